@@ -1,0 +1,55 @@
+# A thin front for Meson. Each target installs the Debian or Ubuntu packages that it lacks.
+PYTHON := /usr/bin/python3
+PYTEST := $(PYTHON) -m pytest
+SANITIZE := -Db_sanitize=address,undefined -Doptimization=1
+FUZZ_SECONDS ?= 10
+export CORDON_VM_ACCEL := tcg
+
+.PHONY: all demo test test-sanitized test-full fuzz lint format bench clean
+
+all:
+	@tools/need build
+	@test -f build/build.ninja || meson setup build
+	@ninja -C build
+
+demo: all
+	@tools/need demo
+	@tools/demo
+
+test: all
+	@tools/need test
+	@meson setup --reconfigure build > /dev/null
+	meson test -C build --print-errorlogs
+	$(PYTEST) -n 2 tests/e2e
+
+test-sanitized:
+	@tools/need build test
+	@test -f build/sanitized/build.ninja || meson setup build/sanitized $(SANITIZE)
+	@ninja -C build/sanitized
+	meson test -C build/sanitized --print-errorlogs
+	CORDON_BUILD=build/sanitized $(PYTEST) -n 2 tests/e2e
+
+test-full: all
+	@tools/need test guest
+	$(PYTEST) tests/full
+
+fuzz:
+	@tools/need build fuzz
+	@test -f build/fuzz/build.ninja || CC=clang meson setup build/fuzz $(SANITIZE) -Dfuzz=true
+	@ninja -C build/fuzz
+	@tools/fuzz $(FUZZ_SECONDS)
+
+lint: all
+	@tools/need test lint
+	@meson setup --reconfigure build > /dev/null
+	@tools/lint
+
+format:
+	git ls-files -z -co --exclude-standard '*.c' '*.h' | xargs -0 clang-format -i
+
+bench: all
+	@tools/need bench
+	$(PYTHON) bench/run.py $(BENCH)
+
+clean:
+	rm -rf build

@@ -1,0 +1,50 @@
+project('cordon', 'c', version: '0.1.0', license: 'MIT', meson_version: '>=0.61',
+  default_options: ['c_std=gnu11', 'warning_level=2', 'werror=true', 'optimization=2',
+                    'debug=true', 'b_pie=true', 'b_lundef=false'])
+
+cc = meson.get_compiler('c')
+fuzzing = get_option('fuzz')
+sanitized = get_option('b_sanitize') != 'none'
+
+add_project_arguments('-D_GNU_SOURCE', '-DCORDON_VERSION="@0@"'.format(meson.project_version()),
+  '-U_FORTIFY_SOURCE', sanitized ? [] : '-D_FORTIFY_SOURCE=2',
+  cc.get_supported_arguments('-fstack-protector-strong', '-fstack-clash-protection',
+    '-fcf-protection=full', '-mbranch-protection=standard', '-Wformat=2', '-Wno-format-nonliteral',
+    '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wvla', '-Wwrite-strings',
+    '-Wimplicit-fallthrough', '-Wno-missing-field-initializers'),
+  language: 'c')
+add_project_link_arguments('-Wl,-z,relro,-z,now,-z,noexecstack', language: 'c')
+
+# The supervisor is static: loading shared libraries would cost every job a fifth of its start-up.
+# The sanitizers need the dynamic loader.
+static = not sanitized
+static_link = static ? ['-static-pie'] : []
+libraries = [
+  dependency('jansson', static: static),
+  dependency('nettle', static: static),
+  dependency('yaml-0.1', static: static),
+]
+
+includes = include_directories('src')
+core_arguments = fuzzing ? ['-fsanitize=fuzzer-no-link'] : []
+
+# Each folder adds its files to `sources`.
+sources = []
+foreach folder : ['base', 'formats', 'secrets', 'host', 'limits', 'confine', 'profile', 'record',
+                  'console', 'gate', 'boundary', 'job', 'cli']
+  subdir('src' / folder)
+endforeach
+
+core = declare_dependency(
+  link_with: static_library('core', base_sources, sources, include_directories: includes,
+                            dependencies: libraries, c_args: core_arguments),
+  include_directories: includes, dependencies: libraries)
+
+if fuzzing
+  subdir('tests/fuzz')
+  subdir_done()
+endif
+
+executable('cordon', 'src/programs/cordon.c', dependencies: core, link_args: static_link)
+
+subdir('tests/unit')

@@ -1,0 +1,123 @@
+#include "base/fd.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+
+void close_fd(int *fd)
+{
+    int saved = errno;
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+    errno = saved;
+}
+
+void close_folder(DIR **folder)
+{
+    int saved = errno;
+    if (*folder)
+        closedir(*folder);
+    *folder = NULL;
+    errno = saved;
+}
+
+int write_all(int fd, const void *data, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t wrote = write(fd, (const char *)data + done, size - done);
+        if (wrote >= 0)
+            done += (size_t)wrote;
+        else if (errno == EAGAIN)
+            poll(&(struct pollfd){ .fd = fd, .events = POLLOUT }, 1, -1);
+        else if (errno != EINTR)
+            return -1;
+    }
+    return 0;
+}
+
+ssize_t read_full(int fd, void *data, size_t size)
+{
+    size_t done = 0;
+    while (done < size) {
+        ssize_t got = read(fd, (char *)data + done, size - done);
+        if (got == 0)
+            break;
+        if (got > 0)
+            done += (size_t)got;
+        else if (errno != EINTR)
+            return -1;
+    }
+    return (ssize_t)done;
+}
+
+int read_all(int fd, size_t most, struct buffer *out)
+{
+    for (size_t total = 0;;) {
+        size_t step = total < 4096 ? 4096 : total;
+        ssize_t got = read_full(fd, buffer_reserve(out, step), step);
+        buffer_commit(out, got < 0 ? 0 : (size_t)got);
+        if (got < 0)
+            return -1;
+        total += (size_t)got;
+        if (total > most) {
+            errno = EFBIG;
+            return -1;
+        }
+        if ((size_t)got < step)
+            return 0;
+    }
+}
+
+int read_file(int dir_fd, const char *path, size_t most, struct buffer *out)
+{
+    AUTO_CLOSE int fd = openat(dir_fd, path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    return fd < 0 ? -1 : read_all(fd, most, out);
+}
+
+int read_number(int dir_fd, const char *path, uint64_t *value)
+{
+    char text[32] = "", *end;
+    AUTO_CLOSE int fd = openat(dir_fd, path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0 || read(fd, text, sizeof(text) - 1) < 0)
+        return -1;
+    *value = strtoull(text, &end, 10);
+    if (end == text) {
+        errno = EINVAL;
+        return -1;
+    }
+    return 0;
+}
+
+int write_setting(int dir_fd, const char *path, const char *value)
+{
+    AUTO_CLOSE int fd = openat(dir_fd, path, O_WRONLY | O_CLOEXEC);
+    return fd < 0 ? -1 : write_all(fd, value, strlen(value));
+}
+
+DIR *folder_open(int dir_fd, const char *path)
+{
+    AUTO_CLOSE int fd = openat(dir_fd, path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+    if (folder)
+        take_fd(&fd);
+    return folder;
+}
+
+struct dirent *folder_next(DIR *folder)
+{
+    struct dirent *entry;
+    do {
+        errno = 0;
+        entry = readdir(folder);
+    } while (entry && (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0));
+    return entry;
+}
+
+struct fd_path fd_path(int fd)
+{
+    struct fd_path path;
+    snprintf(path.text, sizeof(path.text), "/proc/self/fd/%d", fd);
+    return path;
+}

@@ -1,0 +1,49 @@
+/* Descriptors and small files. Failure is -1 with errno set; the caller adds the context. */
+#pragma once
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+#include <unistd.h>
+
+#include "base/buffer.h"
+
+#define AUTO_CLOSE __attribute__((cleanup(close_fd), unused))
+#define AUTO_CLOSEDIR __attribute__((cleanup(close_folder)))
+
+/* Both leave errno alone, and the variable empty. */
+void close_fd(int *fd);
+void close_folder(DIR **folder);
+
+/* Moves a descriptor out of a variable, most often an AUTO_CLOSE one. */
+static inline int take_fd(int *fd)
+{
+    int taken = *fd;
+    *fd = -1;
+    return taken;
+}
+
+/* Waits when the descriptor does not block by itself. */
+int write_all(int fd, const void *data, size_t size);
+/* Less than `size` only at the end of the file. */
+ssize_t read_full(int fd, void *data, size_t size);
+/* Appends what is left of `fd`. More than `most` bytes is EFBIG. */
+int read_all(int fd, size_t most, struct buffer *out);
+int read_file(int dir_fd, const char *path, size_t most, struct buffer *out);
+/* The decimal number that a file starts with. */
+int read_number(int dir_fd, const char *path, uint64_t *value);
+/* One write to a file that exists, as /proc and cgroups want it. */
+int write_setting(int dir_fd, const char *path, const char *value);
+
+/* A listing with its own descriptor. folder_next() leaves out "." and "..", and at the end gives
+ * NULL with errno 0. */
+DIR *folder_open(int dir_fd, const char *path);
+struct dirent *folder_next(DIR *folder);
+
+/* "/proc/self/fd/N" */
+struct fd_path {
+    char text[32];
+};
+struct fd_path fd_path(int fd);

@@ -1,0 +1,15 @@
+base_sources = files(
+  'buffer.c',
+  'clock.c',
+  'error.c',
+  'fd.c',
+  'memory.c',
+  'message.c',
+  'mounts.c',
+  'notice.c',
+  'path.c',
+  'spawn.c',
+  'text.c',
+  'units.c',
+  'verdict.c',
+)

@@ -1,0 +1,100 @@
+#include "base/spawn.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "base/fd.h"
+#include "base/path.h"
+
+char *helper_path(const char *name, struct error *err)
+{
+    char self[PATH_MAX] = "";
+    if (readlink("/proc/self/exe", self, sizeof(self) - 1) < 0) {
+        error_errno(err, "find cordon's own folder through /proc");
+        return NULL;
+    }
+    AUTO_FREE char *folder = path_parent(self);
+    static const char *const places[] = { "", "/../libexec/cordon" };
+    for (size_t i = 0; i < ARRAY_LEN(places); i++) {
+        char *path = xformat("%s%s/%s", folder, places[i], name);
+        if (access(path, X_OK) == 0)
+            return path;
+        free(path);
+    }
+    error_set(err, "the helper %s is missing from %s; build or install cordon again", name, folder);
+    return NULL;
+}
+
+int child_arrange(const int *fds, size_t fd_count)
+{
+    int copies[64], count = (int)fd_count;
+    if (fd_count > ARRAY_LEN(copies)) {
+        errno = EMFILE;
+        return -1;
+    }
+    /* Out of the way first: a source may have the number that another one is to get. */
+    for (int i = 0; i < count; i++) {
+        int fd = fds[i] < 0 ? open("/dev/null", O_RDWR | O_CLOEXEC) : fds[i];
+        copies[i] = fd < 0 || fd >= count ? fd : fcntl(fd, F_DUPFD_CLOEXEC, count);
+        if (copies[i] < 0)
+            return -1;
+    }
+    for (int i = 0; i < count; i++)
+        if (dup2(copies[i], i) < 0)
+            return -1;
+    if (syscall(SYS_close_range, count, ~0U, CLOSE_RANGE_CLOEXEC) < 0)
+        return -1;
+    for (int number = 1; number < NSIG; number++)
+        signal(number, SIG_DFL);
+    sigset_t none;
+    sigemptyset(&none);
+    return sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+int helper_spawn(const char *const argv[], const char *const environment[], const int *fds,
+                 size_t fd_count, struct error *err)
+{
+    static const char *const empty[] = { NULL };
+    AUTO_FREE char *path = helper_path(argv[0], err);
+    if (!path)
+        return -1;
+    pid_t pid = fork();
+    if (pid == 0) {
+        if (setsid() >= 0 && chdir("/") == 0 && child_arrange(fds, fd_count) == 0)
+            execve(path, (char **)argv, (char **)(environment ? environment : empty));
+        _exit(127);
+    }
+    int pidfd = pid < 0 ? -1 : process_open(pid);
+    if (pidfd >= 0)
+        return pidfd;
+    error_errno(err, "start %s", argv[0]);
+    if (pid > 0 && kill(pid, SIGKILL) == 0)
+        waitpid(pid, NULL, 0);
+    return -1;
+}
+
+int process_open(pid_t pid)
+{
+    return (int)syscall(SYS_pidfd_open, pid, 0);
+}
+
+int process_signal(int pidfd, int signal)
+{
+    return (int)syscall(SYS_pidfd_send_signal, pidfd, signal, NULL, 0);
+}
+
+int process_wait(int pidfd, int timeout_ms)
+{
+    struct pollfd ended = { .fd = pidfd, .events = POLLIN };
+    int ready = (int)TEMP_FAILURE_RETRY(poll(&ended, 1, timeout_ms));
+    if (ready == 0)
+        errno = ETIMEDOUT;
+    siginfo_t info = { 0 };
+    if (ready <= 0 || waitid(P_PIDFD, (id_t)pidfd, &info, WEXITED) < 0)
+        return -1;
+    return info.si_code == CLD_EXITED ? info.si_status : 128 + info.si_status;
+}

@@ -1,0 +1,25 @@
+/* Starting cordon's helper programs, which hold none of the caller's memory, environment or
+ * descriptors, and waiting for processes by pidfd. Failure without `err` is -1 with errno set. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+
+/* Where the helper `name` is: beside this program, or in ../libexec/cordon. The caller frees. */
+char *helper_path(const char *name, struct error *err);
+
+/* Runs the helper argv[0] in a session of its own, with `fds` as its descriptors 0, 1, 2... and no
+ * other. A -1 there stands for /dev/null. `environment` may be NULL. Returns a pidfd. */
+int helper_spawn(const char *const argv[], const char *const environment[], const int *fds,
+                 size_t fd_count, struct error *err);
+
+/* For a child on its way to exec: the same arrangement of descriptors, and default signals. It
+ * allocates nothing. At most 64 descriptors. */
+int child_arrange(const int *fds, size_t fd_count);
+
+int process_open(pid_t pid);
+int process_signal(int pidfd, int signal);
+/* Reaps a child, and gives its exit status, or 128 + its signal. ETIMEDOUT if it is still there
+ * after `timeout_ms`; -1 waits without end. */
+int process_wait(int pidfd, int timeout_ms);

@@ -1,0 +1,21 @@
+/* The result of a check, with what was seen. What was not observed is unknown. */
+#pragma once
+
+#include "base/memory.h"
+
+enum verdict {
+    VERDICT_UNKNOWN,
+    VERDICT_FAIL,
+    VERDICT_WAIVED,
+    VERDICT_PASS,
+};
+
+struct observation {
+    enum verdict verdict;
+    char seen[256];
+};
+
+const char *verdict_name(enum verdict verdict);
+/* Fail is worst, then unknown, waived and pass. */
+enum verdict verdict_worst(enum verdict first, enum verdict second);
+struct observation observe(enum verdict verdict, const char *format, ...) PRINTF_LIKE(2, 3);

@@ -1,0 +1,65 @@
+/* What all commands share: reading flags, and printing. Nothing outside cli/ prints or exits. */
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+
+#include "base/notice.h"
+#include "profile/request.h"
+
+/* Exit statuses of the commands that judge. */
+enum {
+    EXIT_YES = 0,
+    EXIT_NO = 1,
+    EXIT_USAGE = 2,
+    EXIT_UNKNOWN = 3,
+};
+
+struct flag {
+    const char *name;     /* "--out" */
+    const char *argument; /* "DIR", or NULL if it takes none */
+    const char *help;
+    const char **value; /* gets the argument, or the flag's name */
+};
+
+struct command_line {
+    const char *name;     /* "profile check" */
+    const char *operands; /* "[FILE]" */
+    const char *summary;
+    const char *example;
+    const struct flag *flags; /* up to a zeroed one */
+    struct request *request;  /* if set, it gets the flags that grant and limit */
+    /* If set, only the flags of `request` that this accepts. */
+    bool (*takes)(const struct request_flag *flag);
+    bool stops_at_operand; /* the first operand ends the flags, as a job's command must */
+    size_t least_operands, most_operands;
+};
+
+enum parsed {
+    PARSED_WRONG = -1,
+    PARSED_OK,
+    PARSED_HELP, /* the help has been printed */
+};
+
+/* argv[0] is the command's own word. Operands are appended to `operands`. */
+enum parsed cli_parse(const struct command_line *line, char **argv, struct strings *operands,
+                      struct error *err);
+/* The same for a command that judges. If it returns false, exit with `*status`. */
+bool cli_read(const struct command_line *line, char **argv, struct strings *operands, int *status);
+
+/* One line on stderr: "cordon: ...", escaped, with credentials masked. */
+void say(const char *format, ...) PRINTF_LIKE(1, 2);
+extern const struct notifier say_notifier;
+/* Says the error and returns `status`. */
+int fail(const struct error *err, int status);
+/* One escaped line on stdout. */
+void print_line(const char *format, ...) PRINTF_LIKE(1, 2);
+/* Prints the value and takes it. */
+void print_json(json_t *value);
+
+int command_run(char **argv);
+int command_doctor(char **argv);
+int command_profile(char **argv);
+int command_ps(char **argv);
+int command_kill(char **argv);
+int command_gc(char **argv);

@@ -1,0 +1,82 @@
+#include "cli/commands.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/random.h>
+
+#include "base/fd.h"
+#include "base/text.h"
+#include "cli/cli.h"
+
+static const struct command {
+    const char *name;
+    int (*run)(char **argv);
+    int failure; /* its exit status when its report cannot be written */
+    const char *summary;
+} commands[] = {
+    { "profile", command_profile, EXIT_USAGE, "Write a profile, or check one." },
+};
+
+static int print_overview(void)
+{
+    puts("Usage: cordon COMMAND [flags]\n\n"
+         "Run code that you do not trust in a disposable sandbox.\n");
+    for (size_t i = 0; i < ARRAY_LEN(commands); i++)
+        print_line("  %-9s %s", commands[i].name, commands[i].summary);
+    puts("\nEvery command has --help.\n\n"
+         "Example:\n  cordon run --in . --out results -- python3 analyze.py");
+    return EXIT_YES;
+}
+
+/* A closed standard descriptor would be the next one opened, and a record would get the job's
+ * output. Its stand-in is read-only, so writing still fails and is reported. */
+static void prepare_process(void)
+{
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDONLY) != fd)
+            abort();
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    signal(SIGCHLD, SIG_DFL);
+    size_t seed = 0;
+    if (getrandom(&seed, sizeof(seed), 0) == sizeof(seed))
+        json_object_seed(seed);
+}
+
+static int finish(int status, int failure)
+{
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return status;
+    say("cannot write to stdout: %s", errno == EBADF ? "it is closed" : strerror(errno));
+    return failure;
+}
+
+int cli_main(char **argv)
+{
+    prepare_process();
+    const char *word = argv[0] ? argv[1] : NULL;
+    if (!word) {
+        print_overview();
+        return finish(EXIT_USAGE, EXIT_USAGE);
+    }
+    if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0)
+        return finish(print_overview(), EXIT_USAGE);
+    if (strcmp(word, "--version") == 0) {
+        puts("cordon " CORDON_VERSION);
+        return finish(EXIT_YES, EXIT_USAGE);
+    }
+    const char *nearest = NULL;
+    for (size_t i = 0; i < ARRAY_LEN(commands); i++) {
+        if (strcmp(word, commands[i].name) == 0)
+            return finish(commands[i].run(argv + 1), commands[i].failure);
+        if (spelling_distance(word, commands[i].name) <= strlen(word) / 3)
+            nearest = commands[i].name;
+    }
+    if (nearest)
+        say("unknown command \"%s\"; did you mean %s?", word, nearest);
+    else
+        say("unknown command \"%s\"; see cordon --help", word);
+    return EXIT_USAGE;
+}

@@ -1,0 +1,5 @@
+sources += files(
+  'commands.c',
+  'flags.c',
+  'print.c',
+)

@@ -1,0 +1,28 @@
+/* SHA-256. */
+#pragma once
+
+#include <nettle/sha2.h>
+#include <stdbool.h>
+
+struct digest {
+    uint8_t bytes[SHA256_DIGEST_SIZE];
+};
+
+struct digest_text {
+    char text[2 * SHA256_DIGEST_SIZE + 1];
+};
+
+struct hasher {
+    struct sha256_ctx context;
+};
+
+void hasher_start(struct hasher *hasher);
+void hasher_add(struct hasher *hasher, const void *data, size_t size);
+/* The digest so far. */
+struct digest hasher_digest(const struct hasher *hasher);
+
+struct digest digest_of(const void *data, size_t size);
+/* Hashes a file from its start. -1 with errno set on failure. */
+int digest_of_file(int fd, struct digest *digest);
+bool digest_equal(const struct digest *first, const struct digest *second);
+struct digest_text digest_hex(struct digest digest);

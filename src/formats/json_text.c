@@ -1,0 +1,59 @@
+#include "formats/json_text.h"
+
+#include <nettle/base64.h>
+#include <string.h>
+
+#include "base/text.h"
+
+json_t *json_text_sized(const char *text, size_t size)
+{
+    if (utf8_valid(text, size))
+        return json_stringn_nocheck(size ? text : "", size);
+    AUTO_BUFFER struct buffer valid = { 0 };
+    for (size_t at = 0; at < size;) {
+        uint32_t character;
+        int length = utf8_decode(text + at, size - at, &character);
+        buffer_add(&valid, length > 0 ? text + at : "\xef\xbf\xbd",
+                   length > 0 ? (size_t)length : 3);
+        at += length > 0 ? (size_t)length : 1;
+    }
+    return json_stringn_nocheck(valid.data, valid.size);
+}
+
+json_t *json_text(const char *text)
+{
+    return text ? json_text_sized(text, strlen(text)) : json_null();
+}
+
+json_t *json_texts(const struct strings *texts)
+{
+    json_t *array = json_array();
+    VECTOR_EACH (text, texts)
+        json_array_append_new(array, json_text(*text));
+    return array;
+}
+
+void json_set_bytes(json_t *object, const char *key, const char *data, size_t size)
+{
+    json_object_set_new(object, key, json_text_sized(data, size));
+    if (utf8_valid(data, size))
+        return;
+    size_t length = BASE64_ENCODE_RAW_LENGTH(size);
+    AUTO_FREE char *exact_key = xformat("%s_base64", key), *encoded = xcalloc(length, 1);
+    base64_encode_raw(encoded, size, (const uint8_t *)data);
+    json_object_set_new(object, exact_key, json_stringn_nocheck(encoded, length));
+}
+
+static int collect(const char *data, size_t size, void *out)
+{
+    buffer_add(out, data, size);
+    return 0;
+}
+
+void json_write_line(const json_t *value, struct buffer *out)
+{
+    /* It fails only for a value that could not be allocated. */
+    if (json_dump_callback(value, collect, out, JSON_ENSURE_ASCII | JSON_REAL_PRECISION(12)) < 0)
+        abort();
+    buffer_add(out, "\n", 1);
+}

@@ -1,0 +1,15 @@
+/* Writing JSON that holds anybody's bytes. Callers own what is returned. */
+#pragma once
+
+#include <jansson.h>
+
+#include "base/buffer.h"
+
+/* A string in which each invalid byte is U+FFFD. json_text(NULL) is null. */
+json_t *json_text(const char *text);
+json_t *json_text_sized(const char *text, size_t size);
+json_t *json_texts(const struct strings *texts);
+/* Sets `key` to the text, and if that is not UTF-8, `key`_base64 to the exact bytes. */
+void json_set_bytes(json_t *object, const char *key, const char *data, size_t size);
+/* Appends the value as one line of ASCII, which is safe on a terminal too. */
+void json_write_line(const json_t *value, struct buffer *out);

@@ -1,0 +1,4 @@
+sources += files(
+  'digest.c',
+  'json_text.c',
+)

@@ -1,0 +1,13 @@
+/* Places on this machine that no job is given, and paths that an attacker may have prepared. */
+#pragma once
+
+#include "base/error.h"
+
+/* The canonical form of a path that the user gave, for the caller to free; NULL on error. The
+ * current folder may be the attacker's, so a relative path that a symlink leads out of it is
+ * refused. The last parts need not exist. */
+char *place_resolve(const char *given, struct error *err);
+
+/* Refuses a canonical path that is too broad for an input or a mount: /, a home folder, control
+ * sockets, credentials, cordon's own state. The error gives the reason and a narrower way. */
+int place_vet(const char *canonical, const char *state_folder, struct error *err);

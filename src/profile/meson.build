@@ -1,0 +1,3 @@
+sources += files(
+  'finding.c',
+)

@@ -1,0 +1,68 @@
+/* The plan: profile, flags and host policy made into one, before anything is created. It owns all
+ * of its strings, and does not change once it is made. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "formats/digest.h"
+#include "limits/limit.h"
+#include "profile/finding.h"
+
+/* An input or a mount. */
+struct path_grant {
+    char *given;  /* as the user wrote it */
+    char *source; /* canonical, and vetted */
+    /* An input's place under /workspace ("" for a folder's contents, a name for a file); a mount's
+     * absolute place in the job. Both are normal. */
+    char *target;
+    char *why;
+    bool is_folder;
+    dev_t device; /* of what was vetted, to compare with what is opened */
+    ino_t inode;
+};
+
+struct env_grant {
+    char *name, *value, *why;
+};
+
+struct output_allowance {
+    enum finding_kind kind;
+    char *match; /* a glob, or NULL for every output */
+    char *why;
+};
+
+/* What may leave. The budget covers one whole release. */
+struct output_rules {
+    struct strings keep, require;
+    VECTOR(struct output_allowance) allow;
+    uint64_t max_size, max_entries, max_depth;
+    bool quarantine;
+};
+
+/* One line of `profile check` and of the record. It never holds a variable's value. */
+struct grant {
+    const char *kind;
+    char *what;
+    char *why; /* "command line" for a flag; NULL where a profile gives none */
+};
+
+struct plan {
+    char *profile_name;
+    struct digest profile_digest;
+    struct digest digest; /* of the profile, the flags and the host policy */
+    const char *isolation;
+    char *image;
+    bool strict;
+    VECTOR(struct path_grant) inputs;
+    VECTOR(struct path_grant) mounts; /* a folder comes before what is mounted in it */
+    struct strings exclude;
+    struct strings include_credentials; /* globs of credential files that an input may bring */
+    VECTOR(struct env_grant) env;       /* each name once */
+    char *workdir;                      /* under /workspace, normal; "" is /workspace */
+    struct limits limits;               /* all ten are set */
+    struct output_rules outputs;
+    VECTOR(struct grant) grants;
+};
+
+void plan_free(struct plan *plan);

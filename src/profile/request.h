@@ -1,0 +1,26 @@
+/* What a caller asks for, by flags, and the one call that turns it into a plan. */
+#pragma once
+
+#include "profile/plan.h"
+
+struct request;
+
+struct request_flag {
+    const char *name;     /* "--in" */
+    char letter;          /* 'e' for -e, or 0 */
+    const char *argument; /* "PATH[:NAME]", or NULL if it takes none */
+    const char *help;     /* NULL for a grant that this version refuses */
+};
+
+/* Every flag that grants or limits, --profile too, in the order of --help. NULL past the last. */
+const struct request_flag *request_flag_at(size_t index);
+
+RETURNS_MEMORY struct request *request_new(void);
+/* Takes one flag. An error names the flag, and never repeats a credential. */
+int request_add(struct request *request, const struct request_flag *flag, const char *value,
+                struct error *err);
+/* Reads the profile and the host policy, vets every path and variable, and fills in the defaults.
+ * `state_folder` need not exist. Free the plan with plan_free(), after a failure too. */
+int request_plan(const struct request *request, const char *state_folder, struct plan *plan,
+                 struct error *err);
+void request_free(struct request *request);

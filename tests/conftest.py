@@ -1,0 +1,48 @@
+import os
+import pathlib
+import shutil
+import subprocess
+import tempfile
+
+import pytest
+
+from harness import BUILD, ORDINARY_UID, Cordon
+
+CALLERS = ["root", "user"] if os.geteuid() == 0 else ["user"]
+
+
+def open_folder():
+    folder = pathlib.Path(tempfile.mkdtemp(prefix="cordon-test-")).resolve()
+    folder.chmod(0o755)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def program():
+    """A copy of the build that an ordinary user can reach, wherever the checkout is."""
+    folder = open_folder()
+    for path in BUILD.glob("cordon*"):
+        if path.is_file():
+            shutil.copy(path, folder)
+    yield str(folder / "cordon")
+    shutil.rmtree(folder)
+
+
+def make_caller(program, uid):
+    base = open_folder()
+    yield Cordon(program, base, uid)
+    subprocess.run(["chmod", "-R", "u+rwX", base], check=False)
+    subprocess.run(["rm", "-rf", base], check=True)
+
+
+@pytest.fixture(params=CALLERS)
+def cordon(request, program):
+    """Each test runs as root and as an ordinary user, if root runs the tests."""
+    switches = request.param == "user" and os.geteuid() == 0
+    yield from make_caller(program, ORDINARY_UID if switches else None)
+
+
+@pytest.fixture
+def caller(program):
+    """For what does not depend on who calls: runs once, as whoever runs the tests."""
+    yield from make_caller(program, None)

@@ -1,0 +1,6 @@
+# Seeds are in seeds/NAME.
+foreach name : [
+]
+  executable('fuzz_' + name, 'fuzz_' + name + '.c', dependencies: core,
+             c_args: core_arguments, link_args: '-fsanitize=fuzzer')
+endforeach

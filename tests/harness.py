@@ -1,0 +1,105 @@
+"""Runs the built cordon as one caller, in a folder and with a state folder of its own."""
+import json
+import os
+import pathlib
+import subprocess
+import time
+
+import jsonschema
+
+ROOT = pathlib.Path(__file__).resolve().parent.parent
+BUILD = ROOT / os.environ.get("CORDON_BUILD", "build")
+PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
+ORDINARY_UID = 61234
+NO_CGROUP = "cordon: no cgroup"
+
+
+def validate(record):
+    schema = json.loads((ROOT / "schemas/record.schema.json").read_text())
+    jsonschema.Draft202012Validator(schema).validate(record)
+    return record
+
+
+def wait_for(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.01)
+    return result
+
+
+def said(result):
+    """cordon's own lines, without the one that a caller with no cgroup always gets."""
+    text = result.stderr if isinstance(result.stderr, str) else result.stderr.decode()
+    return [line for line in text.splitlines()
+            if line.startswith("cordon: ") and not line.startswith(NO_CGROUP)]
+
+
+class Cordon:
+    """`folder` is the current folder of every call. `uid` is None for whoever runs the tests."""
+
+    def __init__(self, program, base, uid=None):
+        self.program, self.base, self.uid = program, base, uid
+        self.folder, self.state, self.home = base / "work", base / "state", base / "home"
+        self.folder.mkdir()
+        self.home.mkdir()
+        self.env = {
+            "PATH": PATH, "HOME": str(self.home), "CORDON_STATE": str(self.state),
+            "LANG": "C.UTF-8", "CORDON_VM_ACCEL": "tcg",
+            "ASAN_OPTIONS": "abort_on_error=1", "UBSAN_OPTIONS": "halt_on_error=1:abort_on_error=1",
+        }
+        if uid is None and "XDG_RUNTIME_DIR" in os.environ:
+            self.env["XDG_RUNTIME_DIR"] = os.environ["XDG_RUNTIME_DIR"]
+        self.own(base)
+
+    @property
+    def is_root(self):
+        return self.uid is None and os.geteuid() == 0
+
+    def own(self, path):
+        """Gives a tree that the test made to this caller."""
+        if self.uid is not None:
+            subprocess.run(["chown", "-hR", f"{self.uid}:{self.uid}", path], check=True)
+        return path
+
+    def write(self, name, content="", mode=0o644):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        self.own(self.folder / pathlib.PurePath(name).parts[0])
+        path.chmod(mode)
+        return path
+
+    def options(self, env=None, **options):
+        if self.uid is not None:
+            options.update(user=self.uid, group=self.uid, extra_groups=[])
+        if "input" not in options:
+            options.setdefault("stdin", subprocess.DEVNULL)
+        return {"cwd": self.folder, "env": {**self.env, **(env or {})}, "text": True,
+                "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
+
+    def bare(self, *command, timeout=120, **options):
+        """The same caller with no sandbox: the control."""
+        return subprocess.run(command, timeout=timeout, **self.options(**options))
+
+    def __call__(self, *words, **options):
+        result = self.bare(self.program, *words, **options)
+        assert result.returncode != -6, result.stderr
+        return result
+
+    def start(self, *words, **options):
+        return subprocess.Popen([self.program, *words], **self.options(**options))
+
+    def sh(self, script, *flags, **options):
+        return self("run", *flags, "--", "sh", "-c", script, **options)
+
+    def python(self, code, *flags, **options):
+        return self("run", *flags, "--", "python3", "-c", code, **options)
+
+    def records(self):
+        """Every closed record, oldest first, checked against the schema."""
+        found = [json.loads(path.read_text()) for path in self.state.glob("records/*.json")]
+        return [validate(record) for record in sorted(found, key=lambda r: r["started"])]
+
+    def record(self):
+        return self.records()[-1]
