@@ -38,7 +38,7 @@ RETURNS_MEMORY char *xvformat(const char *format, va_list arguments) PRINTF_LIKE
 
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define VECTOR_EACH(item, vector)                                                                  \
-    for (__typeof__(&(vector)->items[0]) item = (vector)->items;                                   \
+    for (__typeof__(*(vector)->items) *item = (vector)->items;                                     \
          item && item < (vector)->items + (vector)->count; item++)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
