@@ -1,0 +1,67 @@
+/* The limits and counters of cgroup v2. */
+#include <errno.h>
+#include <sys/sysinfo.h>
+
+#include "base/fd.h"
+#include "limits/cgroup_parts.h"
+#include "limits/cgroup_text.h"
+
+static int forbid_swap(const struct cgroup *group, struct error *err)
+{
+    if (cgroup_set(group, "memory.swap.max", 0, err) == 0)
+        return 0;
+    if (err->code != ENOENT)
+        return -1;
+    struct sysinfo machine;
+    if (sysinfo(&machine) == 0 && machine.totalswap == 0)
+        return 0;
+    return error_set(err, "this kernel does not count swap, so a job could pass its memory limit; "
+                          "boot with swapaccount=1, or set CORDON_CGROUP=none");
+}
+
+static int cap_memory(const struct cgroup *group, uint64_t bytes, struct error *err)
+{
+    if (cgroup_set(group, "memory.max", bytes, err) < 0 || forbid_swap(group, err) < 0)
+        return -1;
+    return cgroup_set(group, "memory.oom.group", 1, err);
+}
+
+static int cap_cpus(const struct cgroup *group, uint64_t quota_us, struct error *err)
+{
+    return cgroup_set(group, "cpu.max", quota_us, err);
+}
+
+static int read_cpu_ms(const struct cgroup *group, uint64_t *cpu_ms, struct error *err)
+{
+    struct cgroup_page counters;
+    if (cgroup_get(group, "cpu.stat", &counters, err) < 0)
+        return -1;
+    *cpu_ms = cgroup_field(counters.text, "usage_usec") / 1000;
+    return 0;
+}
+
+static int read_memory_hit(const struct cgroup *group, uint64_t bytes, bool *hit, struct error *err)
+{
+    (void)bytes;
+    struct cgroup_page events;
+    if (cgroup_get(group, "memory.events", &events, err) < 0)
+        return -1;
+    /* "oom" counts in the cgroup whose cap was met, and "oom_kill" in the victim's. */
+    *hit = cgroup_field(events.text, "oom") > 0 && cgroup_field(events.text, "oom_kill") > 0;
+    return 0;
+}
+
+/* From Linux 5.19. */
+static bool read_peak(const struct cgroup *group, uint64_t *bytes)
+{
+    return read_number(group->fd, "memory.peak", bytes) == 0;
+}
+
+const struct cgroup_version cgroup_v2 = {
+    .name = "cgroup-v2",
+    .cap_memory = cap_memory,
+    .cap_cpus = cap_cpus,
+    .read_cpu_ms = read_cpu_ms,
+    .read_memory_hit = read_memory_hit,
+    .read_peak = read_peak,
+};
