@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <linux/magic.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <sys/statfs.h>
 #include <sys/xattr.h>
 
@@ -31,6 +30,11 @@ static bool file_allows(const char *folder, const char *file, int mode)
     return access(path, mode) == 0;
 }
 
+static bool systemd_runs(void)
+{
+    return access("/run/systemd/system", F_OK) == 0;
+}
+
 /* The only cgroup that may hold both processes and children with limits. */
 static bool is_root(const char *folder)
 {
@@ -44,15 +48,16 @@ static bool may_move(const char *from, const char *to)
     return file_allows(ancestor, "cgroup.procs", W_OK);
 }
 
-/* Whether systemd leaves the inside of this cgroup alone. From version 251 it marks those; before
- * that, a change of owner shows the ones that it gives to users. */
+/* Whether systemd leaves the inside of this cgroup alone. It marks those, except in old versions
+ * and in the user's manager of some. A change of owner, or the unit's own file, shows it too. */
 static bool is_delegated(const char *folder)
 {
     char mark;
     if (getxattr(folder, "user.delegate", &mark, 1) == 1 ||
         getxattr(folder, "trusted.delegate", &mark, 1) == 1)
         return mark == '1';
-    return !file_allows(folder, "..", W_OK) || access("/run/systemd/system", F_OK) < 0;
+    return !file_allows(folder, "..", W_OK) || !systemd_runs() ||
+           scope_unit_delegates(path_name(folder));
 }
 
 static bool holds_only_this_process(const char *folder)
@@ -105,7 +110,7 @@ static int adopt_scope(struct cgroups *groups, const char *own, struct error *er
 static bool own_will_do(const char *own)
 {
     return access(own, W_OK) == 0 &&
-           (is_root(own) || (is_delegated(own) && holds_only_this_process(own)));
+           (is_root(own) || (holds_only_this_process(own) && is_delegated(own)));
 }
 
 void cgroups_place_v2(struct cgroups *groups, const char *own)
@@ -117,7 +122,7 @@ void cgroups_place_v2(struct cgroups *groups, const char *own)
     } else if (scope_offered()) {
         if (adopt_scope(groups, own, &err) < 0)
             cgroups_lack(groups, FIX_NAME_ONE, "%s", err.text);
-    } else if (access("/run/systemd/system", F_OK) == 0) {
+    } else if (systemd_runs()) {
         cgroups_lack(groups, FIX_LOG_IN, "this user has no systemd session");
     } else {
         cgroups_lack(groups, FIX_NAME_ONE, "this cgroup is %s, and systemd is not running",

@@ -15,6 +15,7 @@
 #include "base/message.h"
 #include "base/path.h"
 #include "base/spawn.h"
+#include "base/units.h"
 #include "limits/cgroup_file.h"
 #include "limits/cgroup_text.h"
 
@@ -43,6 +44,14 @@ bool scope_offered(void)
 {
     AUTO_FREE char *path = scope_manager_socket();
     return access(path, W_OK) == 0;
+}
+
+bool scope_unit_delegates(const char *unit)
+{
+    AUTO_FREE char *folder = runtime_path("systemd/transient");
+    AUTO_FREE char *path = path_join(folder, unit);
+    AUTO_BUFFER struct buffer text = { 0 };
+    return read_file(AT_FDCWD, path, MIB, &text) == 0 && strstr(text.data, "\nDelegate=yes\n");
 }
 
 /* The lock on `jobs` comes first: a keeper that is seen to serve after that cannot leave. */

@@ -26,6 +26,8 @@ struct scope {
 
 /* Whether this user's service manager is running. */
 bool scope_offered(void);
+/* Whether that manager started `unit` on request, as for systemd-run, with Delegate=yes. */
+bool scope_unit_delegates(const char *unit);
 /* Finds or starts the scope for `own`, the folder of the caller's cgroup, and keeps it alive. */
 int scope_hold(struct scope *scope, const char *own, struct error *err);
 /* Has systemd move a child of this process into the cgroup `name` of `jobs`. */

@@ -1,0 +1,16 @@
+/* The keeper's side of scope.h. It lives as long as its process does. */
+#pragma once
+
+#include "base/error.h"
+
+struct keeper {
+    const char *link;
+    char *jobs;
+    int jobs_fd, serving_fd, listener;
+    struct sd_bus *bus;
+};
+
+/* Gets a scope, moves into it, and publishes it at `link`. */
+int keeper_start(struct keeper *keeper, const char *link, struct error *err);
+/* Answers supervisors until the scope has been idle for a minute, or SIGTERM comes. */
+void keeper_serve(struct keeper *keeper);

@@ -1,0 +1,81 @@
+"""Builds the guest's kernel, initrd and root disk from apt, once."""
+import fcntl
+import hashlib
+import os
+import pathlib
+import shlex
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Sequence
+
+ROOT = pathlib.Path(__file__).resolve().parents[2]
+CACHE = ROOT / "build/guest"
+SETUP = pathlib.Path(__file__).with_name("setup.sh")
+KERNEL = "linux-image-cloud-amd64"
+PACKAGES = (
+    "bubblewrap", "busybox-static", "dbus", "dbus-user-session", "kmod", "libpam-systemd", "procps",
+    "python3", "systemd", "systemd-sysv",
+)
+UNWANTED = ("/usr/share/doc/*", "/usr/share/locale/*", "/usr/share/man/*")
+DISK_SIZE = "8G"
+
+
+def output(*command: str | pathlib.Path, cwd: pathlib.Path | None = None) -> str:
+    environment = {**os.environ, "LC_ALL": "C", "PATH": os.environ["PATH"] + ":/usr/sbin:/sbin"}
+    done = subprocess.run(command, cwd=cwd, env=environment, text=True, capture_output=True)
+    if done.returncode:
+        raise RuntimeError(f"{command[0]} failed:\n{done.stdout[-2000:]}{done.stderr[-4000:]}")
+    return done.stdout
+
+
+def apt_sources() -> list[str]:
+    """This machine's own Debian sources, so that the guest's libraries match the build's."""
+    lines = output("apt-get", "indextargets", "--format", "deb $(REPO_URI) $(RELEASE) main",
+                   "Created-By: Packages", "Origin: Debian", "Component: main").splitlines()
+    if not lines:
+        raise RuntimeError("apt knows no Debian source; the guest needs one, and apt-get update")
+    return sorted(set(lines))
+
+
+def download_kernel(folder: pathlib.Path) -> pathlib.Path:
+    words = output("apt-cache", "depends", KERNEL).split()
+    output("apt-get", "download", words[words.index("Depends:") + 1], cwd=folder)
+    return next(folder.glob("*.deb"))
+
+
+def build(folder: pathlib.Path, packages: Sequence[str]) -> None:
+    kernel = download_kernel(folder)
+    hooks = [
+        f"upload {shlex.quote(str(kernel))} /tmp/kernel.deb",
+        f"upload {shlex.quote(str(SETUP))} /tmp/setup.sh",
+        'chroot "$1" sh /tmp/setup.sh',
+        *(f"download /tmp/{name} {shlex.quote(str(folder / name))}"
+          for name in ("kernel", "initrd")),
+    ]
+    proxies = output("apt-config", "dump", "Acquire::http::Proxy", "Acquire::https::Proxy")
+    disk = folder / "root.ext2"
+    output("mmdebstrap", "--variant=apt", "--include=" + ",".join(packages),
+           *(f"--aptopt={line}" for line in proxies.splitlines()),
+           *(f"--dpkgopt=path-exclude={pattern}" for pattern in UNWANTED),
+           *(f"--customize-hook={hook}" for hook in hooks), "", disk, *apt_sources())
+    output("resize2fs", "-f", disk, DISK_SIZE)
+    kernel.unlink()
+
+
+def prepare(extra_packages: Sequence[str] = ()) -> pathlib.Path:
+    """The folder that holds `kernel`, `initrd` and `root.ext2`."""
+    packages = sorted({*PACKAGES, *extra_packages})
+    recipe = SETUP.read_bytes() + " ".join(packages).encode()
+    folder = CACHE / hashlib.sha256(recipe).hexdigest()[:12]
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with open(CACHE / "lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not folder.exists():
+            draft = pathlib.Path(tempfile.mkdtemp(dir=CACHE))
+            try:
+                build(draft, packages)
+                draft.rename(folder)
+            finally:
+                shutil.rmtree(draft, ignore_errors=True)
+    return folder
