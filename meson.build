@@ -47,7 +47,7 @@ endif
 
 executable('cordon', 'src/programs/cordon.c', dependencies: core, link_args: static_link)
 
-executable('cordon-scope', 'src/programs/scope.c', 'src/limits/scope_bus.c',
+executable('cordon-scope', 'src/programs/cordon_scope.c', 'src/limits/scope_bus.c',
            'src/limits/scope_keeper.c', dependencies: [core, dependency('libsystemd')])
 
 subdir('tests/unit')

@@ -5,6 +5,7 @@ endif
 
 foreach name : [
   'base',
+  'cgroup_reap',
   'cgroup_text',
 ]
   test(name, executable('test_' + name, 'test_' + name + '.c', dependencies: [core, cmocka],
