@@ -2,4 +2,5 @@ sources += files(
   'commands.c',
   'flags.c',
   'print.c',
+  'profile.c',
 )

@@ -1,4 +1,9 @@
 sources += files(
+  'builder.c',
   'digest.c',
+  'encoding.c',
   'json_text.c',
+  'read_json.c',
+  'read_yaml.c',
+  'tree.c',
 )

@@ -1,1 +1,5 @@
-sources += files()
+sources += files(
+  'homes.c',
+  'places.c',
+  'resolve.c',
+)

@@ -11,3 +11,5 @@ char *place_resolve(const char *given, struct error *err);
 /* Refuses a canonical path that is too broad for an input or a mount: /, a home folder, control
  * sockets, credentials, cordon's own state. The error gives the reason and a narrower way. */
 int place_vet(const char *canonical, const char *state_folder, struct error *err);
+/* The same for a mount, which also must not hold the state folder: only a copy can leave it out. */
+int place_vet_mount(const char *canonical, const char *state_folder, struct error *err);

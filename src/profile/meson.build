@@ -1,3 +1,18 @@
 sources += files(
+  'draft.c',
+  'fields.c',
   'finding.c',
+  'load.c',
+  'paths.c',
+  'plan.c',
+  'policy.c',
+  'profile.c',
+  'request.c',
+  'settle.c',
+  'unbuilt.c',
+  'words.c',
 )
+
+sources += custom_target('bundled_profiles', output: 'bundled.c', capture: true,
+  input: files('../../profiles/default.yaml'),
+  command: [files('../../tools/embed-profiles'), '@INPUT@'])

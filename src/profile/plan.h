@@ -47,6 +47,25 @@ struct grant {
     char *why; /* "command line" for a flag; NULL where a profile gives none */
 };
 
+enum sensitivity {
+    SENSITIVITY_UNSTATED,
+    SENSITIVITY_PUBLIC,
+    SENSITIVITY_INTERNAL,
+    SENSITIVITY_CONFIDENTIAL,
+};
+
+/* What a profile says about its use. Each text is NULL where it says nothing. */
+struct threat {
+    char *attacker_controls, *trusted_inputs, *worst_case;
+    enum sensitivity sensitivity;
+};
+
+/* A check that the profile's owner accepts as a remaining risk. */
+struct waiver {
+    const char *check;
+    char *why;
+};
+
 struct plan {
     char *profile_name;
     struct digest profile_digest;
@@ -63,6 +82,15 @@ struct plan {
     struct limits limits;               /* all ten are set */
     struct output_rules outputs;
     VECTOR(struct grant) grants;
+    char *owner, *review_by; /* or NULL; the date is YYYY-MM-DD */
+    struct threat threat;
+    VECTOR(struct waiver) waivers;
 };
 
+/* Indexed by the enum. The first is NULL. */
+extern const char *const sensitivity_names[SENSITIVITY_CONFIDENTIAL + 1];
+
+/* The waiver of a check such as "pinned-image", or NULL. */
+const struct waiver *plan_waiver(const struct plan *plan, const char *check);
+void path_grant_free(struct path_grant *grant);
 void plan_free(struct plan *plan);

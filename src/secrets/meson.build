@@ -1,1 +1,16 @@
-sources += files()
+compile_rules = executable('compile_rules', 'compile_rules.c', 'rules.c',
+  include_directories: includes, dependencies: dependency('libhs'))
+
+sources += files(
+  'files.c',
+  'judge.c',
+  'masker.c',
+  'matcher.c',
+  'rules.c',
+  'secrets.c',
+  'spans.c',
+)
+sources += custom_target('secret_database', output: 'database.c', command: compile_rules,
+                         capture: true)
+
+libraries += cc.find_library('hs_runtime', static: true)

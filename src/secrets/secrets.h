@@ -7,6 +7,8 @@
 
 /* The kind of the first credential in the text, such as "GitHub token", or NULL. */
 const char *secret_find(const char *text, size_t size);
+/* The same, and where it starts. */
+const char *secret_locate(const char *text, size_t size, size_t *offset);
 /* The same for a variable, where the name counts too: DB_PASSWORD=hunter2 is one. */
 const char *secret_in_variable(const char *name, const char *value);
 /* A copy in which each credential is "[masked: KIND]". The caller frees. */

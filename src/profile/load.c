@@ -1,0 +1,81 @@
+#include <string.h>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "host/places.h"
+#include "profile/draft.h"
+#include "profile/fields.h"
+#include "profile/profile.h"
+#include "secrets/secrets.h"
+
+static int refuse_credential(const char *kind, struct position at, struct error *err)
+{
+    int result = error_refuse(err,
+                              "this looks like a credential (%s), and profiles get shared; remove "
+                              "it, and do the step that needs it outside the job",
+                              kind);
+    error_write_before(err, "line %u, column %u", at.line, at.column);
+    return result;
+}
+
+int profile_vet(const struct tree *tree, struct error *err)
+{
+    size_t offset;
+    const char *kind = secret_locate(buffer_text(&tree->text), tree->text.size, &offset);
+    if (kind)
+        return refuse_credential(kind, position_of(tree->text.data, offset), err);
+    /* Escapes and folded lines hide a credential from a look at the file's text. */
+    VECTOR_EACH (node, &tree->nodes)
+        if ((*node)->text && (kind = secret_find((*node)->text, strlen((*node)->text))))
+            return refuse_credential(kind, (*node)->at, err);
+    return 0;
+}
+
+static bool names_file(const char *reference)
+{
+    const char *dot = strrchr(reference, '.');
+    return strchr(reference, '/') ||
+           (dot &&
+            (!strcasecmp(dot, ".yaml") || !strcasecmp(dot, ".yml") || !strcasecmp(dot, ".json")));
+}
+
+static int load_file(const char *reference, struct plan *plan, struct error *err)
+{
+    const char *name = path_name(reference), *dot = strrchr(name, '.');
+    AUTO_FREE char *stem = xstrndup(name, dot && dot > name ? (size_t)(dot - name) : strlen(name));
+    plan->profile_name = secret_mask(stem);
+    AUTO_TREE struct tree tree = { 0 };
+    /* Only a relative path needs a look, and /dev/stdin has no canonical form. */
+    AUTO_FREE char *path = *reference == '/' ? xstrdup(reference) : place_resolve(reference, err);
+    if (!path || tree_read(&tree, path, SETTINGS_MOST_BYTES, err) < 0 ||
+        profile_vet(&tree, err) < 0 || profile_read(&tree, plan, err) < 0)
+        return error_context(err, "profile %s", reference);
+    return 0;
+}
+
+static int unknown_name(const char *name, struct error *err)
+{
+    AUTO_STRINGS struct strings names = { 0 };
+    for (const struct bundled_profile *profile = bundled_profiles; profile->name; profile++)
+        strings_add(&names, profile->name);
+    if (names.count)
+        choose("profile", name, (const char *const *)names.items, err);
+    return error_advise(err, "for a file, write ./%s", name);
+}
+
+int profile_load(const char *reference, struct plan *plan, struct error *err)
+{
+    if (names_file(reference))
+        return load_file(reference, plan, err);
+    const struct bundled_profile *profile = bundled_profiles;
+    while (profile->name && strcmp(profile->name, reference) != 0)
+        profile++;
+    if (!profile->name)
+        return unknown_name(reference, err);
+    plan->profile_name = xstrdup(profile->name);
+    AUTO_TREE struct tree tree = { 0 };
+    if (tree_parse(&tree, profile->text, strlen(profile->text), err) < 0 ||
+        profile_read(&tree, plan, err) < 0)
+        return error_context(err, "profile %s", reference);
+    return 0;
+}

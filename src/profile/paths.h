@@ -1,0 +1,6 @@
+/* Resolves and vets the inputs and mounts of a draft, and gives each its place in the job. */
+#pragma once
+
+#include "profile/plan.h"
+
+int paths_settle(struct plan *plan, const char *state_folder, struct error *err);

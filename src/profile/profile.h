@@ -1,0 +1,17 @@
+/* Reading a profile into a draft of a plan. */
+#pragma once
+
+#include "formats/tree.h"
+#include "profile/plan.h"
+
+/* `reference` is a file, or the name of a bundled profile. */
+int profile_load(const char *reference, struct plan *plan, struct error *err);
+/* Refuses a profile that has a credential anywhere in it, comments too. */
+int profile_vet(const struct tree *tree, struct error *err);
+int profile_read(const struct tree *tree, struct plan *plan, struct error *err);
+
+/* Made from profiles/ when cordon is built. The list ends with a zeroed one. */
+struct bundled_profile {
+    const char *name, *text;
+};
+extern const struct bundled_profile bundled_profiles[];

@@ -1,0 +1,73 @@
+#include "secrets/matcher.h"
+
+#include <ctype.h>
+#include <hs/hs_runtime.h>
+#include <limits.h>
+#include <string.h>
+
+#include "base/memory.h"
+
+/* Past this size, loading the rules is quicker than looking for a reason not to. */
+#define LONGEST_SKIPPED 8192
+
+struct delivery {
+    match_receiver *receive;
+    void *context;
+};
+
+/* Every rule that is not a token's has one of these in it. */
+static bool starts_hint(const char *text, size_t size)
+{
+    static const char *const hints[] = { "pass",   "pwd",     "secret",     "token", "key", "auth",
+                                         "bearer", "private", "credential", "://",   "-u" };
+    int first = tolower((unsigned char)*text);
+    for (size_t i = 0; i < ARRAY_LEN(hints); i++)
+        if (first == hints[i][0] && strlen(hints[i]) <= size &&
+            strncasecmp(text, hints[i], strlen(hints[i])) == 0)
+            return true;
+    return false;
+}
+
+bool matcher_may_match(const char *text, size_t size)
+{
+    if (size > LONGEST_SKIPPED)
+        return true;
+    for (size_t at = 0, word = 0; at < size; at++) {
+        word = isalnum((unsigned char)text[at]) || strchr("_-+/=.:", text[at]) ? word + 1 : 0;
+        if (word == SECRET_SHORTEST_TOKEN || starts_hint(text + at, size - at))
+            return true;
+    }
+    return false;
+}
+
+static int deliver(unsigned id, unsigned long long from, unsigned long long to, unsigned flags,
+                   void *context)
+{
+    (void)from;
+    (void)flags;
+    const struct delivery *delivery = context;
+    delivery->receive(delivery->context, &secret_rules[id], (size_t)to);
+    return 0;
+}
+
+/* Only a lack of memory fails here. Going on would show credentials unmasked. */
+static void require(hs_error_t result)
+{
+    if (result != HS_SUCCESS)
+        abort();
+}
+
+void matcher_run(const char *text, size_t size, match_receiver *receive, void *context)
+{
+    static _Thread_local hs_database_t *database;
+    static _Thread_local hs_scratch_t *scratch;
+    if (!database) {
+        require(hs_deserialize_database((const char *)secret_database, secret_database_size,
+                                        &database));
+        require(hs_alloc_scratch(database, &scratch));
+    }
+    struct delivery delivery = { receive, context };
+    require(size > UINT_MAX
+                ? HS_INVALID
+                : hs_scan(database, text, (unsigned)size, 0, scratch, deliver, &delivery));
+}

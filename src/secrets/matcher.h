@@ -1,0 +1,13 @@
+/* Runs the compiled rules over a text. Each thread loads them when it first needs them. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "secrets/rules.h"
+
+/* Gets each match by where it ends, in that order. */
+typedef void match_receiver(void *context, const struct secret_rule *rule, size_t end);
+
+/* False only if no rule can match. It loads nothing, so a plain command line costs nothing. */
+bool matcher_may_match(const char *text, size_t size);
+void matcher_run(const char *text, size_t size, match_receiver *receive, void *context);
