@@ -11,7 +11,7 @@
 #define WORKSPACE "/workspace"
 
 const struct limit_kind budget_kinds[BUDGET_COUNT] = {
-    [BUDGET_SIZE] = { "max_size", "--max-size", UNIT_BYTES, 1, MIB *GIB },
+    [BUDGET_SIZE] = { "max_size", "--max-size", UNIT_BYTES, 1, 1024 * GIB * 1024 },
     [BUDGET_ENTRIES] = { "max_entries", "--max-entries", UNIT_COUNT, 1, 4000000000 },
     [BUDGET_DEPTH] = { "max_depth", "--max-depth", UNIT_COUNT, 1, 64 },
 };

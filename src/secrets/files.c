@@ -116,8 +116,8 @@ static char *trim(char *text)
 static bool line_sets_credential(char *line)
 {
     /* npm puts a registry's address, with colons in it, before the name. */
-    char *separator = strchr(line, starts_with(line, "//") ? '=' : line[strcspn(line, "=:")]);
-    if (!separator || !*separator || strchr("#;", line[strspn(line, " \t")]))
+    char *separator = strpbrk(line, starts_with(line, "//") ? "=" : "=:");
+    if (!separator || strspn(line + strspn(line, " \t"), "#;"))
         return false;
     *separator = '\0';
     const char *name = trim(line), *value = trim(separator + 1);
@@ -132,11 +132,13 @@ static bool line_sets_credential(char *line)
 /* In a file of settings a name can be believed, so this asks less of a value than a scan does. */
 static bool holds_credential(const char *head, size_t size)
 {
-    if (secret_find(head, size) || memmem(head, size, "\"auth\":\"", 8))
+    if (secret_find(head, size))
         return true;
     AUTO_FREE char *lines = xstrndup(head, size);
+    /* JSON may have all of its settings on one line. */
+    const char *ends = *lines == '{' ? "\r\n,{" : "\r\n";
     char *rest = NULL;
-    for (char *line = strtok_r(lines, "\r\n", &rest); line; line = strtok_r(NULL, "\r\n", &rest))
+    for (char *line = strtok_r(lines, ends, &rest); line; line = strtok_r(NULL, ends, &rest))
         if (line_sets_credential(line))
             return true;
     return false;
@@ -160,15 +162,25 @@ static bool is_der_key(const unsigned char *head, size_t size)
            head[at + 2] <= 1;
 }
 
+/* A file that opens so is a key, even if it is cut short. */
+static bool opens_private_key(const char *head, size_t size)
+{
+    return size > 11 && memcmp(head, "-----BEGIN ", 11) == 0 &&
+           memmem(head, size < 48 ? size : 48, "PRIVATE KEY", 11);
+}
+
 static bool is_key_file(const char *name, const char *head, size_t size)
 {
     bool named_so = ends_with(name, ".pem") || ends_with(name, ".key") ||
                     ends_with(name, ".ovpn") || ends_with(name, ".der");
-    if (named_so)
-        return is_der_key((const unsigned char *)head, size) || holds_private_key(head, size);
+    if (named_so &&
+        (is_der_key((const unsigned char *)head, size) || holds_private_key(head, size)))
+        return true;
     size_t at = size >= 3 && memcmp(head, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
     while (at < size && isspace((unsigned char)head[at]))
         at++;
+    if (opens_private_key(head + at, size - at))
+        return true;
     for (size_t i = 0; at < size && i < ARRAY_LEN(key_file_starts); i++) {
         const char *start = key_file_starts[i];
         if (head[at] == *start && strlen(start) <= size - at &&

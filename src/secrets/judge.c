@@ -14,6 +14,7 @@ static const struct {
     enum name_hint hint;
 } name_endings[] = {
     { "_page_token", HINT_NONE },
+    { "_public_key_token", HINT_NONE },
     { "_next_token", HINT_NONE },
     { "_public_key", HINT_NONE },
     { "_pub_key", HINT_NONE },
@@ -122,6 +123,9 @@ bool looks_random(const char *value, size_t size)
         if (isalnum(before) && isalnum(here))
             changes += !isdigit(before) != !isdigit(here) || (islower(before) && isupper(here));
     }
+    /* Names rarely have many digits, so with those less alternation will do. */
+    if (size >= 20 && count_of(value, size, isdigit) >= 4 && changes * 8 >= size)
+        return true;
     return changes * 4 >= size && (has_letter_and_digit(value, size) || size >= 24);
 }
 

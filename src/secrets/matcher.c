@@ -4,6 +4,7 @@
 #include <hs/hs_runtime.h>
 #include <limits.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "base/memory.h"
 
@@ -57,17 +58,40 @@ static void require(hs_error_t result)
         abort();
 }
 
+/* One call maps all of the pages, which is far cheaper than a fault for each. */
+static hs_database_t *load_database(void)
+{
+    const char *bytes = (const char *)secret_database;
+    size_t size = 0;
+    require(hs_serialized_database_size(bytes, secret_database_size, &size));
+    hs_database_t *database =
+        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+    require(database == MAP_FAILED
+                ? HS_NOMEM
+                : hs_deserialize_database_at(bytes, secret_database_size, database));
+    return database;
+}
+
+/* A build for several CPUs answers any call on an older one with this error. */
+static bool cpu_is_supported(void)
+{
+    size_t size;
+    return hs_serialized_database_size(NULL, 0, &size) != HS_ARCH_ERROR;
+}
+
 void matcher_run(const char *text, size_t size, match_receiver *receive, void *context)
 {
     static _Thread_local hs_database_t *database;
     static _Thread_local hs_scratch_t *scratch;
+    require(size > INT_MAX ? HS_INVALID : HS_SUCCESS);
+    if (!database && !cpu_is_supported()) {
+        matcher_run_slowly(text, size, receive, context);
+        return;
+    }
     if (!database) {
-        require(hs_deserialize_database((const char *)secret_database, secret_database_size,
-                                        &database));
+        database = load_database();
         require(hs_alloc_scratch(database, &scratch));
     }
     struct delivery delivery = { receive, context };
-    require(size > UINT_MAX
-                ? HS_INVALID
-                : hs_scan(database, text, (unsigned)size, 0, scratch, deliver, &delivery));
+    require(hs_scan(database, text, (unsigned)size, 0, scratch, deliver, &delivery));
 }

@@ -8,6 +8,7 @@ sources += files(
   'matcher.c',
   'rules.c',
   'secrets.c',
+  'slow_matcher.c',
   'spans.c',
 )
 sources += custom_target('secret_database', output: 'database.c', command: compile_rules,

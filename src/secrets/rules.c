@@ -15,7 +15,8 @@
 #define HINT "(pass(word|wd|phrase)?|pwd|secret|token|key|key_base|auth|credentials?)"
 
 /* A pattern asks for the start of a token only: enough to rule out chance, and few enough
- * characters to keep the database small and to catch a token that is cut short. */
+ * characters to keep the database small and to catch a token that is cut short. Its syntax is
+ * what POSIX and Vectorscan share, and (?i) at its start. */
 const struct secret_rule secret_rules[] = {
     { "private key", "-----BEGIN [A-Z0-9 ]{0,16}PRIVATE KEY( BLOCK)?-----", SHAPE_KEY_BLOCK },
     { "private key", "---- BEGIN SSH2 ENCRYPTED PRIVATE KEY ----", SHAPE_KEY_BLOCK },
@@ -23,13 +24,13 @@ const struct secret_rule secret_rules[] = {
     { "private key", "Private-Lines: [0-9]", SHAPE_KEY_BLOCK },
     { "age key", "AGE-SECRET-KEY-1" UPPER "{20}" },
 
-    { "credential in an assignment", "(?i)" HINT "\\\\?[\"']?\\]?[ \\t]{0,4}[=:]",
+    { "credential in an assignment", "(?i)" HINT "\\\\?[\"']?\\]?[ \t]{0,4}[=:]",
       SHAPE_ASSIGNMENT },
     { "credential in an assignment", "(?i)-(password|secret|token|api-?key) ", SHAPE_ASSIGNMENT },
     { "credential in a header", "(?i)authorization[\"']?[:=] ?[\"']?(basic|token) ", SHAPE_HEADER },
     { "credential in a header", "(?i)bearer ", SHAPE_HEADER },
-    { "password in a URL", "://[^\\s/@\"]+@", SHAPE_URL },
-    { "password", " (-u|--user)[ =][\"']?[\\w.@-]+:", SHAPE_LOGIN },
+    { "password in a URL", "://[^[:space:]/?#@\"<>;]+@", SHAPE_URL },
+    { "password", " (-u|--user)[ =][\"']?[0-9A-Za-z_.@-]+:", SHAPE_LOGIN },
     { "JSON Web Token", START "eyJ" URL64 "{8,}\\.eyJ" URL64 "{8}", SHAPE_TOKEN, "." },
 
     { "1Password token", "ops_eyJ" BASE64 "{20}", SHAPE_TOKEN, "+/" },

@@ -197,6 +197,8 @@ static bool judge_assigned(enum name_hint hint, bool setting, const char *text,
         return false;
     if (!value->quoted && !setting && holds_any(text, size, "()[]{}<>"))
         return false;
+    if (setting && text[-1] == ' ' && !has_letter_and_digit(text, size))
+        return false;
     if (hint == HINT_PASSWORD && (setting || value->quoted))
         return size >= 6 && (has_letter_and_digit(text, size) ? setting || !memchr(text, ' ', size)
                                                               : setting && size >= 12);
@@ -256,6 +258,9 @@ static void take_url(struct scan *scan, const struct secret_rule *rule, size_t s
     size_t end = spot - 1, start = end;
     while (scan->text[start - 1] != '/')
         start--;
+    /* The host starts after the last @, and a password may have others. */
+    for (size_t at = spot; at < scan->size && is_word(scan->text[at], "@!$*+-._~%^"); at++)
+        end = scan->text[at] == '@' ? at : end;
     const char *colon = memchr(scan->text + start, ':', end - start);
     size_t user = (colon ? (size_t)(colon - scan->text) : end) - start;
     if (user >= SECRET_SHORTEST_TOKEN && looks_random(scan->text + start, user))

@@ -1,5 +1,7 @@
 # Seeds are in seeds/NAME.
 foreach name : [
+  'masker',
+  'profile',
 ]
   executable('fuzz_' + name, 'fuzz_' + name + '.c', dependencies: core,
              c_args: core_arguments, link_args: '-fsanitize=fuzzer')

@@ -5,6 +5,8 @@ endif
 
 foreach name : [
   'base',
+  'secrets',
+  'tree',
   'cgroup_reap',
   'cgroup_text',
 ]

@@ -1,0 +1,222 @@
+"""What is refused before a job exists. Each refusal has a near miss that passes."""
+import json
+import os
+import socket
+
+import pytest
+
+from harness import said
+
+TOKEN = "ghp" + "_" + "aB3cD4eF5" * 4
+
+
+def refusal(caller, *flags, **options):
+    result = caller("run", *flags, "--", "echo", "ran", **options)
+    assert (result.returncode, result.stdout) == (125, ""), result.stderr
+    (line,) = said(result)
+    return line
+
+
+def accepted(caller, *flags, **options):
+    result = caller("profile", "check", "--json", *flags, **options)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return json.loads(result.stdout)
+
+
+def make_socket(path):
+    """A stand-in that nothing listens on."""
+    with socket.socket(socket.AF_UNIX) as stand_in:
+        stand_in.bind(str(path))
+    return path
+
+
+@pytest.mark.parametrize("path", ["/", "/etc", "/run", "/var", "/tmp", "/proc", "/sys", "/dev",
+                                  "/dev/shm", "/home", "/usr/.."])
+def test_system_folders_are_refused_as_a_whole(caller, path):
+    for flag in ["--in", "--mount"]:
+        result = caller("profile", "check", flag, f"{path}:place")
+        assert result.returncode == 1 and "the job needs" in result.stderr
+
+
+def test_parts_of_system_folders_are_fine(caller):
+    assert len(accepted(caller, "--mount=/etc/ssl/certs", "--mount=/usr/share:ro")["grants"]) == 2
+
+
+@pytest.mark.parametrize("flag", ["--in", "--mount"])
+def test_a_home_is_refused_and_a_project_in_it_is_not(cordon, flag):
+    (cordon.home / "project").mkdir()
+    (cordon.base / "link").symlink_to(cordon.home)
+    for path in [cordon.home, cordon.base / "link", "../home", "~"]:
+        assert "is a home folder" in refusal(cordon, flag, path)
+    assert "holds the home folder" in refusal(cordon, flag, cordon.base)
+    accepted(cordon, flag, "~/project")
+
+
+@pytest.mark.parametrize("file, refused", [
+    (".ssh/id", ["", ".ssh", ".ssh/id"]),
+    (".aws/credentials", ["", ".aws"]),
+    (".kube/config", ["", ".kube"]),
+    (".docker/config.json", ["", ".docker"]),
+    (".config/gcloud/x", ["", ".config", ".config/gcloud"]),
+])
+def test_credential_stores_and_what_holds_them_are_refused(caller, file, refused):
+    caller.write(f"backup/{file}", "x")
+    caller.write("backup/.config/editor/settings", "x")
+    for path in refused:
+        assert "the job needs" in refusal(caller, "--mount", f"backup/{path}")
+    accepted(caller, "--mount", "backup/.config/editor")
+
+
+def test_a_projects_own_docker_folder_is_no_store(caller):
+    caller.write(".docker/Dockerfile")
+    assert len(accepted(caller, "--in=.", "--in=.docker")["grants"]) == 2
+
+
+def test_a_store_that_the_home_links_to_is_refused(caller):
+    caller.write("dotfiles/keys/x")
+    accepted(caller, "--in", "dotfiles/keys")
+    (caller.home / ".ssh").symlink_to(caller.folder / "dotfiles/keys")
+    assert "SSH keys" in refusal(caller, "--in", "dotfiles/keys")
+
+
+def test_sockets_and_their_folders_are_refused(caller):
+    for name in ["engine", "agent", "runtime"]:
+        (caller.folder / name).mkdir()
+    agent = make_socket(caller.folder / "agent/s")
+    accepted(caller, "--mount=engine", "--mount=agent", "--mount=runtime")
+    make_socket(caller.folder / "engine/docker.sock")
+    os.mkfifo(caller.folder / "fifo")
+    assert "control socket docker.sock" in refusal(caller, "--mount=engine")
+    assert "is a socket" in refusal(caller, "--mount=engine/docker.sock")
+    assert "is a FIFO" in refusal(caller, "--in=fifo")
+    assert "control socket" in refusal(caller, "--mount=agent", env={"SSH_AUTH_SOCK": str(agent)})
+    runtime = {"XDG_RUNTIME_DIR": str(caller.folder / "runtime")}
+    assert "XDG_RUNTIME_DIR" in refusal(caller, "--mount=runtime", env=runtime)
+
+
+def test_only_a_copy_may_hold_the_state_folder(caller):
+    inside = {"CORDON_STATE": str(caller.folder / "state")}
+    accepted(caller, "--in=.", env=inside)
+    assert "state folder" in refusal(caller, "--mount=.", env=inside)
+    assert "cordon's state" in refusal(caller, "--in=state", env=inside)
+
+
+def test_a_symlink_cannot_lead_a_relative_path_out(cordon):
+    outside = cordon.base / "outside"
+    outside.mkdir()
+    (outside / "p.yaml").write_text("version: 1")
+    cordon.write("inside/a")
+    for name, target in [("out", outside), ("near", "inside"), ("here", ".")]:
+        (cordon.folder / name).symlink_to(target)
+    for flags in ["--in=out", "--mount=out/p.yaml", "--profile=out/p.yaml", "--in=here/../outside",
+                  "--in=../work/out"]:
+        assert "out of the current folder" in refusal(cordon, flags)
+    accepted(cordon, "--in=near", "--in=../outside", "--in", outside)
+
+
+@pytest.mark.parametrize("flag", ["--in", "--mount"])
+def test_a_credential_file_needs_its_own_grant(cordon, flag):
+    cordon.write("app/.env", "A=1")
+    assert "--include-credential .env" in refusal(cordon, flag, "app/.env")
+    accepted(cordon, flag, "app/.env", "--include-credential", ".env")
+
+
+@pytest.mark.parametrize("flags, env", [
+    (["-e", f"A={TOKEN}"], {}), (["-e", "A"], {"A": TOKEN}), (["-e", TOKEN], {}),
+    (["-e", f"DB_PASSWORD={TOKEN[4:]}"], {}), (["--secret", f"A={TOKEN[4:]}"], {}),
+], ids=range(5))
+def test_a_raw_credential_is_refused_and_kept_nowhere(cordon, flags, env):
+    assert TOKEN[4:] not in refusal(cordon, *flags, env=env)
+    assert cordon.record()["outcome"]["status"] == "refused"
+    assert TOKEN[4:] not in json.dumps(cordon.records())
+
+
+def test_variables_that_only_sound_secret_pass(caller):
+    flags = ["-eTOKEN=true", "-eMAX_TOKENS=4096", "-eKEY_FILE=/a/b", "-eEMPTY=", "-eLANG"]
+    assert len(accepted(caller, *flags)["grants"]) == len(flags)
+
+
+@pytest.mark.parametrize("flag, key", [
+    ("--allow-host=a.test", "network: [{host: a.test, why: x}]"),
+    ("--allow-private=a.test:80", "network: [{host: a.test, port: 80, private: true, why: x}]"),
+    ("--allow-registry=npm", "network: [{registry: npm, why: x}]"),
+    ("--secret=A@a.test", "secrets: [{name: A, host: a.test, why: x}]"),
+    ("--ca=a.pem", "ca: a.pem"),
+    ("--isolation=vm", "isolation: gvisor"),
+    ("--image=node", "image: node"),
+])
+def test_a_grant_that_is_not_built_is_never_ignored(caller, flag, key):
+    caller.write("p.yaml", f"version: 1\n{key}")
+    for flags in [flag, "--profile=p.yaml"]:
+        assert "not supported by this version" in refusal(caller, flags)
+
+
+@pytest.mark.parametrize("flags, reason", [
+    *[(f"--mount=a:{place}", "would hide") for place in
+      ["/", "/usr", "/etc/", "/workspace", ".", "/tmp", "/home", "/home/job", "/x/../proc"]],
+    ("--mount=a:/dev/x", "nothing can be mounted"),
+    ("--mount=a:/x:rw", "no host path is ever writable"),
+    ("--mount=a:/x --mount=b:/x", "at /x already"),
+    ("--in=a/f --in=b/f", "at /workspace/f already"),
+    ("--in=a:../x", "outside"),
+    ("--in=absent", "No such file"),
+    ("--allow-output=path", "never be allowed"),
+    ("--allow-output=exec", "did you mean executable?"),
+    ("--memory=much", '--memory: "much" is not a size'),
+    ("--keep=../x", "can match nothing"),
+    ("--env=ABSENT", "not set here"),
+    ("--profile=defualt", "did you mean default?"),
+])
+def test_a_bad_flag_gets_one_clear_line(caller, flags, reason):
+    caller.write("a/f")
+    caller.write("b/f")
+    assert reason in refusal(caller, *flags.split())
+
+
+def test_a_name_may_have_a_colon(caller):
+    caller.write("run-12:30.log")
+    assert len(accepted(caller, "--in=run-12:30.log", "--in=run-12:30.log:b")["grants"]) == 2
+
+
+def policy(caller, text):
+    return {"CORDON_POLICY": str(caller.write("policy.yaml", f"version: 1\n{text}"))}
+
+
+@pytest.mark.parametrize("text, within, beyond", [
+    ("limits: {memory: 1G}", "--memory=1G", "--memory=1025M"),
+    ("outputs: {max_depth: 2}", "--max-depth=2", "--max-depth=3"),
+    ("inputs: {within: [FOLDER/a]}", "--in=a/f", "--in=a/link"),
+    ("mounts: {within: []}", "--in=a", "--mount=a"),
+    ("env: {allow: [LC_*]}", "--env=LC_ALL=C", "--env=LANG"),
+    ("outputs: {allow: [symlink]}", "--allow-output=symlink", "--allow-output=secret:a"),
+    ("include_credentials: false", "--in=a", "--include-credential=.env"),
+])
+def test_the_host_policy_is_a_ceiling(caller, text, within, beyond):
+    caller.write("a/f")
+    (caller.folder / "a/link").symlink_to(caller.write("ab/f"))
+    env = policy(caller, text.replace("FOLDER", str(caller.folder)))
+    accepted(caller, beyond)
+    accepted(caller, within, env=env)
+    assert "host policy" in refusal(caller, beyond, env=env)
+
+
+def test_a_policy_lowers_defaults_and_refuses_a_profiles_limit(caller):
+    env = policy(caller, "limits: {disk: 100M, timeout: 1h}")
+    plan = accepted(caller, env=env)
+    limits = [plan["limits"][key] for key in ["disk", "memory", "file_size", "timeout"]]
+    assert limits == ["100M", "2148M", "100M", "5m"]
+    caller.write("p.yaml", "version: 1\nlimits: {disk: 1G}")
+    assert "ceiling of 100M" in refusal(caller, "--profile=p.yaml", env=env)
+
+
+def test_a_policy_can_force_strict_and_is_in_the_digest(caller):
+    assert "strict" not in caller("profile", "check").stdout
+    assert "strict" in caller("profile", "check", env=policy(caller, "strict: true")).stdout
+    harmless = policy(caller, "strict: false")
+    assert accepted(caller, env=harmless)["plan_digest"] != accepted(caller)["plan_digest"]
+
+
+def test_a_policy_that_cannot_be_read_refuses(cordon):
+    for env in [policy(cordon, "limts: {}"), {"CORDON_POLICY": str(cordon.folder / "absent")}]:
+        assert "no job runs until the host policy" in refusal(cordon, env=env)
+        assert cordon("profile", "check", env=env).returncode == 2

@@ -1,0 +1,185 @@
+"""cordon profile init and check, and how profiles are read."""
+import json
+import os
+import time
+
+import jsonschema
+import pytest
+import yaml
+
+from harness import ROOT, said
+
+FULL = (ROOT / "tests/fuzz/seeds/profile/full.yaml").read_text()
+SCHEMA = json.loads((ROOT / "schemas/profile.schema.json").read_text())
+TOKEN = "ghp" + "_" + "aB3cD4eF5" * 4
+
+
+def as_data(text):
+    return json.loads(json.dumps(yaml.safe_load(text), default=str))
+
+
+def check(caller, content, *flags, name="p.yaml", **options):
+    caller.write("src/main.py")
+    caller.write(name, content)
+    return caller("profile", "check", name, *flags, **options)
+
+
+def report(caller, content, *flags, **options):
+    result = check(caller, content, "--json", *flags, **options)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return json.loads(result.stdout)
+
+
+def test_the_starter_passes_and_is_never_overwritten(cordon):
+    assert cordon("profile", "init").returncode == 0
+    assert cordon("profile", "check", "cordon.yaml").returncode == 0
+    mine = cordon.write("cordon.yaml", "mine")
+    (cordon.folder / "link.yaml").symlink_to("absent")
+    for name in ["cordon.yaml", "link.yaml"]:
+        again = cordon("profile", "init", name)
+        assert again.returncode == 2 and "exists already" in again.stderr
+    assert mine.read_text() == "mine" and not (cordon.folder / "absent").exists()
+
+
+def test_the_starters_examples_are_right_too(caller):
+    starter = caller("profile", "init", "-").stdout
+    filled = starter.replace("  # - ", "  - ").replace("# keep", "keep").replace("# req", "req")
+    caller.write("data.csv")
+    assert len(report(caller, filled.replace("/opt/toolchain", "/usr/share"))["grants"]) == 5
+    for text in [starter, filled]:
+        jsonschema.validate(as_data(text), SCHEMA)
+
+
+def test_check_says_each_grant_with_its_reason(caller):
+    result = check(caller, FULL)
+    assert result.returncode == 0 and result.stderr == ""
+    for line in ["private copy of src (why: the code)", "variable MODE (why: a short run)",
+                 "src:/mnt/src (why: a pristine copy)", "shared-kernel is waived"]:
+        assert line in result.stdout
+
+
+@pytest.mark.parametrize("grant", [
+    "inputs: [{path: src}]", "inputs: [src]", "mounts: [{path: src, dest: /x, why: ' '}]",
+    "env: {MODE: fast}", "outputs: {allow: [{kind: symlink}]}", "include_credentials: [.env]",
+])
+def test_a_grant_with_no_why_fails(caller, grant):
+    result = check(caller, f"version: 1\n{grant}")
+    assert result.returncode == 1 and "has no why" in result.stderr
+    assert not jsonschema.Draft202012Validator(SCHEMA).is_valid(as_data(f"version: 1\n{grant}"))
+
+
+def test_every_way_to_save_a_profile_reads_the_same(caller):
+    clean = report(caller, FULL)
+    for variant in ["\ufeff" + FULL, FULL.replace("\n", "\r\n"), FULL.encode("utf-16"),
+                    "# note\n---\n" + FULL, json.dumps(as_data(FULL), indent="\t", sort_keys=True)]:
+        assert report(caller, variant) == clean
+    changed = report(caller, FULL.replace("1.5G", "2G"))
+    assert changed["profile"]["digest"] != clean["profile"]["digest"]
+
+
+def test_the_schema_and_the_reader_know_the_same_keys(caller):
+    jsonschema.validate(as_data(FULL), SCHEMA)
+    for path in ROOT.glob("profiles/*.yaml"):
+        jsonschema.validate(as_data(path.read_text()), SCHEMA)
+        assert caller("profile", "check", path.stem).returncode == 0
+    for section in ["limits", "outputs", "threat"]:
+        line = check(caller, f"version: 1\n{section}: {{qqqqqqqq: 1}}").stderr
+        known = line.split("; use ")[1].replace(" or ", ", ").strip().split(", ")
+        assert set(known) == set(SCHEMA["properties"][section]["properties"])
+
+
+@pytest.mark.parametrize("text, reason", [
+    ("version: 1\nlimits:\n  memroy: 1G",
+     'line 3, column 3: unknown key "memroy"; did you mean memory?'),
+    ("version: 1\nmount: []", "did you mean mounts?"),
+    ("version: 1\nlimits: {cpu-time: 1}", "did you mean cpu_time?"),
+    ("version: 1\nname: a\nname: b", 'line 3, column 1: the key "name" is repeated from line 2'),
+    ('{"version": 1, "version": 1}', "repeated"),
+    ("name: a", 'start it with "version: 1"'),
+    ("", "empty"),
+    ("version: 2", "reads version 1"),
+    ("- version: 1", "must be a map"),
+    ("version: 1\n---\nversion: 1", "second document"),
+    ("version: 1\nlimits: {memory: lots}", 'line 2, column 18: memory: "lots" is not a size'),
+    ("version: 1\nlimits: {pids: 0}", "out of range"),
+    ("version: 1\nstrict: maybe", "true or false"),
+    ("version: 1\nreview_by: 2027-02-30", "YYYY-MM-DD"),
+    ("version: 1\nname: ../x", "a name is"),
+    ("version: 1\nexclude: [!keep ]", "in quotes"),
+    ("version: 1\nworkdir: ../etc", "outside /workspace"),
+    ("version: 1\ninputs: [{why: x}]", 'needs a "path"'),
+    ("version: 1\noutputs: {allow: [{kind: secret, match: , why: x}]}", "match is empty"),
+    ("version: 1\nwaive: [{check: pinned-image}]", 'needs a "why"'),
+    ("version: 1\nwaive: [{check: seccomp, why: x}]", "unknown waivable check"),
+    pytest.param("version: 1\n#" + "x" * 2**20, "too large", id="oversized"),
+])
+def test_a_broken_profile_gets_one_clear_line(caller, text, reason):
+    result = check(caller, text)
+    assert result.returncode == 2 and result.stdout == ""
+    assert len(said(result)) == 1 and reason in result.stderr
+
+
+def test_a_fifo_or_a_folder_as_profile_does_not_hang(caller):
+    os.mkfifo(caller.folder / "p.yaml")
+    for name in ["p.yaml", "./", "/dev/zero"]:
+        result = caller("profile", "check", name, timeout=10)
+        assert result.returncode == 2 and "regular file" in result.stderr
+
+
+def test_an_alias_bomb_is_refused_quickly(caller):
+    levels = [f"k{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]" for n in range(1, 30)]
+    start = time.monotonic()
+    result = check(caller, "\n".join(["version: &a0 1", *levels]))
+    assert "holds too much" in result.stderr and time.monotonic() - start < 10
+
+
+@pytest.mark.parametrize("text", [
+    f"env: [{{name: A, value: {TOKEN}, why: x}}]", f"# {TOKEN}", f"{TOKEN}: 1",
+    f'owner: "\\x67{TOKEN[1:]}"', f"env: {{DB_PASSWORD: {TOKEN[4:]}}}",
+], ids=range(5))
+def test_a_credential_anywhere_in_a_profile_is_refused_and_not_shown(caller, text):
+    for flags in [[], ["--json"]]:
+        result = check(caller, f"version: 1\n{text}", *flags)
+        output = result.stdout + result.stderr
+        assert result.returncode == 1 and "looks like a credential" in output
+        assert "line 2" in output and TOKEN[4:] not in output
+
+
+def test_what_is_missing_here_is_unknown(caller):
+    for grant in ["inputs: [{path: absent, why: x}]", "env: [{name: ABSENT, why: x}]"]:
+        result = check(caller, f"version: 1\n{grant}")
+        assert result.returncode == 3 and "(why: x)" in result.stdout
+
+
+def test_confidential_data_needs_the_shared_kernel_waived(caller):
+    result = check(caller, FULL.replace("shared-kernel", "pinned-image"))
+    assert result.returncode == 1 and "check: shared-kernel" in result.stderr
+
+
+def test_flags_add_grants_and_replace_limits(caller):
+    base = report(caller, FULL)
+    more = report(caller, FULL, "--memory", "256m", "-e", "MODE=slow", "-e", "LANG")
+    assert (base["limits"]["memory"], more["limits"]["memory"]) == ("1536M", "256M")
+    variables = [(grant["what"], grant["why"]) for grant in more["grants"]
+                 if grant["kind"] == "env"]
+    assert variables == [("MODE", "command line"), ("LANG", "command line")]
+    assert len(more["grants"]) == len(base["grants"]) + 1 and more["profile"] == base["profile"]
+
+
+def test_defaults_follow_the_limits_that_are_set(caller):
+    limits = report(caller, "version: 1", "--disk=8G", "--timeout=1m", "--cpus=1.5")["limits"]
+    assert limits == {
+        "timeout": "1m", "cpu_time": "1m30s", "cpus": "1.5", "memory": "10G", "pids": "512",
+        "disk": "8G", "inodes": "200000", "file_size": "8G", "output": "64M", "concurrency": "64",
+        "max_size": "8G", "max_entries": "1000000", "max_depth": "8"}
+
+
+def test_the_plan_digest_covers_every_flag_by_its_meaning(caller):
+    def digest(*flags):
+        return report(caller, "version: 1", *flags)["plan_digest"]
+    flags = ["--in=src", "--in=src:a", "--mount=src:/a", "--exclude=a", "--keep=a", "--require=a",
+             "--include-credential=a", "--workdir=a", "--env=A=1", "--env=A=2", "--strict",
+             "--allow-output=active", "--allow-output=active:a", "--no-quarantine", "--pids=9",
+             "--max-size=1M", "--max-entries=9", "--max-depth=2"]
+    assert len({digest(), *map(digest, flags)}) == len(flags) + 1
+    assert digest("--memory=1G", "--in=src") == digest("--in=./src/", "--memory=1024MiB")

@@ -1,0 +1,413 @@
+#include <string.h>
+
+#include "base/clock.h"
+#include "secrets/matcher.h"
+#include "secrets/secrets.h"
+#include "unit.h"
+
+/* Expands <a20> to 20 letters and digits, and likewise h (hex), u (capitals), d (digits) and
+ * l (small letters), so that no token is written in this file. */
+static char *fake(const char *shape)
+{
+    static const char *const alphabets[128] = {
+        ['a'] = "aB3cD4eF5gH6iJ7kL8mN9oP0qR1sT2u",
+        ['h'] = "a1b2c3d4e5f60789c",
+        ['u'] = "A2B3C4D5E6F7GHJKL",
+        ['d'] = "1234567",
+        ['l'] = "a1b2c3k4m5q6z",
+    };
+    struct buffer text = { 0 };
+    for (size_t next = 0; *shape; shape++) {
+        const char *alphabet = *shape == '<' ? alphabets[shape[1] & 127] : NULL;
+        char *end = NULL;
+        unsigned long count = alphabet ? strtoul(shape + 2, &end, 10) : 0;
+        if (!count)
+            buffer_add(&text, shape, 1);
+        else
+            shape = end;
+        for (; count; count--, next++)
+            buffer_add(&text, &alphabet[next % strlen(alphabet)], 1);
+    }
+    return buffer_take(&text);
+}
+
+#define KEY_HEADER                                                                                 \
+    "-----BEGIN RSA PRIVATE"                                                                       \
+    " KEY-----"
+#define KEY_TRAILER                                                                                \
+    "-----END RSA PRIVATE"                                                                         \
+    " KEY-----"
+#define KEY KEY_HEADER "\n<a64>\n<a64>\n<a10>==\n" KEY_TRAILER
+
+static const char *const tokens[][2] = {
+    { "age key", "AGE-SECRET-KEY-1<u58>" },
+    { "JSON Web Token", "eyJ<a20>.eyJ<a60>.<a43>" },
+    { "1Password token", "ops_eyJ<a200>" },
+    { "Adobe secret", "p8e-<a32>" },
+    { "Airtable token", "pat<a14>.<h64>" },
+    { "Alibaba Cloud key", "LTAI<a20>" },
+    { "Anthropic key", "sk-ant-api03-<a40>_<a50>AA" },
+    { "Artifactory key", "AKCp<a69>" },
+    { "Atlassian token", "ATATT3<a170>=<u8>" },
+    { "AWS access key", "AKIA<u16>" },
+    { "Brevo key", "xkeysib-<h64>-<a16>" },
+    { "Buildkite token", "bkua_<h40>" },
+    { "CircleCI token", "CCIPAT_<a22>_<h40>" },
+    { "Clojars token", "CLOJARS_<h60>" },
+    { "crates.io token", "cio<a32>" },
+    { "Databricks token", "dapi<h32>" },
+    { "DigitalOcean token", "dop_v1_<h64>" },
+    { "Docker Hub token", "dckr_pat_<a27>" },
+    { "Doppler token", "dp.st.dev.<a40>" },
+    { "Dynatrace token", "dt0c01.<u24>.<u64>" },
+    { "Figma token", "figd_<a40>" },
+    { "Fly.io token", "fm2_<a50>+<a50>" },
+    { "GitHub token", "ghp_<a36>" },
+    { "GitHub token", "github_pat_<a22>_<a59>" },
+    { "GitLab token", "glpat-<a20>" },
+    { "Google API key", "AIza<a35>" },
+    { "Google OAuth secret", "GOCSPX-<a28>" },
+    { "Google OAuth token", "ya29.<a100>" },
+    { "Grafana token", "glsa_<a32>_<h8>" },
+    { "Groq key", "gsk_<a52>" },
+    { "Heroku key", "HRKU-<a60>" },
+    { "Hugging Face token", "hf_<a34>" },
+    { "LangSmith key", "lsv2_pt_<h32>_<h10>" },
+    { "Linear key", "lin_api_<a40>" },
+    { "Mailchimp key", "<h32>-us12" },
+    { "Netlify token", "nfp_<a36>" },
+    { "New Relic key", "NRAK-<u27>" },
+    { "Notion token", "ntn_<a46>" },
+    { "npm token", "npm_<a36>" },
+    { "NuGet key", "oy2<l43>" },
+    { "OpenAI key", "sk-proj-<a60>-<a60>" },
+    { "OpenAI key", "sk-<a48>" },
+    { "OpenRouter key", "sk-or-v1-<h64>" },
+    { "Perplexity key", "pplx-<a48>" },
+    { "PlanetScale token", "pscale_tkn_<a43>" },
+    { "Postman key", "PMAK-<h24>-<h34>" },
+    { "Pulumi token", "pul-<h40>" },
+    { "PyPI token", "pypi-AgE<a150>" },
+    { "Replicate token", "r8_<a37>" },
+    { "RubyGems key", "rubygems_<h48>" },
+    { "SendGrid key", "SG.<a22>.<a43>" },
+    { "Sentry token", "sntryu_<h64>" },
+    { "Shopify token", "shpat_<h32>" },
+    { "Slack token", "xoxb-<d12>-<d12>-<a24>" },
+    { "SonarQube token", "squ_<h40>" },
+    { "Square token", "sq0atp-<a22>" },
+    { "Stripe key", "sk_live_<a24>" },
+    { "Stripe webhook secret", "whsec_<a32>" },
+    { "Supabase key", "sbp_<h40>" },
+    { "Tailscale key", "tskey-auth-<a12>-<a32>" },
+    { "Telegram bot token", "<d10>:AA<a33>" },
+    { "Terraform token", "<a14>.atlasv1.<a67>" },
+    { "Twilio key", "SK<h32>" },
+    { "Vault token", "hvs.<a90>" },
+    { "xAI key", "xai-<a80>" },
+};
+
+static const char *const in_context[][2] = {
+    { "a\n" KEY "\nb", "a\n[masked: private key]\nb" },
+    { "\"" KEY_HEADER "\\n<a64>\\n<a20>\\n" KEY_TRAILER "\\n\"", "\"[masked: private key]\\n\"" },
+    { KEY_HEADER "\nProc-Type: 4,ENCRYPTED\nDEK-Info: AES-128-CBC,<u32>\n\n<a64>\n" KEY_TRAILER,
+      "[masked: private key]" },
+    { "log: " KEY_HEADER "\nlog: <a64>\nlog: <a8>\nlog: " KEY_TRAILER "\n",
+      "log: [masked: private key]\n" },
+    { KEY_HEADER "\r\n<a64>\r\n<a9>\r\n, cut short", "[masked: private key]\r\n, cut short" },
+    { "GITHUB_TOKEN=ghp_<a36> make", "GITHUB_TOKEN=[masked: GitHub token] make" },
+    { "DB_PASSWORD=hunter<d1>\n", "DB_PASSWORD=[masked: credential in an assignment]\n" },
+    { "{\"apiKey\": \"<a24>\"}", "{\"apiKey\": \"[masked: credential in an assignment]\"}" },
+    { "aws_secret_access_key = <a20>/<a19>",
+      "aws_secret_access_key = [masked: credential in an assignment]" },
+    { "/x?access_token=<h32>&a=1", "/x?access_token=[masked: credential in an assignment]&a=1" },
+    { "login --password <a10> now", "login --password [masked: credential in an assignment] now" },
+    { "postgres://app:<a8>@db/x", "postgres://app:[masked: password in a URL]@db/x" },
+    { "postgres://app:a@<a8>@db/x", "postgres://app:[masked: password in a URL]@db/x" },
+    { "https://<h40>@git.test/x", "https://[masked: password in a URL]@git.test/x" },
+    { "Authorization: Bearer <a30>", "Authorization: Bearer [masked: credential in a header]" },
+    { "curl -u me:<a9> x", "curl -u me:[masked: password] x" },
+    { "a;AccountKey=<a86>==;b", "a;AccountKey=[masked: Azure storage key];b" },
+    { "hooks.slack.com/services/T<u8>/B<u8>/<a24>",
+      "hooks.slack.com/services/T<u8>/B<u8>/[masked: Slack webhook]" },
+    { "discord.com/api/webhooks/<d18>/<a68>",
+      "discord.com/api/webhooks/<d18>/[masked: Discord webhook]" },
+};
+
+static void assert_masks_to(const char *shape, const char *expected_shape)
+{
+    AUTO_FREE char *text = fake(shape);
+    AUTO_FREE char *expected = fake(expected_shape);
+    AUTO_FREE char *masked = secret_mask(text);
+    assert_string_equal(masked, expected);
+}
+
+TEST(every_token_is_masked_whole_and_named)
+{
+    for (size_t i = 0; i < ARRAY_LEN(tokens); i++) {
+        AUTO_FREE char *mask = xformat("[masked: %s]", tokens[i][0]);
+        AUTO_FREE char *twice = xformat("got \"%s\", %s\n", tokens[i][1], tokens[i][1]);
+        AUTO_FREE char *expected = xformat("got \"%s\", %s\n", mask, mask);
+        assert_masks_to(tokens[i][1], mask);
+        assert_masks_to(twice, expected);
+    }
+}
+
+TEST(credentials_known_by_their_surroundings_are_masked)
+{
+    for (size_t i = 0; i < ARRAY_LEN(in_context); i++)
+        assert_masks_to(in_context[i][0], in_context[i][1]);
+}
+
+TEST(ordinary_text_is_left_alone)
+{
+    static const char *const texts[] = {
+        "",
+        "TOKEN=true",
+        "MAX_TOKENS=4096",
+        "API_KEY=${API_KEY}",
+        "API_KEY=<your key>",
+        "ghp_xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx",
+        "PASSWORD_FILE=/run/db",
+        "SECRET=/etc/app/s1",
+        "token = lexer.next_token2()",
+        "password = self.password",
+        "Password: incorrect",
+        "\"integrity\": \"sha512-<a86>==\"",
+        "commit <h40>",
+        "sha256:<h64>",
+        "cache_key=<h32>",
+        "https://user:password@host/",
+        "ssh://git@host:22/x",
+        "http://host:80?to=me@example.com",
+        "Bearer authentication",
+        "docker run -u 1000:1000",
+        "task-<a40>",
+        "<a40>AKIA<u16><a9>",
+        "if line == '" KEY_HEADER "':\n    return True",
+        KEY_HEADER "\n...\n" KEY_TRAILER,
+        "-----BEGIN CERTIFICATE-----\n<a64>\n-----END CERTIFICATE-----",
+        "TOKEN=[masked: GitHub token]",
+    };
+    for (size_t i = 0; i < ARRAY_LEN(texts); i++)
+        assert_masks_to(texts[i], texts[i]);
+}
+
+TEST(a_variables_name_counts)
+{
+    static const struct {
+        const char *name, *value;
+        bool is_secret;
+    } cases[] = {
+        { "DB_PASSWORD", "hunter2", true },
+        { "PGPASSWORD", "swordfish", true },
+        { "NPM_TOKEN", "<a12>", true },
+        { "ANYTHING", "ghp_<a36>", true },
+        { "STRIPE_KEY", "<a32>", true },
+        { "AWS_SECRET_ACCESS_KEY", "/<a39>", true },
+        { "DATABASE_URL", "mysql://app:<a8>@db", true },
+        { "DATABASE_URL", "mysql://db/x", false },
+        { "TOKEN", "true", false },
+        { "MAX_TOKENS", "4096", false },
+        { "MAX_TOKEN", "128000", false },
+        { "TOKENIZERS_PARALLELISM", "false", false },
+        { "EOS_TOKEN", "<|end|>", false },
+        { "PWD", "/home/me/x1", false },
+        { "SORT_KEY", "created_at", false },
+        { "GIT_SHA", "<h40>", false },
+        { "API_KEY", "", false },
+        { "API_KEY", "changeme", false },
+        { "BYPASS", "everything", false },
+        { "PRIVATE_KEY", "./keys/dev.pem", false },
+    };
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        AUTO_FREE char *value = fake(cases[i].value);
+        if (!secret_in_variable(cases[i].name, value) == cases[i].is_secret)
+            fail_msg("%s=%s", cases[i].name, cases[i].value);
+    }
+}
+
+TEST(the_word_after_a_password_flag_is_masked)
+{
+    static const char *const cases[][2] = {
+        { "tool", "tool" },
+        { "--password", "--password" },
+        { "swordfish", "[masked: password]" },
+        { "--token=swordfish", "--token=[masked: credential]" },
+        { "--key", "--key" },
+        { "name", "name" },
+        { "-u", "-u" },
+        { "me:swordfish", "me:[masked: password]" },
+        { "--user", "--user" },
+        { "1000:1000", "1000:1000" },
+        { "--token", "--token" },
+        { "--verbose", "--verbose" },
+    };
+    AUTO_STRINGS struct strings words = { 0 };
+    AUTO_STRINGS struct strings masked = { 0 };
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++)
+        strings_add(&words, cases[i][0]);
+    secret_mask_words(&words, &masked);
+    assert_int_equal(masked.count, words.count);
+    for (size_t i = 0; i < masked.count; i++)
+        assert_string_equal(masked.items[i], cases[i][1]);
+}
+
+static void assert_stream_agrees(const char *text, size_t step)
+{
+    AUTO_BUFFER struct buffer out = { 0 };
+    struct secret_masker *masker = secret_masker_new();
+    for (size_t at = 0, size = strlen(text); at < size; at += step)
+        secret_masker_add(masker, text + at, size - at < step ? size - at : step, &out);
+    secret_masker_finish(masker, &out);
+    AUTO_FREE char *whole = secret_mask(text);
+    assert_true(strcmp(buffer_text(&out), whole) == 0);
+}
+
+TEST(a_stream_is_masked_wherever_it_is_cut)
+{
+    for (size_t i = 0; i < ARRAY_LEN(in_context); i++) {
+        AUTO_FREE char *text = fake(in_context[i][0]);
+        for (size_t step = 1; step <= strlen(text); step++)
+            assert_stream_agrees(text, step);
+    }
+}
+
+TEST(endless_lines_keys_and_tokens_are_masked_too)
+{
+    static const char *const shapes[][3] = {
+        { "", "a ghp_<a36> TOKEN=<a20> b", "" },
+        { "a\n" KEY_HEADER "\n", "<a64>\n", KEY_TRAILER "\nb" },
+        { "a eyJ<a20>.eyJ", "<a64>", " b" },
+    };
+    for (size_t i = 0; i < ARRAY_LEN(shapes); i++) {
+        AUTO_BUFFER struct buffer shape = { 0 };
+        buffer_add_text(&shape, shapes[i][0]);
+        for (int repeat = 0; repeat < 3000; repeat++)
+            buffer_add_text(&shape, shapes[i][1]);
+        buffer_add_text(&shape, shapes[i][2]);
+        AUTO_FREE char *text = fake(shape.data);
+        assert_stream_agrees(text, 997);
+        assert_stream_agrees(text, 65536);
+    }
+}
+
+TEST(the_masker_holds_back_only_a_bounded_end)
+{
+    AUTO_BUFFER struct buffer out = { 0 };
+    struct secret_masker *masker = secret_masker_new();
+    secret_masker_add(masker, "one\ntw", 6, &out);
+    assert_string_equal(buffer_text(&out), "one\n");
+    for (int i = 0; i < 100000; i++)
+        secret_masker_add(masker, "0123 5678 ", 10, &out);
+    assert_true(out.size > 1000000 - 65536);
+    secret_masker_finish(masker, &out);
+    assert_int_equal(out.size, 1000006);
+}
+
+TEST(hostile_text_takes_linear_time)
+{
+    static const char *const shapes[] = {
+        "password=", "sk-proj-xxxxxxxx", KEY_HEADER, "://a@", "bearer ", "ghp_<a36>", "eyJ<a9>.",
+    };
+    for (size_t i = 0; i < ARRAY_LEN(shapes); i++) {
+        AUTO_FREE char *piece = fake(shapes[i]);
+        AUTO_BUFFER struct buffer text = { 0 };
+        while (text.size < 500000)
+            buffer_add_text(&text, piece);
+        uint64_t start = clock_steady_ms();
+        free(secret_mask(text.data));
+        assert_in_range(clock_steady_ms() - start, 0, 10000);
+    }
+}
+
+static void note_rule(void *seen, const struct secret_rule *rule, size_t end)
+{
+    (void)end;
+    ((bool *)seen)[rule - secret_rules] = true;
+}
+
+static void assert_matchers_agree(const char *shape)
+{
+    AUTO_FREE char *text = fake(shape);
+    AUTO_FREE bool *quickly = xcalloc(secret_rule_count, sizeof(bool));
+    AUTO_FREE bool *slowly = xcalloc(secret_rule_count, sizeof(bool));
+    matcher_run(text, strlen(text), note_rule, quickly);
+    matcher_run_slowly(text, strlen(text), note_rule, slowly);
+    assert_memory_equal(quickly, slowly, secret_rule_count);
+}
+
+TEST(the_matcher_for_old_cpus_finds_the_same)
+{
+    for (size_t i = 0; i < ARRAY_LEN(tokens); i++)
+        assert_matchers_agree(tokens[i][1]);
+    for (size_t i = 0; i < ARRAY_LEN(in_context); i++)
+        assert_matchers_agree(in_context[i][0]);
+}
+
+TEST(a_plain_command_needs_no_matcher)
+{
+    assert_false(matcher_may_match("/bin/true", 9));
+    assert_true(matcher_may_match("TOKEN=", 6));
+}
+
+TEST(credential_files_are_told_from_their_neighbours)
+{
+    static const struct {
+        const char *path, *content;
+        bool is_secret;
+    } cases[] = {
+        { ".env", "A=1", true },
+        { "app/.env.production", "A=1", true },
+        { ".env.example", "A=1", false },
+        { ".env.local.sample", "A=1", false },
+        { "environment.py", "A=1", false },
+        { "build.env", "CC=gcc", false },
+        { "prod.env", "DB_PASSWORD=swordfish", true },
+        { "deploy", KEY, true },
+        { "both.pem", "subject=x\n" KEY, true },
+        { "parse.py", "KEY = '''" KEY "'''", false },
+        { "ca.pem", "-----BEGIN CERTIFICATE-----\n<a64>\n-----END CERTIFICATE-----", false },
+        { "id_ed25519.pub", "ssh-ed25519 <a68> me", false },
+        { "robot.json", "{\"private_key\": \"" KEY_HEADER "\\n<a64>\\n\"}", true },
+        { ".netrc", "machine a", true },
+        { ".git-credentials", "x", true },
+        { "a/.aws/credentials", "[default]", true },
+        { "docs/credentials", "Ask us.", false },
+        { ".npmrc", "save-exact=true\nalways-auth=true", false },
+        { ".npmrc", "//r.test/:_authToken=${NPM_TOKEN}", false },
+        { ".npmrc", "//r.test:8/:_authToken=swordfish", true },
+        { ".npmrc", "_auth=<a12>", true },
+        { ".pypirc", "[a]\nusername = me\npassword = swordfish", true },
+        { ".git/config", "[remote]\n\turl = git@git.test:a/b", false },
+        { ".git/config", "[remote]\n\turl = https://me:<a12>@git.test/b", true },
+        { "a/.git/modules/b/config", "[http]\n\textraheader = AUTHORIZATION: basic abc", true },
+        { "src/config", "password = swordfish", false },
+        { ".docker/config.json", "{\"auths\":{\"r\":{\"auth\":\"<a12>\"}}}", true },
+        { ".docker/config.json", "{\"auths\":{},\"credsStore\":\"pass\"}", false },
+    };
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        AUTO_FREE char *content = fake(cases[i].content);
+        if (!secret_file_kind(cases[i].path, content, strlen(content)) == cases[i].is_secret)
+            fail_msg("%s: %s", cases[i].path, cases[i].content);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_token_is_masked_whole_and_named),
+        cmocka_unit_test(credentials_known_by_their_surroundings_are_masked),
+        cmocka_unit_test(ordinary_text_is_left_alone),
+        cmocka_unit_test(a_variables_name_counts),
+        cmocka_unit_test(the_word_after_a_password_flag_is_masked),
+        cmocka_unit_test(a_stream_is_masked_wherever_it_is_cut),
+        cmocka_unit_test(endless_lines_keys_and_tokens_are_masked_too),
+        cmocka_unit_test(the_masker_holds_back_only_a_bounded_end),
+        cmocka_unit_test(hostile_text_takes_linear_time),
+        cmocka_unit_test(the_matcher_for_old_cpus_finds_the_same),
+        cmocka_unit_test(a_plain_command_needs_no_matcher),
+        cmocka_unit_test(credential_files_are_told_from_their_neighbours),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
