@@ -75,6 +75,8 @@ static int read_scalar(struct reader *reader, struct error *err)
 
 static int read_key(struct reader *reader, struct error *err)
 {
+    if (peek(reader) == '}')
+        return expected(reader, "a key after the last comma; remove that comma", err);
     if (peek(reader) != '"')
         return expected(reader, "a key in double quotes", err);
     if (read_scalar(reader, err) < 0)

@@ -23,6 +23,12 @@ static struct position position_of_mark(yaml_mark_t mark)
     return (struct position){ (unsigned)mark.line + 1, (unsigned)mark.column + 1 };
 }
 
+/* They come with text that is copied from a web page, and look like any space. */
+static bool has_unbreakable_space(const struct buffer *text)
+{
+    return strstr(buffer_text(text), "\xc2\xa0") != NULL;
+}
+
 static int syntax_error(const struct reader *reader, struct error *err)
 {
     const yaml_parser_t *parser = &reader->parser;
@@ -38,8 +44,12 @@ static int syntax_error(const struct reader *reader, struct error *err)
         left -= (text[1] & 0xc0) != 0x80;
     if (*text == '\t')
         error_write_after(err, "indent with spaces, not tabs");
+    else if (starts_with(text, "```"))
+        error_write_after(err, "remove the ``` lines around it");
     else if (parser->context && strstr(parser->context, "alias"))
         error_write_after(err, "put a value that starts with * in quotes");
+    else if (has_unbreakable_space(&reader->builder.tree->text))
+        error_write_after(err, "the file has no-break spaces, so try plain ones");
     return error_locate(err, position_of_mark(parser->problem_mark));
 }
 

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/fd.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "formats/builder.h"
 #include "formats/encoding.h"
@@ -57,7 +58,9 @@ int tree_parse(struct tree *tree, const char *data, size_t size, struct error *e
     if (encoding_normalize(data, size, &tree->text, err) < 0)
         return -1;
     char first = *skip_space(buffer_text(&tree->text));
-    return first == '{' || first == '[' ? read_json_or_yaml(tree, err) : read_yaml(tree, err);
+    return first == '{' || first == '[' || starts_with(buffer_text(&tree->text), "//")
+               ? read_json_or_yaml(tree, err)
+               : read_yaml(tree, err);
 }
 
 int tree_read(struct tree *tree, const char *path, size_t most, struct error *err)

@@ -137,7 +137,9 @@ int field_amount(const struct node *map, const struct limit_kind *kind, uint64_t
     const char *text = NULL;
     if (field_text(map, kind->key, &text, err) < 0)
         return -1;
-    if (text && amount_of_kind(kind, text, value, err) < 0)
+    /* Some writers of JSON give every number a fraction. */
+    AUTO_FREE char *whole = text && ends_with(text, ".0") ? xstrndup(text, strlen(text) - 2) : NULL;
+    if (text && amount_of_kind(kind, whole ? whole : text, value, err) < 0)
         return located(error_context(err, "%s", kind->key), node_get(map, kind->key), err);
     return 0;
 }

@@ -1,9 +1,9 @@
 #include "profile/profile.h"
 
-#include <ctype.h>
 #include <string.h>
 #include <time.h>
 
+#include "base/text.h"
 #include "profile/draft.h"
 #include "profile/fields.h"
 
@@ -46,6 +46,11 @@ static const struct grant_list credential_files = {
     "a credential file", { "match", "why" }, draft_credential_entry, draft_credential_files
 };
 
+static const char *variable_value(const struct node *node)
+{
+    return node->type == NODE_NULL ? "" : node->text;
+}
+
 /* A detail that is written but blank must not count as missing: that would allow every output, or
  * pass on the caller's own variable. Only a variable's value may be empty. */
 static int read_detail(const struct grant_list *list, const struct node *item, const char **detail,
@@ -53,7 +58,7 @@ static int read_detail(const struct grant_list *list, const struct node *item, c
 {
     const struct node *node = list == &credential_files ? NULL : node_get(item, list->keys[1]);
     if (node && list == &variables && node->text) {
-        *detail = node->text;
+        *detail = variable_value(node);
         return 0;
     }
     return node ? node_text(node, list->keys[1], detail, err) : 0;
@@ -95,7 +100,7 @@ static int read_variables(const struct node *root, struct plan *plan, struct err
         if (!member->value->text)
             return error_at(err, member->value->at,
                             "write each variable as \"- {name: ..., value: ..., why: ...}\"");
-        if (draft_variable(plan, member->key->text, member->value->text, NULL, err) < 0)
+        if (draft_variable(plan, member->key->text, variable_value(member->value), NULL, err) < 0)
             return error_locate(err, member->key->at);
     }
     return 0;
@@ -181,10 +186,9 @@ static int copy_field(const struct node *map, const char *key, char **slot, stru
 
 static bool is_name(const char *name)
 {
-    for (const char *next = name; *next; next++)
-        if (!isalnum((unsigned char)*next) && !strchr("._-", *next))
-            return false;
-    return isalnum((unsigned char)*name) && strlen(name) <= LONGEST_NAME;
+    AUTO_FREE char *shown = text_escape(name);
+    return strcmp(shown, name) == 0 && *name != '.' && !strchr(name, '/') &&
+           strlen(name) <= LONGEST_NAME;
 }
 
 static bool is_date(const char *text)
@@ -203,7 +207,7 @@ static int read_identity(const struct node *root, struct plan *plan, struct erro
         return -1;
     if (name && !is_name(name))
         return error_at(err, node_get(root, "name")->at,
-                        "a name is up to %d letters, digits, dots, - and _, such as npm-install",
+                        "a name is one line of up to %d bytes, with no / and no leading dot",
                         LONGEST_NAME);
     if (copy_field(root, "name", &plan->profile_name, err) < 0 ||
         copy_field(root, "owner", &plan->owner, err) < 0 ||

@@ -77,6 +77,11 @@ def test_every_way_to_save_a_profile_reads_the_same(caller):
     assert changed["profile"]["digest"] != clean["profile"]["digest"]
 
 
+def test_names_in_any_script_and_whole_numbers_with_a_point_are_read(caller):
+    plan = report(caller, '{"version": 1.0, "name": "分析", "limits": {"pids": 2000.0}}')
+    assert (plan["profile"]["name"], plan["limits"]["pids"]) == ("分析", "2000")
+
+
 def test_the_schema_and_the_reader_know_the_same_keys(caller):
     jsonschema.validate(as_data(FULL), SCHEMA)
     for path in ROOT.glob("profiles/*.yaml"):
@@ -97,6 +102,9 @@ def test_the_schema_and_the_reader_know_the_same_keys(caller):
     ('{"version": 1, "version": 1}', "repeated"),
     ("name: a", 'start it with "version: 1"'),
     ("", "empty"),
+    ("```yaml\nversion: 1\n```", "remove the ``` lines"),
+    ("version: 1\nname:\u00a0a\nstrict: true", "no-break spaces"),
+    ('// mine\n{\n"version": 1\n}', "JSON has no comments"),
     ("version: 2", "reads version 1"),
     ("- version: 1", "must be a map"),
     ("version: 1\n---\nversion: 1", "second document"),

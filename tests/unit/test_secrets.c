@@ -159,6 +159,7 @@ TEST(credentials_known_by_their_surroundings_are_masked)
         assert_masks_to(in_context[i][0], in_context[i][1]);
 }
 
+/* NOLINTBEGIN(bugprone-suspicious-missing-comma): texts are put together on purpose */
 TEST(ordinary_text_is_left_alone)
 {
     static const char *const texts[] = {
@@ -392,6 +393,8 @@ TEST(credential_files_are_told_from_their_neighbours)
             fail_msg("%s: %s", cases[i].path, cases[i].content);
     }
 }
+
+/* NOLINTEND(bugprone-suspicious-missing-comma) */
 
 int main(void)
 {
