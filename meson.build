@@ -47,6 +47,11 @@ endif
 
 executable('cordon', 'src/programs/cordon.c', dependencies: core, link_args: static_link)
 
+# Init is never sanitized: it must be static, and it changes its root under the runtime's feet.
+executable('cordon-init', 'src/programs/cordon_init.c', init_sources, confine_sources, base_sources,
+           include_directories: includes, link_args: '-static-pie',
+           override_options: ['b_sanitize=none'])
+
 executable('cordon-scope', 'src/programs/cordon_scope.c', 'src/limits/scope_bus.c',
            'src/limits/scope_keeper.c', dependencies: [core, dependency('libsystemd')])
 

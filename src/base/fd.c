@@ -23,6 +23,11 @@ void close_folder(DIR **folder)
     errno = saved;
 }
 
+bool is_readable(int fd)
+{
+    return fd >= 0 && poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, 0) > 0;
+}
+
 int write_all(int fd, const void *data, size_t size)
 {
     for (size_t done = 0; done < size;) {

@@ -25,6 +25,9 @@ static inline int take_fd(int *fd)
     return taken;
 }
 
+/* Whether a read would not wait. False for -1. */
+bool is_readable(int fd);
+
 /* Waits when the descriptor does not block by itself. */
 int write_all(int fd, const void *data, size_t size);
 /* Less than `size` only at the end of the file. */

@@ -66,6 +66,17 @@ void strings_add(struct strings *list, const char *text)
     strings_take(list, xstrdup(text));
 }
 
+static int by_text(const void *first, const void *second)
+{
+    return strcmp(*(char *const *)first, *(char *const *)second);
+}
+
+void strings_sort(struct strings *list)
+{
+    if (list->count)
+        qsort(list->items, list->count, sizeof(char *), by_text);
+}
+
 void strings_free(struct strings *list)
 {
     VECTOR_EACH (text, list)

@@ -54,4 +54,5 @@ struct strings {
 
 void strings_add(struct strings *list, const char *text);
 void strings_take(struct strings *list, char *text);
+void strings_sort(struct strings *list);
 void strings_free(struct strings *list);

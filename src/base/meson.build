@@ -10,6 +10,7 @@ base_sources = files(
   'path.c',
   'spawn.c',
   'text.c',
+  'tree.c',
   'units.c',
   'verdict.c',
 )

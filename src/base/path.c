@@ -15,19 +15,28 @@ static int open_resolved(int dir_fd, const char *path, int flags, mode_t mode, u
     struct open_how how = {
         .flags = (unsigned)(flags | O_CLOEXEC | (flags & O_PATH ? 0 : O_NOCTTY)),
         .mode = mode,
-        .resolve = resolve | RESOLVE_NO_SYMLINKS,
+        .resolve = resolve,
     };
     return (int)syscall(SYS_openat2, dir_fd, *path ? path : ".", &how, sizeof(how));
 }
 
 int open_beneath(int dir_fd, const char *path, int flags, mode_t mode)
 {
-    return open_resolved(dir_fd, path, flags, mode, RESOLVE_BENEATH);
+    return open_resolved(dir_fd, path, flags, mode, RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS);
+}
+
+bool path_leads_out(int dir_fd, const char *path)
+{
+    AUTO_CLOSE int fd = -1;
+    /* EAGAIN: something was renamed or mounted meanwhile, anywhere on the machine. */
+    for (int tries = 0; fd < 0 && tries < 1000 && (!tries || errno == EAGAIN); tries++)
+        fd = open_resolved(dir_fd, path, O_PATH, 0, RESOLVE_BENEATH);
+    return fd < 0 && errno != ENOENT && errno != ENOTDIR && errno != ELOOP;
 }
 
 int open_canonical(const char *path, int flags)
 {
-    return open_resolved(AT_FDCWD, path, flags, 0, 0);
+    return open_resolved(AT_FDCWD, path, flags, 0, RESOLVE_NO_SYMLINKS);
 }
 
 int make_folders_beneath(int dir_fd, const char *path, mode_t mode)

@@ -87,6 +87,17 @@ char *shell_quote(const char *text)
     return buffer_take(&out);
 }
 
+char *text_few_of(const struct strings *names)
+{
+    struct buffer out = { 0 };
+    size_t shown = MIN(names->count, 3);
+    for (size_t i = 0; i < shown; i++)
+        buffer_format(&out, "%s%.200s", i ? ", " : "", names->items[i]);
+    if (names->count > shown)
+        buffer_format(&out, " and %zu more", names->count - shown);
+    return buffer_take(&out);
+}
+
 size_t spelling_distance(const char *first, const char *second)
 {
     enum {

@@ -19,6 +19,8 @@ bool character_hides(uint32_t character);
 RETURNS_MEMORY char *text_escape(const char *text);
 /* One word for a POSIX shell, quoted only if it needs it. */
 RETURNS_MEMORY char *shell_quote(const char *text);
+/* "a, b, c and 7 more" */
+RETURNS_MEMORY char *text_few_of(const struct strings *names);
 /* Edits between two words, for suggesting a spelling. Swapping two neighbours counts as one. */
 size_t spelling_distance(const char *first, const char *second);
 

@@ -9,6 +9,7 @@
 #include "base/fd.h"
 #include "base/text.h"
 #include "cli/cli.h"
+#include "job/job.h"
 
 static const struct command {
     const char *name;
@@ -16,7 +17,12 @@ static const struct command {
     int failure; /* its exit status when its report cannot be written */
     const char *summary;
 } commands[] = {
+    { "run", command_run, STATUS_FAILED, "Run one command in a disposable sandbox." },
+    { "doctor", command_doctor, EXIT_USAGE, "Say what this machine can enforce." },
     { "profile", command_profile, EXIT_USAGE, "Write a profile, or check one." },
+    { "ps", command_ps, EXIT_USAGE, "List running jobs." },
+    { "kill", command_kill, EXIT_USAGE, "End a job." },
+    { "gc", command_gc, EXIT_USAGE, "Clean up after jobs whose supervisor died." },
 };
 
 static int print_overview(void)

@@ -1,1 +1,7 @@
-sources += files()
+sources += files(
+  'console.c',
+  'filter.c',
+  'outlet.c',
+  'terminal.c',
+  'transcript.c',
+)

@@ -1,1 +1,11 @@
-sources += files()
+sources += files(
+  'collect.c',
+  'destination.c',
+  'gate.c',
+  'ledger.c',
+  'manifest.c',
+  'output.c',
+  'staging.c',
+  'structure.c',
+  'summary.c',
+)

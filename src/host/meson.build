@@ -1,5 +1,7 @@
 sources += files(
   'homes.c',
+  'namespaces.c',
   'places.c',
+  'process.c',
   'resolve.c',
 )

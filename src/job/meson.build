@@ -1,1 +1,13 @@
-sources += files()
+sources += files(
+  'admit.c',
+  'checkup.c',
+  'copy_in.c',
+  'environment.c',
+  'explain.c',
+  'inputs.c',
+  'job.c',
+  'reap.c',
+  'report.c',
+  'supervise.c',
+  'toolchain.c',
+)

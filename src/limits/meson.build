@@ -9,4 +9,6 @@ sources += files(
   'cgroup_v2.c',
   'limit.c',
   'scope.c',
+  'slots.c',
+  'watchdog.c',
 )

@@ -1,3 +1,5 @@
 sources += files(
+  'lease.c',
   'state.c',
+  'store.c',
 )

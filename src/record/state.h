@@ -8,6 +8,8 @@ struct state {
     int fd;
 };
 
+#define AUTO_STATE __attribute__((cleanup(state_close)))
+
 /* $CORDON_STATE, else under $XDG_STATE_HOME or ~/.local/state. The caller frees; NULL on error. */
 char *state_path(struct error *err);
 /* Makes the folder if it is missing. Close it after a failure too. */

@@ -1,0 +1,31 @@
+"""Runs the benchmarks that are named, or all of them: make bench BENCH='start-up memory'."""
+import os
+import sys
+import tempfile
+from pathlib import Path
+from typing import Callable
+
+import guest
+import start
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory(prefix="cordon-bench-") as folder:
+        scratch = Path(folder)
+        os.environ.update(CORDON_STATE=str(scratch / "state"), CORDON_VM_ACCEL="tcg")
+        benchmarks: dict[str, Callable[[], object]] = {
+            "start-up": start.start_up,
+            "throughput": start.throughput,
+            "memory": start.memory,
+            "slowdown": start.slowdown,
+            "inputs": lambda: start.inputs(scratch),
+            "guest": guest.main,
+        }
+        for name in sys.argv[1:] or benchmarks:
+            if name not in benchmarks:
+                sys.exit(f"There is no benchmark {name}; choose from {', '.join(benchmarks)}.")
+            benchmarks[name]()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,112 @@
+/* What stands between a job and the host. Nothing here assumes that the job has a process or a
+ * mount on the host: inputs go in as a stream, and limits, events and evidence are asked for.
+ *
+ * The calls come in this order: open, build, (inputs go to the feed), start, then read_event,
+ * sample and signal while the job runs, stop, open_workspace, destroy, free. After a failure, go
+ * on with stop. */
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+
+#include "base/verdict.h"
+#include "boundary/feed.h"
+#include "profile/plan.h"
+
+struct boundary_order {
+    const char *id;
+    const struct plan *plan;
+    int cancel_fd; /* readable when the caller wants to stop */
+};
+
+struct boundary_streams {
+    int fds[3];        /* the job's ends of its pipes; -1 where `terminal` has the stream's bit */
+    unsigned terminal; /* the streams that are to be one private pty */
+};
+
+struct visible_mount {
+    char *path;
+    bool writable;
+    const char *served_by; /* "tmpfs", "overlay", "bind", "scanned-bind"... */
+};
+
+/* What the record says about the boundary. The first two are known once it is open. */
+struct boundary_facts {
+    const char *enforced_by[LIMIT_COUNT]; /* NULL for the limits that the supervisor enforces */
+    struct strings weaknesses;            /* each control that is weaker than asked, with its fix */
+    bool confined;                        /* init has checked its restrictions, and reported */
+    int landlock_version;
+    uid_t host_uid;
+    VECTOR(struct visible_mount) mounts;
+};
+
+struct boundary_usage {
+    uint64_t cpu_ms, peak_memory;
+    bool hit[LIMIT_COUNT];
+};
+
+struct boundary_event {
+    enum {
+        EVENT_LOST, /* the boundary went away without a word */
+        EVENT_EXITED,
+        EVENT_SIGNALED,
+        EVENT_NOT_STARTED, /* the value is an errno */
+        EVENT_DEADLINE,
+    } kind;
+    int value;
+};
+
+enum cleanup_check {
+    CLEANUP_PROCESSES,
+    CLEANUP_CGROUPS,
+    CLEANUP_MOUNTS,
+    CLEANUP_NETWORK,
+    CLEANUP_CREDENTIALS,
+    CLEANUP_WRITABLE_LAYER,
+    CLEANUP_CHECK_COUNT,
+};
+
+struct cleanup {
+    struct observation checks[CLEANUP_CHECK_COUNT];
+};
+
+struct boundary {
+    const struct boundary_kind *kind;
+    struct boundary_order order;
+    struct boundary_facts facts;
+    struct boundary_usage usage; /* as of the latest sample, or of stop */
+    struct feed feed;
+    int event_fd;    /* readable when read_event has something */
+    int terminal_fd; /* the pty's master once started, for the caller to take; else -1 */
+    unsigned sample_every_ms;
+};
+
+struct boundary_kind {
+    const char *name;
+    /* Looks at the machine and decides how each limit is enforced. Makes nothing. */
+    struct boundary *(*open)(const struct boundary_order *order, struct error *err);
+    /* What reap needs if the supervisor dies. It grows at build and start. The caller owns it. */
+    json_t *(*traces)(const struct boundary *boundary);
+    int (*build)(struct boundary *boundary, const struct boundary_streams *streams,
+                 struct error *err);
+    /* Returns once the job is confined. With a terminal, the command waits for resume. */
+    int (*start)(struct boundary *boundary, const struct strings *command,
+                 const struct strings *variables, struct error *err);
+    void (*resume)(struct boundary *boundary);
+    struct boundary_event (*read_event)(struct boundary *boundary);
+    int (*sample)(struct boundary *boundary, struct error *err);
+    void (*signal)(struct boundary *boundary, int signal);
+    /* Ends every process and takes the last usage. False if some process may still run. If init
+     * had left a reason for failing, it replaces `*reason`. */
+    bool (*stop)(struct boundary *boundary, struct error *reason);
+    /* The stopped job's /workspace, which the caller may read and must close. */
+    int (*open_workspace)(struct boundary *boundary, struct error *err);
+    /* Removes all state, then looks again. The credentials check is not the boundary's. */
+    void (*destroy)(struct boundary *boundary, struct cleanup *cleanup);
+    void (*free)(struct boundary *boundary);
+    /* Destroy, for a job whose supervisor died. */
+    void (*reap)(const char *id, const json_t *traces, struct cleanup *cleanup);
+};
+
+/* NULL if this version has no such boundary. */
+const struct boundary_kind *boundary_kind_named(const char *name);

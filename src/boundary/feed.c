@@ -1,0 +1,72 @@
+#include "boundary/feed.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <string.h>
+
+#include "base/fd.h"
+
+#define BATCH ((size_t)48 << 10)
+
+static void send_pending(struct feed *feed)
+{
+    struct pollfd waits[] = { { feed->fd, POLLOUT, 0 }, { feed->cancel_fd, POLLIN, 0 } };
+    for (size_t sent = 0; sent < feed->pending.size && !feed->failure;) {
+        if (poll(waits, ARRAY_LEN(waits), -1) > 0 && waits[1].revents) {
+            feed->failure = ECANCELED;
+            break;
+        }
+        ssize_t wrote = write(feed->fd, feed->pending.data + sent, feed->pending.size - sent);
+        if (wrote >= 0)
+            sent += (size_t)wrote;
+        else if (errno != EAGAIN && errno != EINTR)
+            feed->failure = errno;
+    }
+    feed->pending.size = 0;
+}
+
+static void add(struct feed *feed, struct step_header header, const char *first, size_t first_size,
+                const void *second, size_t second_size)
+{
+    if (first_size + second_size > STEP_MOST_TEXT && !feed->failure)
+        feed->failure = E2BIG;
+    if (feed->failure)
+        return;
+    header.first_size = (uint32_t)first_size;
+    header.second_size = (uint32_t)second_size;
+    buffer_add(&feed->pending, &header, sizeof(header));
+    buffer_add(&feed->pending, first, first_size);
+    buffer_add(&feed->pending, "", 1);
+    buffer_add(&feed->pending, second, second_size);
+    buffer_add(&feed->pending, "", 1);
+    if (feed->pending.size >= BATCH)
+        send_pending(feed);
+}
+
+void feed_step(struct feed *feed, struct step_header header, const char *first, const char *second)
+{
+    add(feed, header, first, first ? strlen(first) : 0, second, second ? strlen(second) : 0);
+}
+
+void feed_text(struct feed *feed, enum step_kind kind, const char *first, const char *second)
+{
+    feed_step(feed, (struct step_header){ .kind = kind }, first, second);
+}
+
+void feed_data(struct feed *feed, const void *data, size_t size)
+{
+    add(feed, (struct step_header){ .kind = STEP_INPUT_DATA }, NULL, 0, data, size);
+}
+
+int feed_flush(struct feed *feed, struct error *err)
+{
+    send_pending(feed);
+    errno = feed->failure;
+    return feed->failure ? error_errno(err, "send the job to its sandbox") : 0;
+}
+
+void feed_close(struct feed *feed)
+{
+    close_fd(&feed->fd);
+    buffer_free(&feed->pending);
+}

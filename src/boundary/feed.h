@@ -1,0 +1,21 @@
+/* The supervisor's end of the feed. The first failure is kept and later steps are dropped, so a
+ * list of steps is checked once, by feed_flush(). */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "boundary/protocol.h"
+
+struct feed {
+    int fd;        /* does not block */
+    int cancel_fd; /* readable when the caller wants to stop */
+    int failure;   /* errno: EPIPE if init is gone, ECANCELED if the caller stopped */
+    struct buffer pending;
+};
+
+/* Either string may be NULL. */
+void feed_step(struct feed *feed, struct step_header header, const char *first, const char *second);
+void feed_text(struct feed *feed, enum step_kind kind, const char *first, const char *second);
+void feed_data(struct feed *feed, const void *data, size_t size);
+int feed_flush(struct feed *feed, struct error *err);
+void feed_close(struct feed *feed);

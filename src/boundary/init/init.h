@@ -1,0 +1,66 @@
+/* cordon-init, PID 1 of a job: it carries out the supervisor's steps, starts the command, and
+ * reaps until that ends. It never reads what the job writes. */
+#pragma once
+
+#include <sched.h>
+#include <stdbool.h>
+#include <sys/resource.h>
+
+#include "base/error.h"
+#include "base/message.h"
+#include "boundary/protocol.h"
+
+struct step {
+    struct step_header header;
+    const char *first, *second;
+};
+
+struct init {
+    int scratch_fd, workspace_fd, proc_fd;
+    struct strings writable; /* relative to the root */
+    unsigned served;
+    uint64_t served_by_bind;
+
+    int input_fd; /* the file being copied in */
+    char *input_path;
+    uint64_t input_modified;
+
+    rlim_t rlimits[RLIM_NLIMITS]; /* 0 leaves one as it is */
+    cpu_set_t cpus;
+    unsigned terminal_streams;
+    struct strings variables, arguments;
+};
+
+typedef int step_handler(struct init *init, const struct step *step, struct error *err);
+
+/* root.c */
+step_handler step_scratch, step_folder, step_symlink, step_text, step_bind, step_writable,
+    step_kernel_folders, step_enter_root;
+/* The same folder, empty, for whoever needs one while the root is built. */
+#define EMPTY_FOLDER STAGE "/empty"
+/* The root is built in a mount over this folder of the host, which every Linux has and no grant
+ * can name. It is detached with the host's tree. */
+#define STAGE "/proc/fs"
+
+/* serve.c */
+step_handler step_serve;
+
+/* namespaces.c */
+int namespaces_make(struct error *err);
+step_handler step_identity, step_join_cgroups;
+
+/* unpack.c */
+step_handler step_input_folder, step_input_link, step_input_file, step_input_data;
+int unpack_finish(struct init *init, struct error *err);
+
+/* launch.c */
+step_handler step_rlimit, step_pin_cpu, step_terminal, step_variable, step_argument, step_start;
+
+/* watch.c: returns when the command has ended, the deadline has passed or the lifeline is cut. */
+void watch_job(const struct init *init, pid_t job, int children_fd, uint64_t deadline_ms);
+
+/* steps.c */
+int init_main(void);
+int init_report(struct report report, const struct message_fds *fds);
+/* Waits for the supervisor's next order, which must bring `count` descriptors. */
+int init_receive(struct message_fds *fds, size_t count, struct error *err);

@@ -1,0 +1,56 @@
+/* The job's network, name, user and cgroups. */
+#include <arpa/inet.h>
+#include <grp.h>
+#include <net/if.h>
+#include <string.h>
+#include <sys/ioctl.h>
+
+#include "base/fd.h"
+#include "boundary/init/init.h"
+
+static int set_up_loopback(void)
+{
+    AUTO_CLOSE int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    struct ifreq up = { .ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING };
+    /* With 127.0.0.1 alone, glibc takes IPv4 for unconfigured and AI_ADDRCONFIG look-ups fail. */
+    struct ifreq second = { .ifr_name = "lo:1" };
+    struct sockaddr_in address = { .sin_family = AF_INET, .sin_addr = { htonl(0x7f000035) } };
+    memcpy(&second.ifr_addr, &address, sizeof(address));
+    return fd < 0 || ioctl(fd, SIOCSIFFLAGS, &up) < 0 ? -1 : ioctl(fd, SIOCSIFADDR, &second);
+}
+
+int namespaces_make(struct error *err)
+{
+    if (unshare(CLONE_NEWNET) < 0)
+        return error_errno(err, "make a network namespace");
+    if (set_up_loopback() < 0)
+        return error_errno(err, "set up the job's loopback");
+    if (sethostname(JOB_HOSTNAME, strlen(JOB_HOSTNAME)) < 0 || setdomainname("", 0) < 0)
+        return error_errno(err, "name the job's host");
+    return 0;
+}
+
+int step_identity(struct init *init, const struct step *step, struct error *err)
+{
+    (void)init;
+    /* When the whole machine runs short, the job goes first. It is a hint, not a control. */
+    write_setting(AT_FDCWD, "/proc/self/oom_score_adj", "500");
+    if ((step->header.number && setgroups(0, NULL) < 0) ||
+        setresgid(JOB_UID, JOB_UID, JOB_UID) < 0 || setresuid(JOB_UID, JOB_UID, JOB_UID) < 0)
+        return error_errno(err, "become the job's user");
+    return 0;
+}
+
+int step_join_cgroups(struct init *init, const struct step *step, struct error *err)
+{
+    (void)init;
+    struct message_fds tasks = { .count = 0 };
+    if (step->header.flags && init_receive(&tasks, step->header.flags, err) < 0)
+        return -1;
+    for (size_t i = 0; i < tasks.count; i++)
+        if (write_all(tasks.fds[i], "0", 1) < 0)
+            return error_errno(err, "join the job's cgroups");
+    message_fds_close(&tasks);
+    /* Only now, so that the job sees its own cgroup as the root. */
+    return unshare(CLONE_NEWCGROUP) < 0 ? error_errno(err, "make a cgroup namespace") : 0;
+}

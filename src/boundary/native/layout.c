@@ -1,0 +1,148 @@
+/* What the job's file system holds. */
+#include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <sys/stat.h>
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "boundary/native/native.h"
+
+static const char *const folders[] = {
+    "dev", "home", "var", "run", "sys", "sys/devices", "sys/devices/system",
+};
+
+/* Links into /usr on most machines, and folders of their own on the rest. */
+static const char *const system_folders[] = { "/bin", "/sbin", "/lib", "/lib32", "/lib64" };
+
+static const char *const devices[] = {
+    "/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty",
+};
+
+static const char *const links[][2] = {
+    { "dev/fd", "/proc/self/fd" },       { "dev/stdin", "/proc/self/fd/0" },
+    { "dev/stdout", "/proc/self/fd/1" }, { "dev/stderr", "/proc/self/fd/2" },
+    { "dev/ptmx", "pts/ptmx" },
+};
+
+static const struct {
+    const char *path, *in_scratch;
+    mode_t mode;
+} writable[] = {
+    { JOB_WORKSPACE, "workspace", 0755 }, { "/tmp", "tmp", 01777 },
+    { "/var/tmp", "var-tmp", 01777 },     { "/dev/shm", "shm", 01777 },
+    { JOB_HOME, "home", 0700 },
+};
+
+/* These belong to no namespace: the names of the caller's keys, and the host's boot settings. */
+static const char *const masked[] = { "proc/keys", "proc/cmdline" };
+
+static void note_mount(struct native *native, const char *path, bool is_writable, const char *by)
+{
+    *VECTOR_ADD(&native->boundary.facts.mounts) =
+        (struct visible_mount){ xstrdup(path), is_writable, by };
+}
+
+static void bind_path(struct feed *feed, enum bind_shape shape, const char *path,
+                      const char *source)
+{
+    feed_step(feed, (struct step_header){ .kind = STEP_BIND, .number = shape }, path, source);
+}
+
+static void lay_out_scratch(struct native *native)
+{
+    const struct plan *plan = native->boundary.order.plan;
+    uint64_t size = plan->limits.of[LIMIT_DISK];
+    uint64_t inodes = plan->limits.of[LIMIT_INODES] + SCRATCH_OWN_INODES +
+                      (native->maps_other_user ? plan->mounts.count : 0);
+    /* One file that fills the disk must meet ENOSPC before it meets SIGXFSZ. */
+    if (plan->limits.of[LIMIT_FILE_SIZE] >= size && size > (uint64_t)getpagesize())
+        size -= (uint64_t)getpagesize();
+    AUTO_FREE char *options =
+        xformat("size=%" PRIu64 ",nr_inodes=%" PRIu64 ",mode=0700", size, inodes);
+    feed_text(&native->boundary.feed, STEP_SCRATCH, options, NULL);
+}
+
+static void lay_out_skeleton(struct native *native)
+{
+    struct feed *feed = &native->boundary.feed;
+    note_mount(native, "/", false, "tmpfs");
+    for (size_t i = 0; i < ARRAY_LEN(folders); i++)
+        feed_text(feed, STEP_FOLDER, folders[i], NULL);
+    for (size_t i = 0; i < ARRAY_LEN(devices); i++)
+        bind_path(feed, BIND_FILE, devices[i] + 1, devices[i]);
+    for (size_t i = 0; i < ARRAY_LEN(links); i++)
+        feed_text(feed, STEP_SYMLINK, links[i][0], links[i][1]);
+    for (size_t i = 0; i < ARRAY_LEN(writable); i++) {
+        struct step_header step = { .kind = STEP_WRITABLE, .flags = writable[i].mode };
+        feed_step(feed, step, writable[i].path + 1, writable[i].in_scratch);
+        note_mount(native, writable[i].path, true, "tmpfs");
+    }
+    feed_text(feed, STEP_KERNEL_FOLDERS, NULL, NULL);
+    note_mount(native, "/proc", true, "proc");
+    for (size_t i = 0; i < ARRAY_LEN(masked); i++)
+        bind_path(feed, BIND_OVER, masked[i], "/dev/null");
+    /* Numerical libraries read the processor's layout here. */
+    static const char processors[] = "/sys/devices/system/cpu";
+    if (access(processors, R_OK) == 0) {
+        bind_path(feed, BIND_FOLDER, processors + 1, processors);
+        note_mount(native, processors, false, "bind");
+    }
+}
+
+static void serve_system_folder(struct native *native, const char *path)
+{
+    struct step_header step = { .kind = STEP_SERVE, .flags = SERVE_FOLDER | SERVE_TRUSTED };
+    feed_step(&native->boundary.feed, step, path + 1, path);
+    note_mount(native, path, false, "overlay");
+}
+
+static void lay_out_system(struct native *native)
+{
+    native->first_served = native->boundary.facts.mounts.count;
+    serve_system_folder(native, "/usr");
+    for (size_t i = 0; i < ARRAY_LEN(system_folders); i++) {
+        char target[NAME_MAX + 1] = "";
+        if (readlink(system_folders[i], target, sizeof(target) - 1) > 0)
+            feed_text(&native->boundary.feed, STEP_SYMLINK, system_folders[i] + 1, target);
+        else if (errno == EINVAL)
+            serve_system_folder(native, system_folders[i]);
+    }
+}
+
+static int serve_grant(struct native *native, const struct path_grant *grant, struct error *err)
+{
+    struct step_header step = { STEP_SERVE, grant->is_folder ? SERVE_FOLDER : 0, grant->inode, 0,
+                                0 };
+    if (native->maps_other_user) {
+        struct message_fds tree = { { native_clone_mount(native, grant, err) }, 1 };
+        if (tree.fds[0] < 0 || native_hand_over(native, &tree, err) < 0)
+            return -1;
+        step.flags |= SERVE_HANDED;
+    }
+    feed_step(&native->boundary.feed, step, grant->target + 1, grant->source);
+    note_mount(native, grant->target, false, "overlay");
+    return 0;
+}
+
+int native_lay_out(struct native *native, struct error *err)
+{
+    struct feed *feed = &native->boundary.feed;
+    const struct plan *plan = native->boundary.order.plan;
+    if (plan->mounts.count + 1 + ARRAY_LEN(system_folders) > MOST_SERVED)
+        return error_set(err, "a job takes at most %zu mounts; mount a folder that holds several",
+                         MOST_SERVED - 1 - ARRAY_LEN(system_folders));
+    feed_step(feed,
+              (struct step_header){ .kind = STEP_IDENTITY, .number = native->maps_other_user },
+              NULL, NULL);
+    lay_out_scratch(native);
+    lay_out_skeleton(native);
+    native_lay_out_etc(feed);
+    note_mount(native, "/etc", false, "list");
+    lay_out_system(native);
+    VECTOR_EACH (grant, &plan->mounts)
+        if (serve_grant(native, grant, err) < 0)
+            return -1;
+    feed_text(feed, STEP_ENTER_ROOT, NULL, NULL);
+    return feed_flush(feed, err);
+}

@@ -1,0 +1,62 @@
+/* The native boundary: namespaces, seccomp and Landlock on the host's own kernel. */
+#pragma once
+
+#include <sys/resource.h>
+
+#include "base/message.h"
+#include "boundary/boundary.h"
+#include "boundary/native/holders.h"
+#include "limits/cgroup.h"
+
+extern const struct boundary_kind native_boundary;
+
+/* The rest is shared by the files of this folder. */
+
+/* Folders that the scratch file system holds before any input: they are not the job's inodes. */
+#define SCRATCH_OWN_INODES 8
+
+struct native {
+    struct boundary boundary;
+    struct cgroups *cgroups;
+    bool cgroups_made;
+    pid_t init_pid;
+    int init_pidfd;
+    bool init_reaped;
+    bool maps_other_user; /* the caller is root, and the job is somebody else on the host */
+    uint64_t born_ms;
+    unsigned terminal_streams;
+    int scratch_fd, proc_fd, network_fd;
+    struct namespace_mark network_mark, mount_mark;
+    size_t first_served;    /* in facts.mounts: /usr, then each STEP_SERVE after it */
+    uint64_t cpu_before_ms; /* spent on copying the inputs */
+};
+
+static inline struct native *native_of(const struct boundary *boundary)
+{
+    return (struct native *)boundary;
+}
+
+/* birth.c: starts init in new namespaces, and maps the job's user. */
+int native_spawn_init(struct native *native, const struct boundary_streams *streams,
+                      struct error *err);
+/* Sends init an order with descriptors, and closes them. */
+int native_hand_over(struct native *native, struct message_fds *fds, struct error *err);
+
+/* layout.c: feeds the steps that build the job's root. */
+int native_lay_out(struct native *native, struct error *err);
+/* etc.c */
+void native_lay_out_etc(struct feed *feed);
+/* root_mount.c: for a root caller, a detached copy of the grant's mount that the job can read. */
+int native_clone_mount(const struct native *native, const struct path_grant *grant,
+                       struct error *err);
+
+/* enforce.c */
+void native_choose_enforcers(struct native *native);
+void native_feed_limits(struct native *native);
+int native_sample(struct boundary *boundary, struct error *err);
+void native_measure(struct native *native, const struct rusage *init_usage);
+
+/* proof.c */
+json_t *native_traces(const struct boundary *boundary);
+void native_destroy(struct boundary *boundary, struct cleanup *cleanup);
+void native_reap(const char *id, const json_t *traces, struct cleanup *cleanup);

@@ -1,0 +1,24 @@
+/* The system calls that each confined program may make. Only the build reads these rules; the
+ * programs carry the BPF that comes of them. */
+#pragma once
+
+#include <seccomp.h>
+#include <stddef.h>
+
+/* A call that gets `action` when all of its conditions hold. Conditions end at a zeroed one. */
+struct filter_rule {
+    const char *call;
+    uint32_t action;
+    struct scmp_arg_cmp when[3];
+};
+
+struct filter_rules {
+    const char *name;
+    /* Judged first. libseccomp would drop them if they stood beside an unconditional allow. */
+    const struct filter_rule *guards;
+    const char *const *allowed;       /* lists of names, separated by spaces, up to NULL */
+    const struct filter_rule *narrow; /* calls that are allowed with some arguments only */
+};
+
+/* All else fails with ENOSYS. Up to a zeroed one. */
+extern const struct filter_rules filter_rules[];

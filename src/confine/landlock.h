@@ -1,0 +1,21 @@
+/* Landlock, the second wall: it binds a process to some folders whatever it can reach. */
+#pragma once
+
+#include "base/error.h"
+
+enum landlock_use {
+    LANDLOCK_READ,    /* read and run */
+    LANDLOCK_DEVICES, /* and write to what is there */
+    LANDLOCK_WRITE,   /* and make, move and remove anything but devices */
+};
+
+/* The kernel's ABI version, or 0 where it has none that is usable: the first one forbids moving a
+ * file to another folder. */
+int landlock_version(void);
+
+/* A ruleset that allows no file at all. The caller closes it. */
+int landlock_start(int version, struct error *err);
+int landlock_allow(int ruleset, int version, const char *folder, enum landlock_use use,
+                   struct error *err);
+/* Needs no_new_privs. */
+int landlock_enforce(int ruleset, struct error *err);

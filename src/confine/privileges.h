@@ -1,0 +1,12 @@
+/* Giving up capabilities, for good. */
+#pragma once
+
+#include "base/error.h"
+
+/* For a child in a new user namespace: keeps its capabilities there across the next exec. It
+ * allocates nothing. -1 with errno set on failure. */
+int privileges_keep_for_exec(void);
+
+/* Empties every set of capabilities that this process may empty, sets no_new_privs, bars ptrace
+ * and /proc from its memory, and checks all of that. */
+int privileges_drop(struct error *err);

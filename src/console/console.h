@@ -1,0 +1,63 @@
+/* Carries stdin to the job, and its output back. The job only ever holds pipes and a pty that were
+ * made for it. Nothing here waits, but console_drain(). */
+#pragma once
+
+#include <poll.h>
+
+#include "base/error.h"
+#include "console/outlet.h"
+#include "console/terminal.h"
+#include "console/transcript.h"
+
+struct console_options {
+    int input_fd; /* -1 for an empty stdin */
+    int output_fds[2];
+    bool capture; /* keep the output in each stream's `captured` instead */
+    int log_fd;   /* -1 for none */
+};
+
+struct console_stream {
+    int source; /* -1 once it has ended */
+    struct transcript transcript;
+    struct buffer captured;
+    struct outlet outlet;
+    bool to_terminal, mid_line;
+    struct terminal_filter filter;
+};
+
+struct console_input {
+    int source, sink; /* -1 once they have ended */
+    bool from_terminal, from_file;
+    int unread_fd; /* for a file: the job's end, to see what it left unread */
+    struct buffer pending;
+};
+
+struct console {
+    struct console_options options;
+    uint64_t allowance; /* bytes that the job may still write */
+    bool over_limit;
+    int job_fds[3];            /* the job's ends; -1 for a stream that is the pty */
+    unsigned terminal_streams; /* a bit for each that is */
+    struct terminal terminal;
+    int master;
+    struct console_input input;
+    struct console_stream streams[2];
+};
+
+#define CONSOLE_WAITS 3
+
+/* Leaves the console safe to close, without making anything. */
+void console_prepare(struct console *console, const struct console_options *options,
+                     uint64_t limit);
+int console_open(struct console *console, struct error *err);
+/* Once the job holds its ends. Takes the pty's master, or -1. */
+void console_connect(struct console *console, int master);
+/* Passes on a change in the terminal's size. */
+void console_resize(const struct console *console);
+
+void console_waits(const struct console *console, struct pollfd waits[CONSOLE_WAITS]);
+void console_move(struct console *console, const struct pollfd waits[CONSOLE_WAITS]);
+/* After the job's end: delivers the rest, unless `cancel_fd` is readable while the reader stalls,
+ * and gives the terminal back. */
+void console_drain(struct console *console, int cancel_fd);
+void console_close(struct console *console);

@@ -1,0 +1,19 @@
+/* The caller's terminal, and making the job's private pty feel like it. */
+#pragma once
+
+#include <stdbool.h>
+#include <termios.h>
+
+struct terminal {
+    int fd; /* the caller's; not owned */
+    bool raw;
+    struct termios saved;
+};
+
+/* Whether reading `fd` would not stop this process for being in the background. */
+bool terminal_is_ours(int fd);
+/* Gives the pty the terminal's settings and size. With `raw`, every key goes to the job from now
+ * on, Ctrl-C too. */
+void terminal_connect(struct terminal *terminal, int fd, int master, bool raw);
+void terminal_copy_size(const struct terminal *terminal, int master);
+void terminal_restore(struct terminal *terminal);

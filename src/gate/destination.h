@@ -1,0 +1,22 @@
+/* The folder that outputs go to. No symlink in it is followed, so none can redirect a write. */
+#pragma once
+
+#include "gate/ledger.h"
+#include "gate/manifest.h"
+#include "gate/output.h"
+#include "gate/staging.h"
+
+struct destination {
+    int fd; /* not owned */
+    const struct output_rules *rules;
+    const struct manifest *inputs;
+    struct ledger ledger;
+};
+
+/* The deepest folder of the output's path that exists, to stage it in; the caller closes it. -1 if
+ * something is in the way, and then the output has a finding or a failure. */
+int destination_nearest(const struct destination *destination, struct output *output);
+/* Judges what the hashed output would replace, and if nothing holds it, puts it in place. */
+void destination_place(struct destination *destination, struct output *output,
+                       struct staged *staged);
+void destination_make_folder(const struct destination *destination, struct output *output);

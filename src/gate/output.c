@@ -1,0 +1,88 @@
+#include "gate/output.h"
+
+#include <string.h>
+
+#include "base/path.h"
+#include "formats/json_text.h"
+#include "secrets/secrets.h"
+
+static bool is_allowed(const struct output_rules *rules, enum finding_kind kind, const char *path)
+{
+    VECTOR_EACH (allowance, &rules->allow)
+        if (allowance->kind == kind && (!allowance->match || glob_matches(allowance->match, path)))
+            return finding_kinds[kind].allowable;
+    return false;
+}
+
+struct finding *output_find(struct output *output, const struct output_rules *rules,
+                            enum finding_kind kind, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    struct finding *finding = VECTOR_ADD(&output->findings);
+    *finding = (struct finding){ kind, is_allowed(rules, kind, output->path),
+                                 !finding_kinds[kind].allowable, xvformat(format, arguments) };
+    va_end(arguments);
+    return finding;
+}
+
+const struct finding *output_obstacle(const struct output *output)
+{
+    const struct finding *first = NULL;
+    VECTOR_EACH (finding, &output->findings) {
+        if (finding->final)
+            return finding;
+        if (!finding->allowed && !first)
+            first = finding;
+    }
+    return first;
+}
+
+/* A job chooses its outputs' names and link targets, and a record never holds a credential. */
+static void set_masked(json_t *object, const char *key, const char *text)
+{
+    AUTO_FREE char *masked = secret_mask(text);
+    json_set_bytes(object, key, masked, strlen(masked));
+}
+
+static json_t *output_json(const struct output *output)
+{
+    json_t *findings = json_array(), *object = json_object();
+    VECTOR_EACH (finding, &output->findings) {
+        json_t *item = json_pack("{ss}", "kind", finding_kinds[finding->kind].name);
+        set_masked(item, "detail", finding->detail);
+        json_object_set_new(item, "allowed", json_boolean(finding->allowed && !finding->final));
+        json_array_append_new(findings, item);
+    }
+    set_masked(object, "path", output->path);
+    json_object_update_new(
+        object,
+        json_pack("{sI ss? ss so}", "size", (json_int_t)output->size, "sha256",
+                  output->hashed ? digest_hex(output->digest).text : NULL, "verdict",
+                  output->verdict == OUTPUT_RELEASED ? "released" : "held", "findings", findings));
+    if (output->failure)
+        json_object_set_new(object, "error", json_text(strerror(output->failure)));
+    return object;
+}
+
+json_t *outputs_json(const struct outputs *outputs)
+{
+    json_t *list = json_array();
+    VECTOR_EACH (output, outputs)
+        if (!S_ISDIR(output->mode) || output->verdict == OUTPUT_HELD)
+            json_array_append_new(list, output_json(output));
+    return list;
+}
+
+void outputs_free(struct outputs *outputs)
+{
+    VECTOR_EACH (output, outputs) {
+        VECTOR_EACH (finding, &output->findings)
+            free(finding->detail);
+        free(output->findings.items);
+        free(output->path);
+        free(output->target);
+    }
+    free(outputs->items);
+    *outputs = (struct outputs){ 0 };
+}

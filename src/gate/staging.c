@@ -1,0 +1,99 @@
+#include "gate/staging.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/random.h>
+
+#include "base/fd.h"
+
+static void choose_temporary(struct staged *staged)
+{
+    unsigned long long random = 0;
+    if (getrandom(&random, sizeof(random), 0) != sizeof(random))
+        abort();
+    snprintf(staged->temporary, sizeof(staged->temporary), ".cordon-%016llx", random);
+}
+
+/* NFS and some FUSE file systems have no nameless files. */
+static int create(struct staged *staged, mode_t mode)
+{
+    staged->fd = openat(staged->folder_fd, ".", O_RDWR | O_TMPFILE | O_CLOEXEC, mode);
+    if (staged->fd >= 0 || (errno != EOPNOTSUPP && errno != EISDIR))
+        return staged->fd;
+    choose_temporary(staged);
+    staged->fd =
+        openat(staged->folder_fd, staged->temporary, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    return staged->fd;
+}
+
+static int write_block(int fd, const char *block, size_t size, bool is_last)
+{
+    if (!is_last && !block[0] && memcmp(block, block + 1, size - 1) == 0)
+        return lseek(fd, (off_t)size, SEEK_CUR) < 0 ? -1 : 0;
+    return write_all(fd, block, size);
+}
+
+int staged_copy(struct staged *staged, int folder_fd, int source_fd, uint64_t size, mode_t mode,
+                struct digest *digest)
+{
+    char block[65536];
+    struct hasher hasher;
+    *staged = (struct staged){ .folder_fd = folder_fd };
+    if (create(staged, mode) < 0)
+        return -1;
+    hasher_start(&hasher);
+    while (size) {
+        size_t wanted = (size_t)MIN(size, sizeof(block));
+        errno = ENODATA;
+        if (read_full(source_fd, block, wanted) != (ssize_t)wanted)
+            return -1;
+        size -= wanted;
+        hasher_add(&hasher, block, wanted);
+        if (write_block(staged->fd, block, wanted, size == 0) < 0)
+            return -1;
+    }
+    *digest = hasher_digest(&hasher);
+    return 0;
+}
+
+int staged_link(struct staged *staged, int folder_fd, const char *target)
+{
+    *staged = (struct staged){ .folder_fd = folder_fd, .fd = -1 };
+    choose_temporary(staged);
+    return symlinkat(target, folder_fd, staged->temporary);
+}
+
+static int give_name(const struct staged *staged, int folder_fd, const char *name)
+{
+    return linkat(AT_FDCWD, fd_path(staged->fd).text, folder_fd, name, AT_SYMLINK_FOLLOW);
+}
+
+int staged_commit(struct staged *staged, int folder_fd, const char *name, bool replace)
+{
+    if (!*staged->temporary && !replace)
+        return give_name(staged, folder_fd, name);
+    if (!*staged->temporary) {
+        choose_temporary(staged);
+        if (give_name(staged, staged->folder_fd, staged->temporary) < 0)
+            return -1;
+    }
+    if (renameat2(staged->folder_fd, staged->temporary, folder_fd, name,
+                  replace ? 0 : RENAME_NOREPLACE) == 0) {
+        *staged->temporary = '\0';
+        return 0;
+    }
+    /* NFS cannot rename without replacing, but it can link. */
+    return errno == EINVAL ? linkat(staged->folder_fd, staged->temporary, folder_fd, name, 0) : -1;
+}
+
+void staged_discard(struct staged *staged)
+{
+    int saved = errno;
+    if (*staged->temporary)
+        unlinkat(staged->folder_fd, staged->temporary, 0);
+    close_fd(&staged->fd);
+    *staged = NOT_STAGED;
+    errno = saved;
+}

@@ -1,0 +1,25 @@
+/* A copy in the destination's file system that has no name until it is whole and judged. What was
+ * hashed is therefore what appears. Failure is -1 with errno set. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "formats/digest.h"
+
+struct staged {
+    int folder_fd; /* not owned */
+    int fd;
+    char temporary[32]; /* its hidden name, where it has needed one */
+};
+
+#define AUTO_STAGED __attribute__((cleanup(staged_discard)))
+#define NOT_STAGED ((struct staged){ .folder_fd = -1, .fd = -1 })
+
+/* Copies exactly `size` bytes. Blocks of zeros become holes. */
+int staged_copy(struct staged *staged, int folder_fd, int source_fd, uint64_t size, mode_t mode,
+                struct digest *digest);
+int staged_link(struct staged *staged, int folder_fd, const char *target);
+/* Without `replace`, a name that exists is EEXIST. */
+int staged_commit(struct staged *staged, int folder_fd, const char *name, bool replace);
+void staged_discard(struct staged *staged);

@@ -1,0 +1,77 @@
+#include "host/namespaces.h"
+
+#include <errno.h>
+#include <sys/prctl.h>
+
+#include "base/fd.h"
+
+#define SWITCHED_OFF(kind, name)                                                                   \
+    {                                                                                              \
+        "/proc/sys/user/max_" kind "_namespaces", 0, true,                                         \
+            name " namespaces are switched off; as root, run: sysctl -w user.max_" kind            \
+                 "_namespaces=65536"                                                               \
+    }
+
+static const struct {
+    const char *setting;
+    uint64_t barring;
+    bool binds_root;
+    const char *advice;
+} obstacles[] = {
+    SWITCHED_OFF("user", "user"),
+    SWITCHED_OFF("mnt", "mount"),
+    SWITCHED_OFF("pid", "PID"),
+    SWITCHED_OFF("net", "network"),
+    SWITCHED_OFF("ipc", "IPC"),
+    SWITCHED_OFF("uts", "UTS"),
+    SWITCHED_OFF("cgroup", "cgroup"),
+    { "/proc/sys/kernel/unprivileged_userns_clone", 0, false,
+      "user namespaces are for root only here; as root, run: sysctl -w "
+      "kernel.unprivileged_userns_clone=1" },
+    { "/proc/sys/kernel/apparmor_restrict_unprivileged_userns", 1, false,
+      "AppArmor restricts user namespaces here; give cordon an AppArmor profile with the rule "
+      "\"userns,\", or as root, run: sysctl -w kernel.apparmor_restrict_unprivileged_userns=0" },
+};
+
+const char *namespaces_obstacle(void)
+{
+    for (size_t i = 0; i < ARRAY_LEN(obstacles); i++) {
+        uint64_t value;
+        if ((obstacles[i].binds_root || geteuid() != 0) &&
+            read_number(AT_FDCWD, obstacles[i].setting, &value) == 0 &&
+            value == obstacles[i].barring)
+            return obstacles[i].advice;
+    }
+    return NULL;
+}
+
+int namespaces_advise(struct error *err)
+{
+    const char *obstacle = namespaces_obstacle();
+    if (obstacle)
+        return error_advise(err, "%s", obstacle);
+    if (err->code == ENOSPC)
+        return error_advise(err, "this user has all the namespaces that it may; run fewer jobs at "
+                                 "once, or raise the user.max_*_namespaces settings");
+    if (err->code == EAGAIN || err->code == ENOMEM)
+        return error_advise(err, "the caller is at its own limit of processes or memory");
+    if (prctl(PR_GET_SECCOMP, 0UL, 0UL, 0UL, 0UL) > 0)
+        return error_advise(err, "an outer container or sandbox filters the call; start that with "
+                                 "--security-opt seccomp=unconfined, or run cordon outside it");
+    return error_advise(err, "a chroot or a security module forbids it; run cordon outside that");
+}
+
+bool namespaces_root_is_real(void)
+{
+    AUTO_BUFFER struct buffer map = { 0 };
+    if (read_file(AT_FDCWD, "/proc/self/uid_map", 65536, &map) < 0)
+        return true;
+    for (char *at = map.data, *end;; at = end) {
+        unsigned long inside = strtoul(at, &end, 10);
+        if (end == at)
+            return true;
+        unsigned long outside = strtoul(end, &end, 10);
+        if (strtoul(end, &end, 10) && inside == 0)
+            return outside == 0;
+    }
+}

@@ -1,0 +1,13 @@
+/* Why this machine may refuse namespaces, and what cures it. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/error.h"
+
+/* A setting that bars this user from making namespaces, and its fix; NULL if none is seen. */
+const char *namespaces_obstacle(void);
+/* Adds the likeliest cause and its fix to an error from making or using them. Returns -1. */
+int namespaces_advise(struct error *err);
+/* Whether user 0 here is user 0 of the namespace above too, or that cannot be told. */
+bool namespaces_root_is_real(void);

@@ -1,0 +1,85 @@
+#include <errno.h>
+#include <string.h>
+
+#include "base/fd.h"
+#include "base/text.h"
+#include "host/process.h"
+#include "job/reap.h"
+#include "job/steps.h"
+#include "limits/slots.h"
+
+#define LEASE_SCHEMA "cordon.lease/1"
+#define RETRY_SLOT_MS 10
+
+static int wait_for_turn(struct job *job, struct error *err)
+{
+    const struct job_order *order = &job->order;
+    const char *profile = order->plan->profile_name;
+    uint64_t most = order->plan->limits.of[LIMIT_CONCURRENCY];
+    AUTO_CLOSE int folder = state_folder(order->state, "slots", err);
+    if (folder < 0)
+        return -1;
+    job->slot_fd = openat(folder, digest_hex(digest_of(profile, strlen(profile))).text,
+                          O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    int taken = -1;
+    while (job->slot_fd >= 0 && (taken = slot_take(job->slot_fd, most)) == 0) {
+        if (!job->hit[LIMIT_CONCURRENCY])
+            notify(order->notifier,
+                   "waiting for a turn at the concurrency limit (%s); raise it with --concurrency",
+                   limit_format(LIMIT_CONCURRENCY, most).text);
+        job->hit[LIMIT_CONCURRENCY] = true;
+        if (poll(&(struct pollfd){ order->signal_fd, POLLIN, 0 }, 1, RETRY_SLOT_MS) > 0)
+            return error_set(err, "the job was stopped before it started");
+    }
+    if (taken > 0)
+        return 0;
+    error_errno(err, "take a turn among this profile's jobs");
+    return state_advise(order->state, err);
+}
+
+static int choose_boundary(struct job *job, struct error *err)
+{
+    const struct job_order *order = &job->order;
+    const struct boundary_kind *kind = boundary_kind_named(order->plan->isolation);
+    if (!kind)
+        return error_set(err, "this version has no %s boundary", order->plan->isolation);
+    job->boundary =
+        kind->open(&(struct boundary_order){ job->id.text, order->plan, order->signal_fd }, err);
+    if (!job->boundary)
+        return -1;
+    const struct strings *weaknesses = &job->boundary->facts.weaknesses;
+    if (order->plan->strict && weaknesses->count)
+        return error_set(err, "refused under --strict: %s", weaknesses->items[0]);
+    return 0;
+}
+
+int job_note_traces(struct job *job, struct error *err)
+{
+    json_t *facts = json_pack("{so}", "traces", job->boundary->kind->traces(job->boundary));
+    return lease_add(job->order.state, &job->lease, facts, err);
+}
+
+/* The lease comes before anything that could outlive this process. */
+static int take_lease(struct job *job, struct error *err)
+{
+    const struct state *state = job->order.state;
+    if (lease_create(state, job->id, &job->lease, err) < 0)
+        return -1;
+    json_t *facts =
+        json_pack("{ss so so so}", "schema", LEASE_SCHEMA, "supervisor", process_mark(getpid()),
+                  "record", job_record(job), "traces", job->boundary->kind->traces(job->boundary));
+    return lease_add(state, &job->lease, facts, err);
+}
+
+int job_admit(struct job *job, struct error *err)
+{
+    const struct notifier *notifier = job->order.notifier;
+    if (wait_for_turn(job, err) < 0 || choose_boundary(job, err) < 0)
+        return -1;
+    reap_in_passing(job->order.state, &job->id, notifier);
+    if (take_lease(job, err) < 0)
+        return -1;
+    VECTOR_EACH (weakness, &job->boundary->facts.weaknesses)
+        notify(notifier, "%s", *weakness);
+    return 0;
+}

@@ -1,0 +1,129 @@
+#include "job/checkup.h"
+
+#include <string.h>
+#include <sys/utsname.h>
+
+#include "base/buffer.h"
+#include "job/steps.h"
+#include "profile/request.h"
+
+static void add(struct checkup *checkup, const char *id, bool required, enum verdict verdict,
+                const char *observed)
+{
+    *VECTOR_ADD(checkup) = (struct checkup_item){ id, required, verdict, xstrdup(observed) };
+}
+
+static enum verdict pass_if(bool condition)
+{
+    return condition ? VERDICT_PASS : VERDICT_FAIL;
+}
+
+static void check_kernel(struct checkup *checkup)
+{
+    struct utsname system = { 0 };
+    uname(&system);
+    char *rest;
+    long major = strtol(system.release, &rest, 10), minor = *rest ? strtol(rest + 1, NULL, 10) : 0;
+    bool recent = major > 5 || (major == 5 && minor >= 15);
+    AUTO_FREE char *seen =
+        xformat("Linux %s%s", system.release, recent ? "" : "; cordon needs 5.15 or later");
+    add(checkup, "kernel", true, pass_if(recent), seen);
+}
+
+static void check_limits(struct checkup *checkup, const struct boundary_facts *facts)
+{
+    AUTO_BUFFER struct buffer seen = { 0 };
+    for (int limit = 0; limit < LIMIT_COUNT; limit++)
+        if (facts->enforced_by[limit] && !facts->weaknesses.count)
+            buffer_format(&seen, "%s%s by %s", seen.size ? ", " : "", limit_kinds[limit].key,
+                          facts->enforced_by[limit]);
+    VECTOR_EACH (weakness, &facts->weaknesses)
+        buffer_format(&seen, "%s%s", seen.size ? ". Also, " : "", *weakness);
+    add(checkup, "limits", false, pass_if(!facts->weaknesses.count), buffer_text(&seen));
+}
+
+static void check_walls(struct checkup *checkup, const struct boundary_facts *facts)
+{
+    AUTO_FREE char *version = xformat("version %d", facts->landlock_version);
+    add(checkup, "landlock", false, pass_if(facts->landlock_version),
+        facts->landlock_version ? version
+                                : "jobs run without this second wall; it needs Linux 5.19, with "
+                                  "landlock in the lsm= boot option");
+    bool overlaid = false;
+    VECTOR_EACH (mount, &facts->mounts)
+        overlaid |= strcmp(mount->path, "/usr") == 0 && strcmp(mount->served_by, "overlay") == 0;
+    add(checkup, "overlay", false, pass_if(overlaid),
+        overlaid ? "no socket or FIFO in /usr can be reached"
+                 : "no overlay can cover /usr, so keep sockets and FIFOs out of it; as root, try: "
+                   "modprobe overlay");
+}
+
+static void check_job(struct checkup *checkup, const struct job *job)
+{
+    bool ran = job->outcome.status == OUTCOME_EXITED && job->outcome.exit_code == 0;
+    add(checkup, "sandbox", true, pass_if(ran),
+        ran ? "a job ran in seven namespaces, with no privileges, behind the system call filter"
+            : job->outcome.reason.text);
+    if (job->boundary)
+        check_limits(checkup, &job->boundary->facts);
+    if (!ran)
+        return;
+    check_walls(checkup, &job->boundary->facts);
+    const char *seen = "nothing of that job was left";
+    for (int i = CLEANUP_CHECK_COUNT - 1; i >= 0; i--)
+        if (job->cleanup.checks[i].verdict != VERDICT_PASS)
+            seen = job->cleanup.checks[i].seen;
+    add(checkup, "cleanup", true, cleanup_verdict(&job->cleanup), seen);
+}
+
+static void ignore(void *context, const char *text)
+{
+    (void)context;
+    (void)text;
+}
+
+static void try_job(struct checkup *checkup, const struct state *state, const struct plan *plan)
+{
+    AUTO_STRINGS struct strings command = { 0 };
+    strings_add(&command, "true");
+    struct job_order order = {
+        .plan = plan,
+        .command = &command,
+        .record_fd = -1,
+        .console = { .input_fd = -1, .capture = true, .log_fd = -1 },
+        .signal_fd = -1,
+        .state = state,
+        .notifier = &(struct notifier){ .receive = ignore },
+    };
+    struct job job;
+    job_run(&order, &job);
+    check_job(checkup, &job);
+    job_free(&job);
+}
+
+void checkup_run(struct checkup *checkup)
+{
+    struct error err;
+    AUTO_STATE struct state state;
+    check_kernel(checkup);
+    bool opened = state_open(&state, &err) == 0;
+    add(checkup, "state", true, pass_if(opened), opened ? state.path : err.text);
+    struct request *request = request_new();
+    struct plan plan = { 0 };
+    bool planned = request_plan(request, state.path ? state.path : "", &plan, &err) == 0;
+    add(checkup, "policy", true, pass_if(planned),
+        planned ? "the default profile is within the host policy, if there is one" : err.text);
+    if (opened && planned)
+        try_job(checkup, &state, &plan);
+    else
+        add(checkup, "sandbox", true, VERDICT_UNKNOWN, "no job could be tried");
+    plan_free(&plan);
+    request_free(request);
+}
+
+void checkup_free(struct checkup *checkup)
+{
+    VECTOR_EACH (item, checkup)
+        free(item->observed);
+    free(checkup->items);
+}

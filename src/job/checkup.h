@@ -1,0 +1,22 @@
+/* What this machine can enforce, learnt by running an empty job: so it cannot disagree with `run`.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/verdict.h"
+
+struct checkup_item {
+    const char *id;
+    bool required; /* no job runs without it */
+    enum verdict verdict;
+    char *observed; /* with the fix, where there is one */
+};
+
+struct checkup {
+    struct checkup_item *items;
+    size_t count, capacity;
+};
+
+void checkup_run(struct checkup *checkup);
+void checkup_free(struct checkup *checkup);

@@ -1,0 +1,156 @@
+#include <errno.h>
+#include <limits.h>
+#include <string.h>
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "job/steps.h"
+#include "secrets/secrets.h"
+
+struct copying {
+    const struct plan *plan;
+    struct feed *feed;
+    VECTOR(int) sources;        /* one for each input */
+    struct strings credentials; /* left out */
+    const char *first_kind;
+    char block[SECRET_FILE_HEAD];
+};
+
+static const char *path_in_input(const struct copying *copying, const struct manifest_entry *entry)
+{
+    return path_below(entry->path, copying->plan->inputs.items[entry->input].target);
+}
+
+/* A file may have become a FIFO since it was listed, so opening it must not wait. */
+static int open_entry(const struct copying *copying, const struct manifest_entry *entry, int flags)
+{
+    int source = copying->sources.items[entry->input];
+    if (copying->plan->inputs.items[entry->input].is_folder)
+        return open_beneath(source, path_in_input(copying, entry), flags, 0);
+    return open(fd_path(source).text, flags | O_CLOEXEC);
+}
+
+/* The input's own name counts: in `--in repo/.git`, "config" is git's. */
+static bool is_credential(struct copying *copying, const struct manifest_entry *entry, size_t size)
+{
+    const struct path_grant *input = &copying->plan->inputs.items[entry->input];
+    const struct strings *included = &copying->plan->include_credentials;
+    AUTO_FREE char *named = path_join(path_name(input->source), path_in_input(copying, entry));
+    const char *kind = secret_file_kind(named, copying->block, size);
+    if (!kind || any_glob_matches(included, entry->path) ||
+        any_glob_matches(included, input->is_folder ? path_in_input(copying, entry) : named))
+        return false;
+    if (!copying->credentials.count)
+        copying->first_kind = kind;
+    strings_add(&copying->credentials, entry->path);
+    return true;
+}
+
+static int copy_file(struct copying *copying, struct manifest_entry *entry)
+{
+    AUTO_CLOSE int fd = open_entry(copying, entry, O_RDONLY | O_NONBLOCK);
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return -1;
+    errno = EINVAL;
+    ssize_t got = S_ISREG(status.st_mode) ? read_full(fd, copying->block, SECRET_FILE_HEAD) : -1;
+    if (got < 0)
+        return -1;
+    if (is_credential(copying, entry, (size_t)got)) {
+        entry->mode = 0;
+        return 0;
+    }
+    entry->modified_ns = modified_ns(&status);
+    struct step_header step = { STEP_INPUT_FILE, entry->mode & 0777, entry->modified_ns, 0, 0 };
+    feed_step(copying->feed, step, entry->path, NULL);
+    struct hasher hasher;
+    hasher_start(&hasher);
+    while (got > 0 && !copying->feed->failure) {
+        feed_data(copying->feed, copying->block, (size_t)got);
+        hasher_add(&hasher, copying->block, (size_t)got);
+        entry->size += (uint64_t)got;
+        got = got < SECRET_FILE_HEAD ? 0 : read_full(fd, copying->block, SECRET_FILE_HEAD);
+    }
+    entry->digest = hasher_digest(&hasher);
+    return got < 0 ? -1 : 0;
+}
+
+static int copy_link(struct copying *copying, struct manifest_entry *entry)
+{
+    AUTO_CLOSE int fd = open_entry(copying, entry, O_PATH | O_NOFOLLOW);
+    ssize_t length = fd < 0 ? -1 : readlinkat(fd, "", copying->block, PATH_MAX);
+    if (length < 0)
+        return -1;
+    copying->block[length] = '\0';
+    entry->digest = digest_of(copying->block, (size_t)length);
+    feed_text(copying->feed, STEP_INPUT_LINK, entry->path, copying->block);
+    return 0;
+}
+
+static int copy_entry(struct copying *copying, struct manifest_entry *entry, struct error *err)
+{
+    if (S_ISDIR(entry->mode)) {
+        struct step_header step = { .kind = STEP_INPUT_FOLDER, .flags = entry->mode & 0777 };
+        feed_step(copying->feed, step, entry->path, NULL);
+        return 0;
+    }
+    if ((S_ISLNK(entry->mode) ? copy_link(copying, entry) : copy_file(copying, entry)) == 0)
+        return 0;
+    if (errno == ENOENT) {
+        entry->mode = 0;
+        return 0;
+    }
+    error_errno(err, "read the input %s", entry->path);
+    return error_advise(err, "leave it out with --exclude");
+}
+
+static int copy_all(struct copying *copying, struct manifest *manifest, struct error *err)
+{
+    struct stat status;
+    VECTOR_EACH (input, &copying->plan->inputs)
+        if ((*VECTOR_ADD(&copying->sources) = job_open_input(input, &status, err)) < 0)
+            return -1;
+    VECTOR_EACH (entry, manifest) {
+        if (copying->feed->failure)
+            return feed_flush(copying->feed, err);
+        if (!entry->is_mount_point && copy_entry(copying, entry, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static void tell_left_out(struct job *job, const struct copying *copying)
+{
+    const struct strings *credentials = &copying->credentials;
+    if (job->left_out.count) {
+        AUTO_FREE char *names = text_few_of(&job->left_out);
+        notify(job->order.notifier, "left out %s: sockets, FIFOs and devices are never copied",
+               names);
+    }
+    if (!credentials->count)
+        return;
+    AUTO_FREE char *names = text_few_of(credentials), *first = shell_quote(credentials->items[0]);
+    notify(job->order.notifier, "left out %s (%s); include %s with --include-credential %s", names,
+           credentials->count == 1 ? copying->first_kind : "credential files",
+           credentials->count == 1 ? "it" : "one", first);
+    VECTOR_EACH (path, credentials)
+        strings_add(&job->left_out, *path);
+}
+
+int job_copy_inputs(struct job *job, struct error *err)
+{
+    if (!job->order.plan->inputs.count)
+        return 0;
+    AUTO_FREE struct copying *copying = xcalloc(1, sizeof(*copying));
+    copying->plan = job->order.plan;
+    copying->feed = &job->boundary->feed;
+    int result = copy_all(copying, &job->inputs, err);
+    if (result == 0)
+        tell_left_out(job, copying);
+    VECTOR_EACH (fd, &copying->sources)
+        close_fd(fd);
+    free(copying->sources.items);
+    strings_free(&copying->credentials);
+    return result;
+}

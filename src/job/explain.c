@@ -1,0 +1,143 @@
+#include <errno.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "job/steps.h"
+
+/* Limits that do not end a job. The kernel counts few of their refusals, so a failed job's own
+ * complaint is passed on as a guess; it changes nothing in the record. */
+static const struct {
+    enum limit limit;
+    const char *complaint;
+} soft_limits[] = {
+    { LIMIT_PIDS, "Resource temporarily unavailable" },
+    { LIMIT_PIDS, "can't start new thread" },
+    { LIMIT_DISK, "No space left on device" },
+    { LIMIT_INODES, NULL },
+    { LIMIT_FILE_SIZE, "File too large" },
+};
+
+static void settle_at(struct job *job, enum limit limit)
+{
+    job->outcome = (struct outcome){ .status = OUTCOME_LIMIT, .exit_code = -1, .limit = limit };
+    job->outcome.signal = SIGKILL;
+    job->hit[limit] = true;
+    error_set(&job->outcome.reason, "stopped the job at its %s limit (%s); raise it with %s",
+              limit_kinds[limit].key, limit_format(limit, job->order.plan->limits.of[limit]).text,
+              limit_kinds[limit].flag);
+}
+
+static void settle_delivery(struct job *job)
+{
+    for (int i = 0; i < 2; i++) {
+        const struct console_stream *stream = &job->console.streams[i];
+        int failure = stream->outlet.failure;
+        job->incomplete |= stream->transcript.log_failure ||
+                           (failure && failure != EPIPE && failure != ECONNRESET);
+    }
+}
+
+/* The last samples may show that a job which seemed to end by itself was ended by a limit. */
+void job_settle(struct job *job)
+{
+    struct outcome *outcome = &job->outcome;
+    for (int limit = 0; job->boundary && limit < LIMIT_COUNT; limit++)
+        job->hit[limit] |= job->boundary->usage.hit[limit];
+    job->hit[LIMIT_FILE_SIZE] |= outcome->signal == SIGXFSZ;
+    settle_delivery(job);
+    if (!job->ran && job_take_interruption(job))
+        return;
+    if (outcome->status == OUTCOME_LIMIT)
+        settle_at(job, outcome->limit);
+    else if (outcome->status != OUTCOME_KILLED && job->hit[LIMIT_MEMORY])
+        settle_at(job, LIMIT_MEMORY);
+    else if (outcome->status != OUTCOME_KILLED && job->console.over_limit)
+        settle_at(job, LIMIT_OUTPUT);
+    else if (outcome->signal == SIGKILL && outcome->status == OUTCOME_SIGNALED &&
+             job->boundary->usage.cpu_ms >= job->order.plan->limits.of[LIMIT_CPU_TIME])
+        settle_at(job, LIMIT_CPU_TIME);
+}
+
+static bool complained(const struct job *job, const char *complaint)
+{
+    const struct console_stream *stream =
+        &job->console.streams[!(job->console.terminal_streams & 1U << STDERR_FILENO)];
+    const struct buffer *recent = &stream->transcript.recent;
+    return complaint && job->outcome.exit_code != 0 && recent->size &&
+           memmem(recent->data, recent->size, complaint, strlen(complaint));
+}
+
+static void explain_soft_limits(const struct job *job)
+{
+    bool any_hit = false;
+    for (int guessing = 0; guessing < 2 && !any_hit; guessing++) {
+        for (size_t i = 0; i < ARRAY_LEN(soft_limits); i++) {
+            enum limit limit = soft_limits[i].limit;
+            if (guessing ? !complained(job, soft_limits[i].complaint) : !job->hit[limit])
+                continue;
+            any_hit = true;
+            notify(job->order.notifier, "the job %s its %s limit (%s); raise it with %s",
+                   guessing ? "may have reached" : "reached", limit_kinds[limit].key,
+                   limit_format(limit, job->order.plan->limits.of[limit]).text,
+                   limit_kinds[limit].flag);
+        }
+    }
+    /* Being slowed is worth a word only when it may be why time ran out. */
+    if (job->hit[LIMIT_CPUS] && job->hit[LIMIT_TIMEOUT])
+        notify(job->order.notifier,
+               "the job was slowed by its cpus limit (%s); raise it with --cpus",
+               limit_format(LIMIT_CPUS, job->order.plan->limits.of[LIMIT_CPUS]).text);
+}
+
+static void explain_streams(const struct job *job)
+{
+    const struct console_stream *streams = job->console.streams;
+    int failure = streams[0].outlet.failure;
+    int log_failure = streams[0].transcript.log_failure ? streams[0].transcript.log_failure
+                                                        : streams[1].transcript.log_failure;
+    if (failure)
+        notify(job->order.notifier,
+               "cannot write the job's output to stdout: %s; its end is in the record of job %s",
+               failure == EBADF || failure == EPIPE ? "it is closed" : strerror(failure),
+               job->id.text);
+    if (log_failure)
+        notify(job->order.notifier, "cannot write the --log file: %s", strerror(log_failure));
+}
+
+void job_explain(const struct job *job)
+{
+    const struct notifier *notifier = job->order.notifier;
+    bool not_found =
+        job->outcome.status == OUTCOME_ERROR && job->outcome.exit_code == STATUS_NOT_FOUND;
+    bool advised = job->ran && job_advise_toolchain(job, !not_found);
+    if (*job->outcome.reason.text && !(not_found && advised))
+        notify(notifier, "%s", job->outcome.reason.text);
+    if (job->ran)
+        explain_soft_limits(job);
+    explain_streams(job);
+    gate_summarize(&job->gate, notifier);
+    if (job->order.lists_discarded && job->gate.discarded.count) {
+        AUTO_FREE char *names = text_few_of(&job->gate.discarded);
+        notify(notifier, "discarded %s; keep what a job writes with --out DIR", names);
+    }
+    for (int i = 0; i < CLEANUP_CHECK_COUNT; i++)
+        if (job->cleanup.checks[i].verdict != VERDICT_PASS)
+            notify(notifier, "cannot prove that job %s is gone: %s", job->id.text,
+                   job->cleanup.checks[i].seen);
+}
+
+int job_exit_status(const struct job *job)
+{
+    const struct outcome *outcome = &job->outcome;
+    if (cleanup_verdict(&job->cleanup) != VERDICT_PASS)
+        return STATUS_FAILED;
+    if (outcome->status == OUTCOME_LIMIT)
+        return outcome->limit == LIMIT_TIMEOUT ? STATUS_TIMEOUT : STATUS_KILLED;
+    if (outcome->signal)
+        return 128 + outcome->signal;
+    if (outcome->exit_code > 0)
+        return outcome->exit_code;
+    if (outcome->exit_code < 0 || job->incomplete)
+        return STATUS_FAILED;
+    return gate_held_any(&job->gate) || job->gate.missing.count ? STATUS_HELD : 0;
+}

@@ -1,0 +1,158 @@
+#include "job/job.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/path.h"
+#include "formats/json_text.h"
+#include "job/reap.h"
+#include "job/steps.h"
+
+static int open_destination(struct job *job, struct error *err)
+{
+    const char *path = job->order.destination;
+    if (!path)
+        return 0;
+    if (make_folders(path, 0777) < 0 ||
+        (job->destination_fd = open_canonical(path, O_PATH | O_DIRECTORY)) < 0 ||
+        faccessat(job->destination_fd, ".", W_OK | X_OK, 0) < 0) {
+        error_errno(err, "write outputs to %s", path);
+        return error_advise(err, "give --out a folder of your own");
+    }
+    return 0;
+}
+
+static int build(struct job *job, struct error *err)
+{
+    struct console *console = &job->console;
+    if (console_open(console, err) < 0)
+        return -1;
+    struct boundary_streams streams = { .terminal = console->terminal_streams };
+    memcpy(streams.fds, console->job_fds, sizeof(streams.fds));
+    if (job->boundary->kind->build(job->boundary, &streams, err) < 0)
+        return -1;
+    return job_note_traces(job, err);
+}
+
+static int start(struct job *job, struct error *err)
+{
+    struct boundary *boundary = job->boundary;
+    job_make_environment(job);
+    if (boundary->kind->start(boundary, job->order.command, &job->variables, err) < 0)
+        return -1;
+    job->ran = true;
+    console_connect(&job->console, take_fd(&boundary->terminal_fd));
+    if (job->console.terminal_streams)
+        boundary->kind->resume(boundary);
+    return job_note_traces(job, err);
+}
+
+static void stop(struct job *job)
+{
+    if (job->boundary)
+        job->stopped = job->boundary->kind->stop(job->boundary, &job->outcome.reason);
+    console_drain(&job->console, job->order.signal_fd);
+    job_settle(job);
+}
+
+static void pass_gate(struct job *job)
+{
+    const struct job_order *order = &job->order;
+    if (!job->ran || !job->stopped ||
+        (!order->destination && !order->lists_discarded && !order->plan->outputs.require.count))
+        return;
+    struct error err;
+    AUTO_CLOSE int workspace = job->boundary->kind->open_workspace(job->boundary, &err);
+    struct gate_order gate = { workspace,          &job->inputs,        &order->plan->outputs,
+                               order->destination, job->destination_fd, order->state,
+                               order->signal_fd };
+    if (workspace < 0 || gate_run(&gate, &job->gate, &err) < 0) {
+        notify(order->notifier, "%s", err.text);
+        job->incomplete = true;
+    }
+    job->incomplete |= gate_failed_any(&job->gate);
+}
+
+static void destroy(struct job *job)
+{
+    if (job->boundary)
+        job->boundary->kind->destroy(job->boundary, &job->cleanup);
+    for (int i = 0; !job->boundary && i < CLEANUP_CHECK_COUNT; i++)
+        job->cleanup.checks[i] = observe(VERDICT_PASS, "nothing was made");
+    cleanup_check_credentials(&job->cleanup);
+    close_fd(&job->slot_fd);
+}
+
+static void copy_record(struct job *job, const struct buffer *text)
+{
+    int fd = job->order.record_fd;
+    if (fd < 0 || write_all(fd, text->data, text->size) == 0)
+        return;
+    notify(job->order.notifier, "cannot write the --record file: %s", strerror(errno));
+    job->incomplete = true;
+}
+
+/* A record that cannot be stored leaves its lease, so that gc closes it when there is room. */
+static void close_record(struct job *job)
+{
+    const struct state *state = job->order.state;
+    AUTO_BUFFER struct buffer text = { 0 };
+    struct error err;
+    job->record = job_record(job);
+    json_write_line(job->record, &text);
+    copy_record(job, &text);
+    bool stored = state && record_store(state, job->id.text, text.data, text.size, &err) == 0;
+    if (stored || !job->ran) {
+        lease_end(&job->lease);
+        return;
+    }
+    notify(job->order.notifier, "%s", err.text);
+    job->incomplete = true;
+}
+
+int job_run(const struct job_order *order, struct job *job)
+{
+    uint64_t now = clock_wall_ms();
+    *job = (struct job){
+        .order = *order,
+        .id = job_id_new(now),
+        .started_ms = now,
+        .slot_fd = -1,
+        .destination_fd = -1,
+        .lease = NO_LEASE,
+        .outcome = { .status = OUTCOME_REFUSED, .exit_code = -1 },
+    };
+    struct error *err = &job->outcome.reason;
+    console_prepare(&job->console, &order->console,
+                    order->plan ? order->plan->limits.of[LIMIT_OUTPUT] : 0);
+    if (!order->plan) {
+        *err = *order->refusal;
+    } else if (job_list_inputs(job, err) == 0 && job_admit(job, err) == 0 &&
+               open_destination(job, err) == 0) {
+        job->outcome.status = OUTCOME_ERROR;
+        if (build(job, err) == 0 && job_copy_inputs(job, err) == 0 && start(job, err) == 0)
+            job_supervise(job);
+    }
+    stop(job);
+    pass_gate(job);
+    destroy(job);
+    job_explain(job);
+    close_record(job);
+    return job_exit_status(job);
+}
+
+void job_free(struct job *job)
+{
+    if (job->boundary)
+        job->boundary->kind->free(job->boundary);
+    console_close(&job->console);
+    lease_close(&job->lease);
+    close_fd(&job->destination_fd);
+    manifest_free(&job->inputs);
+    strings_free(&job->left_out);
+    strings_free(&job->variables);
+    gate_result_free(&job->gate);
+    json_decref(job->record);
+}

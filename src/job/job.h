@@ -1,0 +1,81 @@
+/* One job, from its plan to its closed record. */
+#pragma once
+
+#include <signal.h>
+
+#include "base/notice.h"
+#include "boundary/boundary.h"
+#include "console/console.h"
+#include "gate/gate.h"
+#include "record/lease.h"
+
+/* Exit statuses of `run` that are cordon's own. */
+enum {
+    STATUS_HELD = 123,
+    STATUS_TIMEOUT = 124,
+    STATUS_FAILED = 125,
+    STATUS_CANNOT_RUN = 126,
+    STATUS_NOT_FOUND = 127,
+    STATUS_KILLED = 137,
+};
+
+/* Nothing here is owned by the job. */
+struct job_order {
+    const struct plan *plan; /* NULL if none could be made, and then `refusal` says why */
+    const struct error *refusal;
+    const struct strings *command;
+    const char *destination; /* canonical, or NULL */
+    int record_fd;           /* gets a copy of the record; or -1 */
+    bool lists_discarded;    /* say what is lost for want of a destination */
+    struct console_options console;
+    int signal_fd;             /* a signalfd for job_signals(), or -1 */
+    const struct state *state; /* NULL if it could not be opened */
+    const struct notifier *notifier;
+};
+
+enum outcome_status {
+    OUTCOME_ERROR,
+    OUTCOME_REFUSED,
+    OUTCOME_EXITED,
+    OUTCOME_SIGNALED,
+    OUTCOME_LIMIT,
+    OUTCOME_KILLED,
+};
+
+struct outcome {
+    enum outcome_status status;
+    int exit_code; /* -1 if there is none */
+    int signal;    /* 0 if there is none */
+    enum limit limit;
+    struct error reason; /* empty for a job that ended by itself */
+};
+
+struct job {
+    struct job_order order;
+    struct job_id id;
+    uint64_t started_ms, wall_ms;
+    int slot_fd, destination_fd;
+    struct lease lease;
+    struct boundary *boundary;
+    struct console console;
+    struct manifest inputs;
+    struct strings left_out; /* of the inputs: credentials, sockets */
+    struct strings variables;
+    bool hit[LIMIT_COUNT];
+    bool ran, stopped;
+    bool incomplete; /* something of the job's could not be delivered or kept */
+    struct outcome outcome;
+    struct gate_result gate;
+    struct cleanup cleanup;
+    json_t *record;
+};
+
+/* What `cordon kill` sends to a supervisor. */
+#define SIGNAL_KILL_JOB SIGUSR1
+
+/* The signals that a supervisor blocks, and reads from `signal_fd`. */
+void job_signals(sigset_t *signals);
+
+/* Always leaves a record in `job`, and returns the exit status of `run`. */
+int job_run(const struct job_order *order, struct job *job);
+void job_free(struct job *job);

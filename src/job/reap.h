@@ -1,0 +1,19 @@
+/* Other processes' jobs: listing them, ending them, and cleaning up after a dead supervisor. */
+#pragma once
+
+#include "base/notice.h"
+#include "record/lease.h"
+
+/* For each lease, {"id", "status", "pid", "started", "profile", "command"}. The caller owns the
+ * array. NULL on error. */
+json_t *jobs_list(const struct state *state, struct error *err);
+
+/* Has the job's supervisor end it, and waits for its record. */
+int job_kill(const struct state *state, const char *id, struct error *err);
+
+/* Destroys what is left of every orphaned job and closes its record. Appends {"id", "cleanup"} for
+ * each to `reaped`. */
+int reap_orphans(const struct state *state, json_t *reaped, struct error *err);
+/* The same before a job, which it never fails. One job in 256 also prunes the records. */
+void reap_in_passing(const struct state *state, const struct job_id *own,
+                     const struct notifier *notifier);

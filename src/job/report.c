@@ -1,0 +1,196 @@
+/* The record, as schemas/record.schema.json describes it. */
+#include <sys/utsname.h>
+
+#include "base/clock.h"
+#include "formats/json_text.h"
+#include "job/steps.h"
+#include "secrets/secrets.h"
+
+static const char *const status_names[] = {
+    [OUTCOME_ERROR] = "error",       [OUTCOME_REFUSED] = "refused", [OUTCOME_EXITED] = "exited",
+    [OUTCOME_SIGNALED] = "signaled", [OUTCOME_LIMIT] = "limit",     [OUTCOME_KILLED] = "killed",
+};
+
+static const char *const check_names[CLEANUP_CHECK_COUNT] = {
+    [CLEANUP_PROCESSES] = "processes",     [CLEANUP_CGROUPS] = "cgroups",
+    [CLEANUP_MOUNTS] = "mounts",           [CLEANUP_NETWORK] = "network",
+    [CLEANUP_CREDENTIALS] = "credentials", [CLEANUP_WRITABLE_LAYER] = "writable_layer",
+};
+
+static json_t *masked(const char *text)
+{
+    AUTO_FREE char *safe = text && *text ? secret_mask(text) : NULL;
+    return json_text(safe);
+}
+
+static json_t *masked_list(const struct strings *texts)
+{
+    json_t *list = json_array();
+    VECTOR_EACH (text, texts)
+        json_array_append_new(list, masked(*text));
+    return list;
+}
+
+static json_t *command_json(const struct strings *command)
+{
+    AUTO_STRINGS struct strings words = { 0 };
+    secret_mask_words(command, &words);
+    return json_texts(&words);
+}
+
+static json_t *digest_json(struct digest digest)
+{
+    return json_sprintf("sha256:%s", digest_hex(digest).text);
+}
+
+/* What only init could confirm is null until it has. */
+static json_t *runtime_json(const struct job *job)
+{
+    static const struct boundary_facts none;
+    const struct plan *plan = job->order.plan;
+    const struct boundary_facts *facts = job->boundary ? &job->boundary->facts : &none;
+    struct utsname system = { 0 };
+    uname(&system);
+    json_t *mounts = json_array();
+    VECTOR_EACH (mount, &facts->mounts)
+        if (facts->confined)
+            json_array_append_new(mounts, json_pack("{so sb ss}", "path", json_text(mount->path),
+                                                    "writable", mount->writable, "served_by",
+                                                    mount->served_by));
+    json_t *runtime = json_pack(
+        "{ss? ss? sb so sn sn so so}", "isolation", plan ? plan->isolation : NULL, "image",
+        plan ? plan->image : NULL, "pinned", false, "kernel", json_text(system.release), "uid",
+        "capabilities", "mounts", mounts, "weaknesses", json_texts(&facts->weaknesses));
+    if (facts->confined)
+        json_object_update_new(
+            runtime, json_pack("{si s[] sI sb sb si}", "uid", JOB_UID, "capabilities", "host_uid",
+                               (json_int_t)facts->host_uid, "no_new_privs", true, "seccomp", true,
+                               "landlock", facts->landlock_version));
+    return runtime;
+}
+
+static json_t *grants_json(const struct plan *plan)
+{
+    json_t *grants = json_array();
+    for (size_t i = 0; plan && i < plan->grants.count; i++) {
+        const struct grant *grant = &plan->grants.items[i];
+        json_array_append_new(grants, json_pack("{ss so so}", "kind", grant->kind, "what",
+                                                masked(grant->what), "why", masked(grant->why)));
+    }
+    return grants;
+}
+
+/* Times are in seconds here, as on the command line. */
+static json_t *limit_value(enum limit limit, uint64_t value)
+{
+    enum unit unit = limit_kinds[limit].unit;
+    if (unit != UNIT_MILLISECONDS && unit != UNIT_MILLICPUS)
+        return json_integer((json_int_t)value);
+    return value % 1000 ? json_real((double)value / 1000) : json_integer((json_int_t)value / 1000);
+}
+
+static const char *enforcer(const struct job *job, enum limit limit)
+{
+    if (!job->boundary)
+        return NULL;
+    const char *name = job->boundary->facts.enforced_by[limit];
+    return name ? name : "supervisor";
+}
+
+static json_t *limits_json(const struct job *job)
+{
+    json_t *limits = json_object();
+    for (int limit = 0; job->order.plan && limit < LIMIT_COUNT; limit++)
+        json_object_set_new(limits, limit_kinds[limit].key,
+                            json_pack("{so ss? sb}", "value",
+                                      limit_value(limit, job->order.plan->limits.of[limit]),
+                                      "enforced_by", enforcer(job, limit), "hit", job->hit[limit]));
+    return limits;
+}
+
+static json_t *outcome_json(const struct outcome *outcome)
+{
+    return json_pack("{ss so so ss? so}", "status", status_names[outcome->status], "exit_code",
+                     outcome->exit_code < 0 ? json_null() : json_integer(outcome->exit_code),
+                     "signal", outcome->signal ? json_integer(outcome->signal) : json_null(),
+                     "limit",
+                     outcome->status == OUTCOME_LIMIT ? limit_kinds[outcome->limit].key : NULL,
+                     "reason", masked(outcome->reason.text));
+}
+
+static json_t *usage_json(const struct job *job)
+{
+    struct boundary_usage usage =
+        job->boundary ? job->boundary->usage : (struct boundary_usage){ 0 };
+    return json_pack("{sI sI sI}", "wall_ms", (json_int_t)job->wall_ms, "cpu_ms",
+                     (json_int_t)usage.cpu_ms, "peak_memory", (json_int_t)usage.peak_memory);
+}
+
+static json_t *stream_json(const struct transcript *transcript)
+{
+    AUTO_FREE char *tail = transcript_tail(transcript);
+    return json_pack("{sI ss so}", "bytes", (json_int_t)transcript->bytes, "sha256",
+                     digest_hex(hasher_digest(&transcript->hasher)).text, "tail", json_text(tail));
+}
+
+void cleanup_check_credentials(struct cleanup *cleanup)
+{
+    enum verdict processes = cleanup->checks[CLEANUP_PROCESSES].verdict;
+    cleanup->checks[CLEANUP_CREDENTIALS] =
+        processes == VERDICT_PASS
+            ? observe(VERDICT_PASS, "no secret was granted, and no process has the job's identity")
+            : observe(VERDICT_UNKNOWN, "a process may still have the job's identity");
+}
+
+enum verdict cleanup_verdict(const struct cleanup *cleanup)
+{
+    enum verdict verdict = VERDICT_PASS;
+    for (int i = 0; i < CLEANUP_CHECK_COUNT; i++)
+        verdict = verdict_worst(verdict, cleanup->checks[i].verdict);
+    return verdict;
+}
+
+json_t *cleanup_json(const struct cleanup *cleanup)
+{
+    json_t *checks = json_array();
+    for (int i = 0; i < CLEANUP_CHECK_COUNT; i++)
+        json_array_append_new(checks, json_pack("{ss ss so}", "name", check_names[i], "verdict",
+                                                verdict_name(cleanup->checks[i].verdict),
+                                                "observed", json_text(cleanup->checks[i].seen)));
+    return json_pack("{ss so}", "verdict", verdict_name(cleanup_verdict(cleanup)), "checks",
+                     checks);
+}
+
+json_t *job_record(const struct job *job)
+{
+    const struct plan *plan = job->order.plan;
+    const struct {
+        const char *key;
+        json_t *value;
+    } fields[] = {
+        { "schema", json_string(RECORD_SCHEMA) },
+        { "id", json_string(job->id.text) },
+        { "started", json_string(clock_timestamp(job->started_ms).text) },
+        { "command", command_json(job->order.command) },
+        { "profile", json_pack("{so so}", "name", json_text(plan ? plan->profile_name : NULL),
+                               "digest", plan ? digest_json(plan->profile_digest) : json_null()) },
+        { "plan_digest", plan ? digest_json(plan->digest) : json_null() },
+        { "runtime", runtime_json(job) },
+        { "grants", grants_json(plan) },
+        { "left_out", masked_list(&job->left_out) },
+        { "limits", limits_json(job) },
+        { "outcome", outcome_json(&job->outcome) },
+        { "usage", usage_json(job) },
+        { "stdout", stream_json(&job->console.streams[0].transcript) },
+        { "stderr", stream_json(&job->console.streams[1].transcript) },
+        { "connections", json_array() },
+        { "outputs", outputs_json(&job->gate.outputs) },
+        { "deleted", masked_list(&job->gate.deleted) },
+        { "missing", masked_list(&job->gate.missing) },
+        { "cleanup", cleanup_json(&job->cleanup) },
+    };
+    json_t *record = json_object();
+    for (size_t i = 0; i < ARRAY_LEN(fields); i++)
+        json_object_set_new_nocheck(record, fields[i].key, fields[i].value);
+    return record;
+}

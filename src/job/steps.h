@@ -1,0 +1,40 @@
+/* The parts of job_run(), one file each. */
+#pragma once
+
+#include "job/job.h"
+
+/* admit.c: waits for a turn, chooses the boundary, and takes the lease. */
+int job_admit(struct job *job, struct error *err);
+/* Adds to the lease what the boundary has made since. */
+int job_note_traces(struct job *job, struct error *err);
+
+/* inputs.c: lists the inputs, and refuses those that do not fit. */
+int job_list_inputs(struct job *job, struct error *err);
+/* Opens an input as O_PATH, and checks that it is what was vetted. The caller closes it. */
+int job_open_input(const struct path_grant *input, struct stat *status, struct error *err);
+/* copy_in.c: sends them, but for credential files. */
+int job_copy_inputs(struct job *job, struct error *err);
+
+/* environment.c */
+void job_make_environment(struct job *job);
+/* toolchain.c: says so if the caller's PATH has the command in a place that the job cannot see. */
+bool job_advise_toolchain(const struct job *job, bool found_inside);
+/* Whether the job sees this path of the host at the same place. */
+bool job_sees(const struct plan *plan, const char *path);
+
+/* supervise.c: carries the streams and enforces the limits until the job ends, or must. */
+void job_supervise(struct job *job);
+/* Takes a waiting signal that stops a job, and makes it the outcome. */
+bool job_take_interruption(struct job *job);
+
+/* explain.c: settles the outcome of a stopped job, and tells the user. */
+void job_settle(struct job *job);
+void job_explain(const struct job *job);
+int job_exit_status(const struct job *job);
+
+/* report.c: the record as it stands. The caller owns it. */
+json_t *job_record(const struct job *job);
+json_t *cleanup_json(const struct cleanup *cleanup);
+enum verdict cleanup_verdict(const struct cleanup *cleanup);
+/* Fills in the credentials check, from the others. */
+void cleanup_check_credentials(struct cleanup *cleanup);

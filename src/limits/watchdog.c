@@ -1,0 +1,120 @@
+#include "limits/watchdog.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/fd.h"
+#include "base/text.h"
+
+#define MOST_TEXT 65536
+
+struct census {
+    struct watchdog_sample *sample;
+    bool careful;
+    VECTOR(ino_t) memfds;
+};
+
+/* The job chooses only its name, and the kernel escapes a newline in that. */
+static uint64_t field_bytes(const struct buffer *text, const char *label)
+{
+    const char *at = strstr(buffer_text(text), label);
+    return at ? strtoull(at + strlen(label), NULL, 10) * 1024 : 0;
+}
+
+static void count_time(struct census *census, int process)
+{
+    AUTO_BUFFER struct buffer text = { 0 };
+    /* Fields are counted from the end of the name, which may hold spaces and brackets. */
+    char *at = read_file(process, "stat", MOST_TEXT, &text) < 0 ? NULL : strrchr(text.data, ')');
+    uint64_t ticks = 0;
+    for (int field = 3; at && field <= 20 && (at = strchr(at + 1, ' ')); field++) {
+        if (field >= 14 && field <= 17)
+            ticks += strtoull(at, NULL, 10);
+        if (field == 20)
+            census->sample->tasks += strtoull(at, NULL, 10);
+    }
+    census->sample->cpu_ms += ticks * 1000 / (uint64_t)sysconf(_SC_CLK_TCK);
+}
+
+static bool count_pages_of(struct census *census, int task)
+{
+    AUTO_BUFFER struct buffer text = { 0 };
+    if (census->careful && read_file(task, "smaps_rollup", MOST_TEXT, &text) == 0 && text.size) {
+        census->sample->memory += field_bytes(&text, "\nPss_Anon:") +
+                                  field_bytes(&text, "\nPss_Shmem:") +
+                                  field_bytes(&text, "\nSwapPss:");
+        return true;
+    }
+    if (read_file(task, "status", MOST_TEXT, &text) < 0 || !strstr(text.data, "\nRssAnon:"))
+        return false;
+    census->sample->memory += field_bytes(&text, "\nRssAnon:") + field_bytes(&text, "\nRssShmem:") +
+                              field_bytes(&text, "\nVmSwap:") + field_bytes(&text, "\nVmPTE:");
+    return true;
+}
+
+/* A process whose first thread has exited shows its memory only through the others. */
+static void count_pages(struct census *census, int process)
+{
+    if (count_pages_of(census, process))
+        return;
+    AUTO_CLOSEDIR DIR *threads = folder_open(process, "task");
+    for (struct dirent *entry; threads && (entry = folder_next(threads));) {
+        AUTO_CLOSE int task = openat(dirfd(threads), entry->d_name, O_PATH | O_CLOEXEC);
+        if (count_pages_of(census, task))
+            return;
+    }
+}
+
+static bool is_new_memfd(struct census *census, ino_t inode)
+{
+    VECTOR_EACH (known, &census->memfds)
+        if (*known == inode)
+            return false;
+    *VECTOR_ADD(&census->memfds) = inode;
+    return true;
+}
+
+static void count_memfds(struct census *census, int process)
+{
+    AUTO_CLOSEDIR DIR *fds = folder_open(process, "fd");
+    for (struct dirent *entry; fds && (entry = folder_next(fds));) {
+        char target[8] = "";
+        struct stat status;
+        if (readlinkat(dirfd(fds), entry->d_name, target, sizeof(target) - 1) > 0 &&
+            starts_with(target, "/memfd:") && fstatat(dirfd(fds), entry->d_name, &status, 0) == 0 &&
+            status.st_blocks && is_new_memfd(census, status.st_ino))
+            census->sample->memory += (uint64_t)status.st_blocks * 512;
+    }
+}
+
+static int take_census(int proc_fd, bool careful, struct watchdog_sample *sample)
+{
+    *sample = (struct watchdog_sample){ 0 };
+    struct census census = { .sample = sample, .careful = careful };
+    AUTO_CLOSEDIR DIR *processes = folder_open(proc_fd, ".");
+    struct dirent *entry;
+    while (processes && (entry = folder_next(processes))) {
+        if (!isdigit((unsigned char)entry->d_name[0]))
+            continue;
+        AUTO_CLOSE int process = openat(proc_fd, entry->d_name, O_PATH | O_CLOEXEC);
+        count_time(&census, process);
+        count_pages(&census, process);
+        count_memfds(&census, process);
+    }
+    int failure = errno;
+    sample->tasks -= sample->tasks > 0;
+    free(census.memfds.items);
+    errno = failure;
+    return failure ? -1 : 0;
+}
+
+int watchdog_sample(int proc_fd, uint64_t careful_above, struct watchdog_sample *sample,
+                    struct error *err)
+{
+    if (take_census(proc_fd, false, sample) < 0 ||
+        (sample->memory > careful_above && take_census(proc_fd, true, sample) < 0))
+        return error_errno(err, "list the job's processes");
+    return 0;
+}

@@ -1,0 +1,28 @@
+/* Closed records: one JSON file each in the state folder's records/, bounded in age and size. */
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "record/state.h"
+
+#define RECORD_SCHEMA "cordon.record/1"
+
+/* "20270105-100000-3fa9c2d17b", which sorts by time. */
+struct job_id {
+    char text[32];
+};
+
+struct job_id job_id_new(uint64_t wall_ms);
+bool job_id_valid(const char *text);
+
+/* The record appears whole or not at all. */
+int record_store(const struct state *state, const char *id, const char *text, size_t size,
+                 struct error *err);
+bool record_exists(const struct state *state, const char *id);
+/* Removes the half-written record of a supervisor that died. */
+void record_discard_draft(const struct state *state, const char *id);
+
+/* Removes the oldest records and release ledgers that are past the bounds. Returns how many. */
+size_t store_prune(const struct state *state);
