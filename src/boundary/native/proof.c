@@ -6,9 +6,11 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/vfs.h>
+#include <sys/xattr.h>
 
 #include "base/clock.h"
 #include "base/fd.h"
+#include "base/path.h"
 #include "base/spawn.h"
 #include "base/tree.h"
 #include "boundary/native/native.h"
@@ -51,17 +53,44 @@ static struct observation no_mount_left(int proc_fd)
     }
 }
 
+/* tmpfs counts extended attributes with its inodes. */
+static void strip_attributes(int folder_fd)
+{
+    ssize_t size = flistxattr(folder_fd, NULL, 0);
+    AUTO_FREE char *names = size > 0 ? xcalloc((size_t)size + 1, 1) : NULL;
+    size = names ? flistxattr(folder_fd, names, (size_t)size) : 0;
+    for (ssize_t at = 0; at < size; at += (ssize_t)strlen(names + at) + 1)
+        fremovexattr(folder_fd, names + at);
+}
+
+/* Empties the folders at the top, and returns how many entries there are. They stay because
+ * Landlock's rules hold their inodes for some milliseconds after the job. */
+static int empty_scratch(int scratch_fd)
+{
+    AUTO_CLOSEDIR DIR *top = folder_open(scratch_fd, ".");
+    int count = 0;
+    for (struct dirent *entry; top && (entry = folder_next(top)); count++) {
+        if (entry->d_type != DT_DIR || fchmodat(scratch_fd, entry->d_name, 0700, 0) < 0)
+            continue;
+        AUTO_CLOSE int fd = open_beneath(scratch_fd, entry->d_name, O_RDONLY | O_DIRECTORY, 0);
+        if (fd < 0 || tree_empty(fd) < 0)
+            return -1;
+        strip_attributes(fd);
+    }
+    return errno ? -1 : count;
+}
+
 /* The counts include files that have no name but are still open. One that was in flight on a
  * socket is freed a little after the job. */
 static struct observation nothing_written_left(int scratch_fd)
 {
     struct statfs left;
-    if (tree_empty(scratch_fd) < 0)
-        return observe(VERDICT_FAIL, "cannot empty the writable layer: %s", strerror(errno));
+    int own = -1;
     for (int waited = 0;; waited += 10) {
-        if (fstatfs(scratch_fd, &left) < 0)
-            return observe(VERDICT_UNKNOWN, "cannot count what is left: %s", strerror(errno));
-        uint64_t files = left.f_files - left.f_ffree - 1, blocks = left.f_blocks - left.f_bfree;
+        if ((own < 0 && (own = empty_scratch(scratch_fd)) < 0) || fstatfs(scratch_fd, &left) < 0)
+            return observe(VERDICT_FAIL, "cannot empty the writable layer: %s", strerror(errno));
+        uint64_t files = left.f_files - left.f_ffree - (uint64_t)own - 1;
+        uint64_t blocks = left.f_blocks - left.f_bfree;
         if ((!files && !blocks) || waited >= PATIENCE_MS)
             return observe(files || blocks ? VERDICT_FAIL : VERDICT_PASS,
                            "the emptied tmpfs counts %" PRIu64 " files and %" PRIu64 " blocks",
