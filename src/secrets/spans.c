@@ -12,6 +12,7 @@
 #define KEY_LINE 32
 #define KEY_FIRST_GAP 160
 #define KEY_GAP 200
+#define KEY_ARMOR 64 /* the longest opening or closing line */
 
 struct scan {
     const char *text;
@@ -89,9 +90,10 @@ static size_t key_trailer_end(const struct scan *scan, size_t at)
     size_t word = skip(scan, at, "- ", 6);
     if (word < at + 5 || scan->size - word < 4 || memcmp(scan->text + word, "END ", 4) != 0)
         return 0;
-    size_t most = scan->size - word < 64 ? scan->size - word : 64;
-    const char *dashes = memmem(scan->text + word, most, "----", 4);
-    return dashes ? skip(scan, (size_t)(dashes - scan->text), "-", 5) : 0;
+    while (word < scan->size && word - at < KEY_ARMOR && is_word(scan->text[word], " "))
+        word++;
+    size_t end = skip(scan, word, "-", 5);
+    return end >= word + 4 ? end : 0;
 }
 
 /* Where the key after a header ends: at its closing line, else with its last base64. If no body
@@ -119,15 +121,22 @@ static size_t key_end(const struct scan *scan, size_t from, size_t *reach)
     return end;
 }
 
+/* Whether the text ends at `at`, or in what could be a closing line that is still cut short. */
+static bool may_go_on(const struct scan *scan, size_t at)
+{
+    size_t left = scan->size - at;
+    return left < 2 * KEY_ARMOR && !memchr(scan->text + at, '\n', left);
+}
+
 static void take_key(struct scan *scan, const struct secret_rule *rule, size_t spot)
 {
     size_t start = spot, reach, end = key_end(scan, spot, &reach);
-    while (start && spot - start < 64 && is_word(scan->text[start - 1], " -:"))
+    while (start && spot - start < KEY_ARMOR && is_word(scan->text[start - 1], " -:"))
         start--;
     const char *dashes = memmem(scan->text + start, spot - start, "----", 4);
     if (dashes)
         start = (size_t)(dashes - scan->text);
-    if (reach == scan->size && start < scan->spans.unsettled)
+    if (may_go_on(scan, reach) && start < scan->spans.unsettled)
         scan->spans.unsettled = start;
     if (end > spot)
         add_span(scan, rule, start, end);
