@@ -5,6 +5,9 @@
 #include <limits.h>
 #include <string.h>
 #include <sys/mman.h>
+#ifdef __x86_64__
+#include <sys/platform/x86.h>
+#endif
 
 #include "base/memory.h"
 
@@ -72,11 +75,14 @@ static hs_database_t *load_database(void)
     return database;
 }
 
-/* A build for several CPUs answers any call on an older one with this error. */
+/* Vectorscan's own check asks only for SSSE3, though its code uses SSE4.2. */
 static bool cpu_is_supported(void)
 {
-    size_t size;
-    return hs_serialized_database_size(NULL, 0, &size) != HS_ARCH_ERROR;
+#ifdef __x86_64__
+    return CPU_FEATURE_ACTIVE(SSE4_2) && CPU_FEATURE_ACTIVE(POPCNT);
+#else
+    return true;
+#endif
 }
 
 void matcher_run(const char *text, size_t size, match_receiver *receive, void *context)

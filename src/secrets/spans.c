@@ -204,7 +204,7 @@ static bool judge_assigned(enum name_hint hint, bool setting, const char *text,
     size_t size = value->size;
     if (hint == HINT_KEY || !judge_setting(hint, text, size))
         return false;
-    if (!value->quoted && !setting && holds_any(text, size, "()[]{}<>"))
+    if (!value->quoted && !setting && holds_any(text, size, "()[]{}<>."))
         return false;
     if (setting && text[-1] == ' ' && !has_letter_and_digit(text, size))
         return false;

@@ -131,6 +131,12 @@ def test_a_raw_credential_is_refused_and_kept_nowhere(cordon, flags, env):
     assert TOKEN[4:] not in json.dumps(cordon.records())
 
 
+def test_a_cpu_without_sse42_masks_the_same(caller):
+    old_cpu = {"GLIBC_TUNABLES": "glibc.cpu.hwcaps=-SSE4_2"}
+    caller("run", "--", "echo", TOKEN, env=old_cpu)
+    assert caller.record()["command"] == ["echo", "[masked: GitHub token]"]
+
+
 def test_variables_that_only_sound_secret_pass(caller):
     flags = ["-eTOKEN=true", "-eMAX_TOKENS=4096", "-eKEY_FILE=/a/b", "-eEMPTY=", "-eLANG"]
     assert len(accepted(caller, *flags)["grants"]) == len(flags)
@@ -220,3 +226,19 @@ def test_a_policy_that_cannot_be_read_refuses(cordon):
     for env in [policy(cordon, "limts: {}"), {"CORDON_POLICY": str(cordon.folder / "absent")}]:
         assert "no job runs until the host policy" in refusal(cordon, env=env)
         assert cordon("profile", "check", env=env).returncode == 2
+
+
+def test_a_profile_puts_each_grant_where_it_says(cordon):
+    for name in ["src/main", "outer/inner/hidden", "inner/shown", "tools-1.2/tool"]:
+        cordon.write(name, name + "\n")
+    (cordon.folder / "tools").symlink_to("tools-1.2")
+    cordon.write("p.json", json.dumps({
+        "version": 1, "workdir": "app", "inputs": [{"path": "src", "name": "app"}],
+        "mounts": [{"path": "inner", "dest": "data/inner"}, {"path": "outer", "dest": "data"},
+                   {"path": str(cordon.folder / "tools")}],
+        "env": [{"name": "A", "value": 1}, {"name": "B"}]}))
+    result = cordon.sh(f"cat main ../data/inner/* {cordon.folder}/tools/tool; echo $A $B $C",
+                       "--profile=p.json", env={"B": "2", "C": "3"})
+    assert result.stdout == "src/main\ninner/shown\ntools-1.2/tool\n1 2\n", result.stderr
+    checked = cordon("profile", "check", "p.json", "--json", env={"B": "2"})
+    assert cordon.record()["plan_digest"] == json.loads(checked.stdout)["plan_digest"]

@@ -174,6 +174,7 @@ TEST(ordinary_text_is_left_alone)
         "token = lexer.next_token2()",
         "password = self.password",
         "Password: incorrect",
+        "private_key: ed25519.Ed25519PrivateKey,",
         "\"integrity\": \"sha512-<a86>==\"",
         "commit <h40>",
         "sha256:<h64>",
