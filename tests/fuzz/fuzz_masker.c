@@ -25,10 +25,8 @@ static void expand(const uint8_t *data, size_t size, struct buffer *text)
 {
     static const char *const parts[128] = {
         ['!'] = "aB3cD4eF5gH6iJ7kL8",
-        ['('] = "-----BEGIN PRIVATE"
-                " KEY-----",
-        [')'] = "-----END PRIVATE"
-                " KEY-----",
+        ['('] = "-----BEGIN PRIVATE KEY-----",
+        [')'] = "-----END PRIVATE KEY-----",
         ['^'] = "ghp_",
         ['|'] = "PASSWORD=",
     };
