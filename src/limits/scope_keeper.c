@@ -127,13 +127,20 @@ static void answer(struct keeper *keeper)
     message_send(client, text, strlen(text) + 1, NULL);
 }
 
-/* If so, the lock on `jobs` is now the keeper's, and no supervisor can start to use the scope. */
+/* If so, two locks are now the keeper's until it ends. No supervisor can start to use the scope,
+ * and no successor can publish names that this keeper would then remove. */
 static bool may_leave(const struct keeper *keeper)
 {
     struct stat status;
     if (fstat(keeper->jobs_fd, &status) == 0 && labs(time(NULL) - status.st_mtime) < IDLE_SECONDS)
         return false;
-    return flock(keeper->jobs_fd, LOCK_EX | LOCK_NB) == 0;
+    AUTO_FREE char *folder = path_parent(keeper->link);
+    AUTO_CLOSE int start_lock = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if ((start_lock >= 0 && flock(start_lock, LOCK_EX | LOCK_NB) < 0) ||
+        flock(keeper->jobs_fd, LOCK_EX | LOCK_NB) < 0)
+        return false;
+    take_fd(&start_lock);
+    return true;
 }
 
 static int watch_for_sigterm(void)
