@@ -9,6 +9,8 @@ USE_200M = "dd if=/dev/zero of=/dev/null bs=200M count=1 status=none"
 FORK_40 = "for i in $(seq 40); do sleep 20 & done; echo forked"
 SPIN = "timeout {} sh -c 'while :; do :; done'"
 
+ADD_SWAP = "umask 077; dd if=/dev/zero of=/swap bs=1M count=256; mkswap /swap; swapon /swap"
+
 
 class Caller:
     """An account of the guest, and the words that go before cordon."""
