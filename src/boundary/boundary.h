@@ -1,9 +1,9 @@
 /* What stands between a job and the host. Nothing here assumes that the job has a process or a
  * mount on the host: inputs go in as a stream, and limits, events and evidence are asked for.
  *
- * The calls come in this order: open, build, (inputs go to the feed), start, then read_event,
- * sample and signal while the job runs, stop, open_workspace, destroy, free. After a failure, go
- * on with stop. */
+ * The calls come in this order: open, begin, build, (inputs go to the feed), start, then
+ * read_event, sample and signal while the job runs, stop, open_workspace, destroy, free. After a
+ * failure, go on with stop. */
 #pragma once
 
 #include <jansson.h>
@@ -85,10 +85,13 @@ struct boundary_kind {
     const char *name;
     /* Looks at the machine and decides how each limit is enforced. Makes nothing. */
     struct boundary *(*open)(const struct boundary_order *order, struct error *err);
-    /* What reap needs if the supervisor dies. It grows at build and start. The caller owns it. */
+    /* What reap needs if the supervisor dies. Each call adds to the earlier ones. The caller owns
+     * it. */
     json_t *(*traces)(const struct boundary *boundary);
-    int (*build)(struct boundary *boundary, const struct boundary_streams *streams,
+    /* Sets going whatever dies with this process, so that it overlaps with taking the lease. */
+    int (*begin)(struct boundary *boundary, const struct boundary_streams *streams,
                  struct error *err);
+    int (*build)(struct boundary *boundary, struct error *err);
     /* Returns once the job is confined. With a terminal, the command waits for resume. */
     int (*start)(struct boundary *boundary, const struct strings *command,
                  const struct strings *variables, struct error *err);

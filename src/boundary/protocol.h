@@ -29,6 +29,7 @@ enum step_kind {
     STEP_SERVE,          /* first: path; second: source; number: inode; flags: enum serve_flags */
     STEP_KERNEL_FOLDERS, /* /proc and /dev/pts */
     STEP_ENTER_ROOT,
+    STEP_ENTER_NETWORK,
     STEP_JOIN_CGROUPS, /* flags: how many `tasks` files wait on the control socket */
     STEP_INPUT_FOLDER, /* first: path; flags: mode */
     STEP_INPUT_LINK,   /* first: path; second: target */

@@ -16,6 +16,7 @@ enum {
     ALL_OF_VERSION_2 = (1 << 14) - 1,
     TRUNCATE = 1 << 14,
     DEVICE_IOCTL = 1 << 15,
+    REACH_SOCKET = 1 << 16,
     SCOPE_ABSTRACT_SOCKETS = 1 << 0,
     SCOPE_SIGNALS = 1 << 1,
     ASK_VERSION = 1,
@@ -33,7 +34,8 @@ struct __attribute__((packed)) path_rule {
 
 static uint64_t known_rights(int version)
 {
-    return ALL_OF_VERSION_2 | (version >= 3 ? TRUNCATE : 0) | (version >= 5 ? DEVICE_IOCTL : 0);
+    return ALL_OF_VERSION_2 | (version >= 3 ? TRUNCATE : 0) | (version >= 5 ? DEVICE_IOCTL : 0) |
+           (version >= LANDLOCK_GUARDS_SOCKETS ? REACH_SOCKET : 0);
 }
 
 int landlock_version(void)

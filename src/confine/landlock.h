@@ -3,6 +3,9 @@
 
 #include "base/error.h"
 
+/* From this version on, a socket that another process made cannot be reached without WRITE. */
+#define LANDLOCK_GUARDS_SOCKETS 9
+
 enum landlock_use {
     LANDLOCK_READ,    /* read and run */
     LANDLOCK_DEVICES, /* and write to what is there */
@@ -15,7 +18,11 @@ int landlock_version(void);
 
 /* A ruleset that allows no file at all. The caller closes it. */
 int landlock_start(int version, struct error *err);
-int landlock_allow(int ruleset, int version, const char *folder, enum landlock_use use,
-                   struct error *err);
+int landlock_allow(int ruleset, int version,
+                   const char *folder, /* From this version on, a socket that another process made
+                                          cannot be reached without WRITE. */
+#define LANDLOCK_GUARDS_SOCKETS 9
+
+                   enum landlock_use use, struct error *err);
 /* Needs no_new_privs. */
 int landlock_enforce(int ruleset, struct error *err);

@@ -59,10 +59,10 @@ int job_note_traces(struct job *job, struct error *err)
     return lease_add(job->order.state, &job->lease, facts, err);
 }
 
-/* The lease comes before anything that could outlive this process. */
-static int take_lease(struct job *job, struct error *err)
+int job_take_lease(struct job *job, struct error *err)
 {
     const struct state *state = job->order.state;
+    reap_in_passing(state, &job->id, job->order.notifier);
     if (lease_create(state, job->id, &job->lease, err) < 0)
         return -1;
     json_t *facts =
@@ -75,9 +75,6 @@ int job_admit(struct job *job, struct error *err)
 {
     const struct notifier *notifier = job->order.notifier;
     if (wait_for_turn(job, err) < 0 || choose_boundary(job, err) < 0)
-        return -1;
-    reap_in_passing(job->order.state, &job->id, notifier);
-    if (take_lease(job, err) < 0)
         return -1;
     VECTOR_EACH (weakness, &job->boundary->facts.weaknesses)
         notify(notifier, "%s", *weakness);

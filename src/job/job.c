@@ -31,7 +31,8 @@ static int build(struct job *job, struct error *err)
         return -1;
     struct boundary_streams streams = { .terminal = console->terminal_streams };
     memcpy(streams.fds, console->job_fds, sizeof(streams.fds));
-    if (job->boundary->kind->build(job->boundary, &streams, err) < 0)
+    if (job->boundary->kind->begin(job->boundary, &streams, err) < 0 ||
+        job_take_lease(job, err) < 0 || job->boundary->kind->build(job->boundary, err) < 0)
         return -1;
     return job_note_traces(job, err);
 }
@@ -103,7 +104,7 @@ static void close_record(struct job *job)
     job->record = job_record(job);
     json_write_line(job->record, &text);
     copy_record(job, &text);
-    bool stored = state && record_store(state, job->id.text, text.data, text.size, &err) == 0;
+    bool stored = state && lease_settle(state, &job->lease, job->id.text, &text, &err) == 0;
     if (stored || !job->ran) {
         lease_end(&job->lease);
         return;

@@ -66,6 +66,11 @@ static void forget_unobserved(json_t *record)
 static int close_orphan(const struct state *state, const char *id, json_t *facts, json_t *reaped,
                         struct error *err)
 {
+    AUTO_BUFFER struct buffer text = { 0 };
+    if (json_object_get(facts, "cleanup")) {
+        json_write_line(facts, &text);
+        return record_store(state, id, text.data, text.size, err);
+    }
     json_t *record = json_object_get(facts, "record");
     const char *isolation = json_string_value(field(record, "runtime", "isolation"));
     const struct boundary_kind *kind = boundary_kind_named(isolation);
@@ -78,7 +83,6 @@ static int close_orphan(const struct state *state, const char *id, json_t *facts
     json_object_set_new(record, "cleanup", cleanup_json(&cleanup));
     json_array_append_new(reaped,
                           json_pack("{ss so}", "id", id, "cleanup", cleanup_json(&cleanup)));
-    AUTO_BUFFER struct buffer text = { 0 };
     json_write_line(record, &text);
     return record_store(state, id, text.data, text.size, err);
 }

@@ -3,8 +3,10 @@
 
 #include "job/job.h"
 
-/* admit.c: waits for a turn, chooses the boundary, and takes the lease. */
+/* admit.c: waits for a turn, and chooses the boundary. */
 int job_admit(struct job *job, struct error *err);
+/* It comes before anything that could outlive this process. */
+int job_take_lease(struct job *job, struct error *err);
 /* Adds to the lease what the boundary has made since. */
 int job_note_traces(struct job *job, struct error *err);
 

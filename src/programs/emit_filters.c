@@ -2,6 +2,8 @@
 #include <err.h>
 #include <errno.h>
 #include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,6 +11,8 @@
 #include <unistd.h>
 
 #include "confine/filter_rules.h"
+
+#define MOST_CALLS 1024
 
 static scmp_filter_ctx start(uint32_t architecture, uint32_t fallback)
 {
@@ -37,12 +41,73 @@ static void add_rules(scmp_filter_ctx filter, const struct filter_rule *rules)
         add_rule(filter, rules);
 }
 
-static void allow_names(scmp_filter_ctx filter, const char *names)
+/* The kernel compiles a filter anew for every job, in time that grows with its length. So the calls
+ * that are simply allowed are tested as ranges of numbers, in half the length of libseccomp's. */
+struct ranges {
+    unsigned edges[MOST_CALLS]; /* where the answer changes; below the first it is "not allowed" */
+    size_t count;
+};
+
+static bool is_guarded(const struct filter_rules *rules, const char *name)
+{
+    for (const struct filter_rule *guard = rules->guards; guard && guard->call; guard++)
+        if (strcmp(guard->call, name) == 0)
+            return true;
+    return false;
+}
+
+static void allow_names(const struct filter_rules *rules, uint32_t architecture, const char *names,
+                        scmp_filter_ctx guarded, bool plain[MOST_CALLS])
 {
     char *copy = strdup(names), *rest = copy;
-    for (const char *name; (name = strsep(&rest, " "));)
-        add_rule(filter, &(struct filter_rule){ .call = name, .action = SCMP_ACT_ALLOW });
+    for (const char *name; (name = strsep(&rest, " "));) {
+        /* Other negative numbers are calls that this architecture lacks. */
+        int number = seccomp_syscall_resolve_name_arch(architecture, name);
+        if (number == __NR_SCMP_ERROR || number >= MOST_CALLS - 1)
+            errx(1, "there is no call %s", name);
+        if (is_guarded(rules, name))
+            add_rule(guarded, &(struct filter_rule){ .call = name, .action = SCMP_ACT_ALLOW });
+        else if (number >= 0)
+            plain[number] = true;
+    }
     free(copy);
+}
+
+static void print_step(struct sock_filter step)
+{
+    printf("    { %#x, %u, %u, %#x },\n", step.code, step.jt, step.jf, step.k);
+}
+
+/* A binary search over edges [low, high), with `after` steps of the search still to follow it.
+ * Behind the search stands the step that allows, and behind that the next program. */
+static void print_search(const struct ranges *ranges, size_t low, size_t high, size_t after)
+{
+    if (low == high)
+        return;
+    size_t middle = (low + high) / 2, below = middle - low, above = high - middle - 1;
+    size_t to_end = below + above + after;
+    size_t if_above = above ? below : to_end + middle % 2;
+    size_t if_below = below ? 0 : to_end + (middle + 1) % 2;
+    print_step((struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JGE, ranges->edges[middle],
+                                            (uint8_t)if_above, (uint8_t)if_below));
+    print_search(ranges, low, middle, above + after);
+    print_search(ranges, middle + 1, high, after);
+}
+
+static void print_ranges(const bool plain[MOST_CALLS], uint32_t architecture)
+{
+    struct ranges ranges = { .count = 0 };
+    for (unsigned number = 0; number < MOST_CALLS; number++)
+        if (plain[number] != ranges.count % 2)
+            ranges.edges[ranges.count++] = number;
+    if (!ranges.count || ranges.count + 2 > UINT8_MAX)
+        errx(1, "the allowed calls make %zu ranges, which no jump can cross", ranges.count / 2);
+    print_step((struct sock_filter)BPF_STMT(BPF_LD | BPF_ABS, offsetof(struct seccomp_data, arch)));
+    print_step((struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ, architecture, 0,
+                                            (uint8_t)(ranges.count + 2)));
+    print_step((struct sock_filter)BPF_STMT(BPF_LD | BPF_ABS, offsetof(struct seccomp_data, nr)));
+    print_search(&ranges, 0, ranges.count, 0);
+    print_step((struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SCMP_ACT_ALLOW));
 }
 
 /* With `falls_through`, what the program would allow goes on to the one printed after it. */
@@ -58,7 +123,7 @@ static void print_program(scmp_filter_ctx filter, int falls_through)
         struct sock_filter step = program[i];
         if (falls_through && step.code == (BPF_RET | BPF_K) && step.k == SCMP_ACT_ALLOW)
             step = (struct sock_filter)BPF_STMT(BPF_JMP | BPF_JA, (unsigned)(count - i - 1));
-        printf("    { %#x, %u, %u, %#x },\n", step.code, step.jt, step.jf, step.k);
+        print_step(step);
     }
     close(fd);
     seccomp_release(filter);
@@ -69,13 +134,13 @@ static void print_filter(const struct filter_rules *rules, uint32_t architecture
     scmp_filter_ctx guards = start(architecture, SCMP_ACT_ALLOW);
     add_rules(guards, rules->guards);
     scmp_filter_ctx allowed = start(architecture, SCMP_ACT_ERRNO(ENOSYS));
-    if (seccomp_attr_set(allowed, SCMP_FLTATR_CTL_OPTIMIZE, 2) < 0)
-        errx(1, "cannot ask for a binary tree");
+    bool plain[MOST_CALLS] = { false };
     for (const char *const *names = rules->allowed; *names; names++)
-        allow_names(allowed, *names);
+        allow_names(rules, architecture, *names, allowed, plain);
     add_rules(allowed, rules->narrow);
 
     printf("static const struct sock_filter %s[] = {\n", rules->name);
+    print_ranges(plain, architecture);
     print_program(guards, 1);
     print_program(allowed, 0);
     printf("};\nconst struct filter filter_%s = { %s, sizeof(%s) / sizeof(struct sock_filter) };\n",

@@ -18,10 +18,9 @@ static int lock(int fd, int command)
     return command == F_OFD_GETLK && whole.l_type != F_UNLCK ? -1 : 0;
 }
 
-static bool is_linked(int fd)
+static bool is_listed(const struct lease *lease)
 {
-    struct stat status;
-    return fstat(fd, &status) == 0 && status.st_nlink > 0;
+    return faccessat(lease->folder_fd, lease->id.text, F_OK, 0) == 0 || errno != ENOENT;
 }
 
 int lease_create(const struct state *state, struct job_id id, struct lease *lease,
@@ -38,7 +37,7 @@ int lease_create(const struct state *state, struct job_id id, struct lease *leas
             error_errno(err, "note the job in %s", state->path);
             return state_advise(state, err);
         }
-    } while (!is_linked(lease->fd));
+    } while (!is_listed(lease));
     return 0;
 }
 
@@ -52,6 +51,30 @@ int lease_add(const struct state *state, const struct lease *lease, json_t *fact
         return 0;
     error_errno(err, "note the job in %s", state->path);
     return state_advise(state, err);
+}
+
+/* Making one file and removing another costs ten times as much on ext4. A write within one page
+ * happens whole or not at all, and needs no new space on a full disk. */
+static bool become_record(const struct state *state, const struct lease *lease,
+                          const struct buffer *record)
+{
+    AUTO_FREE char *path = xformat("records/%s.json", lease->id.text);
+    return lease->fd >= 0 && record->size <= (size_t)getpagesize() &&
+           pwrite(lease->fd, record->data, record->size, 0) == (ssize_t)record->size &&
+           (lseek(lease->fd, 0, SEEK_END) == (off_t)record->size ||
+            ftruncate(lease->fd, (off_t)record->size) == 0) &&
+           renameat(lease->folder_fd, lease->id.text, state->fd, path) == 0;
+}
+
+int lease_settle(const struct state *state, struct lease *lease, const char *id,
+                 const struct buffer *record, struct error *err)
+{
+    if (become_record(state, lease, record))
+        lease_close(lease);
+    else if (record_store(state, id, record->data, record->size, err) < 0)
+        return -1;
+    lease_end(lease);
+    return 0;
 }
 
 void lease_end(struct lease *lease)
@@ -92,7 +115,7 @@ enum lease_status lease_open(const struct state *state, const char *id, bool cla
         return LEASE_GONE;
     if (lock(lease->fd, claim ? F_OFD_SETLK : F_OFD_GETLK) < 0)
         return LEASE_LIVE;
-    return is_linked(lease->fd) ? LEASE_ORPHANED : LEASE_GONE;
+    return is_listed(lease) ? LEASE_ORPHANED : LEASE_GONE;
 }
 
 json_t *lease_read(const struct lease *lease)
@@ -104,6 +127,8 @@ json_t *lease_read(const struct lease *lease)
         json_t *facts = json_loadb(line, (size_t)(end - line), 0, NULL);
         json_object_update_recursive(all, facts);
         json_decref(facts);
+        if (json_object_get(all, "cleanup"))
+            break;
     }
     return all;
 }

@@ -6,6 +6,7 @@
 #include <jansson.h>
 #include <stdbool.h>
 
+#include "base/buffer.h"
 #include "record/store.h"
 
 struct lease {
@@ -20,6 +21,9 @@ int lease_create(const struct state *state, struct job_id id, struct lease *leas
 /* Adds a line, and takes `facts`. */
 int lease_add(const struct state *state, const struct lease *lease, json_t *facts,
               struct error *err);
+/* Stores the record, which is one line, and ends the lease if there is one. */
+int lease_settle(const struct state *state, struct lease *lease, const char *id,
+                 const struct buffer *record, struct error *err);
 /* Removes the lease, once the record is stored. */
 void lease_end(struct lease *lease);
 /* Lets go of it and leaves it for gc. */
@@ -38,5 +42,6 @@ enum lease_status {
  * reap. Close it whatever the status. */
 enum lease_status lease_open(const struct state *state, const char *id, bool claim,
                              struct lease *lease);
-/* Its whole lines, merged; {} if it has none. The caller owns it. */
+/* Its whole lines, merged; {} if it has none; the closed record if it was being settled. The caller
+ * owns it. */
 json_t *lease_read(const struct lease *lease);

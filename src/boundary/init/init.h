@@ -2,6 +2,7 @@
  * reaps until that ends. It never reads what the job writes. */
 #pragma once
 
+#include <pthread.h>
 #include <sched.h>
 #include <stdbool.h>
 #include <sys/resource.h>
@@ -16,7 +17,9 @@ struct step {
 };
 
 struct init {
-    int scratch_fd, workspace_fd, proc_fd;
+    int scratch_fd, workspace_fd, proc_fd, network_fd;
+    pthread_t network_maker;
+    struct error network_error;
     struct strings writable; /* relative to the root */
     unsigned served;
     uint64_t served_by_bind;
@@ -46,8 +49,8 @@ step_handler step_scratch, step_folder, step_symlink, step_text, step_bind, step
 step_handler step_serve;
 
 /* namespaces.c */
-int namespaces_make(struct error *err);
-step_handler step_identity, step_join_cgroups;
+int namespaces_begin(struct init *init, struct error *err);
+step_handler step_identity, step_enter_network, step_join_cgroups;
 
 /* unpack.c */
 step_handler step_input_folder, step_input_link, step_input_file, step_input_data;

@@ -1,32 +1,59 @@
 /* The job's network, name, user and cgroups. */
 #include <arpa/inet.h>
-#include <grp.h>
+#include <errno.h>
+#include <linux/sockios.h>
 #include <net/if.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/syscall.h>
 
 #include "base/fd.h"
 #include "boundary/init/init.h"
 
-static int set_up_loopback(void)
+static int set_up_loopback(int fd)
 {
-    AUTO_CLOSE int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     struct ifreq up = { .ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING };
     /* With 127.0.0.1 alone, glibc takes IPv4 for unconfigured and AI_ADDRCONFIG look-ups fail. */
     struct ifreq second = { .ifr_name = "lo:1" };
     struct sockaddr_in address = { .sin_family = AF_INET, .sin_addr = { htonl(0x7f000035) } };
     memcpy(&second.ifr_addr, &address, sizeof(address));
-    return fd < 0 || ioctl(fd, SIOCSIFFLAGS, &up) < 0 ? -1 : ioctl(fd, SIOCSIFADDR, &second);
+    return ioctl(fd, SIOCSIFFLAGS, &up) < 0 ? -1 : ioctl(fd, SIOCSIFADDR, &second);
 }
 
-int namespaces_make(struct error *err)
+static void *make_network(void *context)
 {
+    struct init *init = context;
+    AUTO_CLOSE int fd = -1;
     if (unshare(CLONE_NEWNET) < 0)
-        return error_errno(err, "make a network namespace");
-    if (set_up_loopback() < 0)
-        return error_errno(err, "set up the job's loopback");
+        error_errno(&init->network_error, "make a network namespace");
+    else if ((fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0)) < 0 || set_up_loopback(fd) < 0 ||
+             (init->network_fd = ioctl(fd, SIOCGSKNS)) < 0)
+        error_errno(&init->network_error, "set up the job's loopback");
+    return NULL;
+}
+
+/* A network namespace takes as long to make as all the mounts, so a thread makes it meanwhile. */
+int namespaces_begin(struct init *init, struct error *err)
+{
+    errno = pthread_create(&init->network_maker, NULL, make_network, init);
+    if (errno)
+        return error_errno(err, "start a thread");
     if (sethostname(JOB_HOSTNAME, strlen(JOB_HOSTNAME)) < 0 || setdomainname("", 0) < 0)
         return error_errno(err, "name the job's host");
+    return 0;
+}
+
+int step_enter_network(struct init *init, const struct step *step, struct error *err)
+{
+    (void)step;
+    pthread_join(init->network_maker, NULL);
+    if (init->network_fd < 0) {
+        *err = init->network_error;
+        return -1;
+    }
+    if (setns(init->network_fd, CLONE_NEWNET) < 0 ||
+        write_setting(init->proc_fd, "sys/net/ipv4/ip_unprivileged_port_start", "0") < 0)
+        return error_errno(err, "enter the job's network namespace");
     return 0;
 }
 
@@ -35,8 +62,10 @@ int step_identity(struct init *init, const struct step *step, struct error *err)
     (void)init;
     /* When the whole machine runs short, the job goes first. It is a hint, not a control. */
     write_setting(AT_FDCWD, "/proc/self/oom_score_adj", "500");
-    if ((step->header.number && setgroups(0, NULL) < 0) ||
-        setresgid(JOB_UID, JOB_UID, JOB_UID) < 0 || setresuid(JOB_UID, JOB_UID, JOB_UID) < 0)
+    /* libc's versions would wait for the other thread, which ends before the job starts. */
+    if ((step->header.number && syscall(SYS_setgroups, 0, NULL) < 0) ||
+        syscall(SYS_setresgid, JOB_UID, JOB_UID, JOB_UID) < 0 ||
+        syscall(SYS_setresuid, JOB_UID, JOB_UID, JOB_UID) < 0)
         return error_errno(err, "become the job's user");
     return 0;
 }

@@ -84,9 +84,8 @@ int step_kernel_folders(struct init *init, const struct step *step, struct error
                               "--security-opt systempaths=unconfined");
         return -1;
     }
-    if ((init->proc_fd = open("proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0 ||
-        write_setting(init->proc_fd, "sys/net/ipv4/ip_unprivileged_port_start", "0") < 0)
-        return error_errno(err, "open the low ports of the job's loopback");
+    if ((init->proc_fd = open("proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
+        return error_errno(err, "open the job's /proc");
     if (mkdir("dev/pts", 0755) < 0 || mount("devpts", "dev/pts", "devpts", MS_NOSUID | MS_NOEXEC,
                                             "newinstance,ptmxmode=0666,mode=0620,max=128") < 0)
         return error_errno(err, "mount a private /dev/pts");

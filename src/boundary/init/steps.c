@@ -17,6 +17,7 @@ static step_handler *const handlers[STEP_KIND_COUNT] = {
     [STEP_SERVE] = step_serve,
     [STEP_KERNEL_FOLDERS] = step_kernel_folders,
     [STEP_ENTER_ROOT] = step_enter_root,
+    [STEP_ENTER_NETWORK] = step_enter_network,
     [STEP_JOIN_CGROUPS] = step_join_cgroups,
     [STEP_INPUT_FOLDER] = step_input_folder,
     [STEP_INPUT_LINK] = step_input_link,
@@ -69,12 +70,14 @@ static int read_step(struct reader *reader, struct step *step, struct error *err
 static int follow_steps(struct error *err)
 {
     static struct reader reader;
-    struct init init = { .scratch_fd = -1, .workspace_fd = -1, .proc_fd = -1, .input_fd = -1 };
+    static struct init init = {
+        .network_fd = -1, .scratch_fd = -1, .workspace_fd = -1, .proc_fd = -1, .input_fd = -1
+    };
     struct step step;
     umask(0);
     if (fcntl(INIT_CONTROL_FD, F_SETFD, FD_CLOEXEC) < 0 || setsid() < 0)
         return error_errno(err, "detach from the caller");
-    if (namespaces_make(err) < 0)
+    if (namespaces_begin(&init, err) < 0)
         return -1;
     do {
         if (read_step(&reader, &step, err) < 0 || handlers[step.header.kind](&init, &step, err) < 0)

@@ -1,5 +1,6 @@
 #include <errno.h>
 #include <linux/sched.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/syscall.h>
@@ -14,34 +15,52 @@
 /* Init makes the network and cgroup namespaces itself, while the supervisor goes on. */
 #define NAMESPACES (CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS)
 
+/* AddressSanitizer loses track of a stack that it did not make. */
+#ifdef __SANITIZE_ADDRESS__
+#define BORROW_MEMORY 0
+#else
+#define BORROW_MEMORY (CLONE_VM | CLONE_VFORK)
+#endif
+
 /* A root caller's job is this plus init's PID on the host: nobody else's, and no other job's. The
  * range lies above those of subordinate ids, systemd's containers and directory services. */
 #define FIRST_JOB_ID 0x7f000000U
 #define NOBODY 65534U
 
-static _Noreturn void become_init(int program_fd, const int fds[5])
+struct birth {
+    int program_fd;
+    const int *fds;
+};
+
+static int become_init(void *context)
 {
     static const char *const argv[] = { "cordon-init", NULL }, *const environment[] = { NULL };
-    int program = fcntl(program_fd, F_DUPFD_CLOEXEC, 16);
-    if (program >= 0 && privileges_keep_for_exec() == 0 && child_arrange(fds, 5) == 0)
+    const struct birth *birth = context;
+    int program = fcntl(birth->program_fd, F_DUPFD_CLOEXEC, 16);
+    if (program >= 0 && privileges_keep_for_exec() == 0 && child_arrange(birth->fds, 5) == 0)
         syscall(SYS_execveat, program, "", argv, environment, AT_EMPTY_PATH);
-    _exit(errno);
+    return errno;
 }
 
-static pid_t clone_namespaces(struct native *native)
+/* Only clone3 can choose a cgroup. Where that is not needed, plain clone borrows this process's
+ * memory instead of copying it, and gets past the outer containers that bar clone3. */
+static pid_t clone_namespaces(struct native *native, struct birth *birth)
 {
+    static _Alignas(16) char stack[32768];
     if (!cgroups_join_by_clone(native->cgroups))
-        /* Outer containers often bar clone3. The pidfd's place is the same on both architectures.
-         */
-        return (pid_t)syscall(SYS_clone, NAMESPACES | CLONE_PIDFD | SIGCHLD, NULL,
-                              &native->init_pidfd, NULL, NULL);
+        return clone(become_init, stack + sizeof(stack),
+                     NAMESPACES | BORROW_MEMORY | CLONE_PIDFD | SIGCHLD, birth,
+                     &native->init_pidfd);
     struct clone_args arguments = {
         .flags = NAMESPACES | CLONE_PIDFD | CLONE_INTO_CGROUP,
         .pidfd = (uintptr_t)&native->init_pidfd,
         .exit_signal = SIGCHLD,
         .cgroup = (uint64_t)cgroups_clone_fd(native->cgroups),
     };
-    return (pid_t)syscall(SYS_clone3, &arguments, sizeof(arguments));
+    pid_t pid = (pid_t)syscall(SYS_clone3, &arguments, sizeof(arguments));
+    if (pid == 0)
+        _exit(become_init(birth));
+    return pid;
 }
 
 static int clone_init(struct native *native, const int fds[5], struct error *err)
@@ -52,15 +71,14 @@ static int clone_init(struct native *native, const int fds[5], struct error *err
     AUTO_CLOSE int program = open(path, O_PATH | O_CLOEXEC);
     if (program < 0)
         return error_errno(err, "open %s", path);
-    pid_t pid = clone_namespaces(native);
+    struct birth birth = { program, fds };
+    pid_t pid = clone_namespaces(native, &birth);
     /* Namespaces are freed some time after their last holder, so a cap may lift by itself. */
     for (int tries = 0; pid < 0 && errno == ENOSPC && tries < 50 && !namespaces_obstacle();
          tries++) {
         sleep_ms(20);
-        pid = clone_namespaces(native);
+        pid = clone_namespaces(native, &birth);
     }
-    if (pid == 0)
-        become_init(program, fds);
     if (pid < 0) {
         native->init_pidfd = -1;
         error_errno(err, "make the job's namespaces");
@@ -120,9 +138,9 @@ static int give_streams(const struct native *native, const struct boundary_strea
     return 0;
 }
 
-int native_spawn_init(struct native *native, const struct boundary_streams *streams,
-                      struct error *err)
+int native_spawn_init(struct native *native, struct error *err)
 {
+    const struct boundary_streams *streams = &native->streams;
     struct boundary *boundary = &native->boundary;
     int control[2], feed[2];
     if (message_pair(control) < 0)

@@ -30,14 +30,14 @@ static const char *const granted[] = {
     "alternatives",
     "ld.so.cache",
     "os-release",
-    "debian_version",
+
     "localtime",
-    "timezone",
+
     "services",
     "protocols",
     "mime.types",
     "inputrc",
-    "locale.alias",
+
     "papersize",
     /* Public authorities */
     "ssl/certs/ca-certificates.crt",
@@ -53,7 +53,7 @@ static const char *const granted[] = {
     "!java-*/management",
     "maven/m2.conf",
     "maven/logging",
-    "python3/debian_config",
+
     "matplotlibrc",
     "R/Renviron",
     "R/Makeconf",

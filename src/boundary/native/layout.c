@@ -144,5 +144,6 @@ int native_lay_out(struct native *native, struct error *err)
         if (serve_grant(native, grant, err) < 0)
             return -1;
     feed_text(feed, STEP_ENTER_ROOT, NULL, NULL);
+    feed_text(feed, STEP_ENTER_NETWORK, NULL, NULL);
     return feed_flush(feed, err);
 }

@@ -63,15 +63,23 @@ static int join_cgroups(struct native *native, struct error *err)
     return 0;
 }
 
-/* Where init need not be born in its cgroups, they are made while it builds the root. */
-static int native_build(struct boundary *boundary, const struct boundary_streams *streams,
+static int native_begin(struct boundary *boundary, const struct boundary_streams *streams,
                         struct error *err)
 {
     struct native *native = native_of(boundary);
-    native->terminal_streams = streams->terminal;
+    native->streams = *streams;
     native->born_ms = clock_steady_ms();
-    if ((cgroups_join_by_clone(native->cgroups) && make_cgroups(native, err) < 0) ||
-        native_spawn_init(native, streams, err) < 0 || native_lay_out(native, err) < 0)
+    if (cgroups_join_by_clone(native->cgroups))
+        return 0;
+    return native_spawn_init(native, err) < 0 ? -1 : native_lay_out(native, err);
+}
+
+static int native_build(struct boundary *boundary, struct error *err)
+{
+    struct native *native = native_of(boundary);
+    if (cgroups_join_by_clone(native->cgroups) &&
+        (make_cgroups(native, err) < 0 || native_spawn_init(native, err) < 0 ||
+         native_lay_out(native, err) < 0))
         return -1;
     return join_cgroups(native, err);
 }
@@ -115,7 +123,7 @@ static int await_ready(struct native *native, struct error *err)
     struct report report = { 0 };
     struct message_fds ready = { .count = 0 };
     if (!read_report(native, &report, &ready) || report.kind != REPORT_READY ||
-        ready.count != (native->terminal_streams ? READY_FD_COUNT : READY_TERMINAL)) {
+        ready.count != (native->streams.terminal ? READY_FD_COUNT : READY_TERMINAL)) {
         message_fds_close(&ready);
         return report.kind == REPORT_FAILED ? take_failure(&report, err)
                                             : error_set(err, "the sandbox died while it was built");
@@ -123,7 +131,7 @@ static int await_ready(struct native *native, struct error *err)
     native->scratch_fd = ready.fds[READY_SCRATCH];
     native->proc_fd = ready.fds[READY_PROC];
     native->network_fd = ready.fds[READY_NETWORK_NAMESPACE];
-    boundary->terminal_fd = native->terminal_streams ? ready.fds[READY_TERMINAL] : -1;
+    boundary->terminal_fd = native->streams.terminal ? ready.fds[READY_TERMINAL] : -1;
     namespace_mark(native->network_fd, &native->network_mark);
     namespace_mark(ready.fds[READY_MOUNT_NAMESPACE], &native->mount_mark);
     close(ready.fds[READY_MOUNT_NAMESPACE]);
@@ -141,7 +149,7 @@ static int native_start(struct boundary *boundary, const struct strings *command
     struct feed *feed = &boundary->feed;
     native_feed_limits(native);
     feed_step(feed,
-              (struct step_header){ .kind = STEP_TERMINAL, .flags = native->terminal_streams },
+              (struct step_header){ .kind = STEP_TERMINAL, .flags = native->streams.terminal },
               NULL, NULL);
     VECTOR_EACH (variable, variables)
         feed_text(feed, STEP_VARIABLE, *variable, NULL);
@@ -256,6 +264,7 @@ const struct boundary_kind native_boundary = {
     .name = "native",
     .open = native_open,
     .traces = native_traces,
+    .begin = native_begin,
     .build = native_build,
     .start = native_start,
     .resume = native_resume,

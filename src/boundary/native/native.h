@@ -24,7 +24,7 @@ struct native {
     bool init_reaped;
     bool maps_other_user; /* the caller is root, and the job is somebody else on the host */
     uint64_t born_ms;
-    unsigned terminal_streams;
+    struct boundary_streams streams;
     int scratch_fd, proc_fd, network_fd;
     struct namespace_mark network_mark, mount_mark;
     size_t first_served;    /* in facts.mounts: /usr, then each STEP_SERVE after it */
@@ -37,8 +37,7 @@ static inline struct native *native_of(const struct boundary *boundary)
 }
 
 /* birth.c: starts init in new namespaces, and maps the job's user. */
-int native_spawn_init(struct native *native, const struct boundary_streams *streams,
-                      struct error *err);
+int native_spawn_init(struct native *native, struct error *err);
 /* Sends init an order with descriptors, and closes them. */
 int native_hand_over(struct native *native, struct message_fds *fds, struct error *err);
 

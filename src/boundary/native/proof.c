@@ -85,7 +85,9 @@ static int empty_scratch(int scratch_fd)
 static struct observation nothing_written_left(int scratch_fd)
 {
     struct statfs left;
-    int own = -1;
+    bool untouched = fstatfs(scratch_fd, &left) == 0 && left.f_blocks == left.f_bfree &&
+                     left.f_files - left.f_ffree == SCRATCH_OWN_INODES;
+    int own = untouched ? SCRATCH_OWN_INODES - 1 : -1;
     for (int waited = 0;; waited += 10) {
         if ((own < 0 && (own = empty_scratch(scratch_fd)) < 0) || fstatfs(scratch_fd, &left) < 0)
             return observe(VERDICT_FAIL, "cannot empty the writable layer: %s", strerror(errno));
@@ -133,7 +135,7 @@ json_t *native_traces(const struct boundary *boundary)
     if (boundary->facts.confined)
         return json_pack("{so so}", "net", namespace_mark_save(&native->network_mark), "mnt",
                          namespace_mark_save(&native->mount_mark));
-    if (native->init_pid)
+    if (native->cgroups_made)
         return json_pack("{so}", "init", process_mark(native->init_pid));
     return json_pack("{so}", "cgroups", json_texts(cgroups_paths(native->cgroups)));
 }
