@@ -13,7 +13,8 @@ add_project_arguments('-D_GNU_SOURCE', '-DCORDON_VERSION="@0@"'.format(meson.pro
     '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wvla', '-Wwrite-strings',
     '-Wimplicit-fallthrough', '-Wno-missing-field-initializers'),
   language: 'c')
-add_project_link_arguments('-Wl,-z,relro,-z,now,-z,noexecstack', language: 'c')
+add_project_link_arguments('-Wl,-z,relro,-z,now,-z,noexecstack,--gc-sections',
+  cc.get_supported_link_arguments('-Wl,-z,pack-relative-relocs'), language: 'c')
 
 # The supervisor is static: loading shared libraries would cost every job a fifth of its start-up.
 # The sanitizers need the dynamic loader.

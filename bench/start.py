@@ -20,7 +20,7 @@ def throughput() -> None:
     jobs, cores = 500, len(os.sched_getaffinity(0))
 
     def many(command: Command) -> list[str]:
-        return ["/bin/sh", "-c", f'seq {jobs} | xargs -P {cores} -n 1 "$@"', "sh", *command]
+        return ["/bin/sh", "-c", f'seq {jobs} | xargs -P {cores} -I {{}} "$@"', "sh", *command]
 
     times = interleaved({name: many(command) for name, command in TRUE.items()}, 5,
                         lambda: time.sleep(0.5))

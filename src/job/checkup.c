@@ -4,6 +4,7 @@
 #include <sys/utsname.h>
 
 #include "base/buffer.h"
+#include "confine/landlock.h"
 #include "job/steps.h"
 #include "profile/request.h"
 
@@ -49,11 +50,11 @@ static void check_walls(struct checkup *checkup, const struct boundary_facts *fa
         facts->landlock_version ? version
                                 : "jobs run without this second wall; it needs Linux 5.19, with "
                                   "landlock in the lsm= boot option");
-    bool overlaid = false;
+    bool overlaid = facts->landlock_version >= LANDLOCK_GUARDS_SOCKETS;
     VECTOR_EACH (mount, &facts->mounts)
         overlaid |= strcmp(mount->path, "/usr") == 0 && strcmp(mount->served_by, "overlay") == 0;
     add(checkup, "overlay", false, pass_if(overlaid),
-        overlaid ? "no socket or FIFO in /usr can be reached"
+        overlaid ? "no socket in /usr can be reached"
                  : "no overlay can cover /usr, so keep sockets and FIFOs out of it; as root, try: "
                    "modprobe overlay");
 }

@@ -49,7 +49,7 @@ void job_settle(struct job *job)
         return;
     if (outcome->status == OUTCOME_LIMIT)
         settle_at(job, outcome->limit);
-    else if (outcome->status != OUTCOME_KILLED && job->hit[LIMIT_MEMORY])
+    else if (job->hit[LIMIT_MEMORY])
         settle_at(job, LIMIT_MEMORY);
     else if (outcome->status != OUTCOME_KILLED && job->console.over_limit)
         settle_at(job, LIMIT_OUTPUT);

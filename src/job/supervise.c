@@ -102,7 +102,10 @@ static void on_event(struct watch *watch)
                            "with --in or --mount"
                          : "make it executable, or run it through its interpreter");
     } else {
-        error_set(&outcome->reason, "the sandbox's init was killed, and the job with it");
+        outcome->status = OUTCOME_KILLED;
+        outcome->signal = SIGKILL;
+        error_set(&outcome->reason, "the job was killed from outside; look for a memory cap on the "
+                                    "caller, or a machine short of memory");
     }
 }
 

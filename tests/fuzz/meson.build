@@ -1,5 +1,7 @@
 # Seeds are in seeds/NAME.
 foreach name : [
+  'names',
+  'terminal',
   'masker',
   'profile',
 ]

@@ -3,13 +3,17 @@ if not cmocka.found()
   subdir_done()
 endif
 
+seccomp = dependency('libseccomp')
+
 foreach name : [
   'base',
+  'filter',
+  'terminal_filter',
   'secrets',
   'tree',
   'cgroup_reap',
   'cgroup_text',
 ]
-  test(name, executable('test_' + name, 'test_' + name + '.c', dependencies: [core, cmocka],
+  test(name, executable('test_' + name, 'test_' + name + '.c', dependencies: [core, cmocka, seccomp],
                         build_by_default: false))
 endforeach

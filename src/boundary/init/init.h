@@ -20,6 +20,7 @@ struct init {
     int scratch_fd, workspace_fd, proc_fd, network_fd;
     pthread_t network_maker;
     struct error network_error;
+    bool low_ports_open;
     struct strings writable; /* relative to the root */
     unsigned served;
     uint64_t served_by_bind;

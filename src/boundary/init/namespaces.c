@@ -10,6 +10,10 @@
 #include "base/fd.h"
 #include "boundary/init/init.h"
 
+/* The setting is that of the writer's own network namespace, through whichever /proc. The host's
+ * may be read-only. */
+#define LOW_PORTS "sys/net/ipv4/ip_unprivileged_port_start"
+
 static int set_up_loopback(int fd)
 {
     struct ifreq up = { .ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING };
@@ -29,15 +33,28 @@ static void *make_network(void *context)
     else if ((fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0)) < 0 || set_up_loopback(fd) < 0 ||
              (init->network_fd = ioctl(fd, SIOCGSKNS)) < 0)
         error_errno(&init->network_error, "set up the job's loopback");
+    else
+        init->low_ports_open = write_setting(AT_FDCWD, "/proc/" LOW_PORTS, "0") == 0;
     return NULL;
 }
 
 /* A network namespace takes as long to make as all the mounts, so a thread makes it meanwhile. */
 int namespaces_begin(struct init *init, struct error *err)
 {
-    errno = pthread_create(&init->network_maker, NULL, make_network, init);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    /* Left to the scheduler, it waits behind init while another CPU falls idle. */
+    cpu_set_t others;
+    int own = sched_getcpu();
+    if (own >= 0 && sched_getaffinity(0, sizeof(others), &others) == 0 && CPU_COUNT(&others) > 1) {
+        CPU_CLR(own, &others);
+        pthread_attr_setaffinity_np(&attributes, sizeof(others), &others);
+    }
+    errno = pthread_create(&init->network_maker, &attributes, make_network, init);
     if (errno)
         return error_errno(err, "start a thread");
+    if (unshare(CLONE_NEWNS | CLONE_NEWIPC | CLONE_NEWUTS) < 0)
+        return error_errno(err, "make the job's mount, IPC and UTS namespaces");
     if (sethostname(JOB_HOSTNAME, strlen(JOB_HOSTNAME)) < 0 || setdomainname("", 0) < 0)
         return error_errno(err, "name the job's host");
     return 0;
@@ -52,7 +69,7 @@ int step_enter_network(struct init *init, const struct step *step, struct error 
         return -1;
     }
     if (setns(init->network_fd, CLONE_NEWNET) < 0 ||
-        write_setting(init->proc_fd, "sys/net/ipv4/ip_unprivileged_port_start", "0") < 0)
+        (!init->low_ports_open && write_setting(init->proc_fd, LOW_PORTS, "0") < 0))
         return error_errno(err, "enter the job's network namespace");
     return 0;
 }

@@ -12,6 +12,7 @@
 #include "base/path.h"
 #include "base/tree.h"
 #include "boundary/init/init.h"
+#include "confine/landlock.h"
 
 static int open_source(const struct step *step, struct error *err)
 {
@@ -118,7 +119,11 @@ int step_serve(struct init *init, const struct step *step, struct error *err)
         error_errno(err, "make /%s for the mount %s", step->first, step->second);
         return error_advise(err, "give it a place of its own with --mount PATH:/opt/NAME");
     }
-    bool covered = is_folder && mount_overlay(source, target) == 0;
+    /* An overlay makes every first look-up slower. The base system is root's, and goes without one
+     * where Landlock keeps the job from its sockets, and from writing to its FIFOs. */
+    bool guarded =
+        step->header.flags & SERVE_TRUSTED && landlock_version() >= LANDLOCK_GUARDS_SOCKETS;
+    bool covered = is_folder && !guarded && mount_overlay(source, target) == 0;
     if (!covered && serve_by_bind(init, step, source, target, err) < 0)
         return -1;
     init->served++;

@@ -12,8 +12,8 @@
 #include "confine/privileges.h"
 #include "host/namespaces.h"
 
-/* Init makes the network and cgroup namespaces itself, while the supervisor goes on. */
-#define NAMESPACES (CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS)
+/* Init makes the other five itself, while the supervisor goes on. */
+#define NAMESPACES (CLONE_NEWUSER | CLONE_NEWPID)
 
 /* AddressSanitizer loses track of a stack that it did not make. */
 #ifdef __SANITIZE_ADDRESS__
