@@ -28,16 +28,21 @@ def throughput() -> None:
 
 
 def private_kib(pid: int) -> int:
-    """Private pages that were written. Clean ones are the program's file, shared by all jobs."""
     lines = Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines()
-    return sum(int(line.split()[1]) for line in lines if line.startswith("Private_Dirty"))
+    return sum(int(line.split()[1]) for line in lines if line.startswith("Private_"))
+
+
+def waiting_job() -> "subprocess.Popen[bytes]":
+    job = subprocess.Popen(cordon("run", "--", "sh", "-c", "echo; read line"),
+                           stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+    assert job.stdout
+    job.stdout.readline()
+    return job
 
 
 def memory() -> None:
-    with subprocess.Popen(cordon("run", "--", "sh", "-c", "echo; read line"), stdin=subprocess.PIPE,
-                          stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as job:
-        assert job.stdout
-        job.stdout.readline()
+    """Beside another job, so that the programs' own files count as shared."""
+    with waiting_job(), waiting_job() as job:
         helpers = Path(f"/proc/{job.pid}/task/{job.pid}/children").read_text().split()
         total = sum(private_kib(int(pid)) for pid in [job.pid, *helpers])
     print(f"{'private memory of cordon and its init':<44} {total} KiB; target 2048")
