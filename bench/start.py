@@ -44,7 +44,7 @@ def memory() -> None:
     """Beside another job, so that the programs' own files count as shared."""
     with waiting_job(), waiting_job() as job:
         helpers = Path(f"/proc/{job.pid}/task/{job.pid}/children").read_text().split()
-        total = sum(private_kib(int(pid)) for pid in [job.pid, *helpers])
+        total = private_kib(job.pid) + sum(private_kib(int(pid)) for pid in helpers)
     print(f"{'private memory of cordon and its init':<44} {total} KiB; target 2048")
 
 

@@ -25,9 +25,9 @@ def bubblewrap(*command: str) -> list[str]:
 
 def seconds(command: Command, statuses: Sequence[int] = (0,)) -> float:
     quiet = [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_RDWR, 0) for fd in range(3)]
-    environment = dict(os.environb)
+    words, environment = list(command), dict(os.environb)
     start = time.perf_counter()
-    _, status = os.waitpid(os.posix_spawn(command[0], command, environment, file_actions=quiet), 0)
+    _, status = os.waitpid(os.posix_spawn(words[0], words, environment, file_actions=quiet), 0)
     elapsed = time.perf_counter() - start
     if os.waitstatus_to_exitcode(status) not in statuses:
         raise RuntimeError(f"{command} ended with {os.waitstatus_to_exitcode(status)}")
