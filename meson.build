@@ -41,6 +41,11 @@ core = declare_dependency(
                             dependencies: libraries, c_args: core_arguments),
   include_directories: includes, dependencies: libraries)
 
+inspect = static_library('inspect', inspect_sources, dependencies: [core, inspect_libraries],
+                         c_args: core_arguments)
+full_inspector = declare_dependency(sources: full_sources, link_with: inspect,
+                                    dependencies: [core, inspect_libraries, full_libraries])
+
 if fuzzing
   subdir('tests/fuzz')
   subdir_done()
@@ -52,6 +57,10 @@ executable('cordon', 'src/programs/cordon.c', dependencies: core, link_args: sta
 executable('cordon-init', 'src/programs/cordon_init.c', init_sources, confine_sources, base_sources,
            include_directories: includes, link_args: '-static-pie',
            override_options: ['b_sanitize=none'])
+
+executable('cordon-gate', 'src/programs/cordon_gate.c', light_sources, link_with: inspect,
+           dependencies: [core, inspect_libraries], link_args: static_link)
+executable('cordon-gate-full', 'src/programs/cordon_gate.c', dependencies: full_inspector)
 
 executable('cordon-scope', 'src/programs/cordon_scope.c', 'src/limits/scope_bus.c',
            'src/limits/scope_keeper.c', dependencies: [core, dependency('libsystemd')])

@@ -1,6 +1,7 @@
 #include "confine/filter_rules.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/netlink.h>
 #include <linux/sched.h>
 #include <netinet/in.h>
@@ -109,7 +110,22 @@ static const struct filter_rule pinned_job_guards[] = {
     { 0 },
 };
 
+/* It computes, and uses the descriptors that it is handed. */
+static const char *const inspector_calls[] = {
+    "read pread64 write lseek close fstat recvmsg sendmsg brk mmap mremap munmap mprotect madvise "
+    "futex getrandom clock_gettime gettimeofday time rt_sigprocmask rt_sigreturn restart_syscall "
+    "exit exit_group",
+    NULL,
+};
+
+/* glibc's fstat(). With a path it can learn whether a file exists, but not open it. */
+static const struct filter_rule inspector_narrow[] = {
+    { "newfstatat", ALLOW, { INT_IS(3, AT_EMPTY_PATH) } },
+    { 0 },
+};
+
 const struct filter_rules filter_rules[] = {
+    { "inspector", NULL, inspector_calls, inspector_narrow },
     { "job", job_guards, job_calls, job_narrow },
     { "pinned_job", pinned_job_guards, job_calls, job_narrow },
     { 0 },

@@ -1,4 +1,5 @@
 sources += files(
+  'autorun.c',
   'collect.c',
   'destination.c',
   'gate.c',
@@ -9,3 +10,5 @@ sources += files(
   'structure.c',
   'summary.c',
 )
+
+subdir('inspect')

@@ -7,6 +7,7 @@ sources += files(
   'masker.c',
   'matcher.c',
   'rules.c',
+  'scanner.c',
   'secrets.c',
   'slow_matcher.c',
   'spans.c',
