@@ -28,18 +28,25 @@ bool is_readable(int fd)
     return fd >= 0 && poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, 0) > 0;
 }
 
-int write_all(int fd, const void *data, size_t size)
+int write_patiently(int fd, const void *data, size_t size, int patience_ms)
 {
     for (size_t done = 0; done < size;) {
         ssize_t wrote = write(fd, (const char *)data + done, size - done);
-        if (wrote >= 0)
+        if (wrote >= 0) {
             done += (size_t)wrote;
-        else if (errno == EAGAIN)
-            poll(&(struct pollfd){ .fd = fd, .events = POLLOUT }, 1, -1);
-        else if (errno != EINTR)
+        } else if (errno == EAGAIN && !poll(&(struct pollfd){ fd, POLLOUT, 0 }, 1, patience_ms)) {
+            errno = ETIMEDOUT;
             return -1;
+        } else if (errno != EAGAIN && errno != EINTR) {
+            return -1;
+        }
     }
     return 0;
+}
+
+int write_all(int fd, const void *data, size_t size)
+{
+    return write_patiently(fd, data, size, -1);
 }
 
 ssize_t read_full(int fd, void *data, size_t size)

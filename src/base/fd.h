@@ -30,6 +30,8 @@ bool is_readable(int fd);
 
 /* Waits when the descriptor does not block by itself. */
 int write_all(int fd, const void *data, size_t size);
+/* The same, but ETIMEDOUT once it has taken nothing for `patience_ms`. */
+int write_patiently(int fd, const void *data, size_t size, int patience_ms);
 /* Less than `size` only at the end of the file. */
 ssize_t read_full(int fd, void *data, size_t size);
 /* Appends what is left of `fd`. More than `most` bytes is EFBIG. */

@@ -55,6 +55,7 @@ enum serve_flags {
     SERVE_FOLDER = 1,
     SERVE_HANDED = 2,  /* a detached mount waits on the control socket */
     SERVE_TRUSTED = 4, /* the base system: not scanned where an overlay is not to be had */
+    SERVE_NESTED = 8,  /* it has mounts beneath it, which an overlay would hide or refuse */
 };
 
 /* Followed by the two strings, each with a NUL that its size leaves out. */
@@ -88,6 +89,7 @@ enum report_kind {
 enum ready_fd {
     READY_SCRATCH,
     READY_PROC,
+    READY_SEGMENTS, /* /proc/sysvipc/shm, which shows the IPC namespace of whoever opened it */
     READY_NETWORK_NAMESPACE,
     READY_MOUNT_NAMESPACE,
     READY_TERMINAL, /* only if one was asked for */

@@ -17,7 +17,7 @@ struct run_flags {
 /* The current folder may be the attacker's, with a link or a FIFO planted under this name. */
 static int create_file(const char *flag, const char *path, struct error *err)
 {
-    int flags = O_WRONLY | O_CREAT | O_TRUNC | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
+    int flags = O_WRONLY | O_CREAT | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
     AUTO_CLOSE int fd = -1;
     if (*path == '/') {
         fd = open(path, flags, 0600);
@@ -62,7 +62,7 @@ static void say_after_job(void *context, const char *text)
 {
     struct run *run = context;
     const struct console *console = &run->job.console;
-    int stream = !(console->terminal_streams & 1U << STDERR_FILENO);
+    int stream = !console->merged;
     if (!run->flags.json && console->streams[stream].mid_line && !run->line_is_fresh) {
         write_all(STDERR_FILENO, "\n", 1);
         run->line_is_fresh = true;
@@ -82,6 +82,38 @@ static int open_records(struct run *run, bool refused, struct error *err)
     return refused || (run->flags.record && run->order.record_fd < 0) ? -1 : 0;
 }
 
+/* `--record /dev/stdout >> all.txt` must add to that file, at the shell's own offset. */
+static int start_file(const struct run *run, const char *flag, int *fd, struct error *err)
+{
+    struct stat file, stream;
+    if (*fd < 0 || fstat(*fd, &file) < 0 || !S_ISREG(file.st_mode))
+        return 0;
+    VECTOR_EACH (input, &run->plan.inputs) {
+        if (input->device == file.st_dev && input->inode == file.st_ino) {
+            close_fd(fd);
+            return error_set(err, "%s would overwrite the input %s; name another file", flag,
+                             input->given);
+        }
+    }
+    for (int number = STDOUT_FILENO; number <= STDERR_FILENO; number++)
+        if (fstat(number, &stream) == 0 && stream.st_dev == file.st_dev &&
+            stream.st_ino == file.st_ino)
+            return dup3(number, *fd, O_CLOEXEC) < 0 ? error_errno(err, "share the %s file", flag)
+                                                    : 0;
+    return ftruncate(*fd, 0) < 0 ? error_errno(err, "empty the %s file", flag) : 0;
+}
+
+/* From here on nothing is left to clean up, so a signal may end cordon as it would any program. */
+static void release_signals(struct run *run)
+{
+    sigset_t watched;
+    job_signals(&watched);
+    for (int number; (number = sigtimedwait(&watched, NULL, &(struct timespec){ 0 })) > 0;)
+        run->job.interrupted_by = number;
+    signal(SIGNAL_KILL_JOB, SIG_IGN);
+    sigprocmask(SIG_UNBLOCK, &watched, NULL);
+}
+
 static int prepare(struct run *run, struct error *err)
 {
     const struct run_flags *flags = &run->flags;
@@ -92,6 +124,8 @@ static int prepare(struct run *run, struct error *err)
     if (flags->out && !(run->order.destination = run->destination = place_resolve(flags->out, err)))
         return error_context(err, "--out");
     if (flags->log && (run->order.console.log_fd = create_file("--log", flags->log, err)) < 0)
+        return -1;
+    if (start_file(run, "--log", &run->order.console.log_fd, err) < 0)
         return -1;
     run->order.signal_fd = open_signals(err);
     return run->order.signal_fd < 0 ? -1 : 0;
@@ -125,13 +159,21 @@ static int run_job(struct run *run, bool refused, struct error *err)
     };
     if (open_records(run, refused, err) == 0 && prepare(run, err) == 0)
         run->order.plan = &run->plan;
-    int status = job_run(&run->order, &run->job);
+    if (start_file(run, "--record", &run->order.record_fd, err) < 0)
+        run->order.plan = NULL;
+    job_run(&run->order, &run->job);
+    release_signals(run);
+    int status = job_conclude(&run->job);
     if (run->flags.json)
         print_result(&run->job);
     job_free(&run->job);
     close_fd(&run->order.record_fd);
     close_fd(&run->order.console.log_fd);
     close_fd(&run->order.signal_fd);
+    /* A shell stops its loop only if the command died of the Ctrl-C. */
+    if (run->job.interrupted_by == SIGINT && status == 128 + SIGINT && isatty(STDERR_FILENO) &&
+        fflush(stdout) == 0)
+        raise(SIGINT);
     return status;
 }
 

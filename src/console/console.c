@@ -1,7 +1,6 @@
 #include "console/console.h"
 
 #include <errno.h>
-#include <sys/ioctl.h>
 #include <sys/stat.h>
 
 #include "base/fd.h"
@@ -15,7 +14,7 @@ void console_prepare(struct console *console, const struct console_options *opti
         .allowance = limit,
         .job_fds = { -1, -1, -1 },
         .master = -1,
-        .input = { .source = -1, .sink = -1, .unread_fd = -1 },
+        .input = NO_INLET,
     };
     for (int i = 0; i < 2; i++) {
         struct console_stream *stream = &console->streams[i];
@@ -26,31 +25,43 @@ void console_prepare(struct console *console, const struct console_options *opti
     }
 }
 
-/* A pty only where stdout is a terminal: in `cordon run ... | less` the keys are the pager's. */
-static void choose_terminal_streams(struct console *console)
+/* In `cordon run ... | sudo tee`, the keys are meant for another program, not for the job. */
+static void choose_streams(struct console *console)
 {
-    const struct console_options *options = &console->options;
-    for (int i = 0; i < 2; i++)
+    struct console_options *options = &console->options;
+    struct stat outputs[2] = { 0 };
+    for (int i = 0; i < 2; i++) {
+        fstat(options->output_fds[i], &outputs[i]);
         console->streams[i].to_terminal = !options->capture && isatty(options->output_fds[i]);
-    console->input.from_terminal = options->input_fd >= 0 && isatty(options->input_fd);
-    if (!console->streams[0].to_terminal)
+    }
+    bool keys = options->input_fd >= 0 && isatty(options->input_fd);
+    if (keys && (S_ISFIFO(outputs[0].st_mode) || S_ISSOCK(outputs[0].st_mode)))
+        options->input_fd = -1;
+    if (!console->streams[0].to_terminal) {
+        console->merged = !options->capture && !S_ISCHR(outputs[0].st_mode) &&
+                          outputs[0].st_dev == outputs[1].st_dev &&
+                          outputs[0].st_ino == outputs[1].st_ino;
         return;
-    console->terminal_streams = 1U << STDOUT_FILENO;
-    if (console->streams[1].to_terminal)
-        console->terminal_streams |= 1U << STDERR_FILENO;
-    if (console->input.from_terminal && terminal_is_ours(options->input_fd))
+    }
+    console->merged = console->streams[1].to_terminal;
+    console->terminal_streams = 1U << STDOUT_FILENO | (unsigned)console->merged << STDERR_FILENO;
+    if (keys && terminal_is_ours(options->input_fd))
         console->terminal_streams |= 1U << STDIN_FILENO;
 }
 
 int console_open(struct console *console, struct error *err)
 {
-    choose_terminal_streams(console);
+    choose_streams(console);
     int *own_ends[] = { &console->input.sink, &console->streams[0].source,
                         &console->streams[1].source };
     for (int i = 0; i < 3; i++) {
         int ends[2];
         if (console->terminal_streams & 1U << i)
             continue;
+        if (i == STDERR_FILENO && console->merged) {
+            console->job_fds[i] = fcntl(console->job_fds[STDOUT_FILENO], F_DUPFD_CLOEXEC, 0);
+            return console->job_fds[i] < 0 ? error_errno(err, "share a pipe") : 0;
+        }
         if (pipe2(ends, O_CLOEXEC) < 0)
             return error_errno(err, "make a pipe");
         console->job_fds[i] = ends[i != STDIN_FILENO];
@@ -76,33 +87,17 @@ static void connect_terminal(struct console *console, int master)
 
 void console_connect(struct console *console, int master)
 {
-    struct console_input *input = &console->input;
-    struct stat status;
-    input->source = console->options.input_fd;
-    input->from_file =
-        input->source >= 0 && !fstat(input->source, &status) && S_ISREG(status.st_mode);
-    if (input->from_file)
-        input->unread_fd = take_fd(&console->job_fds[STDIN_FILENO]);
-    for (int i = 0; i < 3; i++)
-        close_fd(&console->job_fds[i]);
     if (master >= 0)
         connect_terminal(console, master);
-    if (input->source < 0)
-        close_fd(&input->sink);
+    inlet_connect(&console->input, console->options.input_fd, take_fd(&console->job_fds[0]));
+    for (int i = 1; i < 3; i++)
+        close_fd(&console->job_fds[i]);
 }
 
 void console_resize(const struct console *console)
 {
     if (console->master >= 0)
         terminal_copy_size(&console->terminal, console->master);
-}
-
-static struct pollfd input_wait(const struct console_input *input)
-{
-    if (input->pending.size)
-        return (struct pollfd){ input->sink, POLLOUT, 0 };
-    bool wanted = input->sink >= 0 && (!input->from_terminal || terminal_is_ours(input->source));
-    return (struct pollfd){ wanted ? input->source : -1, POLLIN, 0 };
 }
 
 static struct pollfd stream_wait(const struct console_stream *stream)
@@ -114,26 +109,9 @@ static struct pollfd stream_wait(const struct console_stream *stream)
 
 void console_waits(const struct console *console, struct pollfd waits[CONSOLE_WAITS])
 {
-    waits[0] = input_wait(&console->input);
+    waits[0] = inlet_wait(&console->input);
     waits[1] = stream_wait(&console->streams[0]);
     waits[2] = stream_wait(&console->streams[1]);
-}
-
-static void move_input(struct console_input *input)
-{
-    if (!input->pending.size) {
-        ssize_t got = read(input->source, buffer_reserve(&input->pending, BLOCK), BLOCK);
-        buffer_commit(&input->pending, got > 0 ? (size_t)got : 0);
-        if (got == 0 || (got < 0 && errno != EAGAIN && errno != EINTR))
-            close_fd(&input->sink);
-        if (got <= 0)
-            return;
-    }
-    ssize_t wrote = write(input->sink, input->pending.data, input->pending.size);
-    if (wrote >= 0)
-        buffer_drop(&input->pending, (size_t)wrote);
-    else if (errno != EAGAIN && errno != EINTR)
-        close_fd(&input->sink);
 }
 
 static void deliver(struct console *console, struct console_stream *stream, const char *data,
@@ -181,7 +159,7 @@ static void flush_stream(struct console_stream *stream)
 void console_move(struct console *console, const struct pollfd waits[CONSOLE_WAITS])
 {
     if (waits[0].revents)
-        move_input(&console->input);
+        inlet_move(&console->input);
     for (int i = 0; i < 2; i++) {
         struct console_stream *stream = &console->streams[i];
         if (!waits[i + 1].revents)
@@ -192,35 +170,37 @@ void console_move(struct console *console, const struct pollfd waits[CONSOLE_WAI
     }
 }
 
-static void drain_stream(struct console *console, struct console_stream *stream, int cancel_fd)
+void console_collect(struct console *console)
 {
-    while (stream->source >= 0 && read_stream(console, stream))
-        continue;
-    if (stream->to_terminal)
-        terminal_filter_finish(&stream->filter, &stream->outlet.pending);
-    for (outlet_flush(&stream->outlet); stream->outlet.pending.size;
-         outlet_flush(&stream->outlet)) {
-        struct pollfd waits[] = { stream_wait(stream), { cancel_fd, POLLIN, 0 } };
-        if (poll(waits, ARRAY_LEN(waits), -1) > 0 && !waits[0].revents)
-            stream->outlet.failure = ECANCELED;
+    for (int i = 0; i < 2; i++) {
+        struct console_stream *stream = &console->streams[i];
+        while (stream->source >= 0 && read_stream(console, stream))
+            continue;
+        if (stream->to_terminal)
+            terminal_filter_finish(&stream->filter, &stream->outlet.pending);
+        outlet_flush(&stream->outlet);
+        transcript_finish(&stream->transcript);
     }
-    transcript_finish(&stream->transcript);
-}
-
-/* A loop that reads its list from a file must not lose lines to a job that never read them. */
-static void give_back_input(struct console_input *input)
-{
-    int unread = 0;
-    if (input->from_file && ioctl(input->unread_fd, FIONREAD, &unread) == 0)
-        lseek(input->source, -(off_t)(input->pending.size + (size_t)unread), SEEK_CUR);
-}
-
-void console_drain(struct console *console, int cancel_fd)
-{
-    for (int i = 0; i < 2; i++)
-        drain_stream(console, &console->streams[i], cancel_fd);
     terminal_restore(&console->terminal);
-    give_back_input(&console->input);
+    inlet_settle(&console->input);
+}
+
+/* Both at once: a reader may take them in either order. */
+void console_deliver(struct console *console, int patience_ms)
+{
+    struct outlet *outlets[] = { &console->streams[0].outlet, &console->streams[1].outlet };
+    while (outlets[0]->pending.size || outlets[1]->pending.size) {
+        struct pollfd waits[2];
+        for (int i = 0; i < 2; i++)
+            waits[i] =
+                (struct pollfd){ outlets[i]->pending.size ? outlets[i]->fd : -1, POLLOUT, 0 };
+        bool stalled = poll(waits, 2, patience_ms) == 0;
+        for (int i = 0; i < 2; i++) {
+            if (stalled && outlets[i]->pending.size)
+                outlets[i]->failure = ETIMEDOUT;
+            outlet_flush(outlets[i]);
+        }
+    }
 }
 
 void console_close(struct console *console)
@@ -229,9 +209,7 @@ void console_close(struct console *console)
     for (int i = 0; i < 3; i++)
         close_fd(&console->job_fds[i]);
     close_fd(&console->master);
-    close_fd(&console->input.sink);
-    close_fd(&console->input.unread_fd);
-    buffer_free(&console->input.pending);
+    inlet_close(&console->input);
     for (int i = 0; i < 2; i++) {
         close_fd(&console->streams[i].source);
         outlet_close(&console->streams[i].outlet);

@@ -1,10 +1,11 @@
 /* Carries stdin to the job, and its output back. The job only ever holds pipes and a pty that were
- * made for it. Nothing here waits, but console_drain(). */
+ * made for it. Nothing here waits, but console_deliver(). */
 #pragma once
 
 #include <poll.h>
 
 #include "base/error.h"
+#include "console/inlet.h"
 #include "console/outlet.h"
 #include "console/terminal.h"
 #include "console/transcript.h"
@@ -25,22 +26,16 @@ struct console_stream {
     struct terminal_filter filter;
 };
 
-struct console_input {
-    int source, sink; /* -1 once they have ended */
-    bool from_terminal, from_file;
-    int unread_fd; /* for a file: the job's end, to see what it left unread */
-    struct buffer pending;
-};
-
 struct console {
     struct console_options options;
     uint64_t allowance; /* bytes that the job may still write */
     bool over_limit;
     int job_fds[3];            /* the job's ends; -1 for a stream that is the pty */
     unsigned terminal_streams; /* a bit for each that is */
+    bool merged;               /* stderr shares stdout's pipe or pty, which keeps their order */
     struct terminal terminal;
     int master;
-    struct console_input input;
+    struct inlet input;
     struct console_stream streams[2];
 };
 
@@ -57,7 +52,8 @@ void console_resize(const struct console *console);
 
 void console_waits(const struct console *console, struct pollfd waits[CONSOLE_WAITS]);
 void console_move(struct console *console, const struct pollfd waits[CONSOLE_WAITS]);
-/* After the job's end: delivers the rest, unless `cancel_fd` is readable while the reader stalls,
- * and gives the terminal back. */
-void console_drain(struct console *console, int cancel_fd);
+/* After the job's end: reads the rest of its output, and gives the terminal back. */
+void console_collect(struct console *console);
+/* Waits for the readers to take that, for `patience_ms` at a time; -1 waits without end. */
+void console_deliver(struct console *console, int patience_ms);
 void console_close(struct console *console);

@@ -1,6 +1,7 @@
 sources += files(
   'console.c',
   'filter.c',
+  'inlet.c',
   'outlet.c',
   'terminal.c',
   'transcript.c',

@@ -3,12 +3,12 @@
 #include <errno.h>
 #include <limits.h>
 #include <poll.h>
-#include <sys/ioctl.h>
 #include <sys/param.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
 #include "base/fd.h"
+#include "console/terminal.h"
 
 struct outlet outlet_on(int fd)
 {
@@ -18,16 +18,11 @@ struct outlet outlet_on(int fd)
 static void choose_way(struct outlet *outlet)
 {
     struct stat status = { 0 };
-    unsigned number;
     fstat(outlet->fd, &status);
     outlet->way = S_ISSOCK(status.st_mode) ? OUTLET_SOCKET : OUTLET_DIRECT;
     if (!S_ISFIFO(status.st_mode) && !isatty(outlet->fd))
         return;
-    /* Opening the master of a pty again would make a new pty. */
-    if ((fcntl(outlet->fd, F_GETFL) & O_ACCMODE) != O_RDONLY &&
-        ioctl(outlet->fd, TIOCGPTN, &number))
-        outlet->own_fd =
-            open(fd_path(outlet->fd).text, O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    outlet->own_fd = terminal_reopen(outlet->fd, O_WRONLY);
     if (outlet->own_fd < 0)
         outlet->way = OUTLET_SMALL_WRITES;
 }

@@ -12,6 +12,8 @@ struct terminal {
 
 /* Whether reading `fd` would not stop this process for being in the background. */
 bool terminal_is_ours(int fd);
+/* The same terminal or pipe with flags of its own, so that it need not block; or -1. */
+int terminal_reopen(int fd, int access);
 /* Gives the pty the terminal's settings and size. With `raw`, every key goes to the job from now
  * on, Ctrl-C too. */
 void terminal_connect(struct terminal *terminal, int fd, int master, bool raw);

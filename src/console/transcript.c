@@ -9,6 +9,9 @@
 /* Far more than the tail, so that a key whose end lies in the tail is seen from its start. */
 #define RECENT ((size_t)16 << 10)
 
+/* The limits are not watched while a log that is a pipe is full. */
+#define LOG_PATIENCE_MS 1000
+
 void transcript_start(struct transcript *transcript, int log_fd)
 {
     *transcript = (struct transcript){ .log_fd = log_fd, .log_filter = { .mode = FILTER_PLAIN } };
@@ -17,7 +20,8 @@ void transcript_start(struct transcript *transcript, int log_fd)
 
 static void write_log(struct transcript *transcript, const struct buffer *text)
 {
-    if (!transcript->log_failure && write_all(transcript->log_fd, text->data, text->size) < 0)
+    if (!transcript->log_failure &&
+        write_patiently(transcript->log_fd, text->data, text->size, LOG_PATIENCE_MS) < 0)
         transcript->log_failure = errno;
 }
 

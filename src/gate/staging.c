@@ -55,7 +55,9 @@ int staged_copy(struct staged *staged, int folder_fd, int source_fd, uint64_t si
             return -1;
     }
     *digest = hasher_digest(&hasher);
-    return 0;
+    /* NFS and FUSE report a full disk only when the file is closed. */
+    int copy = fcntl(staged->fd, F_DUPFD_CLOEXEC, 0);
+    return copy < 0 ? -1 : close(copy);
 }
 
 int staged_link(struct staged *staged, int folder_fd, const char *target)

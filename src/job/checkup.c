@@ -67,7 +67,7 @@ static void check_job(struct checkup *checkup, const struct job *job)
             : job->outcome.reason.text);
     if (job->boundary)
         check_limits(checkup, &job->boundary->facts);
-    if (!ran)
+    if (!ran || !job->boundary)
         return;
     check_walls(checkup, &job->boundary->facts);
     const char *seen = "nothing of that job was left";

@@ -4,6 +4,8 @@
 #include "base/text.h"
 #include "job/steps.h"
 
+#define STALLED_READER_MS 2000
+
 /* Limits that do not end a job. The kernel counts few of their refusals, so a failed job's own
  * complaint is passed on as a guess; it changes nothing in the record. */
 static const struct {
@@ -44,7 +46,6 @@ void job_settle(struct job *job)
     for (int limit = 0; job->boundary && limit < LIMIT_COUNT; limit++)
         job->hit[limit] |= job->boundary->usage.hit[limit];
     job->hit[LIMIT_FILE_SIZE] |= outcome->signal == SIGXFSZ;
-    settle_delivery(job);
     if (!job->ran && job_take_interruption(job))
         return;
     if (outcome->status == OUTCOME_LIMIT)
@@ -53,15 +54,14 @@ void job_settle(struct job *job)
         settle_at(job, LIMIT_MEMORY);
     else if (outcome->status != OUTCOME_KILLED && job->console.over_limit)
         settle_at(job, LIMIT_OUTPUT);
-    else if (outcome->signal == SIGKILL && outcome->status == OUTCOME_SIGNALED &&
+    else if (outcome->signal == SIGKILL && outcome->status == OUTCOME_SIGNALED && job->boundary &&
              job->boundary->usage.cpu_ms >= job->order.plan->limits.of[LIMIT_CPU_TIME])
         settle_at(job, LIMIT_CPU_TIME);
 }
 
 static bool complained(const struct job *job, const char *complaint)
 {
-    const struct console_stream *stream =
-        &job->console.streams[!(job->console.terminal_streams & 1U << STDERR_FILENO)];
+    const struct console_stream *stream = &job->console.streams[!job->console.merged];
     const struct buffer *recent = &stream->transcript.recent;
     return complaint && job->outcome.exit_code != 0 && recent->size &&
            memmem(recent->data, recent->size, complaint, strlen(complaint));
@@ -104,7 +104,7 @@ static void explain_streams(const struct job *job)
         notify(job->order.notifier, "cannot write the --log file: %s", strerror(log_failure));
 }
 
-void job_explain(const struct job *job)
+static void explain(const struct job *job)
 {
     const struct notifier *notifier = job->order.notifier;
     bool not_found =
@@ -126,7 +126,7 @@ void job_explain(const struct job *job)
                    job->cleanup.checks[i].seen);
 }
 
-int job_exit_status(const struct job *job)
+static int exit_status(const struct job *job)
 {
     const struct outcome *outcome = &job->outcome;
     if (cleanup_verdict(&job->cleanup) != VERDICT_PASS)
@@ -140,4 +140,16 @@ int job_exit_status(const struct job *job)
     if (outcome->exit_code < 0 || job->incomplete)
         return STATUS_FAILED;
     return gate_held_any(&job->gate) || job->gate.missing.count ? STATUS_HELD : 0;
+}
+
+/* A job that ended by itself waits for its reader, as it would in any pipeline. */
+int job_conclude(struct job *job)
+{
+    bool cut_short = job->outcome.status == OUTCOME_LIMIT || job->outcome.status == OUTCOME_KILLED;
+    console_deliver(&job->console, cut_short || job->interrupted_by ? STALLED_READER_MS : -1);
+    settle_delivery(job);
+    const struct outlet *messages = &job->console.streams[!job->console.merged].outlet;
+    if (messages->failure != ETIMEDOUT)
+        explain(job);
+    return exit_status(job);
 }

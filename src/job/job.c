@@ -54,7 +54,7 @@ static void stop(struct job *job)
 {
     if (job->boundary)
         job->stopped = job->boundary->kind->stop(job->boundary, &job->outcome.reason);
-    console_drain(&job->console, job->order.signal_fd);
+    console_collect(&job->console);
     job_settle(job);
 }
 
@@ -95,7 +95,7 @@ static void copy_record(struct job *job, const struct buffer *text)
     job->incomplete = true;
 }
 
-/* A record that cannot be stored leaves its lease, so that gc closes it when there is room. */
+/* The lease stays, for gc, if the record cannot be stored or something is left to remove. */
 static void close_record(struct job *job)
 {
     const struct state *state = job->order.state;
@@ -104,6 +104,8 @@ static void close_record(struct job *job)
     job->record = job_record(job);
     json_write_line(job->record, &text);
     copy_record(job, &text);
+    if (cleanup_needs_retry(&job->cleanup))
+        lease_close(&job->lease);
     bool stored = state && lease_settle(state, &job->lease, job->id.text, &text, &err) == 0;
     if (stored || !job->ran) {
         lease_end(&job->lease);
@@ -113,7 +115,7 @@ static void close_record(struct job *job)
     job->incomplete = true;
 }
 
-int job_run(const struct job_order *order, struct job *job)
+void job_run(const struct job_order *order, struct job *job)
 {
     uint64_t now = clock_wall_ms();
     *job = (struct job){
@@ -139,9 +141,7 @@ int job_run(const struct job_order *order, struct job *job)
     stop(job);
     pass_gate(job);
     destroy(job);
-    job_explain(job);
     close_record(job);
-    return job_exit_status(job);
 }
 
 void job_free(struct job *job)

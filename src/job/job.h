@@ -63,7 +63,8 @@ struct job {
     struct strings variables;
     bool hit[LIMIT_COUNT];
     bool ran, stopped;
-    bool incomplete; /* something of the job's could not be delivered or kept */
+    int interrupted_by; /* the caller's signal, or 0 */
+    bool incomplete;    /* something of the job's could not be delivered or kept */
     struct outcome outcome;
     struct gate_result gate;
     struct cleanup cleanup;
@@ -76,6 +77,8 @@ struct job {
 /* The signals that a supervisor blocks, and reads from `signal_fd`. */
 void job_signals(sigset_t *signals);
 
-/* Always leaves a record in `job`, and returns the exit status of `run`. */
-int job_run(const struct job_order *order, struct job *job);
+/* Always leaves a closed record in `job`. It never waits for whoever reads the job's output. */
+void job_run(const struct job_order *order, struct job *job);
+/* Delivers the rest of the output, tells the user, and returns the exit status of `run`. */
+int job_conclude(struct job *job);
 void job_free(struct job *job);

@@ -63,6 +63,7 @@ static void forget_unobserved(json_t *record)
                                   "its supervisor ended without closing the record"));
 }
 
+/* Returns 1 if something is left for a later gc. */
 static int close_orphan(const struct state *state, const char *id, json_t *facts, json_t *reaped,
                         struct error *err)
 {
@@ -84,10 +85,12 @@ static int close_orphan(const struct state *state, const char *id, json_t *facts
     json_array_append_new(reaped,
                           json_pack("{ss so}", "id", id, "cleanup", cleanup_json(&cleanup)));
     json_write_line(record, &text);
-    return record_store(state, id, text.data, text.size, err);
+    if (!record_exists(state, id) && record_store(state, id, text.data, text.size, err) < 0)
+        return -1;
+    return cleanup_needs_retry(&cleanup);
 }
 
-/* A lease with no whole line made nothing, and one with a record had finished. */
+/* A lease with no whole line made nothing. */
 static int reap_one(const struct state *state, const char *id, json_t *reaped, struct error *err)
 {
     struct lease lease;
@@ -95,7 +98,7 @@ static int reap_one(const struct state *state, const char *id, json_t *reaped, s
     if (lease_open(state, id, true, &lease) == LEASE_ORPHANED) {
         json_auto_t *facts = lease_read(&lease);
         record_discard_draft(state, id);
-        if (json_object_size(facts) && !record_exists(state, id))
+        if (json_object_size(facts))
             result = close_orphan(state, id, facts, reaped, err);
         if (result == 0)
             lease_end(&lease);
@@ -118,10 +121,15 @@ void reap_in_passing(const struct state *state, const struct job_id *own,
                      const struct notifier *notifier)
 {
     json_auto_t *reaped = json_array();
+    AUTO_STRINGS struct strings ids = { 0 };
     struct error left_for_gc;
     size_t index;
     const json_t *job;
-    reap_orphans(state, reaped, &left_for_gc);
+    /* One that has a record has resisted already, and trying again can take seconds. */
+    lease_list(state, &ids, &left_for_gc);
+    VECTOR_EACH (id, &ids)
+        if (!record_exists(state, *id))
+            reap_one(state, *id, reaped, &left_for_gc);
     json_array_foreach (reaped, index, job)
         if (strcmp(json_string_value(field(job, "cleanup", "verdict")), "pass") != 0)
             notify(notifier, "cannot prove that the earlier job %s is gone; see its record in %s",

@@ -142,6 +142,12 @@ void cleanup_check_credentials(struct cleanup *cleanup)
             : observe(VERDICT_UNKNOWN, "a process may still have the job's identity");
 }
 
+bool cleanup_needs_retry(const struct cleanup *cleanup)
+{
+    return cleanup->checks[CLEANUP_PROCESSES].verdict == VERDICT_FAIL ||
+           cleanup->checks[CLEANUP_CGROUPS].verdict == VERDICT_FAIL;
+}
+
 enum verdict cleanup_verdict(const struct cleanup *cleanup)
 {
     enum verdict verdict = VERDICT_PASS;

@@ -31,12 +31,12 @@ bool job_take_interruption(struct job *job);
 
 /* explain.c: settles the outcome of a stopped job, and tells the user. */
 void job_settle(struct job *job);
-void job_explain(const struct job *job);
-int job_exit_status(const struct job *job);
 
 /* report.c: the record as it stands. The caller owns it. */
 json_t *job_record(const struct job *job);
 json_t *cleanup_json(const struct cleanup *cleanup);
 enum verdict cleanup_verdict(const struct cleanup *cleanup);
+/* Whether a process or a cgroup is left that a later gc may remove. */
+bool cleanup_needs_retry(const struct cleanup *cleanup);
 /* Fills in the credentials check, from the others. */
 void cleanup_check_credentials(struct cleanup *cleanup);

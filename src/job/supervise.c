@@ -30,12 +30,13 @@ void job_signals(sigset_t *signals)
     }
 }
 
-static int take_signal(const struct job *job)
+static int take_signal(struct job *job)
 {
     struct signalfd_siginfo info;
     int fd = job->order.signal_fd;
-    return is_readable(fd) && read(fd, &info, sizeof(info)) == sizeof(info) ? (int)info.ssi_signo
-                                                                            : 0;
+    if (!is_readable(fd) || read(fd, &info, sizeof(info)) != sizeof(info))
+        return 0;
+    return job->interrupted_by = (int)info.ssi_signo;
 }
 
 static void set_killed(struct job *job, int signal)

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "base/fd.h"
@@ -13,6 +14,7 @@
 struct census {
     struct watchdog_sample *sample;
     bool careful;
+    uint64_t mapped, stored; /* shared memory as processes map it, and as objects hold it */
     VECTOR(ino_t) memfds;
 };
 
@@ -42,15 +44,16 @@ static bool count_pages_of(struct census *census, int task)
 {
     AUTO_BUFFER struct buffer text = { 0 };
     if (census->careful && read_file(task, "smaps_rollup", MOST_TEXT, &text) == 0 && text.size) {
-        census->sample->memory += field_bytes(&text, "\nPss_Anon:") +
-                                  field_bytes(&text, "\nPss_Shmem:") +
-                                  field_bytes(&text, "\nSwapPss:");
+        census->sample->memory +=
+            field_bytes(&text, "\nPss_Anon:") + field_bytes(&text, "\nSwapPss:");
+        census->mapped += field_bytes(&text, "\nPss_Shmem:");
         return true;
     }
     if (read_file(task, "status", MOST_TEXT, &text) < 0 || !strstr(text.data, "\nRssAnon:"))
         return false;
-    census->sample->memory += field_bytes(&text, "\nRssAnon:") + field_bytes(&text, "\nRssShmem:") +
-                              field_bytes(&text, "\nVmSwap:") + field_bytes(&text, "\nVmPTE:");
+    census->sample->memory += field_bytes(&text, "\nRssAnon:") + field_bytes(&text, "\nVmSwap:") +
+                              field_bytes(&text, "\nVmPTE:");
+    census->mapped += field_bytes(&text, "\nRssShmem:");
     return true;
 }
 
@@ -85,14 +88,35 @@ static void count_memfds(struct census *census, int process)
         if (readlinkat(dirfd(fds), entry->d_name, target, sizeof(target) - 1) > 0 &&
             starts_with(target, "/memfd:") && fstatat(dirfd(fds), entry->d_name, &status, 0) == 0 &&
             status.st_blocks && is_new_memfd(census, status.st_ino))
-            census->sample->memory += (uint64_t)status.st_blocks * 512;
+            census->stored += (uint64_t)status.st_blocks * 512;
     }
 }
 
-static int take_census(int proc_fd, bool careful, struct watchdog_sample *sample)
+/* Each line ends with the bytes in memory and in swap. */
+static void count_segments(struct census *census, int segments_fd)
+{
+    AUTO_BUFFER struct buffer text = { 0 };
+    if (lseek(segments_fd, 0, SEEK_SET) < 0 || read_all(segments_fd, 64 * MOST_TEXT, &text) < 0)
+        return;
+    for (char *rest = text.data, *line; (line = strsep(&rest, "\n"));) {
+        uint64_t resident = 0, swapped = 0;
+        for (char *end = line; *line; line = end) {
+            resident = swapped;
+            swapped = strtoull(line, &end, 10);
+            if (end == line)
+                break;
+        }
+        census->stored += resident + swapped;
+    }
+}
+
+static int take_census(const struct watchdog_view *view, bool careful,
+                       struct watchdog_sample *sample)
 {
     *sample = (struct watchdog_sample){ 0 };
-    struct census census = { .sample = sample, .careful = careful };
+    struct census census = { .sample = sample, .careful = careful, .stored = view->files };
+    int proc_fd = view->proc_fd;
+    count_segments(&census, view->segments_fd);
     AUTO_CLOSEDIR DIR *processes = folder_open(proc_fd, ".");
     struct dirent *entry;
     while (processes && (entry = folder_next(processes))) {
@@ -104,17 +128,19 @@ static int take_census(int proc_fd, bool careful, struct watchdog_sample *sample
         count_memfds(&census, process);
     }
     int failure = errno;
+    /* A mapped file is in both sums, and must not count twice. */
+    sample->memory += MAX(census.mapped, census.stored);
     sample->tasks -= sample->tasks > 0;
     free(census.memfds.items);
     errno = failure;
     return failure ? -1 : 0;
 }
 
-int watchdog_sample(int proc_fd, uint64_t careful_above, struct watchdog_sample *sample,
-                    struct error *err)
+int watchdog_sample(const struct watchdog_view *view, uint64_t careful_above,
+                    struct watchdog_sample *sample, struct error *err)
 {
-    if (take_census(proc_fd, false, sample) < 0 ||
-        (sample->memory > careful_above && take_census(proc_fd, true, sample) < 0))
+    if (take_census(view, false, sample) < 0 ||
+        (sample->memory > careful_above && take_census(view, true, sample) < 0))
         return error_errno(err, "list the job's processes");
     return 0;
 }

@@ -5,12 +5,18 @@
 
 #include "base/error.h"
 
+struct watchdog_view {
+    int proc_fd;
+    int segments_fd; /* the job's /proc/sysvipc/shm */
+    uint64_t files;  /* bytes in the writable layer */
+};
+
 struct watchdog_sample {
     uint64_t cpu_ms; /* of live processes, and of the children that they waited for */
-    uint64_t memory; /* anonymous, shared, swapped and memfd; not files in the writable layer */
-    uint64_t tasks;  /* processes and threads, without init */
+    uint64_t memory;
+    uint64_t tasks; /* processes and threads, without init */
 };
 
 /* Pages that processes share are counted once only when the quick sum passes `careful_above`. */
-int watchdog_sample(int proc_fd, uint64_t careful_above, struct watchdog_sample *sample,
-                    struct error *err);
+int watchdog_sample(const struct watchdog_view *view, uint64_t careful_above,
+                    struct watchdog_sample *sample, struct error *err);

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <sys/ioctl.h>
+#include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
 
@@ -104,7 +105,8 @@ static int gather_descriptors(const struct init *init, struct message_fds *ready
     ready->fds[READY_SCRATCH] = init->scratch_fd;
     ready->fds[READY_PROC] = init->proc_fd;
     ready->fds[READY_NETWORK_NAMESPACE] = init->network_fd;
-    if ((ready->fds[READY_MOUNT_NAMESPACE] = open("/proc/1/ns/mnt", O_RDONLY | O_CLOEXEC)) < 0)
+    if ((ready->fds[READY_SEGMENTS] = open("/proc/sysvipc/shm", O_RDONLY | O_CLOEXEC)) < 0 ||
+        (ready->fds[READY_MOUNT_NAMESPACE] = open("/proc/1/ns/mnt", O_RDONLY | O_CLOEXEC)) < 0)
         return error_errno(err, "open the job's namespaces");
     if (init->terminal_streams &&
         (ready->fds[ready->count++] = open_terminal(init->terminal_streams, err)) < 0)
@@ -120,6 +122,9 @@ static int confine_and_report(struct init *init, const char *workdir, struct err
         privileges_drop(err) < 0 || (landlock && build_second_wall(init, landlock, err) < 0) ||
         filter_install(CPU_COUNT(&init->cpus) ? &filter_pinned_job : &filter_job, err) < 0)
         return -1;
+    /* Beside the lifeline: this needs no help from init, which the job can slow down. */
+    if (prctl(PR_SET_PDEATHSIG, (unsigned long)SIGKILL, 0UL, 0UL, 0UL) < 0)
+        return error_errno(err, "tie init to the supervisor");
     if (chdir(workdir) < 0) {
         error_errno(err, "start in %s", workdir);
         return error_advise(err, "give --workdir a folder that the inputs have");

@@ -7,6 +7,7 @@
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 
+#include "base/clock.h"
 #include "base/fd.h"
 #include "boundary/init/init.h"
 
@@ -24,11 +25,22 @@ static int set_up_loopback(int fd)
     return ioctl(fd, SIOCSIFFLAGS, &up) < 0 ? -1 : ioctl(fd, SIOCSIFADDR, &second);
 }
 
+/* Namespaces are freed some time after their last holder, so a cap may lift by itself. */
+static int unshare_patiently(int flags)
+{
+    for (int tries = 0; unshare(flags) < 0; tries++) {
+        if (errno != ENOSPC || tries == 100)
+            return -1;
+        sleep_ms(20);
+    }
+    return 0;
+}
+
 static void *make_network(void *context)
 {
     struct init *init = context;
     AUTO_CLOSE int fd = -1;
-    if (unshare(CLONE_NEWNET) < 0)
+    if (unshare_patiently(CLONE_NEWNET) < 0)
         error_errno(&init->network_error, "make a network namespace");
     else if ((fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0)) < 0 || set_up_loopback(fd) < 0 ||
              (init->network_fd = ioctl(fd, SIOCGSKNS)) < 0)
@@ -53,7 +65,7 @@ int namespaces_begin(struct init *init, struct error *err)
     errno = pthread_create(&init->network_maker, &attributes, make_network, init);
     if (errno)
         return error_errno(err, "start a thread");
-    if (unshare(CLONE_NEWNS | CLONE_NEWIPC | CLONE_NEWUTS) < 0)
+    if (unshare_patiently(CLONE_NEWNS | CLONE_NEWIPC | CLONE_NEWUTS) < 0)
         return error_errno(err, "make the job's mount, IPC and UTS namespaces");
     if (sethostname(JOB_HOSTNAME, strlen(JOB_HOSTNAME)) < 0 || setdomainname("", 0) < 0)
         return error_errno(err, "name the job's host");

@@ -123,7 +123,8 @@ int step_serve(struct init *init, const struct step *step, struct error *err)
      * where Landlock keeps the job from its sockets, and from writing to its FIFOs. */
     bool guarded =
         step->header.flags & SERVE_TRUSTED && landlock_version() >= LANDLOCK_GUARDS_SOCKETS;
-    bool covered = is_folder && !guarded && mount_overlay(source, target) == 0;
+    bool covered = is_folder && !guarded && !(step->header.flags & SERVE_NESTED) &&
+                   mount_overlay(source, target) == 0;
     if (!covered && serve_by_bind(init, step, source, target, err) < 0)
         return -1;
     init->served++;

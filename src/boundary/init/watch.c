@@ -27,7 +27,7 @@ static bool is_at_process_limit(const struct init *init)
 /* Reaps orphans. True once the command itself has ended. */
 static bool reap(const struct init *init, pid_t job)
 {
-    for (;;) {
+    for (int round = 0; round < 64; round++) {
         siginfo_t child = { 0 };
         if (waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT | __WALL) < 0)
             return true;
@@ -43,6 +43,9 @@ static bool reap(const struct init *init, pid_t job)
             return true;
         }
     }
+    /* A stream of orphans must not keep init from its deadline. This brings it back for the rest.
+     */
+    return kill(getpid(), SIGCHLD) < 0;
 }
 
 static bool obey(pid_t job)

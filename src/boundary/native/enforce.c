@@ -152,13 +152,14 @@ static int sample_by_watchdog(struct native *native, uint64_t files, struct erro
     struct boundary_usage *usage = &native->boundary.usage;
     uint64_t memory = limits_of(native)[LIMIT_MEMORY];
     struct watchdog_sample seen;
-    if (watchdog_sample(native->proc_fd, memory - MIN(memory, files), &seen, err) < 0)
+    struct watchdog_view view = { native->proc_fd, native->segments_fd, files };
+    if (watchdog_sample(&view, memory, &seen, err) < 0)
         return -1;
     if (!has_cgroup(native, LIMIT_CPU_TIME))
         note_cpu(native, seen.cpu_ms);
     if (!has_cgroup(native, LIMIT_MEMORY)) {
-        usage->peak_memory = MAX(usage->peak_memory, seen.memory + files);
-        usage->hit[LIMIT_MEMORY] |= seen.memory + files > memory;
+        usage->peak_memory = MAX(usage->peak_memory, seen.memory);
+        usage->hit[LIMIT_MEMORY] |= seen.memory > memory;
     }
     if (!has_cgroup(native, LIMIT_PIDS))
         usage->hit[LIMIT_PIDS] |= seen.tasks > 1 && seen.tasks >= limits_of(native)[LIMIT_PIDS];

@@ -120,6 +120,8 @@ static int serve_grant(struct native *native, const struct path_grant *grant, st
             return -1;
         step.flags |= SERVE_HANDED;
     }
+    if (mount_table_has_below(&native->host_mounts, grant->source))
+        step.flags |= SERVE_NESTED;
     feed_step(&native->boundary.feed, step, grant->target + 1, grant->source);
     note_mount(native, grant->target, false, "overlay");
     return 0;

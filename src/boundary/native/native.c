@@ -34,7 +34,10 @@ static struct boundary *native_open(const struct boundary_order *order, struct e
         .event_fd = -1,
         .terminal_fd = -1,
     };
+    native->host_mounts = mounts;
+    mounts = (struct mount_table){ 0 };
     native->cgroups = cgroups;
+    native->segments_fd = -1;
     native->init_pidfd = native->scratch_fd = native->proc_fd = native->network_fd = -1;
     native_choose_enforcers(native);
     return &native->boundary;
@@ -130,6 +133,7 @@ static int await_ready(struct native *native, struct error *err)
     }
     native->scratch_fd = ready.fds[READY_SCRATCH];
     native->proc_fd = ready.fds[READY_PROC];
+    native->segments_fd = ready.fds[READY_SEGMENTS];
     native->network_fd = ready.fds[READY_NETWORK_NAMESPACE];
     boundary->terminal_fd = native->streams.terminal ? ready.fds[READY_TERMINAL] : -1;
     namespace_mark(native->network_fd, &native->network_mark);
@@ -252,6 +256,8 @@ static void native_free(struct boundary *boundary)
     for (size_t i = 0; i < ARRAY_LEN(fds); i++)
         close_fd(fds[i]);
     feed_close(&boundary->feed);
+    close_fd(&native->segments_fd);
+    mount_table_free(&native->host_mounts);
     cgroups_free(native->cgroups);
     strings_free(&boundary->facts.weaknesses);
     VECTOR_EACH (mount, &boundary->facts.mounts)

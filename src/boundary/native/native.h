@@ -17,6 +17,7 @@ extern const struct boundary_kind native_boundary;
 
 struct native {
     struct boundary boundary;
+    struct mount_table host_mounts;
     struct cgroups *cgroups;
     bool cgroups_made;
     pid_t init_pid;
@@ -25,7 +26,7 @@ struct native {
     bool maps_other_user; /* the caller is root, and the job is somebody else on the host */
     uint64_t born_ms;
     struct boundary_streams streams;
-    int scratch_fd, proc_fd, network_fd;
+    int scratch_fd, proc_fd, network_fd, segments_fd;
     struct namespace_mark network_mark, mount_mark;
     size_t first_served;    /* in facts.mounts: /usr, then each STEP_SERVE after it */
     uint64_t cpu_before_ms; /* spent on copying the inputs */
