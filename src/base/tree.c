@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <limits.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "base/fd.h"
@@ -73,56 +72,51 @@ int tree_walk(int dir_fd, tree_visitor *visit, void *context, struct error *err)
     return visit_names(&walk, dir_fd, "", 0, &names) == TREE_FAILED ? -1 : 0;
 }
 
-struct removal {
-    int top_fd;
-    unsigned long lifted;
-};
-
-/* A folder that lies too deep moves to the top for the next round, so descriptors stay few. */
-static int lift(struct removal *removal, int dir_fd, const char *name)
+/* Removes what it can at once, and lists the folders that hold something. */
+static int remove_shallow(int dir_fd, struct strings *full)
 {
-    for (;;) {
-        char lifted[32];
-        snprintf(lifted, sizeof(lifted), "deep-%lu", removal->lifted++);
-        if (renameat2(dir_fd, name, removal->top_fd, lifted, RENAME_NOREPLACE) == 0)
-            return 0;
-        if (errno != EEXIST)
-            return -1;
-    }
-}
-
-static int remove_contents(struct removal *removal, int dir_fd, const char *path, int depth)
-{
-    AUTO_CLOSEDIR DIR *folder = folder_open(dir_fd, path);
-    if (!folder)
-        return -1;
-    int fd = dirfd(folder);
-    for (struct dirent *entry; (entry = folder_next(folder));) {
+    AUTO_CLOSEDIR DIR *folder = folder_open(dir_fd, ".");
+    for (struct dirent *entry; folder && (entry = folder_next(folder));) {
         const char *name = entry->d_name;
-        if (entry->d_type != DT_DIR && unlinkat(fd, name, 0) == 0)
+        if ((entry->d_type != DT_DIR && unlinkat(dir_fd, name, 0) == 0) ||
+            unlinkat(dir_fd, name, AT_REMOVEDIR) == 0 || errno == ENOENT)
             continue;
-        if (unlinkat(fd, name, AT_REMOVEDIR) == 0 || errno == ENOENT)
-            continue;
-        if (errno != ENOTEMPTY || fchmodat(fd, name, 0700, 0) < 0)
+        if (errno != ENOTEMPTY || fchmodat(dir_fd, name, 0700, 0) < 0)
             return -1;
-        if (depth >= 32 ? lift(removal, fd, name) < 0
-                        : remove_contents(removal, fd, name, depth + 1) < 0 ||
-                              unlinkat(fd, name, AT_REMOVEDIR) < 0)
-            return -1;
+        strings_add(full, name);
     }
     return errno ? -1 : 0;
 }
 
+static int move_to(int *fd, const char *name)
+{
+    AUTO_CLOSE int from = *fd;
+    *fd = openat(from, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    return *fd < 0 ? -1 : 0;
+}
+
+/* It climbs back through "..", so it holds one descriptor at any depth. In `pending`, a slash
+ * stands above the name of each folder that it is in. */
 int tree_empty(int dir_fd)
 {
-    struct removal removal = { .top_fd = dir_fd };
-    for (;;) {
-        unsigned long before = removal.lifted;
-        if (remove_contents(&removal, dir_fd, ".", 0) < 0)
+    AUTO_STRINGS struct strings pending = { 0 };
+    AUTO_CLOSE int fd = fcntl(dir_fd, F_DUPFD_CLOEXEC, 0);
+    if (fd < 0 || remove_shallow(fd, &pending) < 0)
+        return -1;
+    while (pending.count) {
+        const char *top = pending.items[pending.count - 1];
+        if (*top != '/') {
+            strings_add(&pending, "/");
+            if (move_to(&fd, top) < 0 || remove_shallow(fd, &pending) < 0)
+                return -1;
+            continue;
+        }
+        AUTO_FREE char *mark = pending.items[--pending.count];
+        AUTO_FREE char *name = pending.items[--pending.count];
+        if (move_to(&fd, "..") < 0 || unlinkat(fd, name, AT_REMOVEDIR) < 0)
             return -1;
-        if (removal.lifted == before)
-            return 0;
     }
+    return 0;
 }
 
 int tree_remove(int dir_fd, const char *name)

@@ -1,6 +1,7 @@
 """However a job ends, nothing of it stays, and the record says what was seen."""
 import contextlib
 import json
+import os
 import signal
 import subprocess
 
@@ -112,6 +113,8 @@ def test_a_job_finds_nothing_of_the_one_before(cordon):
 @pytest.mark.parametrize("kind, check", [("net", "network"), ("mnt", "mounts")])
 @pytest.mark.parametrize("prover", ["run", "gc"])
 def test_the_proof_fails_while_a_namespace_is_held(cordon, kind, check, prover):
+    if prover == "gc" and [int(part) for part in os.uname().release.split(".")[:2]] < [6, 18]:
+        pytest.skip("gc tells a descriptor's namespace from a newer one by its file handle")
     sleeper = Sleeper()
     with running(cordon, f"{sleeper} & {WAIT}") as job:
         path = f"/proc/{wait_for(sleeper.pids)[0]}/ns/{kind}"

@@ -220,3 +220,31 @@ def test_a_character_split_between_reads_stays_whole(cordon):
     answer = json.loads(result.stdout)
     assert answer["stdout"] == answer["record"]["stdout"]["tail"] == "€\n"
     assert (cordon.folder / "log").read_bytes() == "€\n".encode()
+
+
+def test_a_loop_keeps_the_piped_lines_that_its_jobs_do_not_read(cordon):
+    loop = 'printf "a\\nb\\nc\\n" | while read x; do "$0" run -- echo "$x"; done'
+    assert cordon.bare("sh", "-c", loop, cordon.program).stdout == "a\nb\nc\n"
+
+
+def test_streams_that_go_to_one_place_keep_their_order(cordon):
+    result = cordon.sh("for n in 1 2 3; do echo o$n; echo e$n >&2; done", stderr=subprocess.STDOUT)
+    assert result.stdout.endswith("o1\ne1\no2\ne2\no3\ne3\n")
+
+
+def test_a_stalled_reader_costs_neither_the_outputs_nor_the_record(cordon):
+    script = "echo kept > file.txt; head -c 10M /dev/zero"
+    with cordon.start("run", "--timeout", "300ms", "--out", "out", "--", "sh", "-c", script,
+                      stderr=subprocess.STDOUT) as job:
+        assert job.wait(30) == 124
+    assert (cordon.folder / "out/file.txt").read_text() == "kept\n"
+    assert cordon.record()["outcome"]["limit"] == "timeout"
+
+
+def test_the_log_and_the_record_overwrite_no_data(caller):
+    kept = caller.write("all.txt", "earlier\n")
+    with kept.open("a") as stdout:
+        caller("run", "--record", "/dev/stdout", "--", "echo", "hello", stdout=stdout)
+    assert kept.read_text().startswith('earlier\nhello\n{"schema"')
+    assert caller("run", "--log", "all.txt", "--in", "all.txt", "--", "true").returncode == 125
+    assert kept.read_text().startswith("earlier\n")

@@ -171,3 +171,16 @@ def test_strict_refuses_exactly_where_a_control_is_weaker(cordon):
         assert cordon.record()["outcome"]["status"] == "refused"
     else:
         assert (strict.returncode, strict.stdout, strict.stderr) == (0, "ran\n", "")
+
+
+def test_detached_system_v_segments_count_as_memory(cordon):
+    code = """import ctypes, time
+libc = ctypes.CDLL(None)
+libc.shmat.restype = ctypes.c_void_p
+for _ in range(12):
+    at = ctypes.c_void_p(libc.shmat(libc.shmget(0, 16 << 20, 0o600), None, 0))
+    ctypes.memset(at, 1, 16 << 20)
+    libc.shmdt(at)
+time.sleep(5)"""
+    assert cordon.python(code, "--memory", "96M").returncode == 137
+    assert cordon.record()["outcome"]["limit"] == "memory"
