@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 from typing import Callable
 
+import gate
 import guest
 import start
 
@@ -19,6 +20,7 @@ def main() -> None:
             "memory": start.memory,
             "slowdown": start.slowdown,
             "inputs": lambda: start.inputs(scratch),
+            "gate": lambda: gate.main(scratch),
             "guest": guest.main,
         }
         for name in sys.argv[1:] or benchmarks:

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 
 #include "base/notice.h"
+#include "gate/gate.h"
 #include "profile/request.h"
 
 /* Exit statuses of the commands that judge. */
@@ -56,10 +57,13 @@ int fail(const struct error *err, int status);
 void print_line(const char *format, ...) PRINTF_LIKE(1, 2);
 /* Prints the value and takes it. */
 void print_json(json_t *value);
+/* NULL unless stderr is a terminal. */
+progress_shower *progress_bar(void);
 
 int command_run(char **argv);
 int command_doctor(char **argv);
 int command_profile(char **argv);
+int command_release(char **argv);
 int command_ps(char **argv);
 int command_kill(char **argv);
 int command_gc(char **argv);

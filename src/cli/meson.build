@@ -6,6 +6,8 @@ sources += files(
   'kill.c',
   'print.c',
   'profile.c',
+  'progress.c',
   'ps.c',
+  'release.c',
   'run.c',
 )

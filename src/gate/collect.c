@@ -12,10 +12,10 @@
 struct collection {
     const struct gate_order *order;
     struct gate_result *result;
-    uint64_t bytes, entries;
+    struct stat destination; /* which may lie in the source */
 };
 
-static bool is_wanted(const struct output_rules *rules, const char *path)
+bool gate_wants(const struct output_rules *rules, const char *path)
 {
     return !rules->keep.count || any_glob_matches(&rules->keep, path) ||
            any_glob_matches(&rules->require, path);
@@ -49,20 +49,20 @@ static bool is_unchanged(const struct collection *collection, const struct tree_
            (uint64_t)entry->status.st_size == input->size && same_bytes(entry, input);
 }
 
-static void charge(struct collection *collection, struct output *output)
+void gate_admit(const struct output_rules *rules, struct gate_result *result, struct output *output)
 {
-    const struct output_rules *rules = collection->order->rules;
+    judge_structure(output, rules);
     if (output_obstacle(output) && output_obstacle(output)->final)
         return;
-    if (collection->entries >= rules->max_entries) {
+    if (result->entries >= rules->max_entries) {
         output_find(output, rules, FINDING_SIZE, "past the %s entries of --max-entries",
                     amount_format(rules->max_entries, UNIT_COUNT).text);
-    } else if (output->size > rules->max_size - collection->bytes) {
+    } else if (output->size > rules->max_size - result->bytes) {
         output_find(output, rules, FINDING_SIZE, "past the %s of --max-size",
                     amount_format(rules->max_size, UNIT_BYTES).text);
     } else {
-        collection->entries++;
-        collection->bytes += output->size;
+        result->entries++;
+        result->bytes += output->size;
     }
 }
 
@@ -73,7 +73,6 @@ static struct output *add_output(struct collection *collection, const struct tre
     output->path = xstrdup(entry->path);
     output->mode = entry->status.st_mode;
     output->size = S_ISREG(output->mode) ? (uint64_t)entry->status.st_size : 0;
-    output->modified_ns = modified_ns(&entry->status);
     output->target = S_ISLNK(output->mode) ? xstrdup(target) : NULL;
     return output;
 }
@@ -109,7 +108,10 @@ static enum tree_step visit(void *context, const struct tree_entry *entry, struc
     const struct gate_order *order = collection->order;
     if (entry->unlisted)
         return hold_unlisted(collection, entry);
-    if (make_readable(entry) < 0)
+    if (entry->status.st_ino == collection->destination.st_ino &&
+        entry->status.st_dev == collection->destination.st_dev)
+        return TREE_SKIP;
+    if (order->source == SOURCE_WORKSPACE && make_readable(entry) < 0)
         return error_errno(err, "make %s readable", entry->path);
     char target[PATH_MAX];
     ssize_t length = 0;
@@ -121,11 +123,10 @@ static enum tree_step visit(void *context, const struct tree_entry *entry, struc
     struct manifest_entry *input = manifest_find(order->inputs, entry->path);
     if (input)
         input->survived = true;
-    if (!is_wanted(order->rules, entry->path) || is_unchanged(collection, entry, input, target))
+    if (!gate_wants(order->rules, entry->path) || is_unchanged(collection, entry, input, target))
         return TREE_ENTER;
     struct output *output = add_output(collection, entry, target);
-    judge_structure(output, order->rules);
-    charge(collection, output);
+    gate_admit(order->rules, collection->result, output);
     return TREE_ENTER;
 }
 
@@ -145,7 +146,13 @@ static void list_deleted(const struct manifest *inputs, struct strings *deleted)
 int gate_collect(const struct gate_order *order, struct gate_result *result, struct error *err)
 {
     struct collection collection = { .order = order, .result = result };
-    if (tree_walk(order->source_fd, visit, &collection, err) < 0)
+    struct tree_entry only = { order->source_fd, order->only, order->only };
+    if (order->destination && fstat(order->destination_fd, &collection.destination) < 0)
+        return error_errno(err, "look at the destination");
+    if (order->only && fstatat(only.parent_fd, only.name, &only.status, AT_SYMLINK_NOFOLLOW) < 0)
+        return error_errno(err, "read %s", order->only);
+    if ((order->only ? visit(&collection, &only, err)
+                     : tree_walk(order->source_fd, visit, &collection, err)) < 0)
         return error_context(err, "cannot collect the outputs");
     if (order->inputs && order->destination)
         list_deleted(order->inputs, &result->deleted);

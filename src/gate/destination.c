@@ -20,14 +20,12 @@ static void note_blocked(const struct destination *destination, struct output *o
         output->failure = cause;
 }
 
-int destination_nearest(const struct destination *destination, struct output *output)
+int destination_nearest(const struct destination *destination, const struct output *output)
 {
     AUTO_FREE char *folder = path_parent(output->path);
     for (;;) {
         int fd = open_beneath(destination->fd, folder, O_PATH | O_DIRECTORY, 0);
-        if (fd < 0 && (errno != ENOENT || !*folder))
-            note_blocked(destination, output, errno);
-        if (fd >= 0 || errno != ENOENT || !*folder)
+        if (fd >= 0 || !*folder)
             return fd;
         char *slash = strrchr(folder, '/');
         *(slash ? slash : folder) = '\0';
@@ -48,13 +46,19 @@ static int digest_of_existing(int fd, const struct stat *status, struct digest *
 }
 
 /* Replacing it loses nothing if it is the same, the job's own input, or an earlier release. */
-static bool is_replaceable(struct destination *destination, const struct output *output, int fd,
+static bool is_replaceable(struct destination *destination, struct output *output, int fd,
                            const struct stat *status)
 {
     const struct manifest_entry *input = manifest_find(destination->inputs, output->path);
     struct digest there;
     if (digest_of_existing(fd, status, &there) < 0)
         return false;
+    /* What is there already starts nothing new. */
+    VECTOR_EACH (finding, &output->findings)
+        finding->allowed |= finding->kind == FINDING_AUTORUN &&
+                            digest_equal(&there, &output->digest) &&
+                            (status->st_mode & S_IFMT) == (output->mode & S_IFMT) &&
+                            !(output->mode & ~status->st_mode & 0111);
     return digest_equal(&there, &output->digest) ||
            (input && digest_equal(&there, &input->digest)) ||
            ledger_has(&destination->ledger, output->path, &there);
@@ -101,6 +105,9 @@ void destination_place(struct destination *destination, struct output *output,
         if (output->failure || output_obstacle(output))
             return;
         AUTO_CLOSE int parent = make_folders_beneath(destination->fd, parent_path, 0777);
+        if (parent >= 0 && output->target && !*staged->temporary &&
+            staged_link(staged, destination->fd, output->target) < 0)
+            break;
         if (parent >= 0 && staged_commit(staged, parent, path_name(output->path), taken) == 0) {
             output->verdict = OUTPUT_RELEASED;
             ledger_add(&destination->ledger, output->path, &output->digest);

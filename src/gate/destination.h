@@ -13,10 +13,10 @@ struct destination {
     struct ledger ledger;
 };
 
-/* The deepest folder of the output's path that exists, to stage it in; the caller closes it. -1 if
- * something is in the way, and then the output has a finding or a failure. */
-int destination_nearest(const struct destination *destination, struct output *output);
-/* Judges what the hashed output would replace, and if nothing holds it, puts it in place. */
+/* The deepest folder of the output's path that exists, to stage it in. The caller closes it. */
+int destination_nearest(const struct destination *destination, const struct output *output);
+/* Judges what the hashed output would replace, and if nothing holds it, puts it in place. A
+ * link is staged here. */
 void destination_place(struct destination *destination, struct output *output,
                        struct staged *staged);
 void destination_make_folder(const struct destination *destination, struct output *output);

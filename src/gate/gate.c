@@ -1,60 +1,16 @@
 #include "gate/gate.h"
 
-#include <errno.h>
-#include <string.h>
-#include <sys/xattr.h>
-
 #include "base/fd.h"
 #include "base/path.h"
-#include "gate/destination.h"
 
-static int stage_file(const struct gate_order *order, struct output *output, int folder_fd,
-                      struct staged *staged)
+int gate_open_destination(const char *canonical, struct error *err)
 {
-    AUTO_CLOSE int source = open_beneath(order->source_fd, output->path, O_RDONLY | O_NONBLOCK, 0);
-    if (source < 0)
-        return -1;
-    if (fgetxattr(source, "security.capability", NULL, 0) >= 0)
-        output_find(output, order->rules, FINDING_SPECIAL, "file capabilities");
-    mode_t mode = (output->mode & 0777) | 0400;
-    return staged_copy(staged, folder_fd, source, output->size, mode, &output->digest);
-}
-
-static void release(const struct gate_order *order, struct destination *destination,
-                    struct output *output)
-{
-    if (S_ISDIR(output->mode)) {
-        destination_make_folder(destination, output);
-        return;
-    }
-    AUTO_CLOSE int folder = destination_nearest(destination, output);
-    if (folder < 0)
-        return;
-    AUTO_STAGED struct staged staged = NOT_STAGED;
-    if (output->target)
-        output->digest = digest_of(output->target, strlen(output->target));
-    if ((output->target ? staged_link(&staged, folder, output->target)
-                        : stage_file(order, output, folder, &staged)) < 0) {
-        output->failure = errno;
-        return;
-    }
-    output->hashed = true;
-    destination_place(destination, output, &staged);
-}
-
-static int release_all(const struct gate_order *order, struct outputs *outputs, struct error *err)
-{
-    struct destination destination = { order->destination_fd, order->rules, order->inputs };
-    ledger_start(&destination.ledger, order->state, order->destination);
-    VECTOR_EACH (output, outputs) {
-        if (output_obstacle(output))
-            continue;
-        if (is_readable(order->cancel_fd))
-            output->failure = ECANCELED;
-        else
-            release(order, &destination, output);
-    }
-    return ledger_finish(&destination.ledger, err);
+    AUTO_CLOSE int top = open_canonical("/", O_PATH | O_DIRECTORY);
+    AUTO_CLOSE int fd = make_folders_beneath(top, canonical + 1, 0777);
+    if (fd >= 0 && faccessat(fd, ".", W_OK | X_OK, 0) == 0)
+        return take_fd(&fd);
+    error_errno(err, "write outputs to %s", canonical);
+    return error_advise(err, "name a folder of your own");
 }
 
 /* With no destination, that the job made it has to do. */
@@ -76,11 +32,9 @@ static void discard_all(struct gate_result *result)
     outputs_free(&result->outputs);
 }
 
-int gate_run(const struct gate_order *order, struct gate_result *result, struct error *err)
+int gate_release(const struct gate_order *order, struct gate_result *result, struct error *err)
 {
-    if (gate_collect(order, result, err) < 0)
-        return -1;
-    int status = order->destination ? release_all(order, &result->outputs, err) : 0;
+    int status = order->destination ? gate_deliver(order, result, err) : 0;
     VECTOR_EACH (pattern, &order->rules->require)
         if (!is_delivered(order, &result->outputs, *pattern))
             strings_add(&result->missing, *pattern);

@@ -20,10 +20,20 @@ struct finding *output_find(struct output *output, const struct output_rules *ru
     va_list arguments;
     va_start(arguments, format);
     struct finding *finding = VECTOR_ADD(&output->findings);
-    *finding = (struct finding){ kind, is_allowed(rules, kind, output->path),
+    *finding = (struct finding){ kind,
+                                 output->allowed_before & 1U << kind ||
+                                     is_allowed(rules, kind, output->path),
                                  !finding_kinds[kind].allowable, xvformat(format, arguments) };
     va_end(arguments);
     return finding;
+}
+
+bool output_has(const struct output *output, enum finding_kind kind)
+{
+    VECTOR_EACH (finding, &output->findings)
+        if (finding->kind == kind)
+            return true;
+    return false;
 }
 
 const struct finding *output_obstacle(const struct output *output)
@@ -60,6 +70,8 @@ static json_t *output_json(const struct output *output)
         json_pack("{sI ss? ss so}", "size", (json_int_t)output->size, "sha256",
                   output->hashed ? digest_hex(output->digest).text : NULL, "verdict",
                   output->verdict == OUTPUT_RELEASED ? "released" : "held", "findings", findings));
+    if (output->verdict == OUTPUT_HELD)
+        json_object_set_new(object, "quarantined", json_boolean(output->quarantined));
     if (output->failure)
         json_object_set_new(object, "error", json_text(strerror(output->failure)));
     return object;

@@ -21,8 +21,11 @@ struct finding {
 struct output {
     char *path;
     mode_t mode;
-    uint64_t size, modified_ns;
-    char *target; /* of a symlink */
+    uint64_t size;
+    char *target;    /* of a symlink */
+    uint64_t offset; /* in a pack, or in quarantine */
+    bool quarantined;
+    unsigned allowed_before; /* a bit for each kind that its job was allowed */
     bool hashed;
     struct digest digest;
     enum output_verdict verdict;
@@ -38,6 +41,7 @@ struct outputs {
 /* Adds a finding, and marks it allowed if the rules say so. Returns it. */
 struct finding *output_find(struct output *output, const struct output_rules *rules,
                             enum finding_kind kind, const char *format, ...) PRINTF_LIKE(4, 5);
+bool output_has(const struct output *output, enum finding_kind kind);
 /* The first finding that holds it back, one that cannot be allowed if there is any; or NULL. */
 const struct finding *output_obstacle(const struct output *output);
 /* The form that records and `release --json` use. Folders that left are not listed. */

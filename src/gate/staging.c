@@ -8,6 +8,8 @@
 
 #include "base/fd.h"
 
+#define ADVANCE_BYTES ((uint64_t)8 << 20)
+
 static void choose_temporary(struct staged *staged)
 {
     unsigned long long random = 0;
@@ -17,8 +19,9 @@ static void choose_temporary(struct staged *staged)
 }
 
 /* NFS and some FUSE file systems have no nameless files. */
-static int create(struct staged *staged, mode_t mode)
+int staged_create(struct staged *staged, int folder_fd, mode_t mode)
 {
+    *staged = (struct staged){ .folder_fd = folder_fd };
     staged->fd = openat(staged->folder_fd, ".", O_RDWR | O_TMPFILE | O_CLOEXEC, mode);
     if (staged->fd >= 0 || (errno != EOPNOTSUPP && errno != EISDIR))
         return staged->fd;
@@ -28,6 +31,13 @@ static int create(struct staged *staged, mode_t mode)
     return staged->fd;
 }
 
+int nameless_file(int folder_fd)
+{
+    AUTO_STAGED struct staged staged = NOT_STAGED;
+    staged_create(&staged, folder_fd, 0600);
+    return take_fd(&staged.fd);
+}
+
 static int write_block(int fd, const char *block, size_t size, bool is_last)
 {
     if (!is_last && !block[0] && memcmp(block, block + 1, size - 1) == 0)
@@ -35,24 +45,31 @@ static int write_block(int fd, const char *block, size_t size, bool is_last)
     return write_all(fd, block, size);
 }
 
-int staged_copy(struct staged *staged, int folder_fd, int source_fd, uint64_t size, mode_t mode,
+int staged_copy(struct staged *staged, int folder_fd, const struct copy_source *source, mode_t mode,
                 struct digest *digest)
 {
     char block[65536];
     struct hasher hasher;
-    *staged = (struct staged){ .folder_fd = folder_fd };
-    if (create(staged, mode) < 0)
+    if (staged_create(staged, folder_fd, mode) < 0)
         return -1;
     hasher_start(&hasher);
-    while (size) {
-        size_t wanted = (size_t)MIN(size, sizeof(block));
+    for (uint64_t done = 0, told = 0; done < source->size;) {
         errno = ENODATA;
-        if (read_full(source_fd, block, wanted) != (ssize_t)wanted)
+        ssize_t got = pread(source->fd, block, (size_t)MIN(source->size - done, sizeof(block)),
+                            (off_t)(source->offset + done));
+        if (got <= 0)
             return -1;
-        size -= wanted;
-        hasher_add(&hasher, block, wanted);
-        if (write_block(staged->fd, block, wanted, size == 0) < 0)
+        done += (uint64_t)got;
+        hasher_add(&hasher, block, (size_t)got);
+        if (write_block(staged->fd, block, (size_t)got, done == source->size) < 0)
             return -1;
+        if (source->advance && (done - told >= ADVANCE_BYTES || done == source->size)) {
+            if (!source->advance(source->context, done - told)) {
+                errno = ECANCELED;
+                return -1;
+            }
+            told = done;
+        }
     }
     *digest = hasher_digest(&hasher);
     /* NFS and FUSE report a full disk only when the file is closed. */

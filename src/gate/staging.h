@@ -16,8 +16,20 @@ struct staged {
 #define AUTO_STAGED __attribute__((cleanup(staged_discard)))
 #define NOT_STAGED ((struct staged){ .folder_fd = -1, .fd = -1 })
 
-/* Copies exactly `size` bytes. Blocks of zeros become holes. */
-int staged_copy(struct staged *staged, int folder_fd, int source_fd, uint64_t size, mode_t mode,
+struct copy_source {
+    int fd;
+    uint64_t offset, size;
+    /* Told of every few megabytes; false stops the copy with ECANCELED. May be NULL. */
+    bool (*advance)(void *context, uint64_t bytes);
+    void *context;
+};
+
+/* A private file in that folder that is gone once it is closed. */
+int nameless_file(int folder_fd);
+
+int staged_create(struct staged *staged, int folder_fd, mode_t mode);
+/* Creates and fills it. A source that ends early is ENODATA. Blocks of zeros become holes. */
+int staged_copy(struct staged *staged, int folder_fd, const struct copy_source *source, mode_t mode,
                 struct digest *digest);
 int staged_link(struct staged *staged, int folder_fd, const char *target);
 /* Without `replace`, a name that exists is EEXIST. */

@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "gate/autorun.h"
+#include "secrets/secrets.h"
 
 const char *name_deceit(const char *path)
 {
@@ -50,7 +52,7 @@ static const char *special_type(mode_t mode)
         return "a device";
     if (S_ISREG(mode) && mode & (S_ISUID | S_ISGID))
         return mode & S_ISUID ? "setuid" : "setgid";
-    return NULL;
+    return S_ISREG(mode) || S_ISDIR(mode) || S_ISLNK(mode) ? NULL : "of no known type";
 }
 
 static void judge_link(struct output *output, const struct output_rules *rules)
@@ -71,6 +73,14 @@ void judge_structure(struct output *output, const struct output_rules *rules)
         output_find(output, rules, FINDING_PATH, "%s", deceit);
     if (special)
         output_find(output, rules, FINDING_SPECIAL, "%s", special);
+    const char *autorun = S_ISDIR(output->mode) ? NULL : autorun_kind(output->path, output->target);
+    if (autorun)
+        output_find(output, rules, FINDING_AUTORUN, "%s", autorun);
+    const char *secret = secret_find(output->path, strlen(output->path));
+    if (!secret && output->target)
+        secret = secret_find(output->target, strlen(output->target));
+    if (secret)
+        output_find(output, rules, FINDING_SECRET, "%s in its name or link", secret);
     if (S_ISLNK(output->mode))
         judge_link(output, rules);
     if (S_ISREG(output->mode) && output->mode & 0111)

@@ -22,13 +22,29 @@ static const char *path_in_input(const struct copying *copying, const struct man
     return path_below(entry->path, copying->plan->inputs.items[entry->input].target);
 }
 
-/* A file may have become a FIFO since it was listed, so opening it must not wait. */
+static int open_in_input(const struct path_grant *input, int source, const char *path, int flags)
+{
+    if (input->is_folder)
+        return open_beneath(source, path_below(path, input->target), flags, 0);
+    return open(fd_path(source).text, flags | O_CLOEXEC);
+}
+
 static int open_entry(const struct copying *copying, const struct manifest_entry *entry, int flags)
 {
-    int source = copying->sources.items[entry->input];
-    if (copying->plan->inputs.items[entry->input].is_folder)
-        return open_beneath(source, path_in_input(copying, entry), flags, 0);
-    return open(fd_path(source).text, flags | O_CLOEXEC);
+    return open_in_input(&copying->plan->inputs.items[entry->input],
+                         copying->sources.items[entry->input], entry->path, flags);
+}
+
+int job_open_original(const void *context, const struct manifest_entry *entry)
+{
+    const struct plan *plan = context;
+    struct stat status;
+    struct error ignored;
+    if (!S_ISREG(entry->mode) || entry->is_mount_point)
+        return -1;
+    const struct path_grant *input = &plan->inputs.items[entry->input];
+    AUTO_CLOSE int source = job_open_input(input, &status, &ignored);
+    return source < 0 ? -1 : open_in_input(input, source, entry->path, O_RDONLY | O_NONBLOCK);
 }
 
 /* The input's own name counts: in `--in repo/.git`, "config" is git's. */
@@ -47,6 +63,7 @@ static bool is_credential(struct copying *copying, const struct manifest_entry *
     return true;
 }
 
+/* It may have become a FIFO since it was listed, so opening it must not wait. */
 static int copy_file(struct copying *copying, struct manifest_entry *entry)
 {
     AUTO_CLOSE int fd = open_entry(copying, entry, O_RDONLY | O_NONBLOCK);

@@ -116,7 +116,15 @@ static void explain(const struct job *job)
         explain_soft_limits(job);
     explain_streams(job);
     gate_summarize(&job->gate, notifier);
-    if (job->order.lists_discarded && job->gate.discarded.count) {
+    size_t waiting = 0;
+    VECTOR_EACH (output, &job->gate.outputs)
+        waiting += output->quarantined;
+    if (job->order.at_terminal && waiting)
+        notify(notifier,
+               "%zu held output%s in quarantine for a day; give those flags to: cordon release "
+               "--job %s DEST",
+               waiting, waiting == 1 ? " waits" : "s wait", job->id.text);
+    if (job->order.at_terminal && job->gate.discarded.count) {
         AUTO_FREE char *names = text_few_of(&job->gate.discarded);
         notify(notifier, "discarded %s; keep what a job writes with --out DIR", names);
     }

@@ -13,15 +13,7 @@
 static int open_destination(struct job *job, struct error *err)
 {
     const char *path = job->order.destination;
-    if (!path)
-        return 0;
-    if (make_folders(path, 0777) < 0 ||
-        (job->destination_fd = open_canonical(path, O_PATH | O_DIRECTORY)) < 0 ||
-        faccessat(job->destination_fd, ".", W_OK | X_OK, 0) < 0) {
-        error_errno(err, "write outputs to %s", path);
-        return error_advise(err, "give --out a folder of your own");
-    }
-    return 0;
+    return path && (job->destination_fd = gate_open_destination(path, err)) < 0 ? -1 : 0;
 }
 
 static int build(struct job *job, struct error *err)
@@ -62,14 +54,26 @@ static void pass_gate(struct job *job)
 {
     const struct job_order *order = &job->order;
     if (!job->ran || !job->stopped ||
-        (!order->destination && !order->lists_discarded && !order->plan->outputs.require.count))
+        (!order->destination && !order->at_terminal && !order->plan->outputs.require.count))
         return;
     struct error err;
     AUTO_CLOSE int workspace = job->boundary->kind->open_workspace(job->boundary, &err);
-    struct gate_order gate = { workspace,          &job->inputs,        &order->plan->outputs,
-                               order->destination, job->destination_fd, order->state,
-                               order->signal_fd };
-    if (workspace < 0 || gate_run(&gate, &job->gate, &err) < 0) {
+    struct gate_order gate = {
+        .source = SOURCE_WORKSPACE,
+        .source_fd = workspace,
+        .inputs = &job->inputs,
+        .open_input = job_open_original,
+        .context = order->plan,
+        .rules = &order->plan->outputs,
+        .destination = order->destination,
+        .destination_fd = job->destination_fd,
+        .state = order->state,
+        .job_id = job->id.text,
+        .cancel_fd = order->signal_fd,
+        .show_progress = order->show_progress,
+    };
+    if (workspace < 0 || gate_collect(&gate, &job->gate, &err) < 0 ||
+        gate_release(&gate, &job->gate, &err) < 0) {
         notify(order->notifier, "%s", err.text);
         job->incomplete = true;
     }

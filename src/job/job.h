@@ -24,9 +24,10 @@ struct job_order {
     const struct plan *plan; /* NULL if none could be made, and then `refusal` says why */
     const struct error *refusal;
     const struct strings *command;
-    const char *destination; /* canonical, or NULL */
-    int record_fd;           /* gets a copy of the record; or -1 */
-    bool lists_discarded;    /* say what is lost for want of a destination */
+    const char *destination;        /* canonical, or NULL */
+    int record_fd;                  /* gets a copy of the record; or -1 */
+    progress_shower *show_progress; /* or NULL */
+    bool at_terminal;               /* say what is discarded, and what waits in quarantine */
     struct console_options console;
     int signal_fd;             /* a signalfd for job_signals(), or -1 */
     const struct state *state; /* NULL if it could not be opened */

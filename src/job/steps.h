@@ -17,6 +17,9 @@ int job_open_input(const struct path_grant *input, struct stat *status, struct e
 /* copy_in.c: sends them, but for credential files. */
 int job_copy_inputs(struct job *job, struct error *err);
 
+/* For the gate: opens the host's file that an input came from. The context is the plan. */
+int job_open_original(const void *context, const struct manifest_entry *entry);
+
 /* environment.c */
 void job_make_environment(struct job *job);
 /* toolchain.c: says so if the caller's PATH has the command in a place that the job cannot see. */

@@ -77,7 +77,7 @@ static const struct flag_row rows[] = {
     { { "--allow-output", 0, "KIND[:GLOB]", "Let one kind of finding through the gate." },
       .grant = draft_allowance_word },
     { { "--no-quarantine", 0, NULL, "Destroy held files at once." }, .set = set_no_quarantine },
-    { { "--max-size", 0, "SIZE", "Bytes to release (4G, or --disk if larger)." } },
+    { { "--max-size", 0, "SIZE", "Bytes to release (2G, or twice --disk)." } },
     { { "--max-entries", 0, "N", "Entries to release (1000000, or --inodes if larger)." } },
     { { "--max-depth", 0, "N", "Archives within archives (8)." } },
     { { "--strict", 0, NULL, "Refuse to run where a control would be weaker than asked." },

@@ -23,6 +23,9 @@ int request_add(struct request *request, const struct request_flag *flag, const 
  * `state_folder` need not exist. Free the plan with plan_free(), after a failure too. */
 int request_plan(const struct request *request, const char *state_folder, struct plan *plan,
                  struct error *err);
+/* For the gate alone: only the plan's `outputs` is settled, and its other grants are not looked at.
+ */
+int request_plan_outputs(const struct request *request, struct plan *plan, struct error *err);
 /* The two halves of request_plan(), for a caller that shows what a refused plan asks for. The
  * first reads the profile and adds the flags, which fills `grants`; the second does the rest. */
 int request_draft(const struct request *request, struct plan *plan, struct error *err);

@@ -92,7 +92,7 @@ static void fill_defaults(struct plan *plan, const struct policies *policies)
     default_limit(plan, policies, LIMIT_INODES, 200000);
     default_limit(plan, policies, LIMIT_OUTPUT, 64 * MIB);
     default_limit(plan, policies, LIMIT_CONCURRENCY, 64);
-    default_budget(plan, policies, BUDGET_SIZE, larger(4 * GIB, of[LIMIT_DISK]));
+    default_budget(plan, policies, BUDGET_SIZE, 2 * larger(GIB, of[LIMIT_DISK]));
     default_budget(plan, policies, BUDGET_ENTRIES, larger(1000000, of[LIMIT_INODES]));
     default_budget(plan, policies, BUDGET_DEPTH, 8);
 }
@@ -161,5 +161,18 @@ int request_settle(struct plan *plan, const char *state_folder, struct error *er
         return -1;
     fill_defaults(plan, &policies);
     plan->digest = digest_plan(plan, &policies);
+    return 0;
+}
+
+int request_plan_outputs(const struct request *request, struct plan *plan, struct error *err)
+{
+    AUTO_POLICIES struct policies policies = { 0 };
+    if (request_draft(request, plan, err) < 0 || policies_load(&policies, err) < 0)
+        return -1;
+    struct plan outputs_alone = { .outputs = plan->outputs };
+    VECTOR_EACH (policy, &policies.all)
+        if (policy_enforce(policy, &outputs_alone, err) < 0)
+            return -1;
+    fill_defaults(plan, &policies);
     return 0;
 }

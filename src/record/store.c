@@ -15,6 +15,7 @@ static const struct bounds {
     unsigned days;
     uint64_t bytes;
 } bounds[] = {
+    { "quarantine", 1, 4 * GIB },
     { "records", 30, 256 * MIB },
     { "releases", 365, 256 * MIB },
 };
@@ -120,4 +121,9 @@ size_t store_prune(const struct state *state)
     for (size_t i = 0; i < ARRAY_LEN(bounds); i++)
         removed += prune_folder(state, &bounds[i]);
     return removed;
+}
+
+void store_prune_quarantine(const struct state *state)
+{
+    prune_folder(state, &bounds[0]);
 }

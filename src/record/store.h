@@ -24,5 +24,7 @@ bool record_exists(const struct state *state, const char *id);
 /* Removes the half-written record of a supervisor that died. */
 void record_discard_draft(const struct state *state, const char *id);
 
-/* Removes the oldest records and release ledgers that are past the bounds. Returns how many. */
+/* Removes the oldest records, release ledgers and quarantined files that are past the bounds.
+ * Returns how many. */
 size_t store_prune(const struct state *state);
+void store_prune_quarantine(const struct state *state);

@@ -1,5 +1,6 @@
 # Seeds are in seeds/NAME.
 foreach name : [
+  'inspector_replies',
   'names',
   'terminal',
   'masker',
