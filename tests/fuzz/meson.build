@@ -9,3 +9,6 @@ foreach name : [
   executable('fuzz_' + name, 'fuzz_' + name + '.c', dependencies: core,
              c_args: core_arguments, link_args: '-fsanitize=fuzzer')
 endforeach
+
+executable('fuzz_inspect', 'fuzz_inspect.c', dependencies: full_inspector,
+           c_args: core_arguments, link_args: '-fsanitize=fuzzer')

@@ -13,8 +13,8 @@
 #define MOST_IN_MEMORY ((size_t)2 << 20)
 
 static const struct format *const formats[] = {
-    &format_machine_code,
-    &format_package,
+    &format_machine_code, &format_package, &format_html,   &format_xml, &format_notebook,
+    &format_table,        &format_image,   &format_office, &format_pdf,
 };
 
 static unsigned claimants(const struct subject *subject)

@@ -7,11 +7,6 @@ void inspect_with_libarchive(struct inspection *inspection, const struct subject
     inspection->reply.kind = REPLY_NEEDS_LIBRARIES;
 }
 
-void inspect_with_qpdf(struct inspection *inspection, const struct subject *subject)
-{
-    inspect_with_libarchive(inspection, subject);
-}
-
 void unpack_with_libarchive(struct inspection *inspection, const struct subject *subject,
                             int pipe_fd)
 {
