@@ -82,6 +82,8 @@ def test_pages_are_held_for_what_runs_or_loads(caller):
         ("<svg><style><img onerror=go()></style>", "<svg><style>a>b{}</style></svg>"),
         (f"<svg><style>@im<!-- -->port '{FAR}'</style>", "<svg><style><![CDATA[a{}]]></style>"),
         ("<math><a xlink:href=javascript:go()>", "<math><mi>x</mi></math>"),
+        (f"<!--{SCRIPT}--><a href='\x01javascript:go()'>", f"<!--{SCRIPT}--><xmp>{SCRIPT}"),
+        ("</><embed>", "</><p>"),
         ("<div>" * 200000 + SCRIPT, "<div>" * 200000),
     ]))
 
@@ -110,6 +112,7 @@ def test_an_encoding_hides_nothing(caller):
         *pairs("a.svg", [(SCRIPT, "<g/>")], lambda body: svg(body).encode("utf-16")),
         *pairs("a.csv", [("a\t=1+1", "a\t-1")], lambda text: text.encode("utf-16")),
         ("a.html", f"<\0p\0{SCRIPT}", "active"),
+        ("a.html", f"\ufeff\0{SCRIPT}".encode("utf-16-le"), "active"),
         ("a.html", "<meta charset=utf-7>+ADw-script+AD4-", "uninspected"),
         ("a.html", "<scr\x1b(Bipt>go()</script>", "uninspected"),
         ("a.html", "<meta charset=windows-1252>Hello", None),
@@ -185,6 +188,8 @@ def test_tables_are_held_for_formulas(caller):
             ('"\n=A1"', "- a bullet (with a note)"), ("x\r=A1", "====="), ("-1*2", "-1.5e+10"),
         ], "name,value\r\nfirst,{}\r\n".format),
         *pairs("a.csv", [("\ufeff=1+1", "\ufeff-1"), ("sep=|\na|=1+1", "a|=1+1")]),
+        *pairs("a.csv", [("-1,5+2,5+DDE(1)", "-1.5,POINT(1 2)"), ('-"a,b"&DDE(1)', "-1,+2"),
+                         ("-log(DDE(1))", "-log10(p)")]),
         *pairs("a.tsv", [("a\t=1+1", "a,=1+1")]),
         ("a.txt", "=1+1", None),
     ])
@@ -251,7 +256,8 @@ def test_flat_and_binary_office_documents(caller):
         return compound_file("Workbook", struct.pack("<HHIBB", 0x85, 6, 0, 0, kind))
 
     def slides(record):
-        return compound_file("PowerPoint Document", struct.pack("<HHIHHI", 15, 1000, 8, 0, record, 0))
+        records = struct.pack("<HHIHHI", 15, 1000, 8, 0, record, 0)
+        return compound_file("PowerPoint Document", records)
 
     check(caller, [
         *pairs("a.fodt", [
@@ -269,7 +275,7 @@ def test_flat_and_binary_office_documents(caller):
         ("a.doc", compound_file("WordDocument", loops=True), "uninspected"),
         *pairs("a.doc", [
             (r"{\object\objemb{\*\objdata 00}}", r"an object, \\objdata"),
-            (r"{\field{\*\fldinst {\b D}\'44EAUTO go}}", r"{\field{\*\fldinst PAGE}{\fldrslt DDE}}"),
+            (r"{\field{\*\fldinst {\b D}\'44EAUTO go}}", r"{\field{\*\fldinst PAGE}{\fldrslt 1}}"),
         ], lambda body: r"{\rtf1 " + body + "}"),
     ])
 

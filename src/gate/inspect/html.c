@@ -43,18 +43,25 @@ static size_t line_at(const char *page, size_t offset)
     return line;
 }
 
+static bool tree_is_reliable(const struct survey *survey, size_t size)
+{
+    return !survey->obstacle && !survey->ambiguous && size <= LARGEST_TREE &&
+           survey->tags <= MOST_TREE_TAGS && survey->most_attributes <= MOST_TREE_ATTRIBUTES &&
+           survey->suspects.count < MOST_SUSPECTS;
+}
+
 void inspect_html_text(struct inspection *inspection, const char *page, size_t size)
 {
     struct survey survey = html_survey(inspection, page, size);
-    struct sighting seen = survey.first;
     if (survey.obstacle)
         inspection_find(inspection, FINDING_UNINSPECTED, "%s", survey.obstacle);
-    else if (*seen.danger.text && !survey.ambiguous && size <= LARGEST_TREE &&
-             survey.tags <= MOST_TREE_TAGS && survey.most_attributes <= MOST_TREE_ATTRIBUTES)
-        seen = html_tree_search(page, size, seen);
-    if (*seen.danger.text)
-        inspection_find(inspection, FINDING_ACTIVE, "%s on line %zu", seen.danger.text,
-                        line_at(page, seen.offset));
+    if (survey.suspects.count && tree_is_reliable(&survey, size))
+        html_excuse(page, size, &survey);
+    VECTOR_EACH (suspect, &survey.suspects)
+        if (!suspect->is_text && !inspection_found(inspection, FINDING_ACTIVE))
+            inspection_find(inspection, FINDING_ACTIVE, "%s on line %zu", suspect->danger.text,
+                            line_at(page, (size_t)(suspect->place - page)));
+    free(survey.suspects.items);
 }
 
 static bool collect(void *page, const char *text, size_t size)
@@ -72,8 +79,7 @@ static void inspect_as(struct inspection *inspection, const struct subject *subj
         return;
     inspect_html_text(inspection, page.data, page.size);
     /* Browsers switch to ISO-2022-JP unasked, and its escapes vanish from the middle of a tag. */
-    if (!encoding_of(subject).mark &&
-        mentions(page.data, page.size, "\33(B \33(J \33(I \33$B \33$@"))
+    if (!encoding.mark && mentions(page.data, page.size, "\33(B \33(J \33(I \33$B \33$@"))
         inspection_find(inspection, FINDING_UNINSPECTED, "its ISO-2022 escapes can hide markup");
 }
 
@@ -85,8 +91,8 @@ static void inspect(struct inspection *inspection, const struct subject *subject
         return;
     }
     inspect_as(inspection, subject, encoding);
-    if (encoding.width > 1)
-        inspect_as(inspection, subject, plain_bytes);
+    if (has_other_reading(&encoding))
+        inspect_as(inspection, subject, encoding);
     if (subject_named(subject, ".mht .mhtml"))
         inspection_find(inspection, FINDING_UNINSPECTED, "the parts of a web archive are not read");
 }

@@ -5,13 +5,16 @@
 
 #include "gate/inspect/markup.h"
 
-struct sighting {
+#define MOST_SUSPECTS 256
+
+struct suspect {
     struct danger danger;
-    size_t offset;
+    const char *place;
+    bool is_text;
 };
 
 struct survey {
-    struct sighting first;
+    VECTOR(struct suspect) suspects; /* the caller frees them */
     /* Whether it has elements whose content browsers and gumbo may read differently. */
     bool ambiguous;
     size_t tags, most_attributes;
@@ -19,7 +22,7 @@ struct survey {
 };
 
 struct survey html_survey(struct inspection *inspection, const char *page, size_t size);
-/* The first active element, or else `suspect` unless it proves to be text. */
-struct sighting html_tree_search(const char *page, size_t size, struct sighting suspect);
+/* Marks the suspects that prove to be text. */
+void html_excuse(const char *page, size_t size, struct survey *survey);
 /* An attribute's value with its character references resolved. The caller frees. */
 RETURNS_MEMORY char *html_resolve(const char *value, size_t size);

@@ -113,7 +113,7 @@ static struct danger foreign_style_danger(const char *css, size_t size)
 
 static struct danger read_style(const struct surveyor *surveyor, const char **cursor)
 {
-    const char *css = *cursor, *at = css;
+    const char *css = *cursor + (*cursor < surveyor->end), *at = css;
     while ((at = memchr(at, '<', (size_t)(surveyor->end - at))) &&
            !(begins_with(at, "</style") && ends_name(at[7])))
         at++;
@@ -162,8 +162,8 @@ struct survey html_survey(struct inspection *inspection, const char *page, size_
             continue;
         const char *after = read_tag(&surveyor, at + 1);
         struct danger danger = judge_tag(&surveyor, &after);
-        if (*danger.text && !*survey->first.danger.text)
-            survey->first = (struct sighting){ danger, (size_t)(at - page) };
+        if (*danger.text && survey->suspects.count < MOST_SUSPECTS)
+            *VECTOR_ADD(&survey->suspects) = (struct suspect){ danger, at };
         survey->most_attributes = MAX(survey->most_attributes, surveyor.count);
         inspection_progress(inspection, (uint64_t)(after - at));
         work += (size_t)(after - at);

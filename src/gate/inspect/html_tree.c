@@ -3,6 +3,9 @@
 #include <string.h>
 
 #include "gate/inspect/html.h"
+#include "gate/inspect/words.h"
+
+static const char raw_text_elements[] = "script style xmp textarea title plaintext";
 
 static GumboOptions quiet_options(void)
 {
@@ -30,60 +33,39 @@ static const GumboNode *next_node(const GumboNode *node)
     return NULL;
 }
 
-static struct danger node_danger(const GumboElement *node)
+/* Where a tag is only text: in a comment, inside another tag, or in an element of raw text. */
+static GumboStringPiece inert_part(const GumboNode *node)
 {
-    GumboStringPiece written = node->original_tag;
-    AUTO_FREE char *name =
-        node->tag == GUMBO_TAG_UNKNOWN && written.length
-            ? xstrndup(written.data + 1, strcspn(written.data + 1, " \t\n\r\f/>"))
-            : xstrdup(gumbo_normalized_tagname(node->tag));
-    AUTO_FREE const char **pairs = xcalloc(2 * (size_t)node->attributes.length + 1, sizeof(*pairs));
-    for (size_t i = 0; i < node->attributes.length; i++) {
-        const GumboAttribute *attribute = node->attributes.data[i];
-        pairs[2 * i] = attribute->name;
-        pairs[2 * i + 1] = attribute->value;
-    }
-    struct danger danger = element_danger(&(struct element){ name, pairs });
-    if (*danger.text || node->tag != GUMBO_TAG_STYLE || !node->children.length)
-        return danger;
-    const GumboNode *css = node->children.data[0];
-    return is_element(css) ? danger : style_danger(css->v.text.text, strlen(css->v.text.text));
-}
-
-/* Whether this place of the page lies in a comment, or in text, or inside another tag. */
-static bool encloses(const GumboNode *node, const char *place)
-{
-    GumboStringPiece piece =
+    if (node->type == GUMBO_NODE_TEXT)
+        return listed(raw_text_elements, gumbo_normalized_tagname(node->parent->v.element.tag))
+                   ? node->v.text.original_text
+                   : kGumboEmptyString;
+    GumboStringPiece part =
         is_element(node) ? node->v.element.original_tag : node->v.text.original_text;
-    bool is_raw = node->type == GUMBO_NODE_TEXT;
-    if (is_raw) {
-        GumboTag parent = node->parent->v.element.tag;
-        if (parent != GUMBO_TAG_SCRIPT && parent != GUMBO_TAG_STYLE && parent != GUMBO_TAG_XMP &&
-            parent != GUMBO_TAG_TEXTAREA && parent != GUMBO_TAG_TITLE &&
-            parent != GUMBO_TAG_PLAINTEXT)
-            return false;
-    }
-    return piece.length && place >= piece.data + !is_raw && place < piece.data + piece.length;
+    if (part.length < 2 || part.data[1] == '/' ||
+        (!is_element(node) && node->type != GUMBO_NODE_COMMENT))
+        return kGumboEmptyString;
+    return (GumboStringPiece){ part.data + 1, part.length - 1 };
 }
 
-struct sighting html_tree_search(const char *page, size_t size, struct sighting suspect)
+static void excuse_within(GumboStringPiece part, struct survey *survey)
+{
+    VECTOR_EACH (suspect, &survey->suspects)
+        suspect->is_text |=
+            part.length && suspect->place >= part.data && suspect->place < part.data + part.length;
+}
+
+void html_excuse(const char *page, size_t size, struct survey *survey)
 {
     GumboOptions options = quiet_options();
     GumboOutput *output = gumbo_parse_with_options(&options, page, size);
-    struct sighting seen = { { "" }, 0 };
-    bool excused = false;
-    for (const GumboNode *node = output->root; node && !*seen.danger.text; node = next_node(node)) {
-        excused |= encloses(node, page + suspect.offset);
-        if (is_element(node))
-            seen = (struct sighting){ node_danger(&node->v.element),
-                                      node->v.element.start_pos.offset };
-    }
+    for (const GumboNode *node = output->root; node; node = next_node(node))
+        excuse_within(inert_part(node), survey);
     /* Comments outside <html> hang from the document. */
     const GumboVector *top = &output->document->v.document.children;
     for (size_t i = 0; i < top->length; i++)
-        excused |= encloses(top->data[i], page + suspect.offset);
+        excuse_within(inert_part(top->data[i]), survey);
     gumbo_destroy_output(&options, output);
-    return *seen.danger.text || excused ? seen : suspect;
 }
 
 char *html_resolve(const char *value, size_t size)

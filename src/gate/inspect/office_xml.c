@@ -10,8 +10,7 @@
 static const char microsoft[] = "http://schemas.openxmlformats.org/* http://purl.oclc.org/ooxml/* "
                                 "http://schemas.microsoft.com/office/* "
                                 "urn:schemas-microsoft-com:office:*";
-static const char open_document[] =
-    "urn:oasis:names:tc:opendocument:* http://openoffice.org/2000/*";
+static const char open_document[] = "urn:oasis:names:tc:opendocument:* http://openoffice.org/200*";
 
 static const struct {
     const char *spaces, *elements, *danger;

@@ -1,6 +1,7 @@
 /* Walks all that a PDF's trailer leads to. qpdf opens object streams, resolves the escapes in names
  * and decrypts with the empty password. */
 #include <qpdf/qpdf-c.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -44,7 +45,7 @@ static const char *name_at(const struct walk *walk, qpdf_oh dictionary, const ch
     qpdf_oh value = qpdf_oh_get_key(walk->pdf, dictionary, key);
     *name = '\0';
     if (qpdf_oh_is_name(walk->pdf, value))
-        strncat(name, qpdf_oh_get_name(walk->pdf, value), sizeof(name) - 1);
+        snprintf(name, sizeof(name), "%s", qpdf_oh_get_name(walk->pdf, value));
     qpdf_oh_release(walk->pdf, value);
     return name;
 }

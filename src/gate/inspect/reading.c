@@ -27,6 +27,15 @@ struct encoding encoding_of(const struct subject *subject)
     return plain_bytes;
 }
 
+bool has_other_reading(struct encoding *encoding)
+{
+    if (encoding->width == 1 || encoding->mark == 2)
+        return false;
+    *encoding = encoding->width == 4 && !encoding->big_endian ? (struct encoding){ 2, false, 2 }
+                                                              : plain_bytes;
+    return true;
+}
+
 /* `to` may be `from`. */
 static size_t narrow(struct encoding encoding, const char *from, size_t size, char *to)
 {

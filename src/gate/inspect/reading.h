@@ -12,10 +12,12 @@ struct encoding {
     unsigned mark; /* the size of the byte order mark */
 };
 
-/* Programs guess differently, so a wide text is judged in this encoding too. */
 extern const struct encoding plain_bytes;
 
 struct encoding encoding_of(const struct subject *subject);
+/* Changes it to what a program takes it for that neither guesses nor knows UTF-32, if that differs.
+ */
+bool has_other_reading(struct encoding *encoding);
 
 /* Calls `receive` with each piece until it answers false. False, with a finding, on failure. */
 typedef bool text_receiver(void *context, const char *text, size_t size);

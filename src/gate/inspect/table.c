@@ -10,12 +10,17 @@
 /* These count even with a space before their bracket, which otherwise marks prose. */
 static const char reaching_functions[] = "hyperlink webservice dde import* image call exec rtd sum";
 
+/* "-log10(p)" heads a column of statistics. */
+static const char heading_functions[] = "log log2 log10 ln";
+
 /* What is known of a cell that starts with one of `=+-@`. */
 struct formula {
     char sign, previous;
     char word[16]; /* the latest name */
     size_t length, word_length;
-    bool has_operand, has_letter, has_sum, has_pipe, calls;
+    bool has_operand, has_text, has_sum, has_pipe, calls;
+    bool is_nested; /* a bracket or quote has opened */
+    bool has_fraction;
 };
 
 struct dialect {
@@ -61,7 +66,7 @@ static void formula_add(struct formula *formula, char character)
     /* "==" and "=>" start a rule or an arrow, so they are judged as a dash is. */
     if (!formula->length++ && formula->sign == '=' && (character == '=' || character == '>'))
         formula->sign = '-';
-    if (character == '(' && formula->word_length)
+    if (character == '(' && formula->word_length && !listed(heading_functions, formula->word))
         formula->calls |=
             isalnum((unsigned char)formula->previous) || listed(reaching_functions, formula->word);
     /* program|topic!item is DDE, and 'file'!cell reads another file. */
@@ -70,7 +75,13 @@ static void formula_add(struct formula *formula, char character)
     formula->has_pipe |= character == '|' || character == ']';
     formula->has_sum |= formula->has_operand && (character == '+' || character == '*');
     formula->has_operand |= isalnum((unsigned char)character) || character & 0x80;
-    formula->has_letter |= isalpha((unsigned char)character) || character & 0x80;
+    formula->has_text |= !strchr("0123456789.+-*/() ", character);
+    formula->is_nested |= strchr("\"'([{|", character) != NULL;
+    /* Each operator starts a new number. */
+    if (strchr("+-*/&^=<>% ", character))
+        formula->has_fraction = false;
+    else
+        formula->has_fraction |= formula->previous == ',' || formula->previous == '.';
     note_word(formula, character);
     formula->previous = character;
 }
@@ -81,14 +92,29 @@ static void end_cell(struct dialect *dialect)
     if (dialect->cell == CELL_SIGNED)
         dialect->found =
             formula->calls || (formula->sign == '=' && formula->has_operand) ||
-            (formula->has_sum && !formula->has_letter && isdigit((unsigned char)formula->previous));
+            (formula->has_sum && !formula->has_text && isdigit((unsigned char)formula->previous));
     dialect->cell = CELL_BLANK;
     dialect->quote = QUOTE_MAY_OPEN;
 }
 
+/* Read with the wrong separator, the row `-1.5,f(x)` is one cell. No spreadsheet can parse that,
+ * unless the comma is a decimal point. */
+static bool is_whole_row(const struct dialect *dialect, char next)
+{
+    const struct formula *formula = &dialect->formula;
+    if (dialect->quote != QUOTE_NONE || formula->sign == '=' || formula->is_nested)
+        return false;
+    if (formula->previous != ',')
+        return formula->previous == ';';
+    return formula->has_fraction || next == '"' ||
+           (isalpha((unsigned char)next) && next != 'e' && next != 'E');
+}
+
 static void cell_add(struct dialect *dialect, char character)
 {
-    if (dialect->cell == CELL_SIGNED) {
+    if (dialect->cell == CELL_SIGNED && is_whole_row(dialect, character)) {
+        dialect->cell = CELL_PLAIN;
+    } else if (dialect->cell == CELL_SIGNED) {
         formula_add(&dialect->formula, character);
     } else if (dialect->cell == CELL_BLANK && (unsigned char)character > ' ' && character != '"') {
         bool is_sign = character == '=' || character == '+' || character == '-' || character == '@';
@@ -162,8 +188,8 @@ static void inspect(struct inspection *inspection, const struct subject *subject
 {
     struct encoding encoding = encoding_of(subject);
     inspect_as(inspection, subject, encoding);
-    if (encoding.width > 1 && !encoding.mark)
-        inspect_as(inspection, subject, plain_bytes);
+    if (has_other_reading(&encoding))
+        inspect_as(inspection, subject, encoding);
 }
 
 const struct format format_table = { claims, inspect };

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "gate/inspect/reading.h"
 #include "gate/inspect/words.h"
 
 static const char script_schemes[] = "javascript vbscript livescript mocha";
@@ -52,13 +53,11 @@ const char *url_danger(const char *url, enum url_use use)
 
 const char *url_list_danger(const char *list, const char *separators, enum url_use use)
 {
+    /* The comma of a picture's data: URL does not end it, and its base64 may start with slashes. */
+    if (use == URL_MEDIA && begins_with(list, "data:"))
+        list += strcspn(list, BLANKS);
     AUTO_FREE char *copy = xstrdup(list);
     const char *danger = NULL;
-    /* Base64 may start with two slashes, right after the comma of a data: URL. */
-    for (char *data = copy; (data = strstr(data, ";base64,/")); data++)
-        if (!strchr(separators, ';') && begins_with(copy, "data:") && data < copy + 40 &&
-            data < copy + strcspn(copy, separators))
-            data[strlen(";base64,")] = 'A';
     for (char *rest = copy; rest && !danger;)
         danger = url_danger(strsep(&rest, separators), use);
     return danger;
