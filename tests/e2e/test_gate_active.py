@@ -1,5 +1,7 @@
 """Active content is held, and what only looks like it is released."""
 import base64
+import ctypes
+import ctypes.util
 import json
 import struct
 
@@ -81,6 +83,8 @@ def test_pages_are_held_for_what_runs_or_loads(caller):
         ("<select><img onerror=go()></select>", "<select><option>a</select>"),
         ("<svg><style><img onerror=go()></style>", "<svg><style>a>b{}</style></svg>"),
         (f"<svg><style>@im<!-- -->port '{FAR}'</style>", "<svg><style><![CDATA[a{}]]></style>"),
+        (f"<svg><style>@im<![CDATA[port]]> '{FAR}'</style>",
+         "<svg><style>/* <![CDATA[ */ a{} /* ]]> */</style>"),
         ("<math><a xlink:href=javascript:go()>", "<math><mi>x</mi></math>"),
         (f"<!--{SCRIPT}--><a href='\x01javascript:go()'>", f"<!--{SCRIPT}--><xmp>{SCRIPT}"),
         ("</><embed>", "</><p>"),
@@ -189,7 +193,7 @@ def test_tables_are_held_for_formulas(caller):
         ], "name,value\r\nfirst,{}\r\n".format),
         *pairs("a.csv", [("\ufeff=1+1", "\ufeff-1"), ("sep=|\na|=1+1", "a|=1+1")]),
         *pairs("a.csv", [("-1,5+2,5+DDE(1)", "-1.5,POINT(1 2)"), ('-"a,b"&DDE(1)', "-1,+2"),
-                         ("-log(DDE(1))", "-log10(p)")]),
+                         ("-log(DDE(1))", "-log10(p)"), ("-1\t+DDE(1)", "-1.5\t2\tf(x)")]),
         *pairs("a.tsv", [("a\t=1+1", "a,=1+1")]),
         ("a.txt", "=1+1", None),
     ])
@@ -218,6 +222,23 @@ def test_pdf_actions_and_attachments(caller):
                lambda action: pdf(page="/Annots [<< /A 5 0 R >>]", packed=action)),
         ("a.pdf", pdf()[:-60], "uninspected"),
         ("a.py", "MAGIC = '%PDF-1.4'", None),
+    ])
+
+
+def test_an_encrypted_pdf_is_read_if_it_opens_without_a_password(caller):
+    qpdf = ctypes.CDLL(ctypes.util.find_library("qpdf"))
+
+    def encrypted(content, password):
+        locked = caller.folder / "locked.pdf"
+        job = {"inputFile": str(caller.write("plain.pdf", content)), "outputFile": str(locked),
+               "encrypt": {"userPassword": password, "ownerPassword": "owner", "256bit": {}}}
+        assert qpdf.qpdfjob_run_from_json(json.dumps(job).encode()) == 0
+        return locked.read_bytes()
+
+    check(caller, [
+        ("a.pdf", encrypted(pdf(), ""), None),
+        ("a.pdf", encrypted(pdf("/OpenAction 5 0 R", packed="<< /S /Launch >>"), ""), "active"),
+        ("a.pdf", encrypted(pdf(), "word"), "uninspected"),
     ])
 
 

@@ -100,14 +100,26 @@ static const char *read_tag(struct surveyor *surveyor, const char *name)
 /* Inside <svg>, a style sheet is markup: a comment can split a word or hide the closing tag. */
 static struct danger foreign_style_danger(const char *css, size_t size)
 {
-    const char *open = memchr(css, '<', size), *end = css + size;
-    if (open && (!begins_with(open, "<![CDATA[") || skip_blanks(css, end) != open ||
-                 memchr(open + 1, '<', (size_t)(end - open - 1))))
+    AUTO_BUFFER struct buffer text = { 0 };
+    bool in_cdata = false;
+    const char *at = css, *end = css + size;
+    while (at < end) {
+        const char *marker = in_cdata ? "]]>" : "<![CDATA[";
+        if (strncmp(at, marker, strlen(marker)) == 0) {
+            at += strlen(marker);
+            in_cdata = !in_cdata;
+        } else if (*at == '<' && !in_cdata) {
+            break;
+        } else if (*at == '&' && in_cdata) {
+            buffer_add_text(&text, "&amp;");
+            at++;
+        } else {
+            buffer_add(&text, at++, 1);
+        }
+    }
+    if (at < end || in_cdata)
         return (struct danger){ "<style> with markup inside" };
-    const char *close = open ? memmem(css, size, "]]>", 3) : NULL;
-    if (open && (!close || skip_blanks(close + 3, end) != end))
-        return (struct danger){ "<style> with markup inside" };
-    AUTO_FREE char *resolved = html_resolve(css, size);
+    AUTO_FREE char *resolved = html_resolve(buffer_text(&text), text.size);
     return style_danger(resolved, strlen(resolved));
 }
 

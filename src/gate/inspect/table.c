@@ -21,6 +21,7 @@ struct formula {
     bool has_operand, has_text, has_sum, has_pipe, calls;
     bool is_nested; /* a bracket or quote has opened */
     bool has_fraction;
+    bool tab_follows_number;
 };
 
 struct dialect {
@@ -75,6 +76,8 @@ static void formula_add(struct formula *formula, char character)
     formula->has_pipe |= character == '|' || character == ']';
     formula->has_sum |= formula->has_operand && (character == '+' || character == '*');
     formula->has_operand |= isalnum((unsigned char)character) || character & 0x80;
+    formula->tab_follows_number =
+        character == '\t' && !formula->has_text && isdigit((unsigned char)formula->previous);
     formula->has_text |= !strchr("0123456789.+-*/() ", character);
     formula->is_nested |= strchr("\"'([{|", character) != NULL;
     /* Each operator starts a new number. */
@@ -104,6 +107,8 @@ static bool is_whole_row(const struct dialect *dialect, char next)
     const struct formula *formula = &dialect->formula;
     if (dialect->quote != QUOTE_NONE || formula->sign == '=' || formula->is_nested)
         return false;
+    if (formula->tab_follows_number)
+        return isalnum((unsigned char)next) || next == '"';
     if (formula->previous != ',')
         return formula->previous == ';';
     return formula->has_fraction || next == '"' ||

@@ -18,10 +18,9 @@ static const char web_spaces[] =
     "http://www.w3.org/1998/Math/MathML* "
     "http://www.w3.org/2001/xml-events* urn:schemas-microsoft-com:xslt*";
 static const char xslt_space[] = "http://www.w3.org/1999/XSL/Transform*";
-/* Where every byte below 128 is ASCII, or at least none that XML's syntax uses is not. */
-static const char ascii_encodings[] =
-    "windows-* cp125* iso-8859-* iso8859* latin* koi8* ascii utf8 "
-    "mac* gb* big5* euc* shift* sjis";
+/* In these, every byte below 128 is ASCII. In Shift JIS, GBK and Big5, a `]` may not be. */
+static const char ascii_encodings[] = "windows-125* windows-874 cp125* cp8* ibm8* iso-8859-* "
+                                      "iso8859* latin* koi8* ascii utf8 mac* tis* euc*";
 
 struct reader {
     struct inspection *inspection;
