@@ -193,7 +193,8 @@ def test_tables_are_held_for_formulas(caller):
         ], "name,value\r\nfirst,{}\r\n".format),
         *pairs("a.csv", [("\ufeff=1+1", "\ufeff-1"), ("sep=|\na|=1+1", "a|=1+1")]),
         *pairs("a.csv", [("-1,5+2,5+DDE(1)", "-1.5,POINT(1 2)"), ('-"a,b"&DDE(1)', "-1,+2"),
-                         ("-log(DDE(1))", "-log10(p)"), ("-1\t+DDE(1)", "-1.5\t2\tf(x)")]),
+                         ("-log(DDE(1))", "-log10(p)"), ("-1\t+DDE(1)", "-1.5\t2\tf(x)"),
+                         ("-A1 A1+WEBSERVICE(A2)", "- fixed the item(s)")]),
         *pairs("a.tsv", [("a\t=1+1", "a,=1+1")]),
         ("a.txt", "=1+1", None),
     ])

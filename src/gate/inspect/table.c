@@ -7,7 +7,7 @@
 #include "gate/inspect/reading.h"
 #include "gate/inspect/words.h"
 
-/* These count even with a space before their bracket, which otherwise marks prose. */
+/* These count even in prose, or with a space before their bracket. */
 static const char reaching_functions[] = "hyperlink webservice dde import* image call exec rtd sum";
 
 /* "-log10(p)" heads a column of statistics. */
@@ -21,6 +21,7 @@ struct formula {
     bool has_operand, has_text, has_sum, has_pipe, calls;
     bool is_nested; /* a bracket or quote has opened */
     bool has_fraction;
+    bool is_prose; /* two words stand side by side */
     bool tab_follows_number;
 };
 
@@ -52,6 +53,7 @@ static void note_word(struct formula *formula, char character)
     bool continues = isalnum((unsigned char)formula->previous);
     if (isalpha((unsigned char)character) ||
         (isdigit((unsigned char)character) && continues && formula->word_length)) {
+        formula->is_prose |= !continues && formula->word_length;
         if (!continues)
             formula->word_length = 0;
         if (formula->word_length < sizeof(formula->word) - 1)
@@ -68,8 +70,8 @@ static void formula_add(struct formula *formula, char character)
     if (!formula->length++ && formula->sign == '=' && (character == '=' || character == '>'))
         formula->sign = '-';
     if (character == '(' && formula->word_length && !listed(heading_functions, formula->word))
-        formula->calls |=
-            isalnum((unsigned char)formula->previous) || listed(reaching_functions, formula->word);
+        formula->calls |= (isalnum((unsigned char)formula->previous) && !formula->is_prose) ||
+                          listed(reaching_functions, formula->word);
     /* program|topic!item is DDE, and 'file'!cell reads another file. */
     if (character == '!')
         formula->calls |= formula->has_pipe || formula->previous == '\'';
