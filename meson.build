@@ -31,7 +31,7 @@ core_arguments = fuzzing ? ['-fsanitize=fuzzer-no-link'] : []
 
 # Each folder adds its files to `sources`.
 sources = []
-foreach folder : ['base', 'formats', 'secrets', 'host', 'limits', 'confine', 'profile', 'record',
+foreach folder : ['base', 'formats', 'secrets', 'archive', 'host', 'limits', 'confine', 'profile', 'record',
                   'console', 'gate', 'boundary', 'job', 'cli']
   subdir('src' / folder)
 endforeach

@@ -14,7 +14,7 @@
 
 static const struct format *const formats[] = {
     &format_machine_code, &format_package, &format_html,   &format_xml, &format_notebook,
-    &format_table,        &format_image,   &format_office, &format_pdf,
+    &format_table,        &format_image,   &format_office, &format_pdf, &format_archive,
 };
 
 static unsigned claimants(const struct subject *subject)

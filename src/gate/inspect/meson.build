@@ -1,4 +1,5 @@
 inspect_sources = files(
+  'archive_claim.c',
   'compound.c',
   'css.c',
   'formats.c',
@@ -30,9 +31,11 @@ inspect_libraries = [
 ]
 
 # cordon-gate has `light_sources` in the place of these.
-full_sources = files(
+full_sources = archive_reader_sources + files(
+  'archive.c',
+  'archive_members.c',
+  'archive_walk.c',
   'pdf_objects.c',
-  'without_libraries.c',
 )
 full_libraries = [
   dependency('libarchive'),

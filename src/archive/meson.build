@@ -1,0 +1,9 @@
+sources += files(
+  'declared.c',
+  'kind.c',
+  'source.c',
+  'zip_directory.c',
+)
+
+# Only the programs that link libarchive have this.
+archive_reader_sources = files('reader.c')
