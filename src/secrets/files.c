@@ -11,6 +11,7 @@
 
 enum proof {
     BY_NAME,
+    BY_HABIT,   /* it most often has one, which is enough where a mistake costs little */
     BY_CONTENT, /* it holds settings too, so it counts only with a credential in it */
 };
 
@@ -20,8 +21,8 @@ static const struct credential_file {
     enum proof proof;
     const char *kind;
 } credential_files[] = {
-    { ".env", NULL, BY_NAME, "environment file" },
-    { ".env.*", NULL, BY_NAME, "environment file" },
+    { ".env", NULL, BY_HABIT, "environment file" },
+    { ".env.*", NULL, BY_HABIT, "environment file" },
     { "*.env", NULL, BY_CONTENT, "environment file" },
     { ".envrc", NULL, BY_CONTENT, "environment file" },
     { ".netrc", NULL, BY_NAME, "login file" },
@@ -192,7 +193,8 @@ static bool is_key_file(const char *name, const char *head, size_t size)
            memmem(head, size, "\"private_key\"", 13) && holds_private_key(head, size);
 }
 
-const char *secret_file_kind(const char *path, const char *head, size_t head_size)
+static const char *file_kind(const char *path, const char *head, size_t head_size,
+                             enum proof enough)
 {
     const char *name = path_name(path);
     if (!head_size)
@@ -202,8 +204,18 @@ const char *secret_file_kind(const char *path, const char *head, size_t head_siz
         if (!name_matches(file->name, name) || is_sample(name) ||
             (file->folder && !folder_matches(file->folder, path)))
             continue;
-        if (file->proof == BY_NAME || holds_credential(head, head_size))
+        if (file->proof <= enough || holds_credential(head, head_size))
             return file->kind;
     }
     return is_key_file(name, head, head_size) ? "private key" : NULL;
+}
+
+const char *secret_file_kind(const char *path, const char *head, size_t head_size)
+{
+    return file_kind(path, head, head_size, BY_HABIT);
+}
+
+const char *secret_file_proven(const char *path, const char *head, size_t head_size)
+{
+    return file_kind(path, head, head_size, BY_NAME);
 }

@@ -14,6 +14,9 @@
 /* Past this size, loading the rules is quicker than looking for a reason not to. */
 #define LONGEST_SKIPPED 8192
 
+static _Thread_local hs_database_t *database;
+static _Thread_local hs_scratch_t *scratch;
+
 struct delivery {
     match_receiver *receive;
     void *context;
@@ -67,12 +70,11 @@ static hs_database_t *load_database(void)
     const char *bytes = (const char *)secret_database;
     size_t size = 0;
     require(hs_serialized_database_size(bytes, secret_database_size, &size));
-    hs_database_t *database =
+    hs_database_t *loaded =
         mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
-    require(database == MAP_FAILED
-                ? HS_NOMEM
-                : hs_deserialize_database_at(bytes, secret_database_size, database));
-    return database;
+    require(loaded == MAP_FAILED ? HS_NOMEM
+                                 : hs_deserialize_database_at(bytes, secret_database_size, loaded));
+    return loaded;
 }
 
 /* Vectorscan's own check asks only for SSSE3, though its code uses SSE4.2. */
@@ -85,10 +87,13 @@ static bool cpu_is_supported(void)
 #endif
 }
 
+bool matcher_is_loaded(void)
+{
+    return database != NULL;
+}
+
 void matcher_run(const char *text, size_t size, match_receiver *receive, void *context)
 {
-    static _Thread_local hs_database_t *database;
-    static _Thread_local hs_scratch_t *scratch;
     require(size > INT_MAX ? HS_INVALID : HS_SUCCESS);
     if (!database && !cpu_is_supported()) {
         matcher_run_slowly(text, size, receive, context);

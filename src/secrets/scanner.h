@@ -15,7 +15,7 @@ struct secret_sighting {
 
 struct secret_scanner;
 
-/* `path` is the file's name, where that says something. */
+/* `path` must outlive the scanner. It can only add a finding: some files are credentials whole. */
 RETURNS_MEMORY struct secret_scanner *secret_scanner_new(const char *path);
 void secret_scanner_add(struct secret_scanner *scanner, const char *data, size_t size);
 /* The first credential. Frees the scanner. */

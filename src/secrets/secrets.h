@@ -29,3 +29,5 @@ void secret_masker_finish(struct secret_masker *masker, struct buffer *out);
 /* What kind of credential file this is, such as "private key", or NULL. `path` is relative. It is
  * called for every file of an input, so it is quick for ordinary ones. */
 const char *secret_file_kind(const char *path, const char *head, size_t head_size);
+/* The same, but a file that only tends to hold a credential, such as .env, must show one. */
+const char *secret_file_proven(const char *path, const char *head, size_t head_size);

@@ -296,7 +296,7 @@ static void take_match(void *context, const struct secret_rule *rule, size_t spo
 struct secret_spans secret_spans_find(const char *text, size_t size)
 {
     struct scan scan = { .text = text, .size = size, .spans.unsettled = size };
-    if (matcher_may_match(text, size))
+    if (matcher_is_loaded() || matcher_may_match(text, size))
         matcher_run(text, size, take_match, &scan);
     return scan.spans;
 }
