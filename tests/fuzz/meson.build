@@ -4,6 +4,8 @@ foreach name : [
   'names',
   'terminal',
   'masker',
+  'scanner',
+  'archive',
   'profile',
 ]
   executable('fuzz_' + name, 'fuzz_' + name + '.c', dependencies: core,
