@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "archive/bzip2_size.h"
 #include "base/memory.h"
 
 #define DEFLATE_BEST_RATIO 1032
@@ -79,6 +80,7 @@ uint64_t archive_declared_size(const struct archive_source *source, enum archive
 {
     static uint64_t (*const sizers[ARCHIVE_KIND_COUNT])(const struct archive_source *) = {
         [ARCHIVE_GZIP] = gzip_size,
+        [ARCHIVE_BZIP2] = bzip2_size,
         [ARCHIVE_XZ] = xz_size,
         [ARCHIVE_ZSTD] = zstd_size,
     };

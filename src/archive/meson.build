@@ -1,4 +1,5 @@
 sources += files(
+  'bzip2_size.c',
   'declared.c',
   'kind.c',
   'source.c',

@@ -14,6 +14,7 @@ struct archive_reader {
     const struct archive_source *source;
     uint64_t offset;
     uint64_t sparse_left; /* of the member, if it may end in a hole */
+    bool member_has_ended, failed_to_start;
     char block[BLOCK];
 };
 
@@ -106,7 +107,9 @@ static bool start(struct archive_reader *reader, enum archive_kind kind)
     }
     archive_read_set_read_callback(library, on_read);
     archive_read_set_callback_data(library, reader);
-    return archive_read_open1(library) == ARCHIVE_OK;
+    int result = archive_read_open1(library);
+    reader->failed_to_start = archive_is_compression(kind) && archive_error_string(library);
+    return result == ARCHIVE_OK;
 }
 
 struct archive_reader *archive_reader_open(const struct archive_source *source,
@@ -156,8 +159,9 @@ int archive_reader_next(struct archive_reader *reader, struct archive_member *me
 {
     struct archive_entry *entry;
     int result = archive_read_next_header(reader->library, &entry);
+    /* A stream that fails before its first byte passes for an empty one. */
     if (result == ARCHIVE_EOF)
-        return 0;
+        return reader->failed_to_start ? error_set(err, "it is cut short or damaged") : 0;
     /* A name in an older encoding comes as its bytes, with a warning. */
     if (result != ARCHIVE_OK && (result != ARCHIVE_WARN || !strstr(complaint(reader), "converted")))
         return fail(reader, err);
@@ -165,15 +169,18 @@ int archive_reader_next(struct archive_reader *reader, struct archive_member *me
     if (!member->name || ((member->mode & AE_IFMT) == AE_IFLNK && !member->target))
         return error_set(err, "a name in it cannot be read");
     reader->sparse_left = archive_entry_sparse_count(entry) ? member->size : 0;
+    reader->member_has_ended = false;
     return 1;
 }
 
 ssize_t archive_reader_read(struct archive_reader *reader, void *data, size_t size,
                             struct error *err)
 {
-    la_ssize_t got = archive_read_data(reader->library, data, size);
+    la_ssize_t got = reader->member_has_ended ? 0 : archive_read_data(reader->library, data, size);
     if (got < 0)
         return fail(reader, err);
+    /* libarchive stops short before a last hole, and then may or may not give it. */
+    reader->member_has_ended = (size_t)got < size;
     reader->sparse_left -= MIN(reader->sparse_left, (uint64_t)got);
     size_t hole = (size_t)MIN(reader->sparse_left, size - (size_t)got);
     memset((char *)data + got, 0, hole);

@@ -13,6 +13,7 @@
 #define KEY_FIRST_GAP 160
 #define KEY_GAP 200
 #define KEY_ARMOR 64 /* the longest opening or closing line */
+#define CVS_METHOD ":pserver:"
 
 struct scan {
     const char *text;
@@ -227,6 +228,9 @@ static void take_assignment(struct scan *scan, const struct secret_rule *rule, s
     size_t name = name_end;
     while (name && name_end - name < LONGEST_JUDGED && is_word(text[name - 1], "-_"))
         name--;
+    /* Test suites report each case that passes so. */
+    if (spot - name == strlen("PASS:") && memcmp(text + name, "PASS:", spot - name) == 0)
+        return;
     size_t at = skip(scan, skip(scan, spot, "=>", 1), " \t", 8);
     struct value value = value_at(scan, at);
     if (judge_assigned(judge_name(text + name, name_end - name),
@@ -261,12 +265,26 @@ static void take_login(struct scan *scan, const struct secret_rule *rule, size_t
         add_value(scan, rule, &value);
 }
 
+/* A manual's login: the user is called "user", and the password is a few characters at most. */
+static bool is_sample_login(const char *login, size_t user, size_t size)
+{
+    size_t characters = 0;
+    for (size_t at = user + 1; at < size; at += login[at] == '%' ? 3 : 1)
+        characters++;
+    return characters < 6 && user >= strlen("user") && user <= strlen("username") &&
+           memcmp(login, "username", user) == 0;
+}
+
 /* With no password, the user's name may itself be a token. */
 static void take_url(struct scan *scan, const struct secret_rule *rule, size_t spot)
 {
     size_t end = spot - 1, start = end;
     while (scan->text[start - 1] != '/')
         start--;
+    /* CVS puts its access method before the user's name. */
+    if (end - start > strlen(CVS_METHOD) &&
+        !memcmp(scan->text + start, CVS_METHOD, strlen(CVS_METHOD)))
+        start += strlen(CVS_METHOD);
     /* The host starts after the last @, and a password may have others. */
     for (size_t at = spot; at < scan->size && is_word(scan->text[at], "@!$*+-._~%^"); at++)
         end = scan->text[at] == '@' ? at : end;
@@ -274,7 +292,8 @@ static void take_url(struct scan *scan, const struct secret_rule *rule, size_t s
     size_t user = (colon ? (size_t)(colon - scan->text) : end) - start;
     if (user >= SECRET_SHORTEST_TOKEN && looks_random(scan->text + start, user))
         add_span(scan, rule, start, end);
-    else if (colon && judge_setting(HINT_PASSWORD, colon + 1, end - start - user - 1))
+    else if (colon && !is_sample_login(scan->text + start, user, end - start) &&
+             judge_setting(HINT_PASSWORD, colon + 1, end - start - user - 1))
         add_span(scan, rule, start + user + 1, end);
 }
 

@@ -307,6 +307,13 @@ def test_one_budget_covers_the_whole_release(caller):
 
 
 @pytest.mark.parametrize("suffix", COMPRESSORS)
+def test_a_size_that_is_told_beforehand_is_not_overstated(caller, suffix):
+    runs = b"".join(bytes([byte % 7]) * (byte + 1) for byte in NOISE[:30_000])[:2 * MIB]
+    assert_kinds(caller, {f"a.{suffix}": (COMPRESSORS[suffix](runs) * 2, "")},
+                 "--max-size", str(4 * MIB))
+
+
+@pytest.mark.parametrize("suffix", COMPRESSORS)
 def test_a_bomb_is_refused_quickly_under_the_default_budget(caller, suffix):
     bomb = COMPRESSORS[suffix](bytes(32 * MIB)) * 96
     start = time.monotonic()

@@ -22,7 +22,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct secret_sighting pieces = scan(data, size, (size_t)data[0] + 1, "");
     REQUIRE(whole.kind == pieces.kind && whole.line == pieces.line && whole.line <= size + 1);
     /* A made-up GitHub token after a space, in base64. */
-    AUTO_FREE char *encoded = xformat("IGdo%s%s", "cF9h", "QjNjRDRlRjVnSDZhQjNjRDRlRjVnSDZhQjNjRDRl");
+    AUTO_FREE char *encoded =
+        xformat("IGdo%s%s", "cF9h", "QjNjRDRlRjVnSDZhQjNjRDRlRjVnSDZhQjNjRDRl");
     REQUIRE(scan(data, size, size, encoded).kind);
     return 0;
 }
