@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "archive/bits.h"
 #include "base/memory.h"
 
 #define STREAM_MAGIC 0x425a68
@@ -9,8 +10,6 @@
 #define END_MAGIC 0x177245385090
 #define LARGEST_BLOCK 900000
 #define MOST_TABLES 6
-#define MOST_SYMBOLS 258
-#define LONGEST_CODE 20
 #define SYMBOLS_PER_SELECTOR 50
 
 /* Counting stops where it saves too little, and where it has taken about a second. Only the work
@@ -19,34 +18,14 @@
 #define MOST_SORTED ((uint64_t)128 << 20)
 #define MOST_INPUT ((size_t)4 << 20)
 
-struct bits {
-    const unsigned char *bytes;
-    size_t size, at; /* in bits; past the end there are zeros */
-};
-
-/* A canonical Huffman code. */
-struct table {
-    unsigned counts[LONGEST_CODE + 1]; /* of the codes of each length */
-    uint16_t symbols[MOST_SYMBOLS];
-};
-
 struct block {
     unsigned char recent[256]; /* the bytes in use, the latest first */
     unsigned byte_count, selector_count;
     unsigned char selectors[1 << 15];
-    struct table tables[MOST_TABLES];
+    struct code tables[MOST_TABLES];
     uint32_t size, origin;
     uint32_t cells[LARGEST_BLOCK]; /* a byte of the sorted block, and above it the next cell */
 };
-
-static uint64_t take(struct bits *bits, unsigned count)
-{
-    uint64_t value = 0;
-    for (; count; count--, bits->at++)
-        value = value << 1 |
-                (bits->at < bits->size ? bits->bytes[bits->at / 8] >> (7 - bits->at % 8) & 1 : 0);
-    return value;
-}
 
 static unsigned char move_to_front(unsigned char *list, unsigned index)
 {
@@ -57,41 +36,38 @@ static unsigned char move_to_front(unsigned char *list, unsigned index)
 
 static void read_bytes_in_use(struct bits *bits, struct block *block)
 {
-    uint64_t rows = take(bits, 16);
+    uint64_t rows = bits_take(bits, 16);
     block->byte_count = 0;
     for (unsigned byte = 0; byte < 256; byte++)
-        if (rows & 0x8000U >> byte / 16 && take(bits, 1))
+        if (rows & 0x8000U >> byte / 16 && bits_take(bits, 1))
             block->recent[block->byte_count++] = (unsigned char)byte;
 }
 
-static bool read_table(struct bits *bits, unsigned symbol_count, struct table *table)
+static bool read_table(struct bits *bits, unsigned symbol_count, struct code *table)
 {
-    unsigned lengths[MOST_SYMBOLS], length = (unsigned)take(bits, 5), placed = 0;
-    memset(table, 0, sizeof(*table));
+    unsigned char lengths[MOST_SYMBOLS] = { 0 };
+    unsigned length = (unsigned)bits_take(bits, 5);
     for (unsigned symbol = 0; symbol < symbol_count; symbol++) {
-        while (take(bits, 1))
-            length = take(bits, 1) ? length - 1 : length + 1;
+        while (bits_take(bits, 1))
+            length = bits_take(bits, 1) ? length - 1 : length + 1;
         if (length < 1 || length > LONGEST_CODE)
             return false;
-        table->counts[lengths[symbol] = length]++;
+        lengths[symbol] = (unsigned char)length;
     }
-    for (length = 1; length <= LONGEST_CODE; length++)
-        for (unsigned symbol = 0; symbol < symbol_count; symbol++)
-            if (lengths[symbol] == length)
-                table->symbols[placed++] = (uint16_t)symbol;
+    code_build(table, lengths, symbol_count);
     return true;
 }
 
 static bool read_codes(struct bits *bits, struct block *block)
 {
     unsigned char recent[MOST_TABLES] = { 0, 1, 2, 3, 4, 5 };
-    unsigned table_count = (unsigned)take(bits, 3);
-    block->selector_count = (unsigned)take(bits, 15);
+    unsigned table_count = (unsigned)bits_take(bits, 3);
+    block->selector_count = (unsigned)bits_take(bits, 15);
     if (!table_count || table_count > MOST_TABLES)
         return false;
     for (unsigned i = 0; i < block->selector_count; i++) {
         unsigned index = 0;
-        while (take(bits, 1))
+        while (bits_take(bits, 1))
             if (++index == table_count)
                 return false;
         block->selectors[i] = move_to_front(recent, index);
@@ -102,26 +78,13 @@ static bool read_codes(struct bits *bits, struct block *block)
     return true;
 }
 
-/* MOST_SYMBOLS if the bits are no code. */
-static unsigned read_symbol(struct bits *bits, const struct table *table)
-{
-    for (unsigned length = 1, rank = 0, shorter = 0; length <= LONGEST_CODE; length++) {
-        rank = rank << 1 | (unsigned)take(bits, 1);
-        if (rank < table->counts[length])
-            return table->symbols[shorter + rank];
-        rank -= table->counts[length];
-        shorter += table->counts[length];
-    }
-    return MOST_SYMBOLS;
-}
-
 /* Symbols 0 and 1 are the digits of a run of the latest byte, and the last symbol is the end. */
 static bool read_cells(struct bits *bits, struct block *block)
 {
     block->size = 0;
     for (unsigned i = 0, digit = 0; i / SYMBOLS_PER_SELECTOR < block->selector_count; i++) {
         unsigned symbol =
-            read_symbol(bits, &block->tables[block->selectors[i / SYMBOLS_PER_SELECTOR]]);
+            bits_symbol(bits, &block->tables[block->selectors[i / SYMBOLS_PER_SELECTOR]]);
         if (symbol > block->byte_count)
             return symbol != MOST_SYMBOLS;
         uint32_t count = symbol < 2 ? (symbol + 1) << digit : 1;
@@ -137,9 +100,9 @@ static bool read_cells(struct bits *bits, struct block *block)
 
 static bool read_block(struct bits *bits, struct block *block)
 {
-    take(bits, 32); /* its checksum */
-    bool is_randomized = take(bits, 1);
-    block->origin = (uint32_t)take(bits, 24);
+    bits_take(bits, 32); /* its checksum */
+    bool is_randomized = bits_take(bits, 1);
+    block->origin = (uint32_t)bits_take(bits, 24);
     read_bytes_in_use(bits, block);
     return !is_randomized && block->byte_count && read_codes(bits, block) &&
            read_cells(bits, block) && block->origin < block->size && bits->at <= bits->size;
@@ -176,9 +139,10 @@ static uint64_t count_inflated(const struct block *block)
 static bool next_block(struct bits *bits)
 {
     uint64_t magic;
-    while ((magic = take(bits, 48)) == END_MAGIC) {
-        bits->at = (bits->at + 32 + 7) / 8 * 8;
-        if (take(bits, 32) >> 8 != STREAM_MAGIC)
+    while ((magic = bits_take(bits, 48)) == END_MAGIC) {
+        bits_take(bits, 32); /* its checksum */
+        bits_align(bits);
+        if (bits_take(bits, 32) >> 8 != STREAM_MAGIC)
             return false;
     }
     return magic == BLOCK_MAGIC;
@@ -190,7 +154,7 @@ uint64_t bzip2_size(const struct archive_source *source)
     AUTO_FREE unsigned char *bytes = xrealloc(NULL, size + 1, 1);
     AUTO_FREE struct block *block = xrealloc(NULL, 1, sizeof(*block));
     struct bits bits = { bytes, size * 8, 0 };
-    if (!source_get(source, 0, bytes, size) || take(&bits, 32) >> 8 != STREAM_MAGIC)
+    if (!source_get(source, 0, bytes, size) || bits_take(&bits, 32) >> 8 != STREAM_MAGIC)
         return 0;
     uint64_t total = 0, sorted = 0;
     while (sorted < MOST_SORTED && sorted <= total / LEAST_GAIN + LARGEST_BLOCK &&

@@ -1,4 +1,4 @@
-/* What a compressed file says that it inflates to, so that a bomb is refused without the work. */
+/* What a compressed file inflates to, told without inflating it, so that a bomb costs little. */
 #pragma once
 
 #include "archive/kind.h"

@@ -1,6 +1,8 @@
 sources += files(
+  'bits.c',
   'bzip2_size.c',
   'declared.c',
+  'gzip_size.c',
   'kind.c',
   'source.c',
   'zip_directory.c',

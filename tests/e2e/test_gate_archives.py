@@ -308,9 +308,11 @@ def test_one_budget_covers_the_whole_release(caller):
 
 @pytest.mark.parametrize("suffix", COMPRESSORS)
 def test_a_size_that_is_told_beforehand_is_not_overstated(caller, suffix):
-    runs = b"".join(bytes([byte % 7]) * (byte + 1) for byte in NOISE[:30_000])[:2 * MIB]
-    assert_kinds(caller, {f"a.{suffix}": (COMPRESSORS[suffix](runs) * 2, "")},
-                 "--max-size", str(4 * MIB))
+    runs = b"".join(bytes([byte % 7]) * (byte + 1) for byte in NOISE[:80_000])
+    packed = COMPRESSORS[suffix](runs) + COMPRESSORS[suffix](TEXT)
+    enough = len(packed) + len(runs) + len(TEXT)
+    assert_kinds(caller, {f"a.{suffix}": (packed, "bomb")}, "--max-size", str(len(runs)))
+    assert_kinds(caller, {f"a.{suffix}": (packed, "")}, "--max-size", str(enough))
 
 
 @pytest.mark.parametrize("suffix", COMPRESSORS)
@@ -318,7 +320,7 @@ def test_a_bomb_is_refused_quickly_under_the_default_budget(caller, suffix):
     bomb = COMPRESSORS[suffix](bytes(32 * MIB)) * 96
     start = time.monotonic()
     assert_kinds(caller, {f"bomb.{suffix}": (bomb, "bomb")})
-    assert time.monotonic() - start < 20, "5 s on an idle machine"
+    assert time.monotonic() - start < 5
 
 
 @pytest.mark.parametrize("suffix", ["tar", "tar.xz", "zip", "7z", "cpio"])
