@@ -12,11 +12,13 @@
 #define MOST_TABLES 6
 #define SYMBOLS_PER_SELECTOR 50
 
-/* Counting stops where it saves too little, and where it has taken about a second. Only the work
- * depends on these: what is not counted here is counted as it is inflated. */
-#define LEAST_GAIN 8
+/* Only the work depends on these: what is not counted here is counted as it is inflated. Blocks are
+ * sorted back while their runs make that pay, and for about a second at most. */
+#define LEAST_RUN_GAIN 8
 #define MOST_SORTED ((uint64_t)128 << 20)
-#define MOST_INPUT ((size_t)4 << 20)
+#define LEAST_GAIN 32
+#define TRIAL_INPUT ((size_t)128 << 10)
+#define MOST_INPUT ((size_t)8 << 20)
 
 struct block {
     unsigned char recent[256]; /* the bytes in use, the latest first */
@@ -24,6 +26,7 @@ struct block {
     unsigned char selectors[1 << 15];
     struct code tables[MOST_TABLES];
     uint32_t size, origin;
+    bool has_cells;
     uint32_t cells[LARGEST_BLOCK]; /* a byte of the sorted block, and above it the next cell */
 };
 
@@ -92,8 +95,9 @@ static bool read_cells(struct bits *bits, struct block *block)
         if (count > LARGEST_BLOCK - block->size)
             return false;
         unsigned char byte = move_to_front(block->recent, symbol < 2 ? 0 : symbol - 1);
-        while (count--)
-            block->cells[block->size++] = byte;
+        for (uint32_t done = 0; block->has_cells && done < count; done++)
+            block->cells[block->size + done] = byte;
+        block->size += count;
     }
     return false;
 }
@@ -157,10 +161,14 @@ uint64_t bzip2_size(const struct archive_source *source)
     if (!source_get(source, 0, bytes, size) || bits_take(&bits, 32) >> 8 != STREAM_MAGIC)
         return 0;
     uint64_t total = 0, sorted = 0;
-    while (sorted < MOST_SORTED && sorted <= total / LEAST_GAIN + LARGEST_BLOCK &&
-           next_block(&bits) && read_block(&bits, block)) {
-        link_cells(block);
-        total += count_inflated(block);
+    while (bits.at / 8 <= TRIAL_INPUT + total / LEAST_GAIN && next_block(&bits)) {
+        block->has_cells = sorted < MOST_SORTED && sorted <= total / LEAST_RUN_GAIN + LARGEST_BLOCK;
+        if (!read_block(&bits, block))
+            break;
+        if (block->has_cells)
+            link_cells(block);
+        /* At worst, every fifth byte of a block counts no repeats. */
+        total += block->has_cells ? count_inflated(block) : (uint64_t)block->size / 5 * 4;
         sorted += block->size;
     }
     return total;

@@ -317,7 +317,7 @@ def test_a_size_that_is_told_beforehand_is_not_overstated(caller, suffix):
 
 @pytest.mark.parametrize("suffix", COMPRESSORS)
 def test_a_bomb_is_refused_quickly_under_the_default_budget(caller, suffix):
-    bomb = COMPRESSORS[suffix](bytes(32 * MIB)) * 96
+    bomb = COMPRESSORS[suffix](bytes(16 * MIB)) * 192
     start = time.monotonic()
     assert_kinds(caller, {f"bomb.{suffix}": (bomb, "bomb")})
     assert time.monotonic() - start < 5

@@ -1,10 +1,12 @@
 """Credentials in outputs: held in any encoding and at any place, and never shown."""
 import base64
 import hashlib
+import io
 import json
 import random
 import string
 import textwrap
+import zipfile
 
 from releasing import assert_kinds, release
 
@@ -59,6 +61,16 @@ def test_a_token_is_held_in_every_encoding_and_alignment_and_never_shown(caller)
     assert VALUE[:12] not in printed
     assert not [path for path in caller.state.rglob("*")
                 if path.is_file() and VALUE.encode() in path.read_bytes()]
+
+
+def test_a_token_in_a_members_name_is_not_shown(caller):
+    out = io.BytesIO()
+    with zipfile.ZipFile(out, "w") as archive:
+        archive.writestr(f"{'d/' * 35}{TOKEN}/{'d/' * 45}a", TOKEN)
+        archive.writestr(f"../{'d/' * 35}{TOKEN}", "")
+    found, printed = release(caller, {"a.zip": out.getvalue()})
+    assert set(found["a.zip"]) == {"path", "secret"}
+    assert VALUE[:12] not in printed and VALUE[-12:] not in printed
 
 
 def test_a_token_is_held_across_every_edge(caller):
