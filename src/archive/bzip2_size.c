@@ -156,10 +156,10 @@ uint64_t bzip2_size(const struct archive_source *source)
 {
     size_t size = source->size < MOST_INPUT ? (size_t)source->size : MOST_INPUT;
     AUTO_FREE unsigned char *bytes = xrealloc(NULL, size + 1, 1);
-    AUTO_FREE struct block *block = xrealloc(NULL, 1, sizeof(*block));
     struct bits bits = { bytes, size * 8, 0 };
     if (!source_get(source, 0, bytes, size) || bits_take(&bits, 32) >> 8 != STREAM_MAGIC)
         return 0;
+    AUTO_FREE struct block *block = xrealloc(NULL, 1, sizeof(*block));
     uint64_t total = 0, sorted = 0;
     while (bits.at / 8 <= TRIAL_INPUT + total / LEAST_GAIN && next_block(&bits)) {
         block->has_cells = sorted < MOST_SORTED && sorted <= total / LEAST_RUN_GAIN + LARGEST_BLOCK;

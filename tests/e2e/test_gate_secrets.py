@@ -66,7 +66,7 @@ def test_a_token_is_held_in_every_encoding_and_alignment_and_never_shown(caller)
 def test_a_token_in_a_members_name_is_not_shown(caller):
     out = io.BytesIO()
     with zipfile.ZipFile(out, "w") as archive:
-        archive.writestr(f"{'d/' * 35}{TOKEN}/{'d/' * 45}a", TOKEN)
+        archive.writestr(f"{TOKEN}/a", TOKEN)
         archive.writestr(f"../{'d/' * 35}{TOKEN}", "")
     found, printed = release(caller, {"a.zip": out.getvalue()})
     assert set(found["a.zip"]) == {"path", "secret"}

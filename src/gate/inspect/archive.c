@@ -22,7 +22,7 @@ static bool inspect_one(struct inspection *inspection, const struct member_visit
     judge_member_type(inspection, member);
     const char *autorun = member->target ? autorun_kind(member->name, !member->is_hard_link) : NULL;
     if (autorun)
-        inspection_find(inspection, FINDING_AUTORUN, "%.100s: %s", member->name, autorun);
+        member_find(inspection, FINDING_AUTORUN, member->name, autorun);
     /* Bytes can hide in an entry that calls itself a folder. */
     if (member->size || (S_ISREG(member->mode) && !member->target))
         inspect_member(inspection, member->name, read, context);
@@ -62,8 +62,8 @@ static bool unpack_one(struct inspection *inspection, const struct member_visito
     if (member->has_capabilities)
         judge_member_type(inspection, member);
     if (member->is_hard_link && member->size)
-        inspection_find(inspection, FINDING_UNINSPECTED,
-                        "%.100s: a hard link that has bytes of its own", member->name);
+        member_find(inspection, FINDING_UNINSPECTED, member->name,
+                    "a hard link that has bytes of its own");
     if (!send_header(visitor->fd, member))
         return false;
     ssize_t got = S_ISREG(member->mode) && !member->target ? (ssize_t)CHUNK : 0;

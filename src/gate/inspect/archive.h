@@ -23,6 +23,9 @@ struct roster {
     VECTOR(struct roster_entry) entries;
 };
 
+/* Adds the finding "NAME: WHAT". */
+void member_find(struct inspection *inspection, enum finding_kind kind, const char *name,
+                 const char *what);
 /* False, with a finding, if the name is not one of a file inside the archive's own folder. */
 bool judge_member_name(struct inspection *inspection, const char *name);
 /* The same answer for a member and what it is a hard link to. If it is true, the member is the

@@ -6,6 +6,24 @@
 #include "base/path.h"
 #include "gate/inspect/archive.h"
 #include "gate/structure.h"
+#include "secrets/secrets.h"
+
+/* Names are masked before they are shortened: half of a credential would no longer be known. */
+static void find_in_pair(struct inspection *inspection, enum finding_kind kind, const char *name,
+                         const char *what, const char *other_name)
+{
+    if (inspection_found(inspection, kind))
+        return;
+    AUTO_FREE char *shown = secret_mask(name);
+    AUTO_FREE char *other_shown = secret_mask(other_name);
+    inspection_find(inspection, kind, "%.100s: %s%.100s", shown, what, other_shown);
+}
+
+void member_find(struct inspection *inspection, enum finding_kind kind, const char *name,
+                 const char *what)
+{
+    find_in_pair(inspection, kind, name, what, "");
+}
 
 static bool has_parent_part(const char *name)
 {
@@ -38,7 +56,7 @@ bool judge_member_name(struct inspection *inspection, const char *name)
 {
     const char *fault = name_fault(name);
     if (fault)
-        inspection_find(inspection, FINDING_PATH, "%.100s: %s", name, fault);
+        member_find(inspection, FINDING_PATH, name, fault);
     return !fault;
 }
 
@@ -48,8 +66,7 @@ bool roster_add(struct inspection *inspection, struct roster *roster,
     if (!judge_member_name(inspection, member->name))
         return false;
     if (member->is_hard_link && name_fault(member->target)) {
-        inspection_find(inspection, FINDING_PATH, "%.100s: a hard link out of the archive",
-                        member->name);
+        member_find(inspection, FINDING_PATH, member->name, "a hard link out of the archive");
         return false;
     }
     AUTO_FREE char *name = path_normal(member->name);
@@ -78,11 +95,9 @@ static void judge_neighbours(struct inspection *inspection, const struct roster_
 {
     if (strcmp(before->name, entry->name) == 0) {
         if (!S_ISDIR(before->mode) || !S_ISDIR(entry->mode))
-            inspection_find(inspection, FINDING_PATH, "%.100s: two members have this name",
-                            entry->name);
+            member_find(inspection, FINDING_PATH, entry->name, "two members have this name");
     } else if (!S_ISDIR(before->mode) && path_within(entry->name, before->name)) {
-        inspection_find(inspection, FINDING_PATH, "%.100s: it is written through %.100s",
-                        entry->name, before->name);
+        find_in_pair(inspection, FINDING_PATH, entry->name, "it is written through ", before->name);
     }
 }
 
@@ -101,12 +116,11 @@ static void judge_hard_link(struct inspection *inspection, const struct roster *
     const struct roster_entry *target = bsearch(
         &wanted, roster->entries.items, roster->entries.count, sizeof(wanted), compare_names);
     if (!target || !S_ISREG(target->mode))
-        inspection_find(inspection, FINDING_PATH, "%.100s: a hard link to no file of the archive",
-                        link->name);
+        member_find(inspection, FINDING_PATH, link->name, "a hard link to no file of the archive");
     else if (*extension(link->name) &&
              strcasecmp(extension(link->name), extension(target->name)) != 0)
-        inspection_find(inspection, FINDING_UNINSPECTED,
-                        "%.100s: a hard link to a file of another type", link->name);
+        member_find(inspection, FINDING_UNINSPECTED, link->name,
+                    "a hard link to a file of another type");
 }
 
 void roster_judge(struct inspection *inspection, struct roster *roster)
@@ -146,14 +160,13 @@ void judge_member_type(struct inspection *inspection, const struct archive_membe
 {
     const char *name = member->name, *target = member->target, *special = special_kind(member);
     if (special)
-        inspection_find(inspection, FINDING_SPECIAL, "%.100s: %s", name, special);
+        member_find(inspection, FINDING_SPECIAL, name, special);
     if (S_ISREG(member->mode) && member->mode & 0111)
-        inspection_find(inspection, FINDING_EXECUTABLE, "%.100s: it has an execute bit", name);
+        member_find(inspection, FINDING_EXECUTABLE, name, "it has an execute bit");
     if (!target || member->is_hard_link)
         return;
     if (link_may_escape(name, target) || windows_fault(target) || name_deceit(target))
-        inspection_find(inspection, FINDING_PATH, "%.100s: a link out of the archive, to %.100s",
-                        name, target);
+        find_in_pair(inspection, FINDING_PATH, name, "a link out of the archive, to ", target);
     else
-        inspection_find(inspection, FINDING_SYMLINK, "%.100s: a link to %.100s", name, target);
+        find_in_pair(inspection, FINDING_SYMLINK, name, "a link to ", target);
 }

@@ -84,7 +84,7 @@ static void take_member(struct walk *walk, enum archive_kind kind, struct roster
     if (kind == ARCHIVE_AR || (kind == ARCHIVE_ZIP && subject_named(walk->subject, MODELESS_ZIPS)))
         member.mode &= ~(mode_t)0111;
     if (member.is_encrypted)
-        inspection_find(inspection, FINDING_UNINSPECTED, "%.100s: it is encrypted", member.name);
+        member_find(inspection, FINDING_UNINSPECTED, member.name, "it is encrypted");
     else if (*member.name)
         visit(walk, &member, read_member, walk);
 }
