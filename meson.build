@@ -31,8 +31,8 @@ core_arguments = fuzzing ? ['-fsanitize=fuzzer-no-link'] : []
 
 # Each folder adds its files to `sources`.
 sources = []
-foreach folder : ['base', 'formats', 'secrets', 'archive', 'host', 'limits', 'confine', 'profile', 'record',
-                  'console', 'gate', 'boundary', 'job', 'cli']
+foreach folder : ['base', 'formats', 'secrets', 'archive', 'host', 'limits', 'confine', 'profile',
+                  'record', 'console', 'gate', 'egress', 'boundary', 'job', 'cli']
   subdir('src' / folder)
 endforeach
 
@@ -61,6 +61,10 @@ executable('cordon-init', 'src/programs/cordon_init.c', init_sources, confine_so
 executable('cordon-gate', 'src/programs/cordon_gate.c', light_sources, link_with: inspect,
            dependencies: [core, inspect_libraries], link_args: static_link)
 executable('cordon-gate-full', 'src/programs/cordon_gate.c', dependencies: full_inspector)
+
+executable('cordon-egress', 'src/programs/cordon_egress.c', broker_sources,
+           dependencies: [core, dependency('openssl', version: '>=3.0')])
+executable('cordon-dial', 'src/programs/cordon_dial.c', dialer_sources, dependencies: core)
 
 executable('cordon-scope', 'src/programs/cordon_scope.c', 'src/limits/scope_bus.c',
            'src/limits/scope_keeper.c', dependencies: [core, dependency('libsystemd')])

@@ -124,7 +124,32 @@ static const struct filter_rule inspector_narrow[] = {
     { 0 },
 };
 
+/* It talks on the sockets that it is handed, in threads. It can make no socket that has a way out. */
+static const char *const broker_calls[] = {
+    "read write close brk mmap mremap munmap mprotect madvise futex getrandom getpid gettid "
+    "clock_gettime clock_nanosleep gettimeofday time rt_sigaction rt_sigprocmask rt_sigreturn "
+    "restart_syscall rseq set_robust_list exit exit_group poll ppoll accept4 getsockname getsockopt "
+    "setsockopt recvfrom recvmsg sendto sendmsg shutdown pipe2 splice",
+    NULL,
+};
+
+static const struct filter_rule broker_narrow[] = {
+    { "clone", ALLOW, { BITS_ARE(0, NEW_NAMESPACES | CLONE_THREAD, CLONE_THREAD) } },
+    { "socketpair", ALLOW, { IS(0, AF_UNIX), BITS_ARE(1, 0xf, SOCK_SEQPACKET) } },
+    { "fcntl", ALLOW, { INT_IS(1, F_SETPIPE_SZ) } },
+    { "ioctl", ALLOW, { INT_IS(1, TIOCOUTQ) } },
+    { 0 },
+};
+
+/* This flag would connect a socket that is not connected. */
+static const struct filter_rule broker_guards[] = {
+    { "sendto", FAIL(EPERM), { BITS_ARE(3, MSG_FASTOPEN, MSG_FASTOPEN) } },
+    { "sendmsg", FAIL(EPERM), { BITS_ARE(2, MSG_FASTOPEN, MSG_FASTOPEN) } },
+    { 0 },
+};
+
 const struct filter_rules filter_rules[] = {
+    { "broker", broker_guards, broker_calls, broker_narrow },
     { "inspector", NULL, inspector_calls, inspector_narrow },
     { "job", job_guards, job_calls, job_narrow },
     { "pinned_job", pinned_job_guards, job_calls, job_narrow },

@@ -7,4 +7,4 @@ confine_sources = [
   custom_target('filters', output: 'filters.c', capture: true,
                 command: [emit_filters, host_machine.cpu_family()]),
 ]
-sources += confine_sources
+sources += [confine_sources, files('helper.c')]

@@ -1,9 +1,9 @@
 #include "formats/json_text.h"
 
-#include <nettle/base64.h>
 #include <string.h>
 
 #include "base/text.h"
+#include "formats/base64.h"
 
 json_t *json_text_sized(const char *text, size_t size)
 {
@@ -38,10 +38,8 @@ void json_set_bytes(json_t *object, const char *key, const char *data, size_t si
     json_object_set_new(object, key, json_text_sized(data, size));
     if (utf8_valid(data, size))
         return;
-    size_t length = BASE64_ENCODE_RAW_LENGTH(size);
-    AUTO_FREE char *exact_key = xformat("%s_base64", key), *encoded = xcalloc(length, 1);
-    base64_encode_raw(encoded, size, (const uint8_t *)data);
-    json_object_set_new(object, exact_key, json_stringn_nocheck(encoded, length));
+    AUTO_FREE char *exact_key = xformat("%s_base64", key), *encoded = base64_text(data, size);
+    json_object_set_new(object, exact_key, json_string_nocheck(encoded));
 }
 
 static int collect(const char *data, size_t size, void *out)

@@ -1,5 +1,6 @@
 sources += files(
   'builder.c',
+  'base64.c',
   'digest.c',
   'encoding.c',
   'json_text.c',

@@ -1,4 +1,5 @@
 sources += files(
+  'address.c',
   'homes.c',
   'namespaces.c',
   'places.c',

@@ -3,6 +3,7 @@ sources += files(
   'fields.c',
   'finding.c',
   'load.c',
+  'network.c',
   'paths.c',
   'plan.c',
   'policy.c',

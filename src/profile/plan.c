@@ -66,6 +66,7 @@ void plan_free(struct plan *plan)
     free_paths(plan->inputs.items, plan->inputs.count);
     free_paths(plan->mounts.items, plan->mounts.count);
     free_outputs(&plan->outputs);
+    network_plan_free(&plan->network);
     strings_free(&plan->exclude);
     strings_free(&plan->include_credentials);
     VECTOR_EACH (variable, &plan->env) {

@@ -8,6 +8,7 @@
 #include "formats/digest.h"
 #include "limits/limit.h"
 #include "profile/finding.h"
+#include "profile/network.h"
 
 /* An input or a mount. */
 struct path_grant {
@@ -80,6 +81,7 @@ struct plan {
     VECTOR(struct env_grant) env;       /* each name once */
     char *workdir;                      /* under /workspace, normal; "" is /workspace */
     struct limits limits;               /* all ten are set */
+    struct network_plan network;
     struct output_rules outputs;
     VECTOR(struct grant) grants;
     char *owner, *review_by; /* or NULL; the date is YYYY-MM-DD */

@@ -1,45 +1,19 @@
 #include "gate/inspect/serve.h"
 
 #include <malloc.h>
-#include <signal.h>
 #include <stddef.h>
 #include <sys/param.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
-#include <time.h>
 
 #include "base/fd.h"
 #include "base/message.h"
 #include "base/units.h"
-#include "confine/filter.h"
-#include "confine/landlock.h"
-#include "confine/privileges.h"
+#include "confine/helper.h"
 #include "gate/inspect/inspect.h"
 
 /* What it may allocate. With its libraries and the supervisor, that stays under 256M. */
 #define MOST_MEMORY (208 * MIB)
 /* What an archive may inflate to once bombs have used up the patience. */
 #define SMALL_ARCHIVE (16 * MIB)
-
-/* AddressSanitizer maps terabytes, and its runtime makes calls that the filter would refuse. */
-#ifdef __SANITIZE_ADDRESS__
-#define SANITIZED true
-#else
-#define SANITIZED false
-#endif
-
-static int confine(struct error *err)
-{
-    tzset();
-    int version = SANITIZED ? 0 : landlock_version();
-    AUTO_CLOSE int nothing = version ? landlock_start(version, err) : -1;
-    struct rlimit memory = { MOST_MEMORY, MOST_MEMORY };
-    if (prctl(PR_SET_PDEATHSIG, (unsigned long)SIGKILL, 0UL, 0UL, 0UL) < 0 ||
-        (!SANITIZED && setrlimit(RLIMIT_DATA, &memory) < 0) || privileges_drop(err) < 0 ||
-        (version && landlock_enforce(nothing, err) < 0))
-        return -1;
-    return SANITIZED ? 0 : filter_install(&filter_inspector, err);
-}
 
 static void heartbeat(void)
 {
@@ -101,7 +75,7 @@ int inspector_main(void)
     /* Giving memory back after each file would have it faulted in again for the next. */
     mallopt(M_TRIM_THRESHOLD, 8 << 20);
     mallopt(M_MMAP_THRESHOLD, 1 << 20);
-    if (confine(&err) < 0)
+    if (helper_confine(&filter_inspector, MOST_MEMORY, &err) < 0)
         return 2;
     while (message_receive(INSPECTOR_SOCKET_FD, &request, sizeof(request), &fds) > 0) {
         if (request.sets_budget)

@@ -1,0 +1,17 @@
+/* Threads that nobody waits for. */
+#pragma once
+
+#include <pthread.h>
+#include <stdbool.h>
+
+static inline bool thread_start(void *(*run)(void *), void *context, size_t stack_size)
+{
+    pthread_attr_t attributes;
+    pthread_t thread;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, stack_size);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    bool started = pthread_create(&thread, &attributes, run, context) == 0;
+    pthread_attr_destroy(&attributes);
+    return started;
+}

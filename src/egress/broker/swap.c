@@ -1,0 +1,107 @@
+#include "egress/broker/swap.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+#include "formats/base64.h"
+
+/* The job chooses the user names of Basic credentials, and each makes another form. */
+#define MOST_SWAPS 256
+
+static void add_one(struct swaps *swaps, const char *real, const char *shown)
+{
+    VECTOR_EACH (swap, &swaps->all)
+        if (strcmp(swap->real, real) == 0)
+            return;
+    if (*real)
+        *VECTOR_ADD(&swaps->all) = (struct swap){ xstrdup(real), xstrdup(shown) };
+}
+
+void swaps_add(struct swaps *swaps, const char *real, const char *shown)
+{
+    AUTO_FREE char *coded = base64_text(real, strlen(real)),
+                   *coded_shown = base64_text(shown, strlen(shown));
+    add_one(swaps, real, shown);
+    add_one(swaps, coded, coded_shown);
+}
+
+/* Once only: a header with a thousand copies would let an echo be cut at any place. */
+static char *replace(const char *text, const char *placeholder, const char *real)
+{
+    const char *at = strstr(text, placeholder);
+    return at ? xformat("%.*s%s%s", (int)(at - text), text, real, at + strlen(placeholder)) : NULL;
+}
+
+char *swap_in(struct swaps *swaps, const char *value, const char *placeholder, const char *real)
+{
+    char *plain = replace(value, placeholder, real);
+    if (plain || strncasecmp(value, "Basic ", 6) != 0 || swaps->all.count >= MOST_SWAPS)
+        return plain;
+    const char *coded = value + 6 + strspn(value + 6, " ");
+    AUTO_BUFFER struct buffer credentials = { 0 };
+    AUTO_FREE char *swapped = base64_read(coded, strlen(coded), &credentials)
+                                  ? replace(buffer_text(&credentials), placeholder, real)
+                                  : NULL;
+    if (!swapped)
+        return NULL;
+    AUTO_FREE char *recoded = base64_text(swapped, strlen(swapped));
+    add_one(swaps, recoded, coded);
+    return xformat("Basic %s", recoded);
+}
+
+static const struct swap *earliest(const struct swaps *swaps, const char *data, size_t size,
+                                   size_t *offset)
+{
+    const struct swap *first = NULL;
+    *offset = size;
+    VECTOR_EACH (swap, &swaps->all) {
+        size_t length = strlen(swap->real);
+        const char *at = memmem(data, MIN(size, *offset + length), swap->real, length);
+        if (at && (!first || (size_t)(at - data) < *offset || length > strlen(first->real))) {
+            first = swap;
+            *offset = (size_t)(at - data);
+        }
+    }
+    return first;
+}
+
+/* Only what could really begin a value is held back, so a stream of events is not delayed. */
+static size_t unsettled(const struct swaps *swaps, const char *data, size_t size)
+{
+    size_t longest = 0;
+    VECTOR_EACH (swap, &swaps->all)
+        for (size_t length = MIN(size, strlen(swap->real) - 1); length > longest; length--)
+            if (memcmp(data + size - length, swap->real, length) == 0)
+                longest = length;
+    return longest;
+}
+
+void swap_back(struct swaps *swaps, const char *data, size_t size, bool is_end, bool same_length,
+               struct buffer *out)
+{
+    buffer_add(&swaps->held, data, size);
+    const char *rest = swaps->held.data;
+    size_t left = swaps->held.size, offset;
+    for (const struct swap *swap; (swap = earliest(swaps, rest, left, &offset));) {
+        size_t real = strlen(swap->real), shown = strlen(swap->shown);
+        buffer_add(out, rest, offset);
+        buffer_add(out, swap->shown, same_length ? MIN(shown, real) : shown);
+        for (; same_length && shown < real; shown++)
+            buffer_add(out, "*", 1);
+        rest += offset + real;
+        left -= offset + real;
+    }
+    size_t kept = is_end ? 0 : unsettled(swaps, rest, left);
+    buffer_add(out, rest, left - kept);
+    buffer_drop(&swaps->held, swaps->held.size - kept);
+}
+
+void swaps_free(struct swaps *swaps)
+{
+    VECTOR_EACH (swap, &swaps->all) {
+        free(swap->real);
+        free(swap->shown);
+    }
+    free(swaps->all.items);
+    buffer_free(&swaps->held);
+}

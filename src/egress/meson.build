@@ -1,0 +1,28 @@
+sources += files(
+  'broker/dns.c',
+  'broker/exchange.c',
+  'broker/hello.c',
+  'broker/http.c',
+  'broker/packages.c',
+  'broker/paths.c',
+  'broker/request.c',
+  'broker/swap.c',
+  'dialer/proxy.c',
+  'egress.c',
+  'journal.c',
+  'protocol.c',
+  'rules.c',
+  'trust.c',
+)
+
+# The parts that need OpenSSL, or the machine's resolver.
+broker_sources = files(
+  'broker/authority.c',
+  'broker/connection.c',
+  'broker/gateway.c',
+  'broker/relay.c',
+  'broker/serve.c',
+  'broker/side.c',
+  'broker/tls.c',
+)
+dialer_sources = files('dialer/dialer.c')

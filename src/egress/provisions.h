@@ -1,0 +1,23 @@
+/* What a job is given so that its clients work: variables and read-only files. No credential. */
+#pragma once
+
+#include "base/buffer.h"
+
+struct provided_file {
+    char *path; /* absolute, under /etc */
+    struct buffer content;
+};
+
+struct provisions {
+    struct strings variables; /* NAME=VALUE */
+    VECTOR(struct provided_file) files;
+    struct buffer authorities; /* PEM, beside the machine's */
+};
+
+/* Adds an empty file, and returns its content, which holds until the next one is added. */
+static inline struct buffer *provide_file(struct provisions *provisions, const char *path)
+{
+    struct provided_file *file = VECTOR_ADD(&provisions->files);
+    file->path = xstrdup(path);
+    return &file->content;
+}

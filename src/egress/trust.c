@@ -1,0 +1,114 @@
+#include "egress/trust.h"
+
+#include <nettle/sha1.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/fd.h"
+#include "base/units.h"
+#include "formats/base64.h"
+
+#define BEGIN "-----BEGIN CERTIFICATE-----"
+#define END "-----END CERTIFICATE-----"
+
+static const char *const bundles[] = {
+    "/etc/ssl/certs/ca-certificates.crt",
+    "/etc/pki/tls/certs/ca-bundle.crt",
+    "/etc/ssl/ca-bundle.pem",
+    "/etc/ssl/cert.pem",
+};
+
+/* Appends the next certificate's DER, and moves `*text` past it. False when there is no more. */
+static bool next_certificate(const char **text, struct buffer *der)
+{
+    for (const char *start, *end; (start = strstr(*text, BEGIN)) && (end = strstr(start, END));) {
+        *text = end;
+        start += strlen(BEGIN);
+        der->size = 0;
+        if (end > start && base64_read(start, (size_t)(end - start), der) && der->size)
+            return true;
+    }
+    return false;
+}
+
+static void add_pem(struct buffer *pem, const struct buffer *der)
+{
+    AUTO_FREE char *coded = base64_text(der->data, der->size);
+    buffer_add_text(pem, BEGIN "\n");
+    for (size_t at = 0, length = strlen(coded); at < length; at += 64) {
+        buffer_add(pem, coded + at, length - at < 64 ? length - at : 64);
+        buffer_add(pem, "\n", 1);
+    }
+    buffer_add_text(pem, END "\n");
+}
+
+int trust_add_file(struct buffer *pem, const char *path, struct error *err)
+{
+    AUTO_BUFFER struct buffer text = { 0 }, der = { 0 };
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    if (fd < 0 || read_all(fd, 4 * MIB, &text) < 0)
+        return error_errno(err, "read the certificates in %s", path);
+    size_t before = pem->size;
+    for (const char *rest = text.data; next_certificate(&rest, &der);)
+        add_pem(pem, &der);
+    /* Windows exports DER: a sequence that holds a sequence that starts with a version. */
+    if (pem->size == before && text.size > 10 && !memcmp(text.data, "\x30\x82", 2) &&
+        !memcmp(text.data + 4, "\x30\x82", 2) && !memcmp(text.data + 8, "\xa0\x03", 2))
+        add_pem(pem, &text);
+    if (pem->size == before)
+        return error_set(err, "%s holds no certificate; give one in PEM or DER", path);
+    return 0;
+}
+
+void trust_add_system(struct buffer *pem)
+{
+    struct error unusable;
+    const char *chosen = getenv("SSL_CERT_FILE");
+    if (chosen && trust_add_file(pem, chosen, &unusable) == 0)
+        return;
+    for (size_t i = 0; i < ARRAY_LEN(bundles); i++)
+        if (trust_add_file(pem, bundles[i], &unusable) == 0)
+            return;
+}
+
+static void add_number(struct buffer *store, uint64_t value, int size)
+{
+    while (size--)
+        buffer_add(store, &(uint8_t){ (uint8_t)(value >> 8 * size) }, 1);
+}
+
+static void add_counted(struct buffer *store, const void *data, size_t size, int length_size)
+{
+    add_number(store, size, length_size);
+    buffer_add(store, data, size);
+}
+
+/* JKS: a header, entries, and a SHA-1 of the password in UTF-16, a fixed phrase, and all before. */
+void trust_java_store(const char *pem, struct buffer *store)
+{
+    static const char salt[] = "\0c\0h\0a\0n\0g\0e\0i\0tMighty Aphrodite";
+    enum {
+        VERSION = 2,
+        TRUSTED_CERTIFICATE = 2
+    };
+    AUTO_BUFFER struct buffer der = { 0 }, entries = { 0 };
+    unsigned count = 0;
+    for (; next_certificate(&pem, &der); count++) {
+        char alias[16];
+        add_number(&entries, TRUSTED_CERTIFICATE, 4);
+        add_counted(&entries, alias, (size_t)snprintf(alias, sizeof(alias), "ca%u", count), 2);
+        add_number(&entries, 0, 8);
+        add_counted(&entries, "X.509", 5, 2);
+        add_counted(&entries, der.data, der.size, 4);
+    }
+    add_number(store, 0xfeedfeed, 4);
+    add_number(store, VERSION, 4);
+    add_number(store, count, 4);
+    buffer_add(store, entries.data, entries.size);
+    struct sha1_ctx hash;
+    sha1_init(&hash);
+    sha1_update(&hash, sizeof(salt) - 1, (const uint8_t *)salt);
+    sha1_update(&hash, store->size, (const uint8_t *)store->data);
+    sha1_digest(&hash, SHA1_DIGEST_SIZE, (uint8_t *)buffer_reserve(store, SHA1_DIGEST_SIZE));
+    buffer_commit(store, SHA1_DIGEST_SIZE);
+}

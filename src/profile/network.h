@@ -1,0 +1,45 @@
+/* The plan's grants that reach outside: hosts, registries, secrets and authorities. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/memory.h"
+
+/* What may be fetched from a registry. 0 and an empty list are no bound. */
+struct package_bounds {
+    struct strings allow; /* globs of names */
+    uint64_t max_count, max_bytes;
+};
+
+struct network_grant {
+    char *host;     /* a normal name or address, or "*.x.org"; NULL for a registry */
+    char *registry; /* "npm", or NULL */
+    uint16_t port;  /* 0 stands for 80 and 443 */
+    bool private;
+    struct strings methods, paths; /* empty for any */
+    uint64_t max_sent;             /* 0 for any */
+    struct package_bounds packages;
+};
+
+/* The value comes from `file`, from `mint`, or else from the caller's variable `name`. */
+struct secret_grant {
+    char *name, *host, *header;
+    uint16_t port;
+    uint64_t ttl_ms; /* 0 lasts as long as the job */
+    char *file;
+    struct strings mint, revoke;
+};
+
+struct network_plan {
+    VECTOR(struct network_grant) grants;
+    VECTOR(struct secret_grant) secrets;
+    struct strings authorities; /* files of certificates */
+    bool allow_mint;
+};
+
+/* Whether a grant's host, which may be a wildcard, covers this name, or all of this wildcard. */
+bool host_covers(const char *granted, const char *host);
+bool network_grant_covers(const struct network_grant *grant, const char *host, uint16_t port);
+void network_grant_free(struct network_grant *grant);
+void network_plan_free(struct network_plan *network);
