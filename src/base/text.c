@@ -92,7 +92,7 @@ char *text_few_of(const struct strings *names)
     struct buffer out = { 0 };
     size_t shown = MIN(names->count, 3);
     for (size_t i = 0; i < shown; i++)
-        buffer_format(&out, "%s%.200s", i ? ", " : "", names->items[i]);
+        buffer_format(&out, "%s%s", i ? ", " : "", names->items[i]);
     if (names->count > shown)
         buffer_format(&out, " and %zu more", names->count - shown);
     return buffer_take(&out);

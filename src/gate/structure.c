@@ -57,13 +57,13 @@ static const char *special_type(mode_t mode)
 
 static void judge_link(struct output *output, const struct output_rules *rules)
 {
+    AUTO_FREE char *shown = secret_mask(output->target);
     if (link_may_escape(output->path, output->target))
-        output_find(output, rules, FINDING_PATH, "a link out of the destination, to %.200s",
-                    output->target);
+        output_find(output, rules, FINDING_PATH, "a link out of the destination, to %.200s", shown);
     else if (name_deceit(output->target))
         output_find(output, rules, FINDING_PATH, "a link to a name that hides what it is");
     else
-        output_find(output, rules, FINDING_SYMLINK, "a link to %.200s", output->target);
+        output_find(output, rules, FINDING_SYMLINK, "a link to %.200s", shown);
 }
 
 void judge_structure(struct output *output, const struct output_rules *rules)

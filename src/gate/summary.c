@@ -52,7 +52,7 @@ static void describe(const struct group *group, const struct notifier *notifier)
         const char *path = group->outputs[i]->path;
         const struct finding *finding = group->findings[i];
         AUTO_FREE char *advice = way_out(finding, path, strlen(path), "");
-        notify(notifier, "held %.300s (%s: %s); %s", path, finding_kinds[finding->kind].name,
+        notify(notifier, "held %s (%s: %s); %s", path, finding_kinds[finding->kind].name,
                finding->detail, advice);
     }
     if (group->count <= LISTED_ONE_BY_ONE)
@@ -60,7 +60,7 @@ static void describe(const struct group *group, const struct notifier *notifier)
     const char *first = group->outputs[0]->path;
     const struct finding *finding = group->findings[0];
     AUTO_FREE char *advice = way_out(finding, first, group->shared, "**");
-    notify(notifier, "held %zu outputs%s%.*s, such as %.300s (%s: %s); %s", group->count,
+    notify(notifier, "held %zu outputs%s%.*s, such as %s (%s: %s); %s", group->count,
            group->shared ? " under " : "", (int)group->shared, first, first + group->shared,
            finding_kinds[finding->kind].name, finding->detail, advice);
 }
@@ -93,8 +93,8 @@ static void summarize_failures(const struct outputs *outputs, const struct notif
         if (output->failure && !count++)
             first = output;
     if (first)
-        notify(notifier, "cannot write %zu output%s, such as %.300s: %s; check the destination",
-               count, plural(count), first->path, strerror(first->failure));
+        notify(notifier, "cannot write %zu output%s, such as %s: %s; check the destination", count,
+               plural(count), first->path, strerror(first->failure));
 }
 
 void gate_summarize(const struct gate_result *result, const struct notifier *notifier)

@@ -7,6 +7,7 @@ import pty
 import shutil
 import struct
 import time
+import zipfile
 
 import pytest
 
@@ -87,9 +88,9 @@ def test_machine_code_is_judged_by_content(caller):
 
 
 def test_files_that_run_by_themselves_are_held(caller):
-    held = [".git/hooks/pre-commit", ".git/config", "a/.GIT/Config", "b/.git", ".envrc", "a/.bashrc",
+    held = [".git/hooks/pre-commit", ".git/config", "a/.GIT/Config", "b/.git", ".envrc",
             ".vscode/tasks.json", "lib/site-packages/x.pth", ".git/modules/m/hooks/post-merge",
-            "sitecustomize.py", ".github/workflows/ci.yml"]
+            "a/.bashrc", "sitecustomize.py", ".github/workflows/ci.yml"]
     released = [".git/hooks/pre-commit.sample", ".git/HEAD", "config", "hooks/use.js", ".gitignore",
                 "tasks.json", "bashrc.md", ".vscode/extensions.json"]
     files = {**dict.fromkeys(held + released, "import os\n"), "model.pth": b"\x80\x02}q."}
@@ -160,6 +161,17 @@ def test_a_secret_in_a_name_is_held_and_not_shown(caller):
     assert TOKEN not in result.stderr and TOKEN.encode() not in state_bytes(caller)
 
 
+def test_no_part_of_a_secret_in_a_long_name_is_shown(caller):
+    (caller.folder / "src").mkdir()
+    for length in range(30, 60, 3):
+        with zipfile.ZipFile(caller.folder / f"src/{length}.zip", "w") as archive:
+            archive.writestr(f"{TOKEN}/{'d/' * length}a", ELF)
+        (caller.folder / f"src/link{length}").symlink_to(f"{'d/' * (length + 40)}{TOKEN}")
+    result = caller("release", "--json", "src", "out")
+    shown = result.stdout + result.stderr
+    assert result.returncode == 1 and TOKEN[4:14] not in shown and TOKEN[-10:] not in shown
+
+
 def test_quarantine_can_be_declined_expires_and_notices_damage(caller):
     caller.sh("cp /bin/true tool", "--out", "out", "--no-quarantine")
     assert ELF not in state_bytes(caller)
@@ -207,7 +219,8 @@ os.write(fd, b"b")'""")
 
 def test_a_source_that_changes_meanwhile_redirects_no_read(caller):
     go = caller.base / "go"
-    with_inspector(caller, f"until [ -e {go} ]; do /bin/sleep 0.01; done; exec {caller.base}/bin/real")
+    real = caller.base / "bin/real"
+    with_inspector(caller, f"until [ -e {go} ]; do /bin/sleep 0.01; done; exec {real}")
     for number in range(40):
         caller.write(f"src/a{number}", "a")
     caller.write("private/last", "canary")

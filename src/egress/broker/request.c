@@ -65,7 +65,7 @@ static int find_rule(const struct route *route, const struct http_head *head, st
            target);
     for (int registries = 1; registries >= 0; registries--) {
         VECTOR_EACH (rule, &route->rules->all) {
-            if (!rule->grant.registry == registries ||
+            if ((rule->grant.registry != NULL) != registries ||
                 !network_grant_covers(&rule->grant, route->host, route->port) ||
                 !permits(&rule->grant, method, target) ||
                 (registries && registry_judge(rule, method, target, objection) < 0))

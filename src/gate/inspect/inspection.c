@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "gate/inspect/inspect.h"
+#include "secrets/secrets.h"
 
 #define LONGEST_PLACE 120
 
@@ -12,9 +13,11 @@ void inspection_find(struct inspection *inspection, enum finding_kind kind, cons
         return;
     va_list arguments;
     va_start(arguments, format);
-    AUTO_FREE char *detail = xvformat(format, arguments);
+    AUTO_FREE char *text = xvformat(format, arguments);
     va_end(arguments);
-    const char *where = buffer_text(&inspection->where);
+    /* Masked first: a credential that has been cut short is no longer recognised. */
+    AUTO_FREE char *where = secret_mask(buffer_text(&inspection->where));
+    AUTO_FREE char *detail = secret_mask(text);
     size_t cut = strlen(where) > LONGEST_PLACE ? strlen(where) - LONGEST_PLACE : 0;
     inspection->reply.found |= 1U << kind;
     snprintf(inspection->reply.details[kind], FINDING_DETAIL, "%s%s%s", cut ? "..." : "",
