@@ -45,6 +45,16 @@ static const char starter[] =
     "env:\n"
     "  # - {name: TZ, value: UTC, why: the same dates everywhere}\n"
     "\n"
+    "# With none of these, the job has no network. A registry is read-only.\n"
+    "network:\n"
+    "  # - {host: api.example.com, methods: [GET], paths: [/v1], why: the data to fetch}\n"
+    "  # - {host: db.internal, port: 5432, private: true, why: the test database}\n"
+    "  # - {registry: pip, packages: {max_count: 50}, why: the dependencies}\n"
+    "\n"
+    "# The job can use your variable at one host, but sees only a placeholder.\n"
+    "secrets:\n"
+    "  # - {name: API_KEY, host: api.example.com, ttl: 5m, why: the service's login}\n"
+    "\n"
     "# Also: cpu_time, cpus, memory, pids, disk, inodes, file_size, output, concurrency.\n"
     "limits:\n"
     "  timeout: 5m\n"
@@ -161,7 +171,9 @@ static const char *grant_in_words(const char *kind)
         { "env", "see the variable" },
         { "credential-file", "read credential files that match" },
         { "output", "release outputs with the finding" },
-        { "network", "connect to" },
+        { "network", "connect to the public host" },
+        { "private-network", "connect, even at a private address, to" },
+        { "registry", "fetch from, but not publish to, your registry for" },
         { "secret", "use, without seeing it, the secret" },
         { "ca", "trust servers certified by" },
     };

@@ -24,18 +24,22 @@ void network_grant_free(struct network_grant *grant)
     strings_free(&grant->packages.allow);
 }
 
+void secret_grant_free(struct secret_grant *secret)
+{
+    free(secret->name);
+    free(secret->host);
+    free(secret->header);
+    free(secret->file);
+    strings_free(&secret->mint);
+    strings_free(&secret->revoke);
+}
+
 void network_plan_free(struct network_plan *network)
 {
     VECTOR_EACH (grant, &network->grants)
         network_grant_free(grant);
-    VECTOR_EACH (secret, &network->secrets) {
-        free(secret->name);
-        free(secret->host);
-        free(secret->header);
-        free(secret->file);
-        strings_free(&secret->mint);
-        strings_free(&secret->revoke);
-    }
+    VECTOR_EACH (secret, &network->secrets)
+        secret_grant_free(secret);
     free(network->grants.items);
     free(network->secrets.items);
     strings_free(&network->authorities);

@@ -38,8 +38,12 @@ struct network_plan {
     bool allow_mint;
 };
 
+#define AUTO_NETWORK_GRANT __attribute__((cleanup(network_grant_free)))
+#define AUTO_SECRET_GRANT __attribute__((cleanup(secret_grant_free)))
+
 /* Whether a grant's host, which may be a wildcard, covers this name, or all of this wildcard. */
 bool host_covers(const char *granted, const char *host);
 bool network_grant_covers(const struct network_grant *grant, const char *host, uint16_t port);
 void network_grant_free(struct network_grant *grant);
+void secret_grant_free(struct secret_grant *secret);
 void network_plan_free(struct network_plan *network);

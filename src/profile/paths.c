@@ -30,12 +30,17 @@ static char *expand_home(const char *given)
     return expands ? xformat("%s%s", home, given + 1) : xstrdup(given);
 }
 
+char *path_settle(const char *given, struct error *err)
+{
+    AUTO_FREE char *path = expand_home(given);
+    return place_resolve(path, err);
+}
+
 static int resolve(struct path_grant *grant, const char *state_folder,
                    int (*vet)(const char *canonical, const char *state_folder, struct error *err),
                    struct error *err)
 {
-    AUTO_FREE char *path = expand_home(grant->given);
-    grant->source = place_resolve(path, err);
+    grant->source = path_settle(grant->given, err);
     if (!grant->source)
         return -1;
     /* Taken before the vetting, so that a swap during it is noticed when the place is opened. */

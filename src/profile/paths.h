@@ -3,4 +3,6 @@
 
 #include "profile/plan.h"
 
+/* place_resolve(), after a leading ~ is expanded. */
+char *path_settle(const char *given, struct error *err);
 int paths_settle(struct plan *plan, const char *state_folder, struct error *err);

@@ -5,8 +5,10 @@
 #include <sys/stat.h>
 
 #include "base/path.h"
+#include "host/address.h"
 #include "host/places.h"
 #include "profile/fields.h"
+#include "profile/outward.h"
 
 #define HOST_POLICY "/etc/cordon/policy.yaml"
 #define ASK "or ask the policy's owner"
@@ -41,6 +43,35 @@ static int read_finding(void *kinds, const struct node *item, struct error *err)
     return allowable_kind(item->text, err) < 0 ? error_locate(err, item->at) : 0;
 }
 
+/* With no port, a host stands for two endpoints. */
+static void add_endpoints(struct strings *endpoints, const char *host, uint16_t port)
+{
+    if (!port)
+        strings_add(endpoints, endpoint_format(host, 80).text);
+    strings_add(endpoints, endpoint_format(host, port ? port : 443).text);
+}
+
+static int read_host(void *endpoints, const struct node *item, struct error *err)
+{
+    const char *word = NULL;
+    uint16_t port = 0;
+    if (node_text(item, "a host", &word, err) < 0)
+        return -1;
+    AUTO_FREE char *host = host_pattern(word, &port, err);
+    if (!host)
+        return error_locate(err, item->at);
+    add_endpoints(endpoints, host, port);
+    return 0;
+}
+
+static int read_registry(void *names, const struct node *item, struct error *err)
+{
+    if (read_pattern(names, item, err) < 0)
+        return -1;
+    return choose("registry", item->text, registry_names, err) < 0 ? error_locate(err, item->at)
+                                                                   : 0;
+}
+
 static int read_allowed(const struct node *map, const char *key, item_reader *read,
                         struct allowed *allowed, struct error *err)
 {
@@ -71,14 +102,29 @@ static int read_outputs(const struct node *root, struct policy *policy, struct e
     return read_allowed(map, "allow", read_finding, &policy->findings, err);
 }
 
+static int read_outward(const struct node *root, struct policy *policy, struct error *err)
+{
+    static const char *const network_keys[] = { "hosts", "private", "registries", NULL };
+    static const char *const secret_keys[] = { "allow", "mint", NULL };
+    const struct node *network = node_get(root, "network"), *secrets = node_get(root, "secrets");
+    if (fields_check(network, "network", network_keys, err) < 0 ||
+        read_allowed(network, "hosts", read_host, &policy->hosts, err) < 0 ||
+        read_allowed(network, "private", read_host, &policy->private_hosts, err) < 0 ||
+        read_allowed(network, "registries", read_registry, &policy->registries, err) < 0 ||
+        fields_check(secrets, "secrets", secret_keys, err) < 0 ||
+        read_allowed(secrets, "allow", read_pattern, &policy->secrets, err) < 0)
+        return -1;
+    return field_switch(secrets, "mint", &policy->mint, err);
+}
+
 int policies_read(struct policies *policies, const struct tree *tree, const char *path,
                   struct error *err)
 {
-    static const char *const keys[] = { "version", "limits", "strict",  "inputs",
-                                        "mounts",  "env",    "outputs", "include_credentials",
-                                        NULL };
+    static const char *const keys[] = { "version", "limits",  "strict",  "inputs",
+                                        "mounts",  "env",     "outputs", "include_credentials",
+                                        "network", "secrets", NULL };
     struct policy *policy = VECTOR_ADD(&policies->all);
-    *policy = (struct policy){ .path = xstrdup(path), .credential_files = true };
+    *policy = (struct policy){ .path = xstrdup(path), .credential_files = true, .mint = true };
     const struct node *root = fields_root(tree, keys, err);
     if (!root || field_limits(root, &policy->limits, err) < 0 ||
         field_switch(root, "strict", &policy->strict, err) < 0 ||
@@ -86,7 +132,7 @@ int policies_read(struct policies *policies, const struct tree *tree, const char
         read_section(root, "inputs", "within", read_folder, &policy->input_folders, err) < 0 ||
         read_section(root, "mounts", "within", read_folder, &policy->mount_folders, err) < 0 ||
         read_section(root, "env", "allow", read_pattern, &policy->variables, err) < 0 ||
-        read_outputs(root, policy, err) < 0)
+        read_outward(root, policy, err) < 0 || read_outputs(root, policy, err) < 0)
         return -1;
     policy->digest = node_digest(root);
     return 0;
@@ -121,6 +167,10 @@ void policies_free(struct policies *policies)
         strings_free(&policy->mount_folders.items);
         strings_free(&policy->variables.items);
         strings_free(&policy->findings.items);
+        strings_free(&policy->hosts.items);
+        strings_free(&policy->private_hosts.items);
+        strings_free(&policy->registries.items);
+        strings_free(&policy->secrets.items);
     }
     free(policies->all.items);
 }
@@ -169,6 +219,44 @@ static int enforce_grants(const struct policy *policy, const struct plan *plan, 
     return 0;
 }
 
+static bool endpoint_matches(const char *endpoint, const char *pattern)
+{
+    return host_covers(pattern, endpoint);
+}
+
+/* A private grant opens public addresses too, so it must be no way around the list of hosts. */
+static int enforce_network(const struct policy *policy, const struct network_grant *grant,
+                           struct error *err)
+{
+    if (grant->registry)
+        return enforce_allowed(&policy->registries, "the registry", grant->registry, name_matches,
+                               err);
+    bool private = grant->private && policy->private_hosts.restricted;
+    AUTO_STRINGS struct strings endpoints = { 0 };
+    add_endpoints(&endpoints, grant->host, grant->port);
+    VECTOR_EACH (endpoint, &endpoints)
+        if (enforce_allowed(private ? &policy->private_hosts : &policy->hosts,
+                            private ? "the private host" : "the host", *endpoint, endpoint_matches,
+                            err))
+            return -1;
+    return 0;
+}
+
+static int enforce_outward(const struct policy *policy, const struct plan *plan, struct error *err)
+{
+    VECTOR_EACH (grant, &plan->network.grants)
+        if (enforce_network(policy, grant, err) < 0)
+            return -1;
+    VECTOR_EACH (secret, &plan->network.secrets) {
+        if (enforce_allowed(&policy->secrets, "the secret", secret->name, name_matches, err))
+            return -1;
+        if (secret->mint.count && !policy->mint)
+            return error_refuse(err, "no secret may be minted; give %s another source, " ASK,
+                                secret->name);
+    }
+    return 0;
+}
+
 static int enforce_ceiling(const struct limit_kind *kind, uint64_t value, uint64_t ceiling,
                            struct error *err)
 {
@@ -181,7 +269,7 @@ static int enforce_ceiling(const struct limit_kind *kind, uint64_t value, uint64
 
 int policy_enforce(const struct policy *policy, struct plan *plan, struct error *err)
 {
-    int result = enforce_grants(policy, plan, err);
+    int result = enforce_grants(policy, plan, err) < 0 ? -1 : enforce_outward(policy, plan, err);
     for (enum limit limit = 0; limit < LIMIT_COUNT && result == 0; limit++)
         result = enforce_ceiling(&limit_kinds[limit], plan->limits.of[limit],
                                  policy->limits.of[limit], err);

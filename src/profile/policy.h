@@ -15,8 +15,10 @@ struct policy {
     struct digest digest;
     struct limits limits; /* 0 is no ceiling */
     uint64_t budget[BUDGET_COUNT];
-    bool strict, credential_files;
+    bool strict, credential_files, mint;
     struct allowed input_folders, mount_folders, variables, findings;
+    struct allowed hosts, private_hosts; /* each as HOST:PORT */
+    struct allowed registries, secrets;
 };
 
 /* The machine's own and the one in $CORDON_POLICY. Each applies in full, so neither can loosen. */

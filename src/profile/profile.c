@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "profile/draft.h"
 #include "profile/fields.h"
+#include "profile/outward.h"
 
 #define LONGEST_NAME 64
 
@@ -102,48 +103,6 @@ static int read_variables(const struct node *root, struct plan *plan, struct err
                             "write each variable as \"- {name: ..., value: ..., why: ...}\"");
         if (draft_variable(plan, member->key->text, variable_value(member->value), NULL, err) < 0)
             return error_locate(err, member->key->at);
-    }
-    return 0;
-}
-
-/* Grants that reach outside are listed, so that they can be shown and refused by their names. */
-static const struct outward_list {
-    const char *key, *kind;
-    const char *keys[8]; /* the first two can each be the subject */
-} outward_lists[] = {
-    { "network", "network", { "host", "registry", "port", "private", "methods", "why" } },
-    { "secrets", "secret", { "name", "host", "port", "ttl", "why" } },
-    { "ca", "ca", { "path", "why" } },
-};
-
-struct outward_reader {
-    struct plan *plan;
-    const struct outward_list *list;
-};
-
-static int read_outward(void *context, const struct node *item, struct error *err)
-{
-    const struct outward_reader *reader = context;
-    const struct outward_list *list = reader->list;
-    const char *subject = NULL, *why = NULL;
-    if (item->type != NODE_MAP && node_text(item, list->key, &subject, err) < 0)
-        return -1;
-    if (item->type == NODE_MAP) {
-        const char *key = list->keys[!node_get(item, list->keys[0]) && node_get(item, "registry")];
-        if (fields_check(item, list->key, list->keys, err) < 0 ||
-            field_needed(item, key, &subject, err) < 0 || field_text(item, "why", &why, err) < 0)
-            return -1;
-    }
-    draft_list(reader->plan, list->kind, subject, why);
-    return 0;
-}
-
-static int read_outward_lists(const struct node *root, struct plan *plan, struct error *err)
-{
-    for (size_t i = 0; i < ARRAY_LEN(outward_lists); i++) {
-        struct outward_reader reader = { plan, &outward_lists[i] };
-        if (field_each(root, outward_lists[i].key, read_outward, &reader, err) < 0)
-            return -1;
     }
     return 0;
 }
@@ -320,7 +279,7 @@ int profile_read(const struct tree *tree, struct plan *plan, struct error *err)
         field_each(root, "exclude", read_glob, &plan->exclude, err) < 0 ||
         read_grants(root, "include_credentials", &credential_files, plan, err) < 0 ||
         read_grants(root, "mounts", &mounts, plan, err) < 0 ||
-        read_variables(root, plan, err) < 0 || read_outward_lists(root, plan, err) < 0 ||
+        read_variables(root, plan, err) < 0 || outward_read(root, plan, err) < 0 ||
         field_limits(root, &plan->limits, err) < 0 || read_outputs(root, plan, err) < 0 ||
         field_each(root, "waive", read_waiver, plan, err) < 0)
         return -1;

@@ -4,17 +4,17 @@
 #include <string.h>
 
 #include "profile/draft.h"
+#include "profile/outward.h"
 #include "profile/profile.h"
 #include "secrets/secrets.h"
 
 #define WHY "command line"
 
-/* A row has one of `grant`, `set` and `listed`. One with none is a limit, or --profile. */
+/* A row has `grant` or `set`. One with neither is a limit, or --profile. */
 struct flag_row {
     struct request_flag flag;
     int (*grant)(struct plan *plan, const char *word, const char *why, struct error *err);
     int (*set)(struct plan *plan, const char *word, struct error *err);
-    const char *listed; /* the kind of a grant that is only listed */
 };
 
 struct given_flag {
@@ -60,6 +60,14 @@ static int set_strict(struct plan *plan, const char *word, struct error *err)
     return 0;
 }
 
+static int set_allow_mint(struct plan *plan, const char *word, struct error *err)
+{
+    (void)word;
+    (void)err;
+    plan->network.allow_mint = true;
+    return 0;
+}
+
 static const struct flag_row rows[] = {
     { { "--profile", 0, "FILE|NAME", "Start from this profile; flags add to it." } },
     { { "--in", 0, "PATH[:NAME]", "Copy a folder's contents, or a file, into /workspace." },
@@ -72,6 +80,17 @@ static const struct flag_row rows[] = {
     { { "--workdir", 0, "DIR", "Start in this folder of /workspace." }, .set = draft_workdir },
     { { "--env", 'e', "NAME[=VALUE]", "Set a variable, or pass on your own." },
       .grant = draft_variable_word },
+    { { "--allow-host", 0, "HOST[:PORT]", "Reach a public host, or *.DOMAIN (ports 80 and 443)." },
+      .grant = draft_host_word },
+    { { "--allow-private", 0, "HOST:PORT", "Reach one service at a private or loopback address." },
+      .grant = draft_private_word },
+    { { "--allow-registry", 0, "NAME", "Read from your own npm, pip, cargo, go or apt registry." },
+      .grant = draft_registry_word },
+    { { "--secret", 0, "NAME@HOST[:PORT]", "Let the job use your $NAME there, but never see it." },
+      .grant = draft_secret_word },
+    { { "--allow-mint", 0, NULL, "Run the profile's mint and revoke commands on this machine." },
+      .set = set_allow_mint },
+    { { "--ca", 0, "FILE", "Trust one more certificate authority." }, .grant = draft_authority },
     { { "--keep", 0, "GLOB", "Release only what matches." }, .set = set_keep },
     { { "--require", 0, "GLOB", "Fail unless the job delivers this output." }, .set = set_require },
     { { "--allow-output", 0, "KIND[:GLOB]", "Let one kind of finding through the gate." },
@@ -94,11 +113,6 @@ static const struct flag_row rows[] = {
     { { "--concurrency", 0, "N", "Jobs of this user and profile at once; others wait (64)." } },
     { { "--isolation", 0, "native|gvisor|vm" }, .set = draft_isolation },
     { { "--image", 0, "REF" }, .set = draft_image },
-    { { "--allow-host", 0, "HOST[:PORT]" }, .listed = "network" },
-    { { "--allow-private", 0, "HOST:PORT" }, .listed = "network" },
-    { { "--allow-registry", 0, "NAME" }, .listed = "network" },
-    { { "--secret", 0, "NAME@HOST[:PORT]" }, .listed = "secret" },
-    { { "--ca", 0, "FILE" }, .listed = "ca" },
 };
 
 const struct request_flag *request_flag_at(size_t index)
@@ -120,12 +134,6 @@ static int set_amount(struct plan *plan, const char *flag, const char *word, str
 
 static int apply(struct plan *plan, const struct flag_row *row, const char *word, struct error *err)
 {
-    if (row->listed) {
-        /* What follows an = is a value, where a name was wanted. */
-        AUTO_FREE char *subject = xstrndup(word, strcspn(word, "="));
-        draft_list(plan, row->listed, subject, WHY);
-        return 0;
-    }
     int result = row->grant ? row->grant(plan, word, WHY, err)
                  : row->set ? row->set(plan, word, err)
                             : set_amount(plan, row->flag.name, word, err);

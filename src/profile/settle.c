@@ -3,6 +3,7 @@
 #include <sched.h>
 #include <string.h>
 
+#include "profile/outward.h"
 #include "profile/paths.h"
 #include "profile/policy.h"
 #include "profile/request.h"
@@ -118,6 +119,31 @@ static void hash_number(struct hasher *hasher, uint64_t number)
     hasher_add(hasher, &bytes, sizeof(bytes));
 }
 
+static void hash_network(struct hasher *hasher, const struct network_plan *network)
+{
+    VECTOR_EACH (grant, &network->grants) {
+        hash_fact(hasher, "network", grant->host ? grant->host : "", grant->registry);
+        hash_number(hasher, (uint64_t)grant->port << 1 | grant->private);
+        hash_number(hasher, grant->max_sent);
+        hash_number(hasher, grant->packages.max_count);
+        hash_number(hasher, grant->packages.max_bytes);
+        hash_globs(hasher, "method", &grant->methods);
+        hash_globs(hasher, "path", &grant->paths);
+        hash_globs(hasher, "package", &grant->packages.allow);
+    }
+    VECTOR_EACH (secret, &network->secrets) {
+        hash_fact(hasher, "secret", secret->name, secret->file);
+        hash_fact(hasher, "at", secret->host, secret->header);
+        hash_number(hasher, secret->port);
+        hash_number(hasher, secret->ttl_ms);
+        hash_globs(hasher, "mint", &secret->mint);
+        hash_globs(hasher, "revoke", &secret->revoke);
+    }
+    hash_globs(hasher, "ca", &network->authorities);
+    if (network->allow_mint)
+        hash_fact(hasher, "allow-mint", "", NULL);
+}
+
 /* Of what the flags mean, not of how they are spelled. */
 static struct digest digest_plan(struct plan *plan, const struct policies *policies)
 {
@@ -145,6 +171,7 @@ static struct digest digest_plan(struct plan *plan, const struct policies *polic
     hash_globs(&hasher, "credentials", &plan->include_credentials);
     hash_globs(&hasher, "keep", &plan->outputs.keep);
     hash_globs(&hasher, "require", &plan->outputs.require);
+    hash_network(&hasher, &plan->network);
     return hasher_digest(&hasher);
 }
 
@@ -152,12 +179,13 @@ int request_settle(struct plan *plan, const char *state_folder, struct error *er
 {
     AUTO_POLICIES struct policies policies = { 0 };
     if (policies_load(&policies, err) < 0 || refuse_unbuilt(plan, err) < 0 ||
-        vet_sensitivity(plan, err) < 0 || paths_settle(plan, state_folder, err) < 0)
+        vet_sensitivity(plan, err) < 0 || paths_settle(plan, state_folder, err) < 0 ||
+        outward_settle(plan, err) < 0)
         return -1;
     VECTOR_EACH (policy, &policies.all)
         if (policy_enforce(policy, plan, err) < 0)
             return -1;
-    if (take_callers_variables(plan, err) < 0)
+    if (outward_vet_commands(plan, err) < 0 || take_callers_variables(plan, err) < 0)
         return -1;
     fill_defaults(plan, &policies);
     plan->digest = digest_plan(plan, &policies);

@@ -143,11 +143,6 @@ def test_variables_that_only_sound_secret_pass(caller):
 
 
 @pytest.mark.parametrize("flag, key", [
-    ("--allow-host=a.test", "network: [{host: a.test, why: x}]"),
-    ("--allow-private=a.test:80", "network: [{host: a.test, port: 80, private: true, why: x}]"),
-    ("--allow-registry=npm", "network: [{registry: npm, why: x}]"),
-    ("--secret=A@a.test", "secrets: [{name: A, host: a.test, why: x}]"),
-    ("--ca=a.pem", "ca: a.pem"),
     ("--isolation=vm", "isolation: gvisor"),
     ("--image=node", "image: node"),
 ])
