@@ -65,6 +65,7 @@ executable('cordon-gate-full', 'src/programs/cordon_gate.c', dependencies: full_
 executable('cordon-egress', 'src/programs/cordon_egress.c', broker_sources,
            dependencies: [core, dependency('openssl', version: '>=3.0')])
 executable('cordon-dial', 'src/programs/cordon_dial.c', dialer_sources, dependencies: core)
+executable('cordon-mint', 'src/programs/cordon_mint.c', dependencies: core, link_args: static_link)
 
 executable('cordon-scope', 'src/programs/cordon_scope.c', 'src/limits/scope_bus.c',
            'src/limits/scope_keeper.c', dependencies: [core, dependency('libsystemd')])

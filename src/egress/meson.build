@@ -7,11 +7,16 @@ sources += files(
   'broker/paths.c',
   'broker/request.c',
   'broker/swap.c',
+  'credentials.c',
   'dialer/proxy.c',
   'egress.c',
   'journal.c',
+  'mint/command.c',
+  'mint/keeper.c',
+  'mint/note.c',
   'protocol.c',
   'rules.c',
+  'secret_value.c',
   'trust.c',
 )
 
