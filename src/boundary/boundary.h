@@ -11,6 +11,8 @@
 
 #include "base/verdict.h"
 #include "boundary/feed.h"
+#include "egress/egress.h"
+#include "egress/provisions.h"
 #include "profile/plan.h"
 
 struct boundary_order {
@@ -22,6 +24,13 @@ struct boundary_order {
 struct boundary_streams {
     int fds[3];        /* the job's ends of its pipes; -1 where `terminal` has the stream's bit */
     unsigned terminal; /* the streams that are to be one private pty */
+};
+
+/* Where the job's connections are to reach the broker. */
+struct boundary_door {
+    bool for_names; /* every address that the resolver gives, in place of `address` */
+    struct address address;
+    uint16_t port;
 };
 
 struct visible_mount {
@@ -75,6 +84,11 @@ struct boundary {
     struct boundary_order order;
     struct boundary_facts facts;
     struct boundary_usage usage; /* as of the latest sample, or of stop */
+    /* The caller sets these two before begin. */
+    const struct provisions *provisions;
+    VECTOR(struct boundary_door) doors;
+    VECTOR(struct gateway_fd)
+        gateway; /* once started: sockets for the broker, for the caller to take */
     struct feed feed;
     int event_fd;    /* readable when read_event has something */
     int terminal_fd; /* the pty's master once started, for the caller to take; else -1 */

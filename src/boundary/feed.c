@@ -53,9 +53,16 @@ void feed_text(struct feed *feed, enum step_kind kind, const char *first, const 
     feed_step(feed, (struct step_header){ .kind = kind }, first, second);
 }
 
-void feed_data(struct feed *feed, const void *data, size_t size)
+void feed_bytes(struct feed *feed, enum step_kind kind, const char *first, const char *data,
+                size_t size)
 {
-    add(feed, (struct step_header){ .kind = STEP_INPUT_DATA }, NULL, 0, data, size);
+    size_t at = 0;
+    do {
+        size_t piece = size - at < STEP_MOST_TEXT / 2 ? size - at : STEP_MOST_TEXT / 2;
+        add(feed, (struct step_header){ .kind = kind }, first, first ? strlen(first) : 0, data + at,
+            piece);
+        at += piece;
+    } while (at < size);
 }
 
 int feed_flush(struct feed *feed, struct error *err)

@@ -16,6 +16,8 @@ struct feed {
 /* Either string may be NULL. */
 void feed_step(struct feed *feed, struct step_header header, const char *first, const char *second);
 void feed_text(struct feed *feed, enum step_kind kind, const char *first, const char *second);
-void feed_data(struct feed *feed, const void *data, size_t size);
+/* As many steps of that kind as the bytes need, and at least one. `first` may be NULL. */
+void feed_bytes(struct feed *feed, enum step_kind kind, const char *first, const char *data,
+                size_t size);
 int feed_flush(struct feed *feed, struct error *err);
 void feed_close(struct feed *feed);

@@ -12,8 +12,11 @@ sources += files(
 )
 
 init_sources = files(
+  'init/gateway.c',
   'init/launch.c',
   'init/namespaces.c',
+  'init/netlink.c',
+  'init/redirect.c',
   'init/root.c',
   'init/serve.c',
   'init/steps.c',

@@ -12,6 +12,7 @@
 #define JOB_HOME "/home/job"
 #define JOB_WORKSPACE "/workspace"
 #define JOB_HOSTNAME "cordon"
+#define RESOLVER_ADDRESS 0x7f000035 /* 127.0.0.53 */
 
 /* Init's descriptors, after the job's stdin, stdout and stderr. */
 #define INIT_CONTROL_FD 3
@@ -23,13 +24,15 @@ enum step_kind {
     STEP_SCRATCH,        /* first: the options of the writable tmpfs */
     STEP_FOLDER,         /* first: path */
     STEP_SYMLINK,        /* first: path; second: target */
-    STEP_TEXT,           /* first: path; second: content */
+    STEP_TEXT,           /* first: path; second: content, or more of it */
     STEP_BIND,           /* first: path; second: source; number: enum bind_shape */
     STEP_WRITABLE,       /* first: path; second: its folder in the scratch; flags: mode */
     STEP_SERVE,          /* first: path; second: source; number: inode; flags: enum serve_flags */
     STEP_KERNEL_FOLDERS, /* /proc and /dev/pts */
     STEP_ENTER_ROOT,
     STEP_ENTER_NETWORK,
+    STEP_DOOR,    /* first: a granted address; flags: whether it stands for its /16; number: port */
+    STEP_GATEWAY, /* flags: whether nftables may be tried */
     STEP_JOIN_CGROUPS, /* flags: how many `tasks` files wait on the control socket */
     STEP_INPUT_FOLDER, /* first: path; flags: mode */
     STEP_INPUT_LINK,   /* first: path; second: target */
@@ -80,6 +83,8 @@ struct order {
 
 enum report_kind {
     REPORT_FAILED = 1,  /* value: errno; text: why the sandbox could not be built */
+    REPORT_LISTENER,    /* with a socket for the broker */
+    REPORT_ATTEMPTS,    /* the same */
     REPORT_READY,       /* value: Landlock's version; with the descriptors below */
     REPORT_NOT_STARTED, /* value: errno of exec */
     REPORT_ENDED,       /* value: wait status; bits: whether the process limit was reached */
@@ -90,6 +95,7 @@ enum ready_fd {
     READY_SCRATCH,
     READY_PROC,
     READY_SEGMENTS, /* /proc/sysvipc/shm, which shows the IPC namespace of whoever opened it */
+    READY_RESOLVER,
     READY_NETWORK_NAMESPACE,
     READY_MOUNT_NAMESPACE,
     READY_TERMINAL, /* only if one was asked for */

@@ -17,8 +17,9 @@ static int transfer(long call, capability_sets sets)
 
 int privileges_keep_for_exec(void)
 {
-    static const unsigned long needed[] = { CAP_SETGID,    CAP_SETUID,    CAP_SETPCAP,
-                                            CAP_NET_ADMIN, CAP_SYS_ADMIN, CAP_SYS_RESOURCE };
+    static const unsigned long needed[] = { CAP_SETGID,    CAP_SETUID,      CAP_SETPCAP,
+                                            CAP_NET_ADMIN, CAP_NET_RAW,     CAP_NET_BIND_SERVICE,
+                                            CAP_SYS_ADMIN, CAP_SYS_RESOURCE };
     capability_sets sets = { 0 };
     if (transfer(SYS_capget, sets) < 0)
         return -1;

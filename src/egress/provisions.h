@@ -21,3 +21,14 @@ static inline struct buffer *provide_file(struct provisions *provisions, const c
     file->path = xstrdup(path);
     return &file->content;
 }
+
+static inline void provisions_free(struct provisions *provisions)
+{
+    strings_free(&provisions->variables);
+    VECTOR_EACH (file, &provisions->files) {
+        free(file->path);
+        buffer_free(&file->content);
+    }
+    free(provisions->files.items);
+    buffer_free(&provisions->authorities);
+}

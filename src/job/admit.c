@@ -62,6 +62,8 @@ int job_note_traces(struct job *job, struct error *err)
 int job_take_lease(struct job *job, struct error *err)
 {
     const struct state *state = job->order.state;
+    if (job->lease.fd >= 0)
+        return 0;
     reap_in_passing(state, &job->id, job->order.notifier);
     if (lease_create(state, job->id, &job->lease, err) < 0)
         return -1;

@@ -84,7 +84,7 @@ static int copy_file(struct copying *copying, struct manifest_entry *entry)
     struct hasher hasher;
     hasher_start(&hasher);
     while (got > 0 && !copying->feed->failure) {
-        feed_data(copying->feed, copying->block, (size_t)got);
+        feed_bytes(copying->feed, STEP_INPUT_DATA, NULL, copying->block, (size_t)got);
         hasher_add(&hasher, copying->block, (size_t)got);
         entry->size += (uint64_t)got;
         got = got < SECRET_FILE_HEAD ? 0 : read_full(fd, copying->block, SECRET_FILE_HEAD);

@@ -97,6 +97,10 @@ void job_make_environment(struct job *job)
     cpu_set_t allowed;
     if (sched_getaffinity(0, sizeof(allowed), &allowed) < 0 || cpus < (uint64_t)CPU_COUNT(&allowed))
         add_default(job, "OMP_NUM_THREADS", amount_format(cpus, UNIT_COUNT).text);
+    VECTOR_EACH (provided, &job->provisions.variables) {
+        AUTO_FREE char *name = xstrndup(*provided, strcspn(*provided, "="));
+        add_default(job, name, *provided + strlen(name) + 1);
+    }
     VECTOR_EACH (granted, &plan->env)
         strings_take(&job->variables, xformat("%s=%s", granted->name, granted->value));
 }

@@ -114,6 +114,9 @@ static void explain(const struct job *job)
         notify(notifier, "%s", job->outcome.reason.text);
     if (job->ran)
         explain_soft_limits(job);
+    journal_explain(&job->egress.journal, notifier);
+    if (*job->egress.trouble.text)
+        notify(notifier, "the job lost its network: %s; run it again", job->egress.trouble.text);
     explain_streams(job);
     gate_summarize(&job->gate, notifier);
     size_t waiting = 0;

@@ -39,13 +39,15 @@ static int start(struct job *job, struct error *err)
     console_connect(&job->console, take_fd(&boundary->terminal_fd));
     if (job->console.terminal_streams)
         boundary->kind->resume(boundary);
-    return job_note_traces(job, err);
+    return job_connect_network(job, err) < 0 ? -1 : job_note_traces(job, err);
 }
 
 static void stop(struct job *job)
 {
     if (job->boundary)
         job->stopped = job->boundary->kind->stop(job->boundary, &job->outcome.reason);
+    job->helper_survived = !egress_stop(&job->egress);
+    job->cleanup.checks[CLEANUP_CREDENTIALS] = credentials_end(job->credentials);
     console_collect(&job->console);
     job_settle(job);
 }
@@ -85,8 +87,10 @@ static void destroy(struct job *job)
     if (job->boundary)
         job->boundary->kind->destroy(job->boundary, &job->cleanup);
     for (int i = 0; !job->boundary && i < CLEANUP_CHECK_COUNT; i++)
-        job->cleanup.checks[i] = observe(VERDICT_PASS, "nothing was made");
-    cleanup_check_credentials(&job->cleanup);
+        if (i != CLEANUP_CREDENTIALS)
+            job->cleanup.checks[i] = observe(VERDICT_PASS, "nothing was made");
+    if (job->helper_survived)
+        job->cleanup.checks[CLEANUP_NETWORK] = observe(VERDICT_FAIL, "the broker outlived SIGKILL");
     close_fd(&job->slot_fd);
 }
 
@@ -129,6 +133,7 @@ void job_run(const struct job_order *order, struct job *job)
         .slot_fd = -1,
         .destination_fd = -1,
         .lease = NO_LEASE,
+        .egress = NO_EGRESS,
         .outcome = { .status = OUTCOME_REFUSED, .exit_code = -1 },
     };
     struct error *err = &job->outcome.reason;
@@ -137,7 +142,7 @@ void job_run(const struct job_order *order, struct job *job)
     if (!order->plan) {
         *err = *order->refusal;
     } else if (job_list_inputs(job, err) == 0 && job_admit(job, err) == 0 &&
-               open_destination(job, err) == 0) {
+               open_destination(job, err) == 0 && job_prepare_network(job, err) == 0) {
         job->outcome.status = OUTCOME_ERROR;
         if (build(job, err) == 0 && job_copy_inputs(job, err) == 0 && start(job, err) == 0)
             job_supervise(job);
@@ -155,6 +160,9 @@ void job_free(struct job *job)
     console_close(&job->console);
     lease_close(&job->lease);
     close_fd(&job->destination_fd);
+    egress_free(&job->egress);
+    credentials_free(job->credentials);
+    provisions_free(&job->provisions);
     manifest_free(&job->inputs);
     strings_free(&job->left_out);
     strings_free(&job->variables);

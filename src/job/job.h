@@ -6,6 +6,7 @@
 #include "base/notice.h"
 #include "boundary/boundary.h"
 #include "console/console.h"
+#include "egress/credentials.h"
 #include "gate/gate.h"
 #include "record/lease.h"
 
@@ -59,6 +60,10 @@ struct job {
     struct lease lease;
     struct boundary *boundary;
     struct console console;
+    struct egress egress;
+    struct credentials *credentials;
+    struct provisions provisions;
+    bool helper_survived;
     struct manifest inputs;
     struct strings left_out; /* of the inputs: credentials, sockets */
     struct strings variables;

@@ -6,6 +6,7 @@ sources += files(
   'explain.c',
   'inputs.c',
   'job.c',
+  'network.c',
   'reap.c',
   'report.c',
   'supervise.c',

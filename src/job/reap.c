@@ -57,6 +57,7 @@ static void forget_unobserved(json_t *record)
     }
     json_object_foreach (json_object_get(record, "limits"), key, value)
         json_object_set_new(value, "hit", json_null());
+    json_object_set_new(record, "connections_omitted", json_null());
     json_object_set_new(record, "outcome",
                         json_pack("{ss sn sn sn ss}", "status", "killed", "exit_code", "signal",
                                   "limit", "reason",
@@ -79,7 +80,8 @@ static int close_orphan(const struct state *state, const char *id, json_t *facts
         return error_set(err, "job %s was started by another version of cordon; run its gc", id);
     struct cleanup cleanup = { 0 };
     kind->reap(id, json_object_get(facts, "traces"), &cleanup);
-    cleanup_check_credentials(&cleanup);
+    cleanup.checks[CLEANUP_CREDENTIALS] =
+        credentials_reap(state, id, json_object_get(record, "secrets"));
     forget_unobserved(record);
     json_object_set_new(record, "cleanup", cleanup_json(&cleanup));
     json_array_append_new(reaped,

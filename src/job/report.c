@@ -133,19 +133,11 @@ static json_t *stream_json(const struct transcript *transcript)
                      digest_hex(hasher_digest(&transcript->hasher)).text, "tail", json_text(tail));
 }
 
-void cleanup_check_credentials(struct cleanup *cleanup)
-{
-    enum verdict processes = cleanup->checks[CLEANUP_PROCESSES].verdict;
-    cleanup->checks[CLEANUP_CREDENTIALS] =
-        processes == VERDICT_PASS
-            ? observe(VERDICT_PASS, "no secret was granted, and no process has the job's identity")
-            : observe(VERDICT_UNKNOWN, "a process may still have the job's identity");
-}
-
 bool cleanup_needs_retry(const struct cleanup *cleanup)
 {
     return cleanup->checks[CLEANUP_PROCESSES].verdict == VERDICT_FAIL ||
-           cleanup->checks[CLEANUP_CGROUPS].verdict == VERDICT_FAIL;
+           cleanup->checks[CLEANUP_CGROUPS].verdict == VERDICT_FAIL ||
+           cleanup->checks[CLEANUP_CREDENTIALS].verdict == VERDICT_FAIL;
 }
 
 enum verdict cleanup_verdict(const struct cleanup *cleanup)
@@ -189,7 +181,9 @@ json_t *job_record(const struct job *job)
         { "usage", usage_json(job) },
         { "stdout", stream_json(&job->console.streams[0].transcript) },
         { "stderr", stream_json(&job->console.streams[1].transcript) },
-        { "connections", json_array() },
+        { "connections", journal_json(&job->egress.journal) },
+        { "connections_omitted", json_integer((json_int_t)job->egress.journal.omitted) },
+        { "secrets", credentials_json(job->credentials) },
         { "outputs", outputs_json(&job->gate.outputs) },
         { "deleted", masked_list(&job->gate.deleted) },
         { "missing", masked_list(&job->gate.missing) },

@@ -20,6 +20,10 @@ int job_copy_inputs(struct job *job, struct error *err);
 /* For the gate: opens the host's file that an input came from. The context is the plan. */
 int job_open_original(const void *context, const struct manifest_entry *entry);
 
+/* network.c: before the boundary begins, and once it has started. */
+int job_prepare_network(struct job *job, struct error *err);
+int job_connect_network(struct job *job, struct error *err);
+
 /* environment.c */
 void job_make_environment(struct job *job);
 /* toolchain.c: says so if the caller's PATH has the command in a place that the job cannot see. */
@@ -39,7 +43,5 @@ void job_settle(struct job *job);
 json_t *job_record(const struct job *job);
 json_t *cleanup_json(const struct cleanup *cleanup);
 enum verdict cleanup_verdict(const struct cleanup *cleanup);
-/* Whether a process or a cgroup is left that a later gc may remove. */
+/* Whether a process, a cgroup or a secret is left that a later gc may remove. */
 bool cleanup_needs_retry(const struct cleanup *cleanup);
-/* Fills in the credentials check, from the others. */
-void cleanup_check_credentials(struct cleanup *cleanup);

@@ -148,16 +148,19 @@ void job_supervise(struct job *job)
                            .timeout_at = began + job->order.plan->limits.of[LIMIT_TIMEOUT],
                            .sample_at = began + job->boundary->sample_every_ms };
     while (!watch.over) {
-        struct pollfd waits[2 + CONSOLE_WAITS] = { { job->boundary->event_fd, POLLIN, 0 },
-                                                   { job->order.signal_fd, POLLIN, 0 } };
-        console_waits(&job->console, waits + 2);
+        struct pollfd waits[3 + CONSOLE_WAITS] = { { job->boundary->event_fd, POLLIN, 0 },
+                                                   { job->order.signal_fd, POLLIN, 0 },
+                                                   { job->egress.watch_fd, POLLIN, 0 } };
+        console_waits(&job->console, waits + 3);
         uint64_t now = clock_steady_ms(), next = MIN(watch.timeout_at, watch.sample_at);
         if (poll(waits, ARRAY_LEN(waits), next > now ? (int)(next - now) : 0) < 0 &&
             errno != EINTR) {
             error_errno(&job->outcome.reason, "watch the job");
             break;
         }
-        console_move(&job->console, waits + 2);
+        console_move(&job->console, waits + 3);
+        if (waits[2].revents)
+            egress_attend(&job->egress);
         if (waits[0].revents)
             on_event(&watch);
         else if (waits[1].revents)

@@ -16,11 +16,20 @@ struct step {
     const char *first, *second;
 };
 
+/* An address and port of the job's network that leads to the broker. */
+struct door {
+    uint8_t address[16]; /* IPv4 is the last four */
+    bool is_v4, is_range;
+    uint16_t port;
+};
+
 struct init {
     int scratch_fd, workspace_fd, proc_fd, network_fd;
     pthread_t network_maker;
     struct error network_error;
     bool low_ports_open;
+    int resolver_fd;
+    VECTOR(struct door) doors;
     struct strings writable; /* relative to the root */
     unsigned served;
     uint64_t served_by_bind;
@@ -52,6 +61,12 @@ step_handler step_serve;
 /* namespaces.c */
 int namespaces_begin(struct init *init, struct error *err);
 step_handler step_identity, step_enter_network, step_join_cgroups;
+
+/* gateway.c */
+int gateway_open_resolver(void);
+step_handler step_door, step_gateway;
+/* redirect.c: fails where the kernel has no nftables NAT. */
+int redirect_doors(const struct init *init, uint16_t listener);
 
 /* unpack.c */
 step_handler step_input_folder, step_input_link, step_input_file, step_input_data;

@@ -104,6 +104,7 @@ static int gather_descriptors(const struct init *init, struct message_fds *ready
     *ready = (struct message_fds){ .count = READY_TERMINAL };
     ready->fds[READY_SCRATCH] = init->scratch_fd;
     ready->fds[READY_PROC] = init->proc_fd;
+    ready->fds[READY_RESOLVER] = init->resolver_fd;
     ready->fds[READY_NETWORK_NAMESPACE] = init->network_fd;
     if ((ready->fds[READY_SEGMENTS] = open("/proc/sysvipc/shm", O_RDONLY | O_CLOEXEC)) < 0 ||
         (ready->fds[READY_MOUNT_NAMESPACE] = open("/proc/1/ns/mnt", O_RDONLY | O_CLOEXEC)) < 0)

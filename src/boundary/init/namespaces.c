@@ -20,7 +20,7 @@ static int set_up_loopback(int fd)
     struct ifreq up = { .ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING };
     /* With 127.0.0.1 alone, glibc takes IPv4 for unconfigured and AI_ADDRCONFIG look-ups fail. */
     struct ifreq second = { .ifr_name = "lo:1" };
-    struct sockaddr_in address = { .sin_family = AF_INET, .sin_addr = { htonl(0x7f000035) } };
+    struct sockaddr_in address = { .sin_family = AF_INET, .sin_addr = { htonl(RESOLVER_ADDRESS) } };
     memcpy(&second.ifr_addr, &address, sizeof(address));
     return ioctl(fd, SIOCSIFFLAGS, &up) < 0 ? -1 : ioctl(fd, SIOCSIFADDR, &second);
 }
@@ -43,6 +43,7 @@ static void *make_network(void *context)
     if (unshare_patiently(CLONE_NEWNET) < 0)
         error_errno(&init->network_error, "make a network namespace");
     else if ((fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0)) < 0 || set_up_loopback(fd) < 0 ||
+             (init->resolver_fd = gateway_open_resolver()) < 0 ||
              (init->network_fd = ioctl(fd, SIOCGSKNS)) < 0)
         error_errno(&init->network_error, "set up the job's loopback");
     else

@@ -42,7 +42,8 @@ int step_symlink(struct init *init, const struct step *step, struct error *err)
 int step_text(struct init *init, const struct step *step, struct error *err)
 {
     (void)init;
-    AUTO_CLOSE int fd = open(step->first, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+    AUTO_CLOSE int fd =
+        open(step->first, O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, 0644);
     if (fd < 0 || write_all(fd, step->second, step->header.second_size) < 0)
         return error_errno(err, "write /%s", step->first);
     return 0;

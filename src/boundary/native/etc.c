@@ -76,6 +76,7 @@ static const char *const granted[] = {
 
 struct listing {
     struct feed *feed;
+    const struct provisions *provisions;
     struct strings top;  /* the names in the host's /etc */
     struct strings made; /* folders that the job's /etc has so far */
 };
@@ -96,6 +97,9 @@ static void grant(struct listing *listing, const char *source, bool hide)
 {
     struct stat status;
     char target[PATH_MAX] = "";
+    VECTOR_EACH (file, &listing->provisions->files)
+        if (path_within(file->path, source))
+            return;
     if (lstat(source, &status) < 0 || !(status.st_mode & S_IROTH))
         return;
     struct step_header step = { .kind = STEP_BIND, .number = BIND_HIDE };
@@ -140,13 +144,18 @@ static void grant_matches(struct listing *listing, const char *folder, const cha
     }
 }
 
-void native_lay_out_etc(struct feed *feed)
+void native_lay_out_etc(struct feed *feed, const struct provisions *provisions)
 {
-    struct listing listing = { .feed = feed };
+    struct listing listing = { .feed = feed, .provisions = provisions };
     strings_add(&listing.made, "");
     for (size_t i = 0; i < ARRAY_LEN(made_up); i++) {
         make_parent(&listing, made_up[i][0]);
         feed_text(feed, STEP_TEXT, made_up[i][0], made_up[i][1]);
+    }
+    VECTOR_EACH (file, &provisions->files) {
+        make_parent(&listing, file->path + 1);
+        feed_bytes(feed, STEP_TEXT, file->path + 1, buffer_text(&file->content),
+                   file->content.size);
     }
     feed_text(feed, STEP_SYMLINK, "etc/mtab", "/proc/self/mounts");
     list_names("/etc", &listing.top);

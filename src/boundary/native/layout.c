@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <string.h>
 #include <sys/stat.h>
 
 #include "base/fd.h"
@@ -127,6 +128,24 @@ static int serve_grant(struct native *native, const struct path_grant *grant, st
     return 0;
 }
 
+/* CORDON_REDIRECT=none chooses the plain listeners that a kernel without nftables gets. */
+static void lay_out_network(struct boundary *boundary)
+{
+    const struct address stand_ins = {
+        { [10] = 0xff, 0xff, STAND_IN_NETWORK >> 24, STAND_IN_NETWORK >> 16 & 0xff }
+    };
+    const char *choice = getenv("CORDON_REDIRECT");
+    feed_text(&boundary->feed, STEP_ENTER_NETWORK, NULL, NULL);
+    VECTOR_EACH (door, &boundary->doors)
+        feed_step(&boundary->feed,
+                  (struct step_header){ STEP_DOOR, door->for_names, door->port, 0, 0 },
+                  address_format(door->for_names ? &stand_ins : &door->address).text, NULL);
+    struct step_header gateway = { .kind = STEP_GATEWAY,
+                                   .flags = !choice || strcmp(choice, "none") != 0 };
+    if (boundary->doors.count)
+        feed_step(&boundary->feed, gateway, NULL, NULL);
+}
+
 int native_lay_out(struct native *native, struct error *err)
 {
     struct feed *feed = &native->boundary.feed;
@@ -139,13 +158,13 @@ int native_lay_out(struct native *native, struct error *err)
               NULL, NULL);
     lay_out_scratch(native);
     lay_out_skeleton(native);
-    native_lay_out_etc(feed);
+    native_lay_out_etc(feed, native->boundary.provisions);
     note_mount(native, "/etc", false, "list");
     lay_out_system(native);
     VECTOR_EACH (grant, &plan->mounts)
         if (serve_grant(native, grant, err) < 0)
             return -1;
     feed_text(feed, STEP_ENTER_ROOT, NULL, NULL);
-    feed_text(feed, STEP_ENTER_NETWORK, NULL, NULL);
+    lay_out_network(&native->boundary);
     return feed_flush(feed, err);
 }

@@ -116,21 +116,41 @@ static void note_served(struct native *native, uint64_t by_bind)
     }
 }
 
-static int await_ready(struct native *native, struct error *err)
+/* Waits for the first report that does not bring a socket for the broker. */
+static int await_report(struct native *native, struct report *report, struct message_fds *fds,
+                        struct error *err)
 {
     struct boundary *boundary = &native->boundary;
     struct pollfd waits[] = { { boundary->event_fd, POLLIN, 0 },
                               { boundary->order.cancel_fd, POLLIN, 0 } };
-    if (TEMP_FAILURE_RETRY(poll(waits, ARRAY_LEN(waits), -1)) < 0 || !waits[0].revents)
-        return error_set(err, "the job was stopped before it started");
+    for (;;) {
+        if (TEMP_FAILURE_RETRY(poll(waits, ARRAY_LEN(waits), -1)) < 0 || !waits[0].revents)
+            return error_set(err, "the job was stopped before it started");
+        if (!read_report(native, report, fds))
+            return error_set(err, "the sandbox died while it was built");
+        if ((report->kind != REPORT_LISTENER && report->kind != REPORT_ATTEMPTS) || fds->count != 1)
+            return report->kind == REPORT_FAILED ? take_failure(report, err) : 0;
+        *VECTOR_ADD(&boundary->gateway) =
+            (struct gateway_fd){ report->kind == REPORT_LISTENER ? GATEWAY_LISTENER
+                                                                 : GATEWAY_ATTEMPTS,
+                                 fds->fds[--fds->count] };
+    }
+}
+
+static int await_ready(struct native *native, struct error *err)
+{
+    struct boundary *boundary = &native->boundary;
     struct report report = { 0 };
     struct message_fds ready = { .count = 0 };
-    if (!read_report(native, &report, &ready) || report.kind != REPORT_READY ||
+    if (await_report(native, &report, &ready, err) < 0)
+        return -1;
+    if (report.kind != REPORT_READY ||
         ready.count != (native->streams.terminal ? READY_FD_COUNT : READY_TERMINAL)) {
         message_fds_close(&ready);
-        return report.kind == REPORT_FAILED ? take_failure(&report, err)
-                                            : error_set(err, "the sandbox died while it was built");
+        return error_set(err, "cordon-init does not match cordon; build or install both again");
     }
+    *VECTOR_ADD(&boundary->gateway) =
+        (struct gateway_fd){ GATEWAY_RESOLVER, ready.fds[READY_RESOLVER] };
     native->scratch_fd = ready.fds[READY_SCRATCH];
     native->proc_fd = ready.fds[READY_PROC];
     native->segments_fd = ready.fds[READY_SEGMENTS];
@@ -213,7 +233,10 @@ static struct boundary_event native_read_event(struct boundary *boundary)
 static void find_cause(struct native *native, int status, struct error *reason)
 {
     struct report report = { 0 };
-    if (read_report(native, &report, NULL) && report.kind == REPORT_FAILED) {
+    struct message_fds unused = { .count = 0 };
+    while (read_report(native, &report, &unused) && report.kind != REPORT_FAILED)
+        message_fds_close(&unused);
+    if (report.kind == REPORT_FAILED) {
         take_failure(&report, reason);
     } else if (WIFEXITED(status) && WEXITSTATUS(status) > 2) {
         errno = WEXITSTATUS(status);
@@ -256,6 +279,10 @@ static void native_free(struct boundary *boundary)
     for (size_t i = 0; i < ARRAY_LEN(fds); i++)
         close_fd(fds[i]);
     feed_close(&boundary->feed);
+    VECTOR_EACH (socket, &boundary->gateway)
+        close_fd(&socket->fd);
+    free(boundary->gateway.items);
+    free(boundary->doors.items);
     close_fd(&native->segments_fd);
     mount_table_free(&native->host_mounts);
     cgroups_free(native->cgroups);

@@ -45,7 +45,7 @@ int native_hand_over(struct native *native, struct message_fds *fds, struct erro
 /* layout.c: feeds the steps that build the job's root. */
 int native_lay_out(struct native *native, struct error *err);
 /* etc.c */
-void native_lay_out_etc(struct feed *feed);
+void native_lay_out_etc(struct feed *feed, const struct provisions *provisions);
 /* root_mount.c: for a root caller, a detached copy of the grant's mount that the job can read. */
 int native_clone_mount(const struct native *native, const struct path_grant *grant,
                        struct error *err);

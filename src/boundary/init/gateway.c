@@ -1,0 +1,125 @@
+/* The sockets through which the broker, outside, serves the job's network. That network has only
+ * loopback, so no packet leaves it: the broker carries a connection's bytes, or nothing does. */
+#include <arpa/inet.h>
+#include <errno.h>
+#include <linux/filter.h>
+#include <linux/rtnetlink.h>
+#include <string.h>
+#include <sys/ioctl.h>
+
+#include "base/fd.h"
+#include "boundary/init/init.h"
+#include "boundary/init/netlink.h"
+
+#define LOOPBACK_INDEX 1
+/* Above the ports that the kernel gives out, and away from those that programs choose. */
+#define LISTENER_PORT 64077
+#define NEW_SOCKET (SOCK_CLOEXEC | SOCK_NONBLOCK)
+
+int gateway_open_resolver(void)
+{
+    struct sockaddr_in where = { AF_INET, htons(53), { htonl(RESOLVER_ADDRESS) }, { 0 } };
+    AUTO_CLOSE int fd = socket(AF_INET, SOCK_DGRAM | NEW_SOCKET, 0);
+    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int)) < 0 ||
+        bind(fd, (struct sockaddr *)&where, sizeof(where)) < 0)
+        return -1;
+    return take_fd(&fd);
+}
+
+int step_door(struct init *init, const struct step *step, struct error *err)
+{
+    struct door *door = VECTOR_ADD(&init->doors);
+    door->port = (uint16_t)step->header.number;
+    door->is_range = step->header.flags;
+    door->is_v4 = inet_pton(AF_INET, step->first, door->address + 12) == 1;
+    if (!door->is_v4 && inet_pton(AF_INET6, step->first, door->address) != 1)
+        return error_set(err, "%s is no address", step->first);
+    return 0;
+}
+
+static int hand_out(int fd, enum report_kind kind)
+{
+    AUTO_CLOSE int socket = fd;
+    return fd < 0
+               ? -1
+               : init_report((struct report){ .kind = kind }, &(struct message_fds){ { fd }, 1 });
+}
+
+static int listen_at(const void *where, socklen_t size, int family)
+{
+    AUTO_CLOSE int fd = socket(family, SOCK_STREAM | NEW_SOCKET, 0);
+    if (fd < 0 || setsockopt(fd, IPPROTO_IP, IP_FREEBIND, &(int){ 1 }, sizeof(int)) < 0 ||
+        bind(fd, where, size) < 0 || listen(fd, 4096) < 0)
+        return -1;
+    return take_fd(&fd);
+}
+
+static int listen_v4(uint32_t address, uint16_t port)
+{
+    struct sockaddr_in where = { AF_INET, htons(port), { htonl(address) }, { 0 } };
+    return listen_at(&where, sizeof(where), AF_INET);
+}
+
+/* What is routed as local is delivered to the job's own stack, which refuses it at once. */
+static int route_locally(unsigned char family, const uint8_t *address, unsigned char bits)
+{
+    AUTO_CLOSE int fd = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
+    struct netlink netlink = { 0 };
+    struct rtmsg route = { .rtm_family = family,
+                           .rtm_dst_len = bits,
+                           .rtm_table = RT_TABLE_LOCAL,
+                           .rtm_protocol = RTPROT_BOOT,
+                           .rtm_scope = RT_SCOPE_HOST,
+                           .rtm_type = RTN_LOCAL };
+    netlink_begin(&netlink, RTM_NEWROUTE, NLM_F_CREATE | NLM_F_ACK, &route, sizeof(route));
+    netlink_add(&netlink, RTA_OIF, &(int){ LOOPBACK_INDEX }, sizeof(int));
+    if (bits)
+        netlink_add(&netlink, RTA_DST, address, bits / 8);
+    return netlink_send(&netlink, fd) < 0 && errno != EEXIST ? -1 : 0;
+}
+
+/* Sees the first packet of each connection that is not to the job's own 127.0.0.0/16. */
+static int watch_attempts(void)
+{
+    static struct sock_filter first_packets[] = {
+        BPF_STMT(BPF_LD | BPF_H | BPF_ABS, 16),
+        BPF_JUMP(BPF_JMP | BPF_JEQ, 0x7f00, 4, 0),
+        BPF_STMT(BPF_LDX | BPF_B | BPF_MSH, 0),
+        BPF_STMT(BPF_LD | BPF_B | BPF_IND, 13),
+        BPF_STMT(BPF_ALU | BPF_AND, 0x12),
+        BPF_JUMP(BPF_JMP | BPF_JEQ, 0x02, 1, 0),
+        BPF_STMT(BPF_RET, 0),
+        BPF_STMT(BPF_RET, 64),
+    };
+    struct sock_fprog program = { ARRAY_LEN(first_packets), first_packets };
+    AUTO_CLOSE int fd = socket(AF_INET, SOCK_RAW | NEW_SOCKET, IPPROTO_TCP);
+    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_ATTACH_FILTER, &program, sizeof(program)) < 0)
+        return -1;
+    return take_fd(&fd);
+}
+
+/* A port that is taken has a listener of ours already, for all addresses. */
+static int open_door(const struct door *door)
+{
+    struct sockaddr_in6 where = { .sin6_family = AF_INET6, .sin6_port = htons(door->port) };
+    memcpy(&where.sin6_addr, door->address, sizeof(door->address));
+    if (!door->is_v4 && !IN6_IS_ADDR_LOOPBACK(&where.sin6_addr) &&
+        route_locally(AF_INET6, door->address, 128) < 0)
+        return -1;
+    int fd = door->is_v4 ? listen_v4(INADDR_ANY, door->port)
+                         : listen_at(&where, sizeof(where), AF_INET6);
+    return fd < 0 && errno == EADDRINUSE ? 0 : hand_out(fd, REPORT_LISTENER);
+}
+
+int step_gateway(struct init *init, const struct step *step, struct error *err)
+{
+    if (route_locally(AF_INET, NULL, 0) < 0 || hand_out(watch_attempts(), REPORT_ATTEMPTS) < 0)
+        return error_errno(err, "set up the job's network");
+    bool redirected = step->header.flags && redirect_doors(init, LISTENER_PORT) == 0;
+    if (redirected && hand_out(listen_v4(INADDR_LOOPBACK, LISTENER_PORT), REPORT_LISTENER) < 0)
+        return error_errno(err, "listen in the job's network");
+    VECTOR_EACH (door, &init->doors)
+        if (!(redirected && door->is_v4) && open_door(door) < 0)
+            return error_errno(err, "listen on port %u in the job's network", door->port);
+    return 0;
+}

@@ -1,0 +1,113 @@
+/* Turns the plan's network grants into the broker's rules, the boundary's doors, and what the job's
+ * clients need. */
+#include <string.h>
+
+#include "egress/registry.h"
+#include "egress/trust.h"
+#include "job/steps.h"
+
+#define BUNDLE "/etc/ssl/certs/ca-certificates.crt"
+
+/* Clients that bring their own authorities, or look for them elsewhere. */
+static const char *const bundle_variables[] = {
+    "SSL_CERT_FILE",       "CURL_CA_BUNDLE",    "REQUESTS_CA_BUNDLE",
+    "NODE_EXTRA_CA_CERTS", "GIT_SSL_CAINFO",    "PIP_CERT",
+    "AWS_CA_BUNDLE",       "CARGO_HTTP_CAINFO", "DENO_CERT",
+};
+
+static struct strings copy_of(const struct strings *texts)
+{
+    struct strings copy = { 0 };
+    VECTOR_EACH (text, texts)
+        strings_add(&copy, *text);
+    return copy;
+}
+
+static int gather_rules(struct job *job, struct error *err)
+{
+    struct rules *rules = &job->egress.rules;
+    VECTOR_EACH (grant, &job->order.plan->network.grants) {
+        if (grant->registry &&
+            registry_grant(grant, rules, &job->provisions, job->order.notifier, err) < 0)
+            return -1;
+        if (!grant->registry)
+            VECTOR_ADD(&rules->all)->grant = (struct network_grant){
+                .host = xstrdup(grant->host),
+                .port = grant->port,
+                .private = grant->private,
+                .methods = copy_of(&grant->methods),
+                .paths = copy_of(&grant->paths),
+                .max_sent = grant->max_sent,
+            };
+    }
+    return 0;
+}
+
+static void add_door(struct boundary *boundary, const char *host, uint16_t port)
+{
+    struct boundary_door door = { .port = port };
+    if (strcmp(host, "localhost") == 0)
+        host = "127.0.0.1";
+    door.for_names = !address_parse(host, &door.address);
+    if (door.for_names)
+        door.address = (struct address){ { 0 } };
+    VECTOR_EACH (known, &boundary->doors)
+        if (known->port == port && !memcmp(&known->address, &door.address, sizeof(door.address)))
+            return;
+    *VECTOR_ADD(&boundary->doors) = door;
+}
+
+/* The job trusts what the broker trusts, since it meets servers directly where TLS is not ended. */
+static int provide_trust(struct job *job, struct error *err)
+{
+    struct provisions *provisions = &job->provisions;
+    bool ends_tls = rules_end_any_tls(&job->egress.rules);
+    if (!ends_tls && !provisions->authorities.size)
+        return 0;
+    AUTO_BUFFER struct buffer bundle = { 0 };
+    trust_add_system(&bundle);
+    buffer_add(&bundle, provisions->authorities.data, provisions->authorities.size);
+    if (ends_tls) {
+        job->egress.rules.authorities = xstrdup(bundle.data);
+        if (egress_make_authority(&job->egress, &bundle, err) < 0)
+            return -1;
+    }
+    buffer_add(provide_file(provisions, BUNDLE), bundle.data, bundle.size);
+    trust_java_store(bundle.data, provide_file(provisions, "/etc/ssl/certs/java/cacerts"));
+    for (size_t i = 0; i < ARRAY_LEN(bundle_variables); i++)
+        strings_take(&provisions->variables, xformat("%s=" BUNDLE, bundle_variables[i]));
+    return 0;
+}
+
+int job_prepare_network(struct job *job, struct error *err)
+{
+    const struct job_order *order = &job->order;
+    const struct network_plan *network = &order->plan->network;
+    VECTOR_EACH (path, &network->authorities)
+        if (trust_add_file(&job->provisions.authorities, *path, err) < 0)
+            return -1;
+    if (gather_rules(job, err) < 0)
+        return -1;
+    if (network->secrets.count &&
+        (job_take_lease(job, err) < 0 ||
+         credentials_obtain(network, order->state, job->id.text, order->signal_fd,
+                            &job->credentials, &job->egress.rules, &job->provisions, err) < 0 ||
+         lease_add(order->state, &job->lease,
+                   json_pack("{s{so}}", "record", "secrets", credentials_json(job->credentials)),
+                   err) < 0))
+        return -1;
+    VECTOR_EACH (rule, &job->egress.rules.all) {
+        add_door(job->boundary, rule->grant.host, rule->grant.port ? rule->grant.port : 80);
+        add_door(job->boundary, rule->grant.host, rule->grant.port ? rule->grant.port : 443);
+    }
+    job->boundary->provisions = &job->provisions;
+    return provide_trust(job, err);
+}
+
+int job_connect_network(struct job *job, struct error *err)
+{
+    VECTOR_EACH (socket, &job->boundary->gateway)
+        egress_add_socket(&job->egress, socket->kind, socket->fd);
+    job->boundary->gateway.count = 0;
+    return egress_connect(&job->egress, err);
+}
