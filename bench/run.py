@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 from typing import Callable
 
+import false_alarms
 import gate
 import guest
 import start
@@ -21,6 +22,7 @@ def main() -> None:
             "slowdown": start.slowdown,
             "inputs": lambda: start.inputs(scratch),
             "gate": lambda: gate.main(scratch),
+            "false-alarms": false_alarms.main,
             "guest": guest.main,
         }
         for name in sys.argv[1:] or benchmarks:

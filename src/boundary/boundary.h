@@ -88,7 +88,7 @@ struct boundary {
     const struct provisions *provisions;
     VECTOR(struct boundary_door) doors;
     VECTOR(struct gateway_fd)
-        gateway; /* once started: sockets for the broker, for the caller to take */
+    gateway; /* once started: sockets for the broker, for the caller to take */
     struct feed feed;
     int event_fd;    /* readable when read_event has something */
     int terminal_fd; /* the pty's master once started, for the caller to take; else -1 */

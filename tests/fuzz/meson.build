@@ -1,6 +1,10 @@
 # Seeds are in seeds/NAME.
 foreach name : [
   'inspector_replies',
+  'dns',
+  'egress_events',
+  'hello',
+  'http',
   'names',
   'terminal',
   'masker',

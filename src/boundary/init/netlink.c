@@ -2,7 +2,6 @@
 
 #include <arpa/inet.h>
 #include <errno.h>
-#include <linux/netlink.h>
 #include <string.h>
 
 static void append(struct netlink *netlink, const void *data, size_t size)

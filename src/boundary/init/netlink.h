@@ -1,6 +1,7 @@
 /* Building netlink requests, and having the kernel acknowledge them. */
 #pragma once
 
+#include <linux/netlink.h>
 #include <stdint.h>
 
 #include "base/buffer.h"

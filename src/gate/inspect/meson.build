@@ -42,4 +42,4 @@ full_libraries = [
   dependency('libqpdf'),
   dependency('zlib'),
 ]
-light_sources = files('without_libraries.c', 'without_qpdf.c')
+light_sources = files('without_libraries.c')

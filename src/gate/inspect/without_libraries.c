@@ -13,3 +13,8 @@ void unpack_with_libarchive(struct inspection *inspection, const struct subject 
     (void)pipe_fd;
     inspect_with_libarchive(inspection, subject);
 }
+
+void inspect_with_qpdf(struct inspection *inspection, const struct subject *subject)
+{
+    inspect_with_libarchive(inspection, subject);
+}
