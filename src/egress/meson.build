@@ -15,6 +15,7 @@ sources += files(
   'mint/keeper.c',
   'mint/note.c',
   'protocol.c',
+  'registry.c',
   'rules.c',
   'secret_value.c',
   'trust.c',
