@@ -179,7 +179,7 @@ def test_defaults_follow_the_limits_that_are_set(caller):
     assert limits == {
         "timeout": "1m", "cpu_time": "1m30s", "cpus": "1.5", "memory": "10G", "pids": "512",
         "disk": "8G", "inodes": "200000", "file_size": "8G", "output": "64M", "concurrency": "64",
-        "max_size": "8G", "max_entries": "1000000", "max_depth": "8"}
+        "max_size": "16G", "max_entries": "1000000", "max_depth": "8"}
 
 
 def test_the_plan_digest_covers_every_flag_by_its_meaning(caller):
