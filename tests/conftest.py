@@ -7,6 +7,7 @@ import tempfile
 import pytest
 
 from harness import BUILD, ORDINARY_UID, Cordon
+from sealed import sealed
 
 CALLERS = ["root", "user"] if os.geteuid() == 0 else ["user"]
 
@@ -46,3 +47,17 @@ def cordon(request, program):
 def caller(program):
     """For what does not depend on who calls: runs once, as whoever runs the tests."""
     yield from make_caller(program, None)
+
+
+@pytest.fixture
+def net(caller):
+    """`caller`, in a network that has no way out."""
+    with sealed(caller) as inside:
+        yield inside
+
+
+@pytest.fixture
+def each_net(cordon):
+    """The same for `cordon`."""
+    with sealed(cordon) as inside:
+        yield inside

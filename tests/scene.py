@@ -63,6 +63,14 @@ def read_of_processes(file):
     return found
 
 
+def helper_of(process, name):
+    """The process id of one helper that this cordon started."""
+    found = [pid for pid, status in read_of_processes("status").items()
+             if f"\nPPid:\t{process.pid}\n" in status and status.startswith(f"Name:\t{name}\n")]
+    assert len(found) == 1, found
+    return found[0]
+
+
 class Sleeper:
     """A command that ends by itself within a minute, and that the host can find by its words."""
 

@@ -6,6 +6,7 @@ endif
 seccomp = dependency('libseccomp')
 
 foreach name : [
+  'address',
   'base',
   'filter',
   'terminal_filter',

@@ -1,0 +1,265 @@
+"""A job can use a secret at one host and never sees it. What is minted is revoked."""
+import base64
+import json
+import os
+import re
+import signal
+import time
+
+import pytest
+
+from harness import said, wait_for
+from scene import WAIT, finish, helper_of, only_line, read_of_processes, running, started
+from sealed import OTHER_PUBLIC, PUBLIC
+from servers import connections, profile, trust, web
+
+# No pattern matches it, so masking cannot hide a leak from these tests.
+VALUE = "plain words " + "of a canary"
+ENV = {"TOKEN": VALUE}
+SECRET = ("--secret", "TOKEN@api.test")
+CURL = 'curl -sS -m 20 -H "Authorization: Bearer $TOKEN"'
+USE = f"{CURL} https://api.test/"
+
+
+def seen(site, header="Authorization"):
+    return [request.headers[header] for request in site.requests]
+
+
+def statuses(cordon):
+    return [secret["status"] for secret in cordon.record()["secrets"]]
+
+
+def granted(net, **keys):
+    return *profile(net, secrets=[{"name": "TOKEN", "host": "api.test", **keys}]), *trust(net)
+
+
+def holders(folder):
+    return [path for path in folder.rglob("*")
+            if path.is_file() and VALUE.encode() in path.read_bytes()]
+
+
+def test_the_server_gets_the_value_and_the_job_a_placeholder(each_net):
+    site = web(each_net)
+    result = each_net.sh(
+        f"{USE}; echo $TOKEN; env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline; "
+        "grep -rahs -e 'of a can[a]ry' -e 'PRIVATE K[E]Y' /etc /tmp /workspace /run $HOME",
+        *SECRET, *trust(each_net), "--log", "log", "--record", "record", env=ENV)
+    assert re.match("hello\ncordon-placeholder-[0-9a-f]{32}\n", result.stdout), result.stderr
+    assert seen(site) == [f"Bearer {VALUE}"] and not said(result)
+    assert VALUE not in result.stdout + result.stderr and "PRIVATE KEY" not in result.stdout
+    assert result.stdout.split()[1] in (each_net.folder / "log").read_text()
+    assert not holders(each_net.base)
+    assert each_net.record()["secrets"] == [{"name": "TOKEN", "host": "api.test", "port": 443,
+                                             "source": "variable", "status": "withdrawn"}]
+
+
+def test_a_placeholder_in_basic_authentication_is_swapped_both_ways(net):
+    site = web(net)
+    result = net.sh('curl -sS -u "me:$TOKEN" https://api.test/echo/body | cut -c7- | base64 -d',
+                    *SECRET, *trust(net), env=ENV)
+    assert seen(site) == ["Basic " + base64.b64encode(f"me:{VALUE}".encode()).decode()]
+    assert result.stdout.startswith("me:cordon-placeholder-")
+
+
+@pytest.mark.parametrize("value", [VALUE, VALUE * 20], ids=["short", "long"])
+def test_an_echo_is_swapped_back(net, value):
+    site = web(net)
+    script = "".join(f"{CURL} -w '%header{{echo}}\\n' https://api.test/echo/{form} || exit; "
+                     for form in ("body", "header", "chunks", "close", "large"))
+    result = net.sh(script + "echo $TOKEN", *SECRET, *trust(net), env={"TOKEN": value})
+    *echoes, large, placeholder = result.stdout.splitlines()
+    assert seen(site) == [f"Bearer {value}"] * 5 and echoes == [f"Bearer {placeholder}"] * 4
+    assert large.strip().startswith("Bearer cordon-placeholder-") and VALUE not in large
+
+
+def test_the_value_goes_into_one_header_for_one_host_over_tls(net):
+    site, other = web(net), web(net, OTHER_PUBLIC)
+    send = f'{CURL} -H "X-Key: $TOKEN" -H "X-Other: $TOKEN" -d $TOKEN'
+    urls = "https://api.test/$TOKEN http://api.test/ http://api.test:443/ https://other.test/"
+    net.sh(f"{send} {urls}", *granted(net, header="X-Key"), "--allow-host", "api.test",
+           "--allow-host", "other.test", env=ENV)
+    requests = site.requests + other.requests
+    assert [f"{r.path}{r.headers}{r.body}".count(VALUE) for r in requests] == [1, 0, 0, 0]
+    assert seen(site, "X-Key")[0] == VALUE
+
+
+def test_one_name_serves_two_hosts(net):
+    sites = web(net), web(net, OTHER_PUBLIC)
+    net.sh(f"{USE} https://other.test/", *SECRET, "--secret", "TOKEN@other.test", *trust(net),
+           env=ENV)
+    assert [seen(site) for site in sites] == [[f"Bearer {VALUE}"]] * 2
+
+
+@pytest.mark.parametrize("host, trusted", [("api.test", False), ("wild.test", True),
+                                           (PUBLIC, True)])
+def test_a_server_that_cannot_prove_its_name_gets_nothing(net, host, trusted):
+    site = web(net)
+    result = net.sh(f"{CURL} -k https://{host}/", "--secret", f"TOKEN@{host}",
+                    *(trust(net) if trusted else ()), env=ENV)
+    assert site.connections and not site.requests and "--ca" in only_line(result)
+    assert connections(net, "verdict", "reason") == [("blocked", "untrusted certificate")]
+
+
+def test_each_job_has_its_own_authority_and_placeholder(net):
+    first, second = (net.sh("echo $TOKEN; sha256sum < $SSL_CERT_FILE", *SECRET, env=ENV)
+                     .stdout.splitlines() for _ in range(2))
+    assert len(first) == 2 and not set(first) & set(second)
+
+
+def test_events_arrive_as_they_are_sent(net):
+    site = web(net)
+    result = net.sh(f"{CURL} -N https://api.test/events | "
+                    f"{{ read first; read blank; {CURL} https://api.test/react; cat; }}",
+                    *SECRET, *trust(net), env=ENV)
+    assert result.stdout == "data: two\n\n" and seen(site) == [f"Bearer {VALUE}"] * 2
+
+
+def test_every_request_of_a_connection_gets_the_value(net):
+    site = web(net)
+    net.sh(f"head -c 5000000 /dev/zero | {CURL} -T - https://api.test/a https://api.test/b",
+           *SECRET, *trust(net), env=ENV)
+    assert seen(site) == [f"Bearer {VALUE}"] * 2 and len(site.connections) == 1
+    assert len(site.requests[0].body) == 5000000
+
+
+@pytest.mark.parametrize("content", ["{}", "{}\n", "\ufeff{}\r\n"])
+def test_a_file_gives_the_value(net, content):
+    site = web(net)
+    net.write("token", content.format(VALUE))
+    net.sh(USE, *granted(net, file="token"))
+    assert seen(site) == [f"Bearer {VALUE}"]
+
+
+def test_a_link_in_the_current_folder_cannot_choose_the_file(net):
+    (net.home / "key").write_text(VALUE)
+    (net.folder / "token").symlink_to(net.home / "key")
+    result = net.sh("true", *granted(net, file="token"))
+    assert result.returncode == 125 and "leads out" in only_line(result)
+
+
+@pytest.mark.parametrize("value, fault", [
+    (None, "has no value"), ("\n", "is empty"), (VALUE * 1000, "longer than 16K"),
+    (VALUE + "\r\nX-More: 1", "line break"), (VALUE + " ", "space"),
+], ids=["missing", "empty", "long", "lines", "space"])
+def test_an_unfit_value_is_refused_without_being_shown(net, value, fault):
+    result = net.sh("echo ran", *SECRET, env={"TOKEN": value} if value else {})
+    assert (result.returncode, result.stdout) == (125, "") and fault in only_line(result)
+    assert VALUE not in result.stderr and not holders(net.base)
+
+
+class Issuer:
+    """Mint and revoke commands that write down how they were called."""
+
+    def __init__(self, net, after_mint="", after_revoke="", **keys):
+        self.home = net.home
+        note = 'echo "$PWD $CORDON_JOB_ID $CORDON_SECRET_NAME $1"'
+        mint = f"printf '%s of a canary\\n' 'plain words' | tee /dev/stderr; {note} > ~/minted; "
+        revoke = f"echo \"[$(tr a-z A-Z)]\" >> ~/revoked; {note} > ~/revoker; "
+        self.profile = granted(net, mint=["sh", "-c", mint + after_mint, "-", "$HOME;*"],
+                               revoke=["sh", "-c", revoke + after_revoke, "-", "$HOME;*"], **keys)
+        self.flags = *self.profile, "--allow-mint"
+
+    def read(self, name):
+        path = self.home / name
+        return path.read_text().splitlines() if path.exists() else []
+
+    @property
+    def revoked(self):
+        return [line[1:-1].lower() for line in self.read("revoked")]
+
+
+def notes(cordon):
+    return list(cordon.state.glob("minted/*"))
+
+
+def test_minting_needs_leave(net):
+    issuer = Issuer(net)
+    result = net.sh("true", *issuer.profile)
+    assert result.returncode == 125 and "--allow-mint" in result.stderr
+    assert not issuer.read("minted")
+
+
+def test_a_minted_value_is_used_and_then_revoked(each_net):
+    site, issuer = web(each_net), Issuer(each_net)
+    with running(each_net, f"{USE} > /dev/null; {WAIT}", *issuer.flags) as process:
+        assert notes(each_net) and not issuer.revoked and not holders(each_net.base)
+        assert not any(VALUE in line for line in read_of_processes("cmdline").values())
+        result = finish(process)
+    record = each_net.record()
+    assert result.returncode == 0 and VALUE not in result.stderr
+    assert seen(site) == [f"Bearer {VALUE}"] and issuer.revoked == [VALUE]
+    assert issuer.read("minted") == issuer.read("revoker") == [f"/ {record['id']} TOKEN $HOME;*"]
+    assert statuses(each_net) == ["revoked"] and record["cleanup"]["verdict"] == "pass"
+    assert not notes(each_net) and not holders(each_net.base)
+
+
+def test_access_ends_at_the_ttl(net):
+    site, issuer = web(net), Issuer(net, ttl="2s")
+    with running(net, f"{USE} > /dev/null; {WAIT}; {USE}", *issuer.flags) as process:
+        wait_for(lambda: issuer.revoked)
+        result = finish(process)
+    assert seen(site) == [f"Bearer {VALUE}"] and "ttl" in only_line(result)
+    assert issuer.revoked == [VALUE] and statuses(net) == ["revoked"]
+
+
+def test_a_mint_that_fails_midway_is_revoked(net):
+    issuer = Issuer(net, after_mint="exit 3")
+    result = net.sh("echo ran", *issuer.flags)
+    assert (result.returncode, result.stdout) == (125, "") and "exited with 3" in only_line(result)
+    assert issuer.revoked == [VALUE] and statuses(net) == ["revoked"]
+    assert VALUE not in result.stderr and not holders(net.base)
+
+
+def test_a_mint_that_cannot_start_leaves_nothing_to_revoke(net):
+    result = net.sh("true", *granted(net, mint=["/no/such"], revoke=["false"]), "--allow-mint")
+    assert result.returncode == 125 and "could not be started" in only_line(result)
+    assert statuses(net) == ["unused"] and not notes(net)
+
+
+def test_a_slow_mint_can_be_interrupted(net):
+    issuer = Issuer(net, after_mint="sleep 25")
+    with started(net, "run", *issuer.flags, "true") as process:
+        wait_for(lambda: issuer.read("minted"))
+        since = time.monotonic()
+        process.terminate()
+        finish(process)
+    assert time.monotonic() - since < 15 and issuer.revoked == [VALUE] and not notes(net)
+
+
+def test_a_failed_revoke_fails_the_cleanup_until_gc_succeeds(net):
+    issuer = Issuer(net, after_revoke="test -e ~/works")
+    result = net.sh("true", *issuer.flags)
+    assert result.returncode == 125 and "TOKEN is not revoked" in result.stderr
+    assert statuses(net) == ["unrevoked"] and net.record()["cleanup"]["verdict"] == "fail"
+    assert net("gc").returncode != 0 and notes(net)
+    (net.home / "works").touch()
+    assert net("gc").returncode == 0 and not notes(net)
+    assert issuer.revoked == [VALUE, "", ""]
+
+
+def test_a_killed_supervisor_still_revokes(each_net):
+    issuer = Issuer(each_net)
+    with running(each_net, WAIT, *issuer.flags) as process:
+        process.kill()
+        wait_for(lambda: issuer.revoked)
+    assert each_net("gc").returncode == 0 and not notes(each_net)
+    assert issuer.revoked == [VALUE] and statuses(each_net) == ["revoked"]
+
+
+def test_gc_revokes_when_the_keeper_was_killed_too(net):
+    issuer = Issuer(net)
+    with running(net, WAIT, *issuer.flags) as process:
+        os.kill(helper_of(process, "cordon-mint"), signal.SIGKILL)
+        process.kill()
+        process.wait()
+    assert json.loads(notes(net)[0].read_text())["version"] == 1 and not issuer.revoked
+    assert net("gc").returncode == 0 and not notes(net)
+    assert issuer.revoked == [""] and statuses(net) == ["revoked"]
+
+
+def test_the_supervisor_revokes_when_only_the_keeper_was_killed(net):
+    issuer = Issuer(net)
+    with running(net, WAIT, *issuer.flags) as process:
+        os.kill(helper_of(process, "cordon-mint"), signal.SIGKILL)
+        assert finish(process).returncode == 0
+    assert issuer.revoked == [VALUE] and statuses(net) == ["revoked"]
