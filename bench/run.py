@@ -8,6 +8,7 @@ from typing import Callable
 import false_alarms
 import gate
 import guest
+import network
 import start
 
 
@@ -23,6 +24,7 @@ def main() -> None:
             "inputs": lambda: start.inputs(scratch),
             "gate": lambda: gate.main(scratch),
             "false-alarms": false_alarms.main,
+            "network": lambda: network.main(scratch),
             "guest": guest.main,
         }
         for name in sys.argv[1:] or benchmarks:
