@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <poll.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/random.h>
@@ -11,9 +10,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/message.h"
-#include "base/path.h"
 #include "base/spawn.h"
-#include "base/text.h"
 #include "egress/mint/keeper.h"
 #include "egress/mint/note.h"
 
@@ -108,10 +105,6 @@ static int await_mint(struct credential *credential, int cancel_fd, struct error
 static int read_source_file(struct credential *credential, struct error *err)
 {
     const struct secret_grant *grant = credential->source;
-    if (*grant->file != '/' && !starts_with(grant->file, "../") &&
-        path_leads_out(AT_FDCWD, grant->file))
-        return error_set(err, "%s leads out of the current folder; name it by its absolute path",
-                         grant->file);
     AUTO_CLOSE int fd = open(grant->file, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     char *room = buffer_reserve(&credential->value, SECRET_READ_BYTES);
     /* Opening a FIFO must not wait for a writer, but reading waits for one that is there. */

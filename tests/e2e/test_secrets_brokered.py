@@ -134,7 +134,7 @@ def test_a_link_in_the_current_folder_cannot_choose_the_file(net):
     (net.home / "key").write_text(VALUE)
     (net.folder / "token").symlink_to(net.home / "key")
     result = net.sh("true", *granted(net, file="token"))
-    assert result.returncode == 125 and "leads out" in only_line(result)
+    assert result.returncode == 125 and "a symlink leads" in only_line(result)
 
 
 @pytest.mark.parametrize("value, fault", [
