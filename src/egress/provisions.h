@@ -4,7 +4,7 @@
 #include "base/buffer.h"
 
 struct provided_file {
-    char *path; /* absolute, under /etc */
+    char *path; /* absolute, and outside what is mounted */
     struct buffer content;
 };
 
