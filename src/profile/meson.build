@@ -18,5 +18,6 @@ sources += files(
 )
 
 sources += custom_target('bundled_profiles', output: 'bundled.c', capture: true,
-  input: files('../../profiles/default.yaml'),
+  input: files('../../profiles/default.yaml', '../../profiles/build.yaml',
+               '../../profiles/npm-install.yaml', '../../profiles/python.yaml'),
   command: [files('../../tools/embed-profiles'), '@INPUT@'])
