@@ -47,6 +47,8 @@ enum parsed cli_parse(const struct command_line *line, char **argv, struct strin
                       struct error *err);
 /* The same for a command that judges. If it returns false, exit with `*status`. */
 bool cli_read(const struct command_line *line, char **argv, struct strings *operands, int *status);
+/* The same for one that takes only --json. */
+bool cli_read_report(struct command_line line, char **argv, bool *json, int *status);
 
 /* One line on stderr: "cordon: ...", escaped, with credentials masked. */
 void say(const char *format, ...) PRINTF_LIKE(1, 2);

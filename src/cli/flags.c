@@ -146,3 +146,14 @@ bool cli_read(const struct command_line *line, char **argv, struct strings *oper
     *status = result == PARSED_WRONG ? fail(&err, EXIT_USAGE) : EXIT_YES;
     return result == PARSED_OK;
 }
+
+bool cli_read_report(struct command_line line, char **argv, bool *json, int *status)
+{
+    const char *given = NULL;
+    const struct flag flags[] = { { "--json", NULL, "Print one JSON object.", &given }, { 0 } };
+    AUTO_STRINGS struct strings operands = { 0 };
+    line.flags = flags;
+    bool go_on = cli_read(&line, argv, &operands, status);
+    *json = given != NULL;
+    return go_on;
+}

@@ -11,17 +11,14 @@ static const char *cleanup_of(const json_t *job)
 
 int command_gc(char **argv)
 {
-    const char *json = NULL;
     const struct command_line line = {
         .name = "gc",
         .summary = "Clean up after jobs whose supervisor died, and remove old records.",
         .example = "cordon gc",
-        .flags =
-            (const struct flag[]){ { "--json", NULL, "Print one JSON object.", &json }, { 0 } },
     };
-    AUTO_STRINGS struct strings operands = { 0 };
+    bool json;
     int status;
-    if (!cli_read(&line, argv, &operands, &status))
+    if (!cli_read_report(line, argv, &json, &status))
         return status;
     struct error err;
     AUTO_STATE struct state state;

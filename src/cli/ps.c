@@ -25,17 +25,14 @@ static void print_job(const json_t *job)
 
 int command_ps(char **argv)
 {
-    const char *json = NULL;
     const struct command_line line = {
         .name = "ps",
         .summary = "List your jobs that are running, or whose supervisor died (see gc).",
         .example = "cordon ps --json",
-        .flags =
-            (const struct flag[]){ { "--json", NULL, "Print one JSON object.", &json }, { 0 } },
     };
-    AUTO_STRINGS struct strings operands = { 0 };
+    bool json;
     int status;
-    if (!cli_read(&line, argv, &operands, &status))
+    if (!cli_read_report(line, argv, &json, &status))
         return status;
     struct error err;
     AUTO_STATE struct state state;

@@ -10,13 +10,12 @@
  * complaint is passed on as a guess; it changes nothing in the record. */
 static const struct {
     enum limit limit;
-    const char *complaint;
+    const char *complaints[3];
 } soft_limits[] = {
-    { LIMIT_PIDS, "Resource temporarily unavailable" },
-    { LIMIT_PIDS, "can't start new thread" },
-    { LIMIT_DISK, "No space left on device" },
-    { LIMIT_INODES, NULL },
-    { LIMIT_FILE_SIZE, "File too large" },
+    { LIMIT_PIDS, { "Resource temporarily unavailable", "can't start new thread" } },
+    { LIMIT_DISK, { "No space left on device" } },
+    { LIMIT_INODES, { NULL } },
+    { LIMIT_FILE_SIZE, { "File too large" } },
 };
 
 static void settle_at(struct job *job, enum limit limit)
@@ -59,12 +58,14 @@ void job_settle(struct job *job)
         settle_at(job, LIMIT_CPU_TIME);
 }
 
-static bool complained(const struct job *job, const char *complaint)
+static bool complained(const struct job *job, const char *const *complaints)
 {
     const struct console_stream *stream = &job->console.streams[!job->console.merged];
     const struct buffer *recent = &stream->transcript.recent;
-    return complaint && job->outcome.exit_code != 0 && recent->size &&
-           memmem(recent->data, recent->size, complaint, strlen(complaint));
+    for (; *complaints && job->outcome.exit_code != 0 && recent->size; complaints++)
+        if (memmem(recent->data, recent->size, *complaints, strlen(*complaints)))
+            return true;
+    return false;
 }
 
 static void explain_soft_limits(const struct job *job)
@@ -73,7 +74,7 @@ static void explain_soft_limits(const struct job *job)
     for (int guessing = 0; guessing < 2 && !any_hit; guessing++) {
         for (size_t i = 0; i < ARRAY_LEN(soft_limits); i++) {
             enum limit limit = soft_limits[i].limit;
-            if (guessing ? !complained(job, soft_limits[i].complaint) : !job->hit[limit])
+            if (guessing ? !complained(job, soft_limits[i].complaints) : !job->hit[limit])
                 continue;
             any_hit = true;
             notify(job->order.notifier, "the job %s its %s limit (%s); raise it with %s",

@@ -16,7 +16,7 @@ SPIN = "import time\nwhile time.process_time() < {}: pass"
 def assert_hit(record, result, limit):
     """The limit is named with its flag, and the record says what held it."""
     flag = "--" + limit.replace("_", "-")
-    assert any(line.endswith(f"raise it with {flag}") for line in said(result)), result.stderr
+    assert sum(line.endswith(f"it with {flag}") for line in said(result)) == 1, result.stderr
     assert record["limits"][limit]["hit"] is True
     enforcer = record["limits"][limit]["enforced_by"]
     if limit in ENFORCERS:

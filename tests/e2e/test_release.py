@@ -98,6 +98,11 @@ def test_files_that_run_by_themselves_are_held(caller):
         **dict.fromkeys(held, ["autorun"]), **dict.fromkeys([*released, "model.pth"], [])}
 
 
+def test_the_settings_of_a_bare_repository_are_held_in_any_folder(caller):
+    files = {"docs/config": "[core]\n\tfsmonitor = ./x\n", "app/config": "[server]\nport = 1\n"}
+    assert judge(caller, files) == {"docs/config": ["autorun"], "app/config": []}
+
+
 def test_a_link_cannot_stand_in_for_a_folder_that_runs(caller):
     caller.write("src/x/tasks.json", "{}")
     (caller.folder / "src/.vscode").symlink_to("x")

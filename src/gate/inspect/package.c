@@ -1,4 +1,4 @@
-/* Files that packaging tools run by themselves, where only the content can tell. */
+/* Files that git and packaging tools act on by themselves, where only the content can tell. */
 #include <jansson.h>
 #include <string.h>
 
@@ -46,11 +46,19 @@ static bool is_path_file(const struct subject *subject)
            !subject_has(subject, 0, "\x80", 1);
 }
 
+/* Any folder can be a bare repository, and git then obeys its settings. */
+static bool is_git_config(const struct subject *subject)
+{
+    return strcasecmp(path_name(subject->name), "config") == 0 &&
+           strcasestr(subject->head, "[core]");
+}
+
 /* npm does not run the scripts of a package that is already installed, or only packed. */
 static bool claims(const struct subject *subject)
 {
-    return is_path_file(subject) || (autorun_needs_original(subject->name) && !subject->is_member &&
-                                     !glob_matches("node_modules", subject->name));
+    return is_path_file(subject) || is_git_config(subject) ||
+           (autorun_needs_original(subject->name) && !subject->is_member &&
+            !glob_matches("node_modules", subject->name));
 }
 
 static void inspect(struct inspection *inspection, const struct subject *subject)
@@ -58,6 +66,8 @@ static void inspect(struct inspection *inspection, const struct subject *subject
     if (is_path_file(subject))
         inspection_find(inspection, FINDING_AUTORUN,
                         "Python reads it at start-up, and runs its imports");
+    else if (is_git_config(subject))
+        inspection_find(inspection, FINDING_AUTORUN, "git settings, which can name commands");
     else
         inspect_npm(inspection, subject);
 }
