@@ -87,7 +87,8 @@ def curl(url: str, proxy: str = "") -> list[str]:
 
 
 def memory(grant: list[str], port: int) -> None:
-    command = cordon("run", *grant, "--", "python3", "-c", HOLD, str(AT_ONCE), str(port))
+    command = cordon("run", *grant, "--", "/usr/bin/python3", "-c", HOLD, str(AT_ONCE),
+                     str(port))
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as job:
         if not job.stdout or job.stdout.readline() != b"ready\n":
             raise RuntimeError("the job could not hold its connections")
@@ -97,8 +98,9 @@ def memory(grant: list[str], port: int) -> None:
 
 
 def start_up(passed: list[str], ended: list[str]) -> None:
-    times = interleaved({name: cordon("run", *grant, "--", "/bin/true") for name, grant in
-                         (("none", []), ("passed", passed), ("ended", ended))}, 100)
+    grants: dict[str, list[str]] = {"none": [], "passed": passed, "ended": ended}
+    times = interleaved({name: cordon("run", *grant, "--", "/bin/true")
+                         for name, grant in grants.items()}, 100)
     for name, target in ("passed", "; target 5"), ("ended", ""):
         added = (times[name] - times["none"]) * 1000
         print(f"{f'start-up added by a host, TLS {name}':<44} {added:.1f} ms{target}", flush=True)

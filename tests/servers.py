@@ -143,6 +143,14 @@ class Handler(http.server.BaseHTTPRequestHandler):
         self.wfile.write(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n4\r\nhalf\r\n")
         self.close_connection = True
 
+    def page_raw(self, reply):
+        self.wfile.write(urllib.parse.unquote_to_bytes(reply))
+
+    def page_socket(self):
+        self.wfile.write(b"HTTP/1.1 101 Switching\r\nUpgrade: websocket\r\n\r\n")
+        self.wfile.write(self.rfile.read(4)[::-1])
+        self.close_connection = True
+
     def page_echo(self, form):
         echo = self.headers["Authorization"].encode()
         if form == "header":

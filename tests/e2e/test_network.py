@@ -4,6 +4,7 @@ import os
 import signal
 import socket
 import struct
+import urllib.parse
 
 import pytest
 
@@ -342,6 +343,47 @@ def test_an_upload_may_wait_for_leave(net, way):
                     "http://api.test/ https://api.test/", *way)
     assert result.stderr.count("< HTTP/1.1 100 Continue") == 2
     assert [request.body for request in site.requests] == [b"body"] * 2
+
+
+@pytest.mark.parametrize("framing, content", [
+    ("Content-Length: 2\r\nContent-Length: 2\r\n\r\nok", "ok"),
+    ("Content-Length: 1\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nok\r\n0\r\n\r\n", "ok"),
+    ("Content-Length: 1\r\nContent-Length: 2\r\n\r\nok", ""),
+], ids=["twice", "chunked", "contradictory"])
+def test_a_reply_may_state_its_length_twice(net, framing, content):
+    web(net)
+    reply = urllib.parse.quote("HTTP/1.1 200 OK\r\n" + framing)
+    assert net.sh(f"{CURL} http://api.test/raw/{reply}", *API).stdout == content
+
+
+def test_a_websocket_passes(net):
+    web(net)
+    result = net.python(RAW + """
+s = connect(80); s.send(b"GET /socket HTTP/1.1\\r\\nUpgrade: websocket\\r\\n\\r\\n")
+print(s.recv(99).split()[1]); s.send(b"\\0\\1\\2\\3"); print(list(rest(s)))""", *API)
+    assert result.stdout == "b'101'\n[3, 2, 1, 0]\n", result.stderr
+
+
+def test_plain_listeners_serve_a_kernel_without_redirects(each_net):
+    web(each_net)
+    result = each_net.sh(f"{CURL} http://api.test/ http://a.wild.test/ http://other.test/", *API,
+                         "--allow-host", "*.wild.test", env={"CORDON_REDIRECT": "none"})
+    assert result.stdout == "hello\nhello\n" and "other.test" in only_line(result)
+
+
+def test_connections_at_once_are_capped(net):
+    web(net)
+    result = net.python(RAW + """
+import resource
+resource.setrlimit(resource.RLIMIT_NOFILE, (1100, 1100))
+held = [connect(80) for _ in range(1024)]
+try:
+    print(rest(connect(80)))
+except ConnectionError:
+    print(b"RESET")
+held[-1].send(b"GET / HTTP/1.0\\r\\n\\r\\n"); print(rest(held[-1])[-6:])""", *API)
+    assert result.stdout == "b'RESET'\nb'hello\\n'\n", result.stderr
+    assert ("blocked", "too many") in connections(net, "verdict", "reason")
 
 
 def test_an_unreachable_host_is_told_from_a_blocked_one(net):

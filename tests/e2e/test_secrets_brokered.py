@@ -83,6 +83,15 @@ def test_the_value_goes_into_one_header_for_one_host_over_tls(net):
     assert seen(site, "X-Key")[0] == VALUE
 
 
+def test_a_secret_does_not_widen_a_narrowed_grant(net):
+    site = web(net)
+    flags = profile(net, network=[{"host": "api.test", "methods": ["GET"]}],
+                    secrets=[{"name": "TOKEN", "host": "api.test"}])
+    net.sh(f"{USE}; {USE} -X DELETE", *flags, *trust(net), env=ENV)
+    assert [request.method for request in site.requests] == ["GET"]
+    assert seen(site) == [f"Bearer {VALUE}"]
+
+
 def test_one_name_serves_two_hosts(net):
     sites = web(net), web(net, OTHER_PUBLIC)
     net.sh(f"{USE} https://other.test/", *SECRET, "--secret", "TOKEN@other.test", *trust(net),

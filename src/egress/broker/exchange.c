@@ -180,6 +180,22 @@ static ssize_t take_gathered(struct exchange *exchange, struct http_head *head, 
     return (ssize_t)size;
 }
 
+/* Clients put up with a reply that states its length twice. The job is told only the way that the
+ * broker reads it. */
+static void keep_one_length(struct http_head *head)
+{
+    const char *length = http_header(head, "Content-Length", NULL);
+    bool agreed = length != NULL;
+    for (size_t i = 0; agreed && i < head->names.count; i++)
+        agreed = strcasecmp(head->names.items[i], "Content-Length") != 0 ||
+                 strcmp(head->values.items[i], length) == 0;
+    AUTO_FREE char *only = agreed ? xstrdup(length) : NULL;
+    if (http_header(head, "Transfer-Encoding", NULL))
+        http_header_set(head, "Content-Length", NULL);
+    else if (only)
+        http_header_set(head, "Content-Length", only);
+}
+
 static ssize_t take_response(struct exchange *exchange, const char *data, size_t size,
                              struct buffer *out)
 {
@@ -187,6 +203,7 @@ static ssize_t take_response(struct exchange *exchange, const char *data, size_t
     ssize_t taken = http_head_read(data, size, &head);
     if (taken <= 0)
         return taken;
+    keep_one_length(&head);
     long status = strtol(head.parts[1], NULL, 10);
     struct http_body body = { 0 };
     bool asked = exchange->awaited_count > 0;
