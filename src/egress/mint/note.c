@@ -94,7 +94,7 @@ enum secret_status note_revoke(int fd, const struct buffer *value)
 {
     json_auto_t *note = read_note(fd);
     const json_t *revoke = json_object_get(note, "revoke");
-    if (!json_is_array(revoke))
+    if (!json_is_string(json_array_get(revoke, 0)))
         return SECRET_UNREVOKED;
     AUTO_STRINGS struct strings words = { 0 };
     for (size_t i = 0; json_is_string(json_array_get(revoke, i)); i++)
@@ -103,9 +103,8 @@ enum secret_status note_revoke(int fd, const struct buffer *value)
         text_of(note, "id"), text_of(note, "name"), words.items, value, .hurry_fd = -1,
     };
     struct error err = { 0 };
-    enum secret_status status = !words.count                           ? SECRET_WITHDRAWN
-                                : host_command_run(&command, &err) < 0 ? SECRET_UNREVOKED
-                                                                       : SECRET_REVOKED;
+    enum secret_status status =
+        host_command_run(&command, &err) < 0 ? SECRET_UNREVOKED : SECRET_REVOKED;
     note_set_status(fd, status, err.text);
     return status;
 }
