@@ -109,7 +109,7 @@ def test_a_symlink_cannot_lead_a_relative_path_out(cordon):
     for name, target in [("out", outside), ("near", "inside"), ("here", ".")]:
         (cordon.folder / name).symlink_to(target)
     for flags in ["--in=out", "--mount=out/p.yaml", "--profile=out/p.yaml", "--in=here/../outside",
-                  "--in=../work/out"]:
+                  "--in=../work/out", "--ca=out/p.yaml"]:
         assert "out of the current folder" in refusal(cordon, flags)
     accepted(cordon, "--in=near", "--in=../outside", "--in", outside)
 
@@ -166,12 +166,51 @@ def test_a_grant_that_is_not_built_is_never_ignored(caller, flag, key):
     ("--memory=much", '--memory: "much" is not a size'),
     ("--keep=../x", "can match nothing"),
     ("--env=ABSENT", "not set here"),
+    *[(f"--allow-host={host}", "a * stands only") for host in ["*", "*x.test", "a.*.test"]],
+    ("--allow-host=*.test", "too broad"),
+    ("--allow-host=https://me:pw@a.test:8443/v1", "not a URL: write a.test:8443"),
+    ("--allow-host=a.test:0", "is no host"),
+    ("--allow-host=0x7f.1:81", "--allow-private 127.0.0.1:81"),
+    ("--allow-host=LOCALHOST.", "--allow-private localhost:443"),
+    ("--allow-private=a.test", "give its port"),
+    ("--allow-private=*.a.test:80", "with no *"),
+    ("--allow-registry=nmp", "did you mean npm?"),
+    ("--secret=A", "write NAME@HOST"),
+    ("--secret=A@*.a.test", "one host"),
+    ("--secret=A@localhost", "--allow-private localhost:443"),
+    ("--secret=LANG@a.test --env=LANG", "plain variable"),
+    ("--ca=absent", "No such file"),
     ("--profile=defualt", "did you mean default?"),
 ])
 def test_a_bad_flag_gets_one_clear_line(caller, flags, reason):
     caller.write("a/f")
     caller.write("b/f")
     assert reason in refusal(caller, *flags.split())
+
+
+def test_no_grant_opens_a_link_local_address(caller):
+    for host in ["169.254.7.7", "[fe80::7]", "[::ffff:169.254.7.7]"]:
+        result = caller("profile", "check", f"--allow-private={host}:80")
+        assert result.returncode == 2 and "no grant opens" in result.stderr
+    accepted(caller, "--allow-private=10.7.7.7:80")
+
+
+def test_a_secret_grants_its_host_unless_that_is_granted(caller):
+    def hosts(*flags):
+        return [(grant["what"], grant["why"]) for grant in accepted(caller, *flags)["grants"]
+                if grant["kind"] == "network"]
+    assert hosts("--secret=A@b.a.test") == [("b.a.test:443", "the secret A is used there")]
+    assert hosts("--secret=A@b.a.test", "--allow-host=*.a.test") == [("*.a.test", "command line")]
+
+
+def test_a_secret_has_one_source_that_the_job_cannot_read(caller):
+    caller.write("keys/a", "x")
+    caller.write("p.yaml", "version: 1\nsecrets: [{name: A, host: a.test, file: keys/a, why: x}]")
+    accepted(caller, "p.yaml", "--in=.", "--exclude=keys")
+    for flag in ["--in=.", "--in=keys/a", "--mount=keys"]:
+        assert "the job could read" in refusal(caller, "--profile=p.yaml", flag)
+    assert "two sources" in refusal(caller, "--profile=p.yaml", "--secret=A@b.test")
+    accepted(caller, "--secret=A@a.test", "--secret=A@b.test")
 
 
 def test_a_name_may_have_a_colon(caller):
@@ -190,6 +229,13 @@ def policy(caller, text):
     ("mounts: {within: []}", "--in=a", "--mount=a"),
     ("env: {allow: [LC_*]}", "--env=LC_ALL=C", "--env=LANG"),
     ("outputs: {allow: [symlink]}", "--allow-output=symlink", "--allow-output=secret:a"),
+    ("network: {hosts: ['*.a.test']}", "--allow-host=*.b.a.test", "--allow-host=ba.test"),
+    ("network: {hosts: ['a.test:443']}", "--allow-host=a.test:443", "--allow-host=a.test"),
+    ("network: {hosts: [a.test]}", "--allow-private=a.test:80", "--allow-private=b.test:80"),
+    ("network: {hosts: [a.test]}", "--secret=A@a.test", "--secret=A@b.test"),
+    ("network: {private: []}", "--allow-host=a.test", "--allow-private=a.test:80"),
+    ("network: {registries: [pip]}", "--allow-registry=pip", "--allow-registry=npm"),
+    ("secrets: {allow: [CI_*]}", "--secret=CI_A@a.test", "--secret=A@a.test"),
     ("include_credentials: false", "--in=a", "--include-credential=.env"),
 ])
 def test_the_host_policy_is_a_ceiling(caller, text, within, beyond):
@@ -199,6 +245,16 @@ def test_the_host_policy_is_a_ceiling(caller, text, within, beyond):
     accepted(caller, beyond)
     accepted(caller, within, env=env)
     assert "host policy" in refusal(caller, beyond, env=env)
+
+
+def test_minting_needs_the_callers_consent_and_the_policys(caller):
+    caller.write("p.yaml", "version: 1\nsecrets: [{name: A, host: a.test, why: x,"
+                           " mint: [echo, a b], revoke: ['true']}]")
+    line = refusal(caller, "--profile=p.yaml")
+    assert "--allow-mint" in line and "`echo 'a b'`" in line
+    accepted(caller, "p.yaml", "--allow-mint")
+    env = policy(caller, "secrets: {mint: false}")
+    assert "host policy" in refusal(caller, "--profile=p.yaml", "--allow-mint", env=env)
 
 
 def test_a_policy_lowers_defaults_and_refuses_a_profiles_limit(caller):

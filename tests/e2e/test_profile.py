@@ -54,13 +54,17 @@ def test_check_says_each_grant_with_its_reason(caller):
     result = check(caller, FULL)
     assert result.returncode == 0 and result.stderr == ""
     for line in ["private copy of src (why: the code)", "variable MODE (why: a short run)",
-                 "src:/mnt/src (why: a pristine copy)", "shared-kernel is waived"]:
+                 "src:/mnt/src (why: a pristine copy)", "shared-kernel is waived",
+                 "host api.example.com:8443, only with GET or HEAD, only under /v1, sending at",
+                 "registry for npm, only for the packages @corp/*, packages at most 9",
+                 "secret API_KEY at api.example.com:8443, in the header X-Api-Key, for 5m"]:
         assert line in result.stdout
 
 
 @pytest.mark.parametrize("grant", [
     "inputs: [{path: src}]", "inputs: [src]", "mounts: [{path: src, dest: /x, why: ' '}]",
     "env: {MODE: fast}", "outputs: {allow: [{kind: symlink}]}", "include_credentials: [.env]",
+    "network: [a.test]", "network: [{registry: npm}]", "secrets: [A@a.test]", "ca: [src/main.py]",
 ])
 def test_a_grant_with_no_why_fails(caller, grant):
     result = check(caller, f"version: 1\n{grant}")
@@ -119,6 +123,22 @@ def test_the_schema_and_the_reader_know_the_same_keys(caller):
     ("version: 1\noutputs: {allow: [{kind: secret, match: , why: x}]}", "match is empty"),
     ("version: 1\nwaive: [{check: pinned-image}]", 'needs a "why"'),
     ("version: 1\nwaive: [{check: seccomp, why: x}]", "unknown waivable check"),
+    *[(f"version: 1\nnetwork: [{{{entry}}}]", reason) for entry, reason in [
+        ("host: a.test, registry: npm", "either"),
+        ("host: 'a.test:1', port: 2", "two ports"),
+        ("host: a.test, methods: []", "methods is empty"),
+        ("host: a.test, methods: GET HEAD", "one word"),
+        ("host: a.test, paths: [v1]", "starts with /"),
+        ("host: a.test, packages: {max_count: 1}", "not a host"),
+        ("registry: npm, packages: {allow: []}", "allow is empty"),
+        ("registry: npm, methods: [PUT]", "read-only"),
+        ("registry: go, packages: {max_count: 1}", "not for go")]],
+    *[(f"version: 1\nsecrets: [{{name: A, host: a.test, {entry}}}]", reason) for entry, reason in [
+        ("header: content-length", "cannot carry a secret"),
+        ("header: 'X: y'", "name alone"),
+        ("mint: [a]", "go together"),
+        ("mint: a b, revoke: [c]", "no shell"),
+        ("file: a, mint: [a], revoke: [c]", "one source")]],
     pytest.param("version: 1\n#" + "x" * 2**20, "too large", id="oversized"),
 ])
 def test_a_broken_profile_gets_one_clear_line(caller, text, reason):
@@ -188,6 +208,8 @@ def test_the_plan_digest_covers_every_flag_by_its_meaning(caller):
     flags = ["--in=src", "--in=src:a", "--mount=src:/a", "--exclude=a", "--keep=a", "--require=a",
              "--include-credential=a", "--workdir=a", "--env=A=1", "--env=A=2", "--strict",
              "--allow-output=active", "--allow-output=active:a", "--no-quarantine", "--pids=9",
-             "--max-size=1M", "--max-entries=9", "--max-depth=2"]
+             "--max-size=1M", "--max-entries=9", "--max-depth=2", "--allow-host=a.test",
+             "--allow-host=a.test:443", "--allow-private=a.test:443", "--allow-registry=npm",
+             "--allow-registry=pip", "--secret=A@a.test", "--secret=B@a.test", "--ca=src/main.py"]
     assert len({digest(), *map(digest, flags)}) == len(flags) + 1
     assert digest("--memory=1G", "--in=src") == digest("--in=./src/", "--memory=1024MiB")

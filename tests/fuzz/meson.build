@@ -6,6 +6,8 @@ foreach name : [
   'hello',
   'http',
   'names',
+  'packages',
+  'registry_settings',
   'terminal',
   'masker',
   'scanner',

@@ -21,6 +21,12 @@ mounts:
 workdir: app
 env:
   - {name: MODE, value: fast, why: a short run}
+network:
+  - {host: api.example.com, port: 8443, methods: [get, HEAD], paths: [/v1], max_sent: 1M, why: data}
+  - {host: localhost, port: 5432, private: true, why: the database}
+  - {registry: npm, packages: {allow: ["@corp/*"], max_count: 9, max_bytes: 1G}, why: libraries}
+secrets:
+  - {name: API_KEY, host: api.example.com, port: 8443, header: X-Api-Key, ttl: 5m, why: its login}
 limits: {memory: 1.5G, timeout: 1h30m, cpus: 0.5, pids: 2000}
 outputs:
   keep: ["results/**"]
