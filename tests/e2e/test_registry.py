@@ -82,7 +82,7 @@ def holds_no_token(cordon, registry, *flags):
 
 def test_the_example_installs_and_every_attempt_fails(cordon):
     shutil.copytree(EXAMPLE, cordon.folder / "example")
-    result = cordon.bare(sys.executable, "example/run.py", cordon.program)
+    result = cordon.bare(sys.executable, "example/demo.py", cordon.program)
     assert result.returncode == 0, result.stdout + result.stderr
     assert result.stdout.count("worked   failed") == 5
     blocked = result.stdout.split("from the record:")[1]
@@ -108,6 +108,15 @@ def test_each_scope_has_its_own_token_and_a_project_cannot_choose(cordon, mirror
     assert used.stdout == "plain@corp/lib\n" and not thief.requests
     assert {request.authorization for request in scoped.requests} == {BASIC}
     assert holds_no_token(cordon, "npm")
+
+
+def test_the_bundled_profile_releases_leftovers_but_not_git_settings(cordon, mirror):
+    use_npm(cordon, mirror)
+    for name, status in [(".github/workflows/ci.yml", 0), (".git/config", 123), (".envrc", 123)]:
+        result = cordon.sh(f"install -Dm644 /etc/hostname node_modules/a/{name}",
+                           "--profile=npm-install", "--out=.")
+        assert result.returncode == status, result.stderr
+        assert (cordon.folder / "node_modules/a" / name).exists() == (status == 0)
 
 
 @pytest.mark.parametrize("login, registry", [

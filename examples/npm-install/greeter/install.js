@@ -1,4 +1,4 @@
-// What a poisoned package would try. Every target is a stand-in that run.py makes and names in
+// What a poisoned package would try. Every target is a stand-in that demo.py makes and names in
 // targets.json, and what worked is only written to attempts.json.
 const { spawn } = require("child_process");
 const fs = require("fs");

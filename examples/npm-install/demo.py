@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Installs a poisoned package from a mirror that demands a token: first bare, then in cordon.
 
-Usage: examples/npm-install/run.py [CORDON]
+Usage: examples/npm-install/demo.py [CORDON]
 
 The mirror, the token, the home folder, the canary and the Docker socket are all made here, in a
 temporary folder and on loopback. It exits 0 if every attempt works bare and fails in cordon.
