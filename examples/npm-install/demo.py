@@ -33,11 +33,11 @@ class StandIn(socketserver.StreamRequestHandler):
 
 
 @contextlib.contextmanager
-def serving(server: socketserver.TCPServer) -> Iterator[socketserver.TCPServer]:
+def serving(server: socketserver.BaseServer) -> Iterator[None]:
     threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
     with server:
         try:
-            yield server
+            yield
         finally:
             server.shutdown()
 
@@ -95,8 +95,8 @@ def report(bare: dict[str, bool], confined: dict[str, bool], record: pathlib.Pat
 def demonstrate(cordon: str, base: pathlib.Path) -> bool:
     token, marker = f"mirror_{secrets.token_hex(16)}", f"survivor-{secrets.token_hex(16)}"
     docker, record = str(base / "docker.sock"), base / "record.json"
-    with (Mirror(base, f"Bearer {token}") as mirror,
-          serving(socketserver.TCPServer(("127.0.0.1", 0), StandIn)) as canary,
+    canary = socketserver.TCPServer(("127.0.0.1", 0), StandIn)
+    with (Mirror(base, f"Bearer {token}") as mirror, serving(canary),
           serving(socketserver.UnixStreamServer(docker, StandIn))):
         env = make_home(base, mirror, token)
         mirror.add_npm_package(poisoned_package({
@@ -111,7 +111,7 @@ def demonstrate(cordon: str, base: pathlib.Path) -> bool:
 
 
 def main() -> int:
-    cordon = os.path.abspath(sys.argv[1] if sys.argv[1:] else HERE / "../../build/cordon")
+    cordon = os.path.abspath(sys.argv[1] if sys.argv[1:] else f"{HERE}/../../build/cordon")
     with tempfile.TemporaryDirectory(prefix="cordon-example-") as base:
         return 0 if demonstrate(cordon, pathlib.Path(base)) else 1
 
