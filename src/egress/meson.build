@@ -40,5 +40,6 @@ broker_sources = files(
   'broker/serve.c',
   'broker/side.c',
   'broker/tls.c',
+  'broker/workers.c',
 )
 dialer_sources = files('dialer/dialer.c')

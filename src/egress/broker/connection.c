@@ -1,5 +1,6 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <openssl/err.h>
 #include <poll.h>
 #include <string.h>
 
@@ -79,4 +80,7 @@ void connection_run(struct connection *connection)
     side_close(&connection->server, connection->job.reset && connection->server.fd >= 0);
     side_close(&connection->job, !clean);
     exchange_free(&connection->exchange);
+    /* The thread's next connection would take these errors for its own. */
+    if (connection->event.ended_tls)
+        ERR_clear_error();
 }

@@ -9,13 +9,12 @@
 #include "base/cursor.h"
 #include "base/fd.h"
 #include "base/text.h"
-#include "base/thread.h"
 #include "egress/broker/broker.h"
 #include "egress/broker/dns.h"
+#include "egress/broker/workers.h"
 
 /* A wildcard has no end of names. */
 #define MOST_NAMES 4096
-#define STACK_SIZE ((size_t)256 << 10)
 /* From linux/netfilter_ipv4.h, which does not mix with libc's headers. */
 #define SO_ORIGINAL_DST 80
 
@@ -80,12 +79,11 @@ struct connection_thread {
     unsigned *running;
 };
 
-static void *run_thread(void *context)
+static void run_thread(void *context)
 {
     AUTO_FREE struct connection_thread *start = context;
     connection_run(&start->connection);
     __atomic_sub_fetch(start->running, 1, __ATOMIC_RELEASE);
-    return NULL;
 }
 
 static bool start_thread(struct gateway *gateway, int fd, const char *host, uint16_t port,
@@ -103,7 +101,7 @@ static bool start_thread(struct gateway *gateway, int fd, const char *host, uint
     memcpy(connection->event.host, host, HOST_SIZE);
     start->running = &gateway->running;
     if (__atomic_add_fetch(&gateway->running, 1, __ATOMIC_RELAXED) <= MOST_CONNECTIONS &&
-        thread_start(run_thread, start, STACK_SIZE))
+        worker_start(run_thread, start))
         return true;
     __atomic_sub_fetch(&gateway->running, 1, __ATOMIC_RELAXED);
     free(start);
