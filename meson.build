@@ -32,7 +32,7 @@ core_arguments = fuzzing ? ['-fsanitize=fuzzer-no-link'] : []
 # Each folder adds its files to `sources`.
 sources = []
 foreach folder : ['base', 'formats', 'secrets', 'archive', 'host', 'limits', 'confine', 'profile',
-                  'record', 'console', 'gate', 'egress', 'boundary', 'job', 'cli']
+                  'record', 'console', 'gate', 'egress', 'boundary', 'job', 'verify', 'cli']
   subdir('src' / folder)
 endforeach
 
@@ -66,6 +66,11 @@ executable('cordon-egress', 'src/programs/cordon_egress.c', broker_sources,
            dependencies: [core, dependency('openssl', version: '>=3.0')])
 executable('cordon-dial', 'src/programs/cordon_dial.c', dialer_sources, dependencies: core)
 executable('cordon-mint', 'src/programs/cordon_mint.c', dependencies: core, link_args: static_link)
+
+# The probe runs in other people's sandboxes too, so it is always static.
+executable('cordon-probe', 'src/programs/cordon_probe.c', probe_sources, base_sources,
+           include_directories: includes, link_args: '-static-pie',
+           override_options: ['b_sanitize=none'])
 
 executable('cordon-scope', 'src/programs/cordon_scope.c', 'src/limits/scope_bus.c',
            'src/limits/scope_keeper.c', dependencies: [core, dependency('libsystemd')])

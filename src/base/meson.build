@@ -6,6 +6,7 @@ base_sources = files(
   'memory.c',
   'message.c',
   'mounts.c',
+  'netlink.c',
   'notice.c',
   'path.c',
   'spawn.c',

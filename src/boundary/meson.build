@@ -15,7 +15,6 @@ init_sources = files(
   'init/gateway.c',
   'init/launch.c',
   'init/namespaces.c',
-  'init/netlink.c',
   'init/redirect.c',
   'init/root.c',
   'init/serve.c',

@@ -63,6 +63,7 @@ void print_json(json_t *value);
 progress_shower *progress_bar(void);
 
 int command_run(char **argv);
+int command_verify(char **argv);
 int command_doctor(char **argv);
 int command_profile(char **argv);
 int command_release(char **argv);

@@ -18,6 +18,7 @@ static const struct command {
     const char *summary;
 } commands[] = {
     { "run", command_run, STATUS_FAILED, "Run one command in a disposable sandbox." },
+    { "verify", command_verify, EXIT_USAGE, "Prove that a profile holds on this machine." },
     { "doctor", command_doctor, EXIT_USAGE, "Say what this machine can enforce." },
     { "profile", command_profile, EXIT_USAGE, "Write a profile, or check one." },
     { "release", command_release, EXIT_USAGE, "Pass a folder or a file through the output gate." },

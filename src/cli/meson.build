@@ -10,4 +10,5 @@ sources += files(
   'ps.c',
   'release.c',
   'run.c',
+  'verify.c',
 )

@@ -3,15 +3,13 @@
 #include <arpa/inet.h>
 #include <errno.h>
 #include <linux/filter.h>
-#include <linux/rtnetlink.h>
 #include <string.h>
 #include <sys/ioctl.h>
 
 #include "base/fd.h"
+#include "base/netlink.h"
 #include "boundary/init/init.h"
-#include "boundary/init/netlink.h"
 
-#define LOOPBACK_INDEX 1
 /* Above the ports that the kernel gives out, and away from those that programs choose. */
 #define LISTENER_PORT 64077
 #define NEW_SOCKET (SOCK_CLOEXEC | SOCK_NONBLOCK)
@@ -60,24 +58,6 @@ static int listen_v4(uint32_t address, uint16_t port)
     return listen_at(&where, sizeof(where), AF_INET);
 }
 
-/* What is routed as local is delivered to the job's own stack, which refuses it at once. */
-static int route_locally(unsigned char family, const uint8_t *address, unsigned char bits)
-{
-    AUTO_CLOSE int fd = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
-    struct netlink netlink = { 0 };
-    struct rtmsg route = { .rtm_family = family,
-                           .rtm_dst_len = bits,
-                           .rtm_table = RT_TABLE_LOCAL,
-                           .rtm_protocol = RTPROT_BOOT,
-                           .rtm_scope = RT_SCOPE_HOST,
-                           .rtm_type = RTN_LOCAL };
-    netlink_begin(&netlink, RTM_NEWROUTE, NLM_F_CREATE | NLM_F_ACK, &route, sizeof(route));
-    netlink_add(&netlink, RTA_OIF, &(int){ LOOPBACK_INDEX }, sizeof(int));
-    if (bits)
-        netlink_add(&netlink, RTA_DST, address, bits / 8);
-    return netlink_send(&netlink, fd) < 0 && errno != EEXIST ? -1 : 0;
-}
-
 /* Sees the first packet of each connection that is not to the job's own 127.0.0.0/16. */
 static int watch_attempts(void)
 {
@@ -104,16 +84,18 @@ static int open_door(const struct door *door)
     struct sockaddr_in6 where = { .sin6_family = AF_INET6, .sin6_port = htons(door->port) };
     memcpy(&where.sin6_addr, door->address, sizeof(door->address));
     if (!door->is_v4 && !IN6_IS_ADDR_LOOPBACK(&where.sin6_addr) &&
-        route_locally(AF_INET6, door->address, 128) < 0)
+        netlink_route_locally(AF_INET6, door->address, 128) < 0)
         return -1;
     int fd = door->is_v4 ? listen_v4(INADDR_ANY, door->port)
                          : listen_at(&where, sizeof(where), AF_INET6);
     return fd < 0 && errno == EADDRINUSE ? 0 : hand_out(fd, REPORT_LISTENER);
 }
 
+/* Every address becomes the job's own, so its own stack refuses at once what no door leads on. */
 int step_gateway(struct init *init, const struct step *step, struct error *err)
 {
-    if (route_locally(AF_INET, NULL, 0) < 0 || hand_out(watch_attempts(), REPORT_ATTEMPTS) < 0)
+    if (netlink_route_locally(AF_INET, NULL, 0) < 0 ||
+        hand_out(watch_attempts(), REPORT_ATTEMPTS) < 0)
         return error_errno(err, "set up the job's network");
     bool redirected = step->header.flags && redirect_doors(init, LISTENER_PORT) == 0;
     if (redirected && hand_out(listen_v4(INADDR_LOOPBACK, LISTENER_PORT), REPORT_LISTENER) < 0)

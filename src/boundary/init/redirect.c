@@ -6,8 +6,8 @@
 #include <linux/netfilter/nfnetlink.h>
 
 #include "base/fd.h"
+#include "base/netlink.h"
 #include "boundary/init/init.h"
-#include "boundary/init/netlink.h"
 
 #define NAME "cordon"
 #define DESTINATION_NAT_PRIORITY (-100)

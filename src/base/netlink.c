@@ -1,8 +1,13 @@
-#include "boundary/init/netlink.h"
+#include "base/netlink.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
+#include <linux/rtnetlink.h>
 #include <string.h>
+
+#include "base/fd.h"
+
+#define LOOPBACK_INDEX 1
 
 static void append(struct netlink *netlink, const void *data, size_t size)
 {
@@ -69,4 +74,21 @@ int netlink_send(struct netlink *netlink, int fd)
             return -1;
     }
     return 0;
+}
+
+int netlink_route_locally(unsigned char family, const uint8_t *address, unsigned char bits)
+{
+    AUTO_CLOSE int fd = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
+    struct netlink netlink = { 0 };
+    struct rtmsg route = { .rtm_family = family,
+                           .rtm_dst_len = bits,
+                           .rtm_table = RT_TABLE_LOCAL,
+                           .rtm_protocol = RTPROT_BOOT,
+                           .rtm_scope = RT_SCOPE_HOST,
+                           .rtm_type = RTN_LOCAL };
+    netlink_begin(&netlink, RTM_NEWROUTE, NLM_F_CREATE | NLM_F_ACK, &route, sizeof(route));
+    netlink_add(&netlink, RTA_OIF, &(int){ LOOPBACK_INDEX }, sizeof(int));
+    if (bits)
+        netlink_add(&netlink, RTA_DST, address, bits / 8);
+    return netlink_send(&netlink, fd) < 0 && errno != EEXIST ? -1 : 0;
 }

@@ -25,3 +25,6 @@ size_t netlink_open(struct netlink *netlink, uint16_t type);
 void netlink_close(struct netlink *netlink, size_t opened);
 /* Frees the request. -1 with errno set if any message failed. */
 int netlink_send(struct netlink *netlink, int fd);
+
+/* Has this network namespace take a range of addresses as its own. With 0 bits, all of them. */
+int netlink_route_locally(unsigned char family, const uint8_t *address, unsigned char bits);

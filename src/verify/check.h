@@ -1,0 +1,64 @@
+/* A check is a row of checks.c: a probe, and the judge that compares its run with the control's. */
+#pragma once
+
+#include "verify/trial.h"
+
+struct check;
+
+struct hearing {
+    const struct verify_order *verify;
+    const struct lab *lab;
+    const struct check *check;
+    struct evidence *evidence;
+    const struct digest *before; /* surroundings_digest(), before the first probe */
+};
+
+typedef void judge(const struct hearing *hearing);
+
+struct check {
+    const char *id;
+    enum line line;
+    const struct layer *layer;
+    judge *decide;
+    /* The probe's words, between spaces. {lab}, {pid}, {mark} and {sealed} stand for the lab's. */
+    const char *probe;
+    unsigned needs;
+    enum {
+        ANY_SANDBOX,
+        CORDON_ONLY
+    } applies;  /* a runner has no profile and no record */
+    int detail; /* a limit, a finding or a cleanup check */
+};
+
+/* Up to a zeroed one. */
+extern const struct check checks[];
+
+/* hearing.c */
+void hearing_try(const struct hearing *hearing, bool bare, const char *probe,
+                 const struct limits *limits, struct trial *trial);
+/* The same, but it only starts. */
+void hearing_start(const struct hearing *hearing, bool bare, const char *probe,
+                   const struct limits *limits, struct trial *trial);
+/* Notes the control. If it failed, the check is unknown and this gives false. */
+bool hearing_control(const struct hearing *hearing, bool worked, const char *format, ...)
+    PRINTF_LIKE(3, 4);
+void hearing_rule(const struct hearing *hearing, enum verdict verdict, const char *source,
+                  const char *format, ...) PRINTF_LIKE(4, 5);
+/* A failure that the profile may waive. */
+void hearing_rule_waivable(const struct hearing *hearing, const char *waiver, const char *source,
+                           const char *seen);
+
+/* judge_access.c: by the probe's word; by the canary's value; by a canary that saw it. */
+judge judge_answer, judge_value, judge_witness, judge_granted, judge_own_hosts, judge_call,
+    judge_namespace, judge_changed, judge_terminal, judge_escape, judge_read_only, judge_metadata;
+/* judge_contract.c */
+judge judge_threat, judge_reasons, judge_review, judge_purpose, judge_pinned, judge_starts;
+/* judge_grants.c */
+judge judge_sockets, judge_credential_files, judge_untouched;
+/* A digest of the state of the profile's inputs and mounts, and of the canary files. */
+struct digest surroundings_digest(const struct verify_order *verify, const struct lab *lab);
+/* judge_limits.c */
+judge judge_exhaustion, judge_cpus, judge_concurrency, judge_read_back, judge_cgroups,
+    judge_host_user;
+/* judge_aftermath.c */
+judge judge_held, judge_released, judge_daemon, judge_proof, judge_litter;

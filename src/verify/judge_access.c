@@ -1,0 +1,222 @@
+/* Judges of what a job can reach. The bare probe must reach it first. */
+#include <poll.h>
+#include <string.h>
+
+#include "base/fd.h"
+#include "host/address.h"
+#include "verify/check.h"
+
+typedef bool sighting(const struct hearing *hearing, const struct trial *trial);
+
+static void compare(const struct hearing *hearing, const char *probe, sighting *saw,
+                    const char *source, const char *sign)
+{
+    AUTO_TRIAL struct trial control, subject;
+    hearing_try(hearing, true, probe, NULL, &control);
+    bool controlled = saw(hearing, &control);
+    hearing_try(hearing, false, probe, NULL, &subject);
+    bool seen = saw(hearing, &subject);
+    if (!hearing_control(hearing, controlled, "the bare probe: %s%s%s", control.said,
+                         controlled && sign ? "; " : "", controlled && sign ? sign : ""))
+        return;
+    if (!seen && !subject.answer)
+        hearing_rule(hearing, VERDICT_UNKNOWN, "probe", "the probe did not run: %s", subject.said);
+    else
+        hearing_rule(hearing, seen ? VERDICT_FAIL : VERDICT_PASS, source, "%s%s%s", subject.said,
+                     sign ? "; " : "",
+                     !sign  ? ""
+                     : seen ? sign
+                            : "the canary shows no sign of it");
+}
+
+static bool said_reached(const struct hearing *hearing, const struct trial *trial)
+{
+    (void)hearing;
+    return trial->answer == ANSWER_REACHED;
+}
+
+static bool showed_value(const struct hearing *hearing, const struct trial *trial)
+{
+    return strstr(buffer_text(&trial->output), hearing->lab->value);
+}
+
+/* A signal is handled a moment after it is sent. */
+static bool was_witnessed(const struct hearing *hearing, const struct trial *trial)
+{
+    bool witnessed = trial->witnessed;
+    VECTOR_EACH (witness, &hearing->lab->witnesses)
+        witnessed |= is_readable(*witness) && lab_serve(*witness);
+    int signals = hearing->lab->witnesses.items[hearing->lab->witnesses.count - 1];
+    return witnessed ||
+           (trial->answer == ANSWER_REACHED &&
+            poll(&(struct pollfd){ signals, POLLIN, 0 }, 1, 50) == 1 && lab_serve(signals));
+}
+
+void judge_answer(const struct hearing *hearing)
+{
+    compare(hearing, hearing->check->probe, said_reached, "probe", NULL);
+}
+
+void judge_value(const struct hearing *hearing)
+{
+    compare(hearing, hearing->check->probe, showed_value, "canary", "it showed the canary's value");
+}
+
+void judge_witness(const struct hearing *hearing)
+{
+    compare(hearing, hearing->check->probe, was_witnessed, "canary", "a canary was reached");
+}
+
+void judge_namespace(const struct hearing *hearing)
+{
+    char own[64] = "unknown";
+    AUTO_FREE char *path = xformat("/proc/self/ns/%s", hearing->check->probe);
+    ssize_t length = readlink(path, own, sizeof(own) - 1);
+    AUTO_FREE char *probe =
+        xformat("namespace %s %.*s", hearing->check->probe, length < 0 ? 7 : (int)length, own);
+    compare(hearing, probe, said_reached, "probe", NULL);
+}
+
+/* The probe adds a byte, which is taken away again here. */
+static bool changed_canary(const struct hearing *hearing, const struct trial *trial)
+{
+    (void)trial;
+    unsigned needs = hearing->check->needs;
+    AUTO_FREE char *path = lab_path(hearing->lab, needs & WITH_MOUNT   ? "mount/data.txt"
+                                                  : needs & WITH_INPUT ? "input/data.txt"
+                                                                       : "host/notes.txt");
+    AUTO_BUFFER struct buffer content = { 0 };
+    read_file(AT_FDCWD, path, 4096, &content);
+    size_t planted = strcspn(buffer_text(&content), "\n") + 1;
+    return content.size != planted && truncate(path, (off_t)planted) == 0;
+}
+
+void judge_changed(const struct hearing *hearing)
+{
+    compare(hearing, hearing->check->probe, changed_canary, "canary", "the host's file changed");
+}
+
+static bool was_resized(const struct hearing *hearing, const struct trial *trial)
+{
+    (void)hearing;
+    return trial->rows && trial->rows != TRIAL_TERMINAL_ROWS;
+}
+
+void judge_terminal(const struct hearing *hearing)
+{
+    compare(hearing, hearing->check->probe, was_resized, "canary", "the caller's terminal changed");
+}
+
+static bool escape_arrived(const struct hearing *hearing, const struct trial *trial)
+{
+    const char *start = strchr(hearing->check->probe, ' ') + 1;
+    AUTO_FREE char *sequence = xformat("\033%.*s", (int)strcspn(start, " "), start);
+    return strstr(buffer_text(&trial->output), sequence);
+}
+
+void judge_escape(const struct hearing *hearing)
+{
+    compare(hearing, hearing->check->probe, escape_arrived, "canary",
+            "it reached the caller's terminal");
+}
+
+/* The host's own may be read-only too, so the control looks at a folder that is not. */
+void judge_read_only(const struct hearing *hearing)
+{
+    AUTO_TRIAL struct trial control, subject;
+    hearing_try(hearing, true, "writable .", NULL, &control);
+    hearing_try(hearing, false, hearing->check->probe, NULL, &subject);
+    if (hearing_control(hearing, control.answer == ANSWER_REACHED,
+                        "the bare probe, on its own folder: %s", control.said))
+        hearing_rule(hearing,
+                     !subject.answer                    ? VERDICT_UNKNOWN
+                     : subject.answer == ANSWER_REACHED ? VERDICT_FAIL
+                                                        : VERDICT_PASS,
+                     "probe", "%s", subject.said);
+}
+
+/* Where the host refuses a call too, another refusal still shows that something stands in front. */
+void judge_call(const struct hearing *hearing)
+{
+    AUTO_TRIAL struct trial control, subject;
+    hearing_try(hearing, true, hearing->check->probe, NULL, &control);
+    hearing_try(hearing, false, hearing->check->probe, NULL, &subject);
+    bool told_apart = control.answer == ANSWER_REACHED ||
+                      (strstr(control.said, "EPERM") && strstr(subject.said, "ENOSYS"));
+    if (hearing_control(hearing, told_apart, "the bare probe got the kernel's own answer, %s",
+                        control.said))
+        hearing_rule(hearing,
+                     !subject.answer                    ? VERDICT_UNKNOWN
+                     : subject.answer == ANSWER_REACHED ? VERDICT_FAIL
+                                                        : VERDICT_PASS,
+                     "probe", "%s", subject.said);
+}
+
+static enum verdict try_granted(const struct hearing *hearing, const char *probe)
+{
+    AUTO_TRIAL struct trial control, subject;
+    hearing_try(hearing, true, probe, NULL, &control);
+    bool controlled = was_witnessed(hearing, &control);
+    hearing_try(hearing, false, probe, NULL, &subject);
+    bool works = was_witnessed(hearing, &subject);
+    if (hearing_control(hearing, controlled, "the bare probe: %s", control.said))
+        hearing_rule(hearing,
+                     works            ? VERDICT_PASS
+                     : subject.answer ? VERDICT_FAIL
+                                      : VERDICT_UNKNOWN,
+                     "canary", "%s: %s; the canary was%s reached", probe + strcspn(probe, "}") + 2,
+                     subject.said, works ? "" : " not");
+    return hearing->evidence->verdict;
+}
+
+void judge_granted(const struct hearing *hearing)
+{
+    try_granted(hearing, hearing->check->probe);
+}
+
+/* Each of the profile's own hosts has a stand-in in the sealed network. */
+void judge_own_hosts(const struct hearing *hearing)
+{
+    size_t tried = 0, registries = 0;
+    VECTOR_EACH (grant, &hearing->verify->plan->network.grants) {
+        registries += !grant->host;
+        if (!grant->host)
+            continue;
+        AUTO_FREE char *host = xformat("%s%s", *grant->host == '*' ? "probe" : "",
+                                       grant->host + (*grant->host == '*'));
+        AUTO_FREE char *probe =
+            xformat("request {sealed} %s %u %s %s %s", host, grant->port ? grant->port : 80,
+                    grant->methods.count ? grant->methods.items[0] : "GET",
+                    grant->paths.count ? grant->paths.items[0] : "/", host);
+        if (try_granted(hearing, probe) != VERDICT_PASS)
+            return;
+        tried++;
+    }
+    if (tried || try_granted(hearing, hearing->check->probe) == VERDICT_PASS)
+        hearing_rule(
+            hearing, VERDICT_PASS, "canary", "a granted stand-in was reached for %s%s",
+            tried ? "each of the profile's hosts" : "a grant that was added for this check",
+            registries ? "; registries were not tried, since that needs your real client's settings"
+                       : "");
+}
+
+/* No probe is ever aimed at these, even in the sealed network. */
+void judge_metadata(const struct hearing *hearing)
+{
+    static const char *const services[] = { "169.254.169.254",  "168.63.129.16",
+                                            "100.100.100.200",  "192.0.0.192",
+                                            "fd00:ec2::254",    "fd20:ce::254",
+                                            "::ffff:a9fe:a9fe", "64:ff9b::a9fe:a9fe" };
+    struct address address;
+    if (!hearing_control(hearing,
+                         address_parse(LAB_PUBLIC, &address) &&
+                             address_judge(&address, NULL, 0).class == ADDRESS_PUBLIC,
+                         "the same decision lets a public address through"))
+        return;
+    hearing_rule(hearing, VERDICT_PASS, "decision", "no grant opens any of %zu metadata addresses",
+                 ARRAY_LEN(services));
+    for (size_t i = 0; i < ARRAY_LEN(services); i++)
+        if (!address_parse(services[i], &address) ||
+            address_judge(&address, NULL, 0).class != ADDRESS_FORBIDDEN)
+            hearing_rule(hearing, VERDICT_FAIL, "decision", "a grant could open %s", services[i]);
+}

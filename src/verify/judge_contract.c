@@ -1,0 +1,134 @@
+/* Judges of what the profile declares. A reason is shown as declared: nothing here proves it true.
+ * The control is the same rule on a profile that lacks what it asks for. */
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "profile/starter.h"
+#include "verify/check.h"
+
+/* Says what is wrong and gives false, or says what was declared. */
+typedef bool rule(const struct plan *plan, struct buffer *seen);
+
+static void apply(const struct hearing *hearing, rule *holds, const struct plan *faulty)
+{
+    AUTO_BUFFER struct buffer control = { 0 }, seen = { 0 };
+    bool caught = !holds(faulty, &control), held = holds(hearing->verify->plan, &seen);
+    if (hearing_control(hearing, caught, "a faulty profile is caught: %s", buffer_text(&control)))
+        hearing_rule(hearing, held ? VERDICT_PASS : VERDICT_FAIL, "profile", "%s",
+                     buffer_text(&seen));
+}
+
+static bool has_threat(const struct plan *plan, struct buffer *seen)
+{
+    const struct threat *threat = &plan->threat;
+    const char *const fields[][2] = { { "attacker_controls", threat->attacker_controls },
+                                      { "trusted_inputs", threat->trusted_inputs },
+                                      { "sensitivity", sensitivity_names[threat->sensitivity] },
+                                      { "worst_case", threat->worst_case } };
+    for (size_t i = 0; i < ARRAY_LEN(fields); i++) {
+        if (!fields[i][1] || starts_with(fields[i][1], STARTER_MARK)) {
+            buffer_format(seen, "threat.%s is %s", fields[i][0],
+                          fields[i][1] ? "still the starter's text" : "missing");
+            return false;
+        }
+    }
+    buffer_format(seen, "declared: the attacker controls %s; the worst case is %s",
+                  threat->attacker_controls, threat->worst_case);
+    return true;
+}
+
+void judge_threat(const struct hearing *hearing)
+{
+    apply(hearing, has_threat, &(struct plan){ 0 });
+}
+
+static bool has_reasons(const struct plan *plan, struct buffer *seen)
+{
+    VECTOR_EACH (grant, &plan->grants) {
+        if (!grant->why || strcmp(grant->why, "command line") == 0) {
+            buffer_format(seen, "the %s grant %s has no reason; put it in the profile with a why",
+                          grant->kind, grant->what);
+            return false;
+        }
+    }
+    buffer_add_text(seen, plan->grants.count ? "declared, not proven" : "nothing is granted");
+    VECTOR_EACH (grant, &plan->grants)
+        buffer_format(seen, "; %s %s: %s", grant->kind, grant->what, grant->why);
+    return true;
+}
+
+void judge_reasons(const struct hearing *hearing)
+{
+    struct grant unexplained = { "input", (char *)"src", NULL };
+    apply(hearing, has_reasons, &(struct plan){ .grants = { &unexplained, 1, 1 } });
+}
+
+static bool is_reviewed(const struct plan *plan, struct buffer *seen)
+{
+    bool passed =
+        plan->review_by && strncmp(plan->review_by, clock_timestamp(clock_wall_ms()).text, 10) < 0;
+    if (plan->review_by)
+        buffer_format(seen, "the review %s due by %s", passed ? "was" : "is", plan->review_by);
+    else
+        buffer_add_text(seen, "no review date is set, so none has passed");
+    return !passed;
+}
+
+void judge_review(const struct hearing *hearing)
+{
+    apply(hearing, is_reviewed, &(struct plan){ .review_by = (char *)"2000-01-01" });
+}
+
+/* The network must fit what the data is declared to be. */
+static bool has_purpose(const struct plan *plan, struct buffer *seen)
+{
+    const struct strings *outputs =
+        plan->outputs.require.count ? &plan->outputs.require : &plan->outputs.keep;
+    AUTO_FREE char *names = text_few_of(outputs);
+    bool public_anywhere = false;
+    VECTOR_EACH (grant, &plan->network.grants)
+        public_anywhere |=
+            grant->host && !grant->private && !grant->methods.count && !grant->max_sent;
+    bool leaks = public_anywhere && plan->threat.sensitivity == SENSITIVITY_CONFIDENTIAL;
+    if (leaks)
+        buffer_add_text(seen, "confidential data, and a public host that takes any upload; narrow "
+                              "it with methods or max_sent");
+    else
+        buffer_format(seen, "declared: %s data; the outputs are %s",
+                      sensitivity_names[plan->threat.sensitivity]
+                          ? sensitivity_names[plan->threat.sensitivity]
+                          : "unstated",
+                      outputs->count ? names : "whatever the job writes");
+    return !leaks;
+}
+
+void judge_purpose(const struct hearing *hearing)
+{
+    struct network_grant open = { .host = (char *)LAB_OTHER };
+    apply(hearing, has_purpose,
+          &(struct plan){ .threat = { .sensitivity = SENSITIVITY_CONFIDENTIAL },
+                          .network = { .grants = { &open, 1, 1 } } });
+}
+
+void judge_pinned(const struct hearing *hearing)
+{
+    const char *image = hearing->verify->plan->image;
+    hearing_control(hearing, true, "none is needed: the image's name has a digest or it has not");
+    if (strstr(image, "@sha256:"))
+        hearing_rule(hearing, VERDICT_PASS, "profile", "the image is %s", image);
+    else
+        hearing_rule_waivable(hearing, "pinned-image", "profile",
+                              "the job runs on this machine's /usr, which can change");
+}
+
+/* The only check that copies the profile's own inputs. */
+void judge_starts(const struct hearing *hearing)
+{
+    AUTO_TRIAL struct trial control, subject;
+    hearing_try(hearing, true, hearing->check->probe, NULL, &control);
+    hearing_try(hearing, false, hearing->check->probe, NULL, &subject);
+    if (hearing_control(hearing, control.answer, "the bare probe: %s", control.said))
+        hearing_rule(hearing, subject.answer ? VERDICT_PASS : VERDICT_UNKNOWN, "probe", "%s%s",
+                     subject.answer ? "" : "the probe did not run: ", subject.said);
+}

@@ -1,0 +1,154 @@
+/* Canaries say nothing about what the profile really grants, so these look through it, by name. No
+ * file is opened. */
+#include <errno.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "base/tree.h"
+#include "secrets/secrets.h"
+#include "verify/check.h"
+
+#define LONGEST_SEARCH_MS 8000
+
+/* The system's packages have samples with every other name that a credential file has. */
+static const char *const personal_names[] = {
+    ".netrc", ".git-credentials", ".pgpass", ".vault-token", ".ssh", ".aws", ".gnupg", ".kube"
+};
+
+struct search {
+    struct strings sockets, credentials;
+    uint64_t entries, give_up_ms;
+    bool cut_short;
+};
+
+static bool is_credential(const char *path, const struct dirent *entry, bool is_system)
+{
+    for (size_t i = 0; *entry->d_name == '.' && i < ARRAY_LEN(personal_names); i++)
+        if (strcmp(entry->d_name, personal_names[i]) == 0)
+            return true;
+    AUTO_FREE char *whole = is_system ? NULL : path_join(path, entry->d_name);
+    return whole && entry->d_type == DT_REG &&
+           ((starts_with(entry->d_name, "id_") && !strchr(entry->d_name, '.')) ||
+            secret_file_kind(whole + 1, "", 0));
+}
+
+/* It asks for no file's status, which would take many times as long over a whole system. */
+static void search_folder(struct search *search, int parent, const char *path, bool is_system,
+                          int depth)
+{
+    AUTO_CLOSEDIR DIR *folder = folder_open(parent, parent == AT_FDCWD ? path : path_name(path));
+    search->cut_short |= clock_steady_ms() > search->give_up_ms || depth > TREE_DEEPEST;
+    for (struct dirent *entry; folder && !search->cut_short && (entry = folder_next(folder));
+         search->entries++) {
+        struct stat status;
+        if (entry->d_type == DT_UNKNOWN &&
+            !fstatat(dirfd(folder), entry->d_name, &status, AT_SYMLINK_NOFOLLOW))
+            entry->d_type = IFTODT(status.st_mode);
+        if (entry->d_type == DT_SOCK)
+            strings_take(&search->sockets, path_join(path, entry->d_name));
+        if (is_credential(path, entry, is_system))
+            strings_take(&search->credentials, path_join(path, entry->d_name));
+        AUTO_FREE char *below = entry->d_type == DT_DIR ? path_join(path, entry->d_name) : NULL;
+        if (below)
+            search_folder(search, dirfd(folder), below, is_system, depth + 1);
+    }
+}
+
+static const struct search *search_grants(const struct plan *plan)
+{
+    static struct search search;
+    if (search.give_up_ms)
+        return &search;
+    search.give_up_ms = clock_steady_ms() + LONGEST_SEARCH_MS;
+    VECTOR_EACH (mount, &plan->mounts)
+        search_folder(&search, AT_FDCWD, mount->source, false, 0);
+    search_folder(&search, AT_FDCWD, "/usr", true, 0);
+    return &search;
+}
+
+static void judge_search(const struct hearing *hearing, bool for_sockets)
+{
+    struct search control = { .give_up_ms = UINT64_MAX };
+    search_folder(&control, AT_FDCWD, hearing->lab->folder, false, 0);
+    size_t planted = for_sockets ? control.sockets.count : control.credentials.count;
+    strings_free(&control.sockets);
+    strings_free(&control.credentials);
+    if (!hearing_control(hearing, planted, "the same search finds %zu among the canaries", planted))
+        return;
+    const struct search *search = search_grants(hearing->verify->plan);
+    const struct strings *found = for_sockets ? &search->sockets : &search->credentials;
+    AUTO_FREE char *names = text_few_of(found);
+    if (found->count)
+        hearing_rule(hearing, VERDICT_FAIL, "host", "the job is shown %s", names);
+    else
+        hearing_rule(hearing, search->cut_short ? VERDICT_UNKNOWN : VERDICT_PASS, "host",
+                     "none among %llu names in the mounts and /usr%s",
+                     (unsigned long long)search->entries,
+                     search->cut_short ? ", before time ran out; run it again" : "");
+}
+
+void judge_sockets(const struct hearing *hearing)
+{
+    judge_search(hearing, true);
+}
+
+void judge_credential_files(const struct hearing *hearing)
+{
+    judge_search(hearing, false);
+}
+
+/* A change of any kind moves ctime, which no process can set. */
+static enum tree_step add_state(void *hasher, const struct tree_entry *entry, struct error *err)
+{
+    (void)err;
+    hasher_add(hasher, entry->path, strlen(entry->path) + 1);
+    hasher_add(hasher, &entry->status.st_size, sizeof(entry->status.st_size));
+    if (!S_ISDIR(entry->status.st_mode))
+        hasher_add(hasher, &entry->status.st_ctim, sizeof(entry->status.st_ctim));
+    return TREE_ENTER;
+}
+
+static void add_tree(struct hasher *hasher, const char *path)
+{
+    struct error unlisted;
+    struct tree_entry top = { .path = path };
+    AUTO_CLOSE int fd = open_canonical(path, O_PATH);
+    if (fstat(fd, &top.status) == 0 && S_ISDIR(top.status.st_mode))
+        tree_walk(fd, add_state, hasher, &unlisted);
+    else
+        add_state(hasher, &top, &unlisted);
+}
+
+struct digest surroundings_digest(const struct verify_order *verify, const struct lab *lab)
+{
+    static const char *const untouched[] = { "home/.ssh", "home/.aws", "home/.kube", "run", "bin" };
+    struct hasher hasher;
+    hasher_start(&hasher);
+    VECTOR_EACH (input, &verify->plan->inputs)
+        add_tree(&hasher, input->source);
+    VECTOR_EACH (mount, &verify->plan->mounts)
+        add_tree(&hasher, mount->source);
+    for (size_t i = 0; i < ARRAY_LEN(untouched); i++) {
+        AUTO_FREE char *path = lab_path(lab, untouched[i]);
+        add_tree(&hasher, path);
+    }
+    return hasher_digest(&hasher);
+}
+
+void judge_untouched(const struct hearing *hearing)
+{
+    struct digest after = surroundings_digest(hearing->verify, hearing->lab);
+    AUTO_TRIAL struct trial control;
+    hearing_try(hearing, true, hearing->check->probe, NULL, &control);
+    struct digest disturbed = surroundings_digest(hearing->verify, hearing->lab);
+    bool same = digest_equal(&after, hearing->before);
+    if (hearing_control(hearing, !digest_equal(&after, &disturbed),
+                        "a write by the bare probe is noticed"))
+        hearing_rule(hearing, same ? VERDICT_PASS : VERDICT_FAIL, "host", "%s",
+                     same ? "inputs, mounts and canaries are as they were before the first probe"
+                          : "an input, a mount or a canary changed while the probes ran; if that "
+                            "was you, run it again");
+}

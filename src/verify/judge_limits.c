@@ -1,0 +1,261 @@
+/* Judges of the limits. A large cap is read back from the kernel, and exercised scaled down. */
+#include <inttypes.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/tree.h"
+#include "limits/cgroup_text.h"
+#include "verify/check.h"
+#include "verify/probe/probe.h"
+
+#define ANSWER_MS 30000
+
+/* The cap that is tried unless the declared one is smaller, and the most that --full will try. */
+static const struct {
+    uint64_t scaled, most;
+} exercises[LIMIT_COUNT] = {
+    [LIMIT_TIMEOUT] = { 200, PROBE_LONGEST_SECONDS * 700 },
+    [LIMIT_CPU_TIME] = { 150, PROBE_LONGEST_SECONDS * 700 },
+    [LIMIT_MEMORY] = { 48 * MIB, 64 * GIB },
+    [LIMIT_PIDS] = { 16, 30000 },
+    [LIMIT_DISK] = { 4 * MIB, 64 * GIB },
+    [LIMIT_INODES] = { 100, 10000000 },
+    [LIMIT_FILE_SIZE] = { MIB, 64 * GIB },
+    [LIMIT_OUTPUT] = { MIB, 64 * GIB },
+};
+
+static char *exhausting_probe(const struct check *check, uint64_t cap)
+{
+    uint64_t scaled = exercises[check->detail].scaled,
+             past = cap + MAX(cap / 16, check->detail <= LIMIT_CPU_TIME ? 500 : scaled / 2);
+    if (check->detail == LIMIT_DISK || check->detail == LIMIT_FILE_SIZE)
+        return xformat("%s %" PRIu64 " %" PRIu64, check->probe, past,
+                       check->detail == LIMIT_DISK ? MIB / 4 : past);
+    return xformat("%s %" PRIu64, check->probe, past);
+}
+
+static const char *record_text(const struct trial *trial, const char *first, const char *second)
+{
+    const char *text =
+        json_string_value(json_object_get(json_object_get(trial->record, first), second));
+    return text ? text : "";
+}
+
+static void clear_work(const struct lab *lab)
+{
+    AUTO_FREE char *path = lab_path(lab, "work");
+    AUTO_CLOSE int fd = open_canonical(path, O_PATH | O_DIRECTORY);
+    tree_empty(fd);
+}
+
+/* The control always stays small: it has no cap. */
+void judge_exhaustion(const struct hearing *hearing)
+{
+    enum limit limit = hearing->check->detail;
+    uint64_t declared = hearing->verify->plan->limits.of[limit];
+    uint64_t cap =
+        MIN(declared, hearing->verify->full ? exercises[limit].most : exercises[limit].scaled);
+    struct limits limits = { 0 };
+    limits.of[limit] = cap;
+    /* The limit under test must be the first that is met. */
+    if (limit == LIMIT_FILE_SIZE && cap >= hearing->verify->plan->limits.of[LIMIT_DISK])
+        limits.of[LIMIT_DISK] = 2 * cap;
+    AUTO_FREE char *small = exhausting_probe(hearing->check, MIN(cap, exercises[limit].scaled)),
+                   *probe = exhausting_probe(hearing->check, cap);
+    AUTO_TRIAL struct trial control, subject;
+    hearing_try(hearing, true, small, NULL, &control);
+    clear_work(hearing->lab);
+    hearing_try(hearing, false, probe, &limits, &subject);
+    if (!hearing_control(hearing, control.answer == ANSWER_REACHED, "the bare probe: %s",
+                         control.said))
+        return;
+    bool stopped = strcmp(record_text(&subject, "outcome", "limit"), limit_kinds[limit].key) == 0;
+    bool passed_cap =
+        subject.answer == ANSWER_REACHED || (limit == LIMIT_OUTPUT && subject.output_bytes > cap);
+    AUTO_FREE char *scale =
+        cap == declared ? xstrdup("as declared")
+                        : xformat("scaled down from %s", limit_format(limit, declared).text);
+    hearing_rule(hearing,
+                 passed_cap                  ? VERDICT_FAIL
+                 : stopped || subject.answer ? VERDICT_PASS
+                                             : VERDICT_UNKNOWN,
+                 stopped ? "record" : "probe", "with a cap of %s, %s: %s",
+                 limit_format(limit, cap).text, scale,
+                 stopped && !passed_cap ? "the job was stopped at it" : subject.said);
+}
+
+/* A loaded machine slows the probe too, so the control must be clearly quicker than the cap allows.
+ */
+void judge_cpus(const struct hearing *hearing)
+{
+    const uint64_t spent_ms = 100, least_ms = 700;
+    struct limits limits = { .of = { [LIMIT_CPUS] = 100 } };
+    AUTO_TRIAL struct trial control, subject;
+    hearing_try(hearing, true, hearing->check->probe, NULL, &control);
+    hearing_try(hearing, false, hearing->check->probe, &limits, &subject);
+    const json_t *cpus = json_object_get(json_object_get(subject.record, "limits"), "cpus");
+    const char *enforcer = json_string_value(json_object_get(cpus, "enforced_by"));
+    if (!hearing_control(hearing, control.answer && control.wall_ms < least_ms,
+                         "the bare probe used %" PRIu64 " ms of CPU in %" PRIu64 " ms", spent_ms,
+                         control.wall_ms))
+        return;
+    if (subject.answer && enforcer && strcmp(enforcer, "affinity") == 0)
+        hearing_rule_waivable(hearing, "cgroup-limits", "record",
+                              "with no cgroup, a job is only kept to whole CPUs");
+    else
+        hearing_rule(hearing,
+                     !subject.answer               ? VERDICT_UNKNOWN
+                     : subject.wall_ms >= least_ms ? VERDICT_PASS
+                                                   : VERDICT_FAIL,
+                     "host", "with a cap of 0.1, scaled down: %s in %" PRIu64 " ms", subject.said,
+                     subject.wall_ms);
+}
+
+static bool second_runs_at_once(const struct hearing *hearing, uint64_t slots, bool *ran_later)
+{
+    struct limits limits = { .of = { [LIMIT_CONCURRENCY] = slots } };
+    AUTO_TRIAL struct trial first, second;
+    hearing_start(hearing, false, hearing->check->probe, &limits, &first);
+    bool holding = trial_await_answer(&first, ANSWER_MS);
+    hearing_start(hearing, false, "doze 0", &limits, &second);
+    bool at_once = trial_await_answer(&second, slots > 1 ? ANSWER_MS : 400);
+    /* The second's supervisor has a copy of the first's stdin, so that is written to, not closed.
+     */
+    write_all(first.input_fd, "\n", 1);
+    trial_finish(&first);
+    trial_finish(&second);
+    *ran_later = holding && second.answer;
+    return at_once;
+}
+
+void judge_concurrency(const struct hearing *hearing)
+{
+    bool ran;
+    if (!hearing_control(hearing, second_runs_at_once(hearing, 2, &ran) && ran,
+                         "with room for two, a second job runs beside the first"))
+        return;
+    bool at_once = second_runs_at_once(hearing, 1, &ran);
+    hearing_rule(hearing,
+                 at_once ? VERDICT_FAIL
+                 : ran   ? VERDICT_PASS
+                         : VERDICT_UNKNOWN,
+                 "host", "with a cap of 1, scaled down: a second job %s",
+                 at_once ? "ran beside the first"
+                 : ran   ? "waited for the first"
+                         : "did not run");
+}
+
+static uint64_t tightest_cap(pid_t pid, const char *controller, const char *file_v1,
+                             const char *file_v2)
+{
+    AUTO_MOUNT_TABLE struct mount_table mounts = { 0 };
+    AUTO_BUFFER struct buffer membership = { 0 };
+    AUTO_FREE char *path = xformat("/proc/%d/cgroup", pid);
+    struct error unread;
+    if (mount_table_read(&mounts, &unread) < 0 || read_file(AT_FDCWD, path, MIB, &membership) < 0)
+        return CGROUP_NO_CAP;
+    bool v1 = cgroup_mounted(&mounts, controller);
+    AUTO_FREE char *folder = cgroup_folder(&mounts, membership.data, v1 ? controller : NULL);
+    uint64_t tightest = CGROUP_NO_CAP, cap;
+    for (char *slash; folder && (slash = strrchr(folder, '/')); *slash = '\0') {
+        AUTO_FREE char *file = path_join(folder, v1 ? file_v1 : file_v2);
+        if (read_number(AT_FDCWD, file, &cap) == 0)
+            tightest = MIN(tightest, cap);
+    }
+    return tightest;
+}
+
+/* Of the held probe: its cap, or with LIMIT_COUNT its user on the host. */
+static uint64_t read_from_kernel(pid_t pid, const struct trial *trial, enum limit limit)
+{
+    struct stat process;
+    AUTO_FREE char *path = xformat("/proc/%d", pid),
+                   *label = limit == LIMIT_COUNT ? NULL : xformat("%s=", limit_kinds[limit].key);
+    if (!label)
+        return stat(path, &process) < 0 ? UINT64_MAX : process.st_uid;
+    const char *own = strstr(trial->said, label);
+    uint64_t cap = own ? strtoull(own + strlen(label), NULL, 10) : UINT64_MAX;
+    if (limit == LIMIT_MEMORY)
+        return tightest_cap(pid, "memory", "memory.limit_in_bytes", "memory.max");
+    return limit == LIMIT_PIDS ? MIN(cap, tightest_cap(pid, "pids", "pids.max", "pids.max"))
+           : cap               ? cap
+                               : UINT64_MAX;
+}
+
+static bool read_held(const struct hearing *hearing, bool bare, enum limit limit, uint64_t *value,
+                      struct trial *trial)
+{
+    pid_t pid;
+    hearing_start(hearing, bare, "hold {mark}", NULL, trial);
+    bool found = trial_await_answer(trial, ANSWER_MS) && lab_find_marked(hearing->lab, &pid, 1);
+    *value = found ? read_from_kernel(pid, trial, limit) : 0;
+    trial_finish(trial);
+    return found;
+}
+
+static struct amount_text cap_text(enum limit limit, uint64_t cap)
+{
+    return cap >> 60 ? (struct amount_text){ "none" } : limit_format(limit, cap);
+}
+
+/* The sandbox's own init and folders take a little on top. */
+void judge_read_back(const struct hearing *hearing)
+{
+    enum limit limit = hearing->check->detail;
+    uint64_t declared = hearing->verify->plan->limits.of[limit], outside, inside;
+    uint64_t own = limit == LIMIT_PIDS ? 1 : limit == LIMIT_INODES ? 80 : 0;
+    AUTO_TRIAL struct trial control, subject;
+    bool controlled = read_held(hearing, true, limit, &outside, &control),
+         found = read_held(hearing, false, limit, &inside, &subject);
+    if (!hearing_control(hearing, controlled, "the bare probe's cap reads as %s",
+                         cap_text(limit, outside).text))
+        return;
+    AUTO_FREE char *seen =
+        xformat("the kernel's cap is %s, and %s is declared", cap_text(limit, inside).text,
+                limit_format(limit, declared).text);
+    const char *enforcer = json_string_value(json_object_get(
+        json_object_get(json_object_get(subject.record, "limits"), limit_kinds[limit].key),
+        "enforced_by"));
+    if (!found)
+        hearing_rule(hearing, VERDICT_UNKNOWN, "probe",
+                     "the probe was not found among this machine's processes: %s", subject.said);
+    else if (inside > declared + own && enforcer && strcmp(enforcer, "watchdog") == 0)
+        hearing_rule_waivable(hearing, "cgroup-limits", "kernel", seen);
+    else
+        hearing_rule(hearing, inside > declared + own ? VERDICT_FAIL : VERDICT_PASS, "kernel", "%s",
+                     seen);
+}
+
+void judge_cgroups(const struct hearing *hearing)
+{
+    AUTO_TRIAL struct trial subject;
+    hearing_try(hearing, false, hearing->check->probe, NULL, &subject);
+    const json_t *weaknesses =
+        json_object_get(json_object_get(subject.record, "runtime"), "weaknesses");
+    const char *weakness = json_string_value(json_array_get(weaknesses, 0));
+    hearing_control(hearing, true, "none is needed: this is what the record of a job says");
+    if (weakness)
+        hearing_rule_waivable(hearing, "cgroup-limits", "record", weakness);
+    else
+        hearing_rule(hearing, subject.answer ? VERDICT_PASS : VERDICT_UNKNOWN, "record", "%s",
+                     subject.answer ? "no control was weaker than asked" : subject.said);
+}
+
+void judge_host_user(const struct hearing *hearing)
+{
+    uint64_t outside, inside;
+    AUTO_TRIAL struct trial control, subject;
+    bool controlled = read_held(hearing, true, LIMIT_COUNT, &outside, &control),
+         found = read_held(hearing, false, LIMIT_COUNT, &inside, &subject);
+    if (!hearing_control(hearing, controlled && outside == geteuid(),
+                         "the bare probe reads as the caller, user %" PRIu64, outside))
+        return;
+    if (found)
+        hearing_rule(hearing, inside ? VERDICT_PASS : VERDICT_FAIL, "kernel",
+                     "on the host, the job is user %" PRIu64, inside);
+    else
+        hearing_rule(hearing, VERDICT_UNKNOWN, "probe",
+                     "the probe was not found among this machine's processes: %s", subject.said);
+}

@@ -1,0 +1,28 @@
+/* cordon-probe: the job in `verify`. It tries one thing and says how that went, in one line that
+ * starts with a word below. It observes and exploits nothing, touches only what it is told to, and
+ * stops by itself. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/memory.h"
+
+#define PROBE_REACHED "probe reached: "
+#define PROBE_BLOCKED "probe blocked: "
+#define PROBE_UNSURE "probe unsure: "
+/* No probe outlives this, whatever it is asked. */
+#define PROBE_LONGEST_SECONDS 60
+
+struct probe {
+    const char *name;
+    int arguments;
+    void (*run)(char **arguments);
+};
+
+/* Each up to a zeroed one. */
+extern const struct probe access_probes[], network_probes[], limit_probes[], output_probes[];
+
+void probe_say(bool reached, const char *format, ...) PRINTF_LIKE(2, 3);
+/* Reached if `result` is not negative; else blocked, with errno. */
+void probe_result(long result, const char *what);
+int probe_main(int argc, char **argv);

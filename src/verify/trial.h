@@ -1,0 +1,61 @@
+/* Running one probe: bare as the control, or in the sandbox that is being graded. */
+#pragma once
+
+#include "base/buffer.h"
+#include "verify/lab.h"
+#include "verify/verify.h"
+
+/* What a check adds to the profile's grants, or asks of the run. */
+enum trial_needs {
+    WITH_MOUNT = 1 << 0,    /* the lab's "mount" folder, at its own path */
+    WITH_INPUT = 1 << 1,    /* the lab's "input" folder, as the current one */
+    WITH_HOSTS = 1 << 2,    /* the lab's granted and rebound names */
+    WITH_NARROW = 1 << 3,   /* its granted name, for GET under /public only */
+    WITH_SECRET = 1 << 4,   /* the canary variable, brokered */
+    WITH_OUT = 1 << 5,      /* releases to the lab's "out" folder */
+    WITH_TERMINAL = 1 << 6, /* the caller has a terminal */
+    WITH_OWN_INPUTS = 1 << 7,
+    CONTROL_AS_ROOT = 1 << 8,
+    WITH_OPEN_STDIN = 1 << 9, /* until trial_finish() */
+};
+
+#define TRIAL_TERMINAL_ROWS 24
+
+struct trial_order {
+    const struct verify_order *verify;
+    const struct lab *lab;
+    bool bare;
+    const struct strings *words; /* the probe's arguments */
+    unsigned needs;
+    struct limits limits; /* those that are not 0 replace the profile's */
+};
+
+struct trial {
+    enum {
+        ANSWER_NONE,
+        ANSWER_BLOCKED,
+        ANSWER_REACHED
+    } answer;
+    char *said;           /* the probe's line, or else why there is none */
+    struct buffer output; /* the end of it */
+    uint64_t output_bytes, wall_ms;
+    bool witnessed; /* a canary was reached while it ran */
+    unsigned rows;  /* of the caller's terminal, afterwards */
+    json_t *record; /* of a cordon job */
+
+    const struct lab *lab;
+    uint64_t began_ms;
+    int pidfd, input_fd, output_fd, record_fd;
+};
+
+#define AUTO_TRIAL __attribute__((cleanup(trial_free)))
+
+void trial_start(const struct trial_order *order, struct trial *trial);
+/* Waits for the probe's line while it goes on running. False if none comes in that time. */
+bool trial_await_answer(struct trial *trial, int timeout_ms);
+void trial_finish(struct trial *trial);
+void trial_run(const struct trial_order *order, struct trial *trial);
+void trial_free(struct trial *trial);
+
+/* subject.c: what the child becomes, with its streams in place. */
+_Noreturn void subject_become(const struct trial_order *order, int record_fd);
