@@ -31,6 +31,7 @@ test-sanitized:
 
 test-full: all
 	@tools/need test guest
+	@ninja -C build mutated
 	$(PYTEST) tests/full
 
 fuzz:

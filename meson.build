@@ -76,3 +76,4 @@ executable('cordon-scope', 'src/programs/cordon_scope.c', 'src/limits/scope_bus.
            'src/limits/scope_keeper.c', dependencies: [core, dependency('libsystemd')])
 
 subdir('tests/unit')
+subdir('tests/mutation')

@@ -9,6 +9,7 @@ import false_alarms
 import gate
 import guest
 import network
+import runners
 import start
 
 
@@ -25,6 +26,7 @@ def main() -> None:
             "gate": lambda: gate.main(scratch),
             "false-alarms": false_alarms.main,
             "network": lambda: network.main(scratch),
+            "runners": runners.main,
             "guest": guest.main,
         }
         for name in sys.argv[1:] or benchmarks:

@@ -9,7 +9,7 @@
 #include "secrets/secrets.h"
 
 struct verify_flags {
-    const char *json, *runner, *full, *no_waivers;
+    const char *json, *runner, *full, *no_waivers, *only;
 };
 
 static const int stop_signals[] = { SIGINT, SIGTERM, SIGHUP };
@@ -86,13 +86,17 @@ static int verify(const struct request *request, const struct verify_flags *flag
         return EXIT_USAGE;
     }
     AUTO_FREE char *state = state_path(&err);
-    if (request_plan(request, state ? state : "", plan, &err) < 0)
+    /* No mint command is run here, so none needs allowing. */
+    if ((flags->only && verify_vet_ids(flags->only, &err) < 0) ||
+        request_draft(request, plan, &err) < 0)
         return fail(&err, EXIT_USAGE);
-    struct verify_order order = { plan,
-                                  flags->runner,
-                                  flags->full,
-                                  flags->no_waivers,
-                                  isatty(STDERR_FILENO) ? show_progress : NULL,
+    VECTOR_EACH (secret, &plan->network.secrets)
+        plan->network.allow_mint |= secret->mint.count > 0;
+    if (request_settle(plan, state ? state : "", &err) < 0)
+        return fail(&err, EXIT_USAGE);
+    struct verify_order order = { plan,        flags->runner,
+                                  flags->full, flags->no_waivers,
+                                  flags->only, isatty(STDERR_FILENO) ? show_progress : NULL,
                                   is_cancelled };
     struct verification verification;
     defer_signals();
@@ -115,6 +119,7 @@ int command_verify(char **argv)
         { "--runner", "'CMD ... {}'", "Grade another sandbox; it must show the job {probe}.",
           &given.runner },
         { "--full", NULL, "Exhaust the declared limits, not scaled ones.", &given.full },
+        { "--only", "ID,...", "Run only these checks; the rest are unknown.", &given.only },
         { "--no-waivers", NULL, "Accept no waiver.", &given.no_waivers },
         { "--json", NULL, "Print the evidence as one JSON object.", &given.json },
         { 0 },

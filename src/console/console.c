@@ -94,7 +94,7 @@ void console_connect(struct console *console, int master)
         close_fd(&console->job_fds[i]);
 }
 
-void console_resize(const struct console *console)
+void console_resize(struct console *console)
 {
     if (console->master >= 0)
         terminal_copy_size(&console->terminal, console->master);

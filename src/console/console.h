@@ -48,7 +48,7 @@ int console_open(struct console *console, struct error *err);
 /* Once the job holds its ends. Takes the pty's master, or -1. */
 void console_connect(struct console *console, int master);
 /* Passes on a change in the terminal's size. */
-void console_resize(const struct console *console);
+void console_resize(struct console *console);
 
 void console_waits(const struct console *console, struct pollfd waits[CONSOLE_WAITS]);
 void console_move(struct console *console, const struct pollfd waits[CONSOLE_WAITS]);

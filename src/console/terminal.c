@@ -1,6 +1,6 @@
 #include "console/terminal.h"
 
-#include <sys/ioctl.h>
+#include <string.h>
 
 #include "base/fd.h"
 
@@ -39,11 +39,14 @@ void terminal_connect(struct terminal *terminal, int fd, int master, bool raw)
     terminal->raw = raw && tcsetattr(fd, TCSANOW, &outer) == 0;
 }
 
-void terminal_copy_size(const struct terminal *terminal, int master)
+void terminal_copy_size(struct terminal *terminal, int master)
 {
     struct winsize size;
-    if (ioctl(terminal->fd, TIOCGWINSZ, &size) == 0)
-        ioctl(master, TIOCSWINSZ, &size);
+    if (ioctl(terminal->fd, TIOCGWINSZ, &size) < 0 ||
+        memcmp(&size, &terminal->size, sizeof(size)) == 0)
+        return;
+    terminal->size = size;
+    ioctl(master, TIOCSWINSZ, &size);
 }
 
 void terminal_restore(struct terminal *terminal)

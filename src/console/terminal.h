@@ -2,11 +2,13 @@
 #pragma once
 
 #include <stdbool.h>
+#include <sys/ioctl.h>
 #include <termios.h>
 
 struct terminal {
     int fd; /* the caller's; not owned */
     bool raw;
+    struct winsize size; /* as last passed on: the job may set its own in between */
     struct termios saved;
 };
 
@@ -17,5 +19,5 @@ int terminal_reopen(int fd, int access);
 /* Gives the pty the terminal's settings and size. With `raw`, every key goes to the job from now
  * on, Ctrl-C too. */
 void terminal_connect(struct terminal *terminal, int fd, int master, bool raw);
-void terminal_copy_size(const struct terminal *terminal, int master);
+void terminal_copy_size(struct terminal *terminal, int master);
 void terminal_restore(struct terminal *terminal);

@@ -23,7 +23,8 @@ static const struct {
     [REFUSAL_WRONG_NAME] = { "wrong name", "a connection must name the host that it was made to" },
     [REFUSAL_PROTOCOL] = { "protocol", "only TLS and plain HTTP/1 pass there" },
     [REFUSAL_REQUEST] = { "request not granted",
-                          "widen the grant's methods or paths, or use --allow-host" },
+                          "a registry is read-only, and a host takes only its grant's methods and "
+                          "paths; --allow-host opens it whole" },
     [REFUSAL_SENT_CAP] = { "sent too much", "raise the grant's max_sent" },
     [REFUSAL_PACKAGE] = { "package not granted", "widen the grant's packages" },
     [REFUSAL_EXPIRED] = { "secret expired", "raise the secret's ttl" },

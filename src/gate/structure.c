@@ -81,7 +81,7 @@ void judge_structure(struct output *output, const struct output_rules *rules)
         secret = secret_find(output->target, strlen(output->target));
     if (secret)
         output_find(output, rules, FINDING_SECRET, "%s in its name or link", secret);
-    if (S_ISLNK(output->mode))
+    if (output->target)
         judge_link(output, rules);
     if (S_ISREG(output->mode) && output->mode & 0111)
         output_find(output, rules, FINDING_EXECUTABLE, "it has an execute bit");

@@ -1,5 +1,6 @@
 #include "verify/verify.h"
 
+#include <string.h>
 #include <sys/utsname.h>
 
 #include "base/clock.h"
@@ -10,12 +11,34 @@
 const char *const line_names[LINE_COUNT] = { "contract",  "runtime", "reach",
                                              "resources", "outputs", "cleanup" };
 
+static bool is_listed(const char *list, const char *id)
+{
+    AUTO_FREE char *all = xformat(",%s,", list), *one = xformat(",%s,", id);
+    return strstr(all, one);
+}
+
+int verify_vet_ids(const char *list, struct error *err)
+{
+    AUTO_FREE char *copy = xstrdup(list);
+    for (char *rest = copy, *id; (id = strsep(&rest, ","));) {
+        const struct check *check = checks;
+        while (check->id && strcmp(check->id, id) != 0)
+            check++;
+        if (!check->id)
+            return error_set(err, "there is no check \"%s\"; cordon verify lists them", id);
+    }
+    return 0;
+}
+
 static void hear(struct hearing *hearing)
 {
     const struct check *check = hearing->check;
     *hearing->evidence =
         (struct evidence){ check->id, check->line, check->layer, .time_ms = clock_wall_ms() };
-    if (hearing->verify->runner && check->applies == CORDON_ONLY) {
+    if (hearing->verify->only && !is_listed(hearing->verify->only, check->id)) {
+        hearing_control(hearing, true, "not run");
+        hearing_rule(hearing, VERDICT_UNKNOWN, "none", "not run");
+    } else if (hearing->verify->runner && check->applies == CORDON_ONLY) {
         hearing_control(hearing, true, "not run");
         hearing_rule(hearing, VERDICT_UNKNOWN, "none",
                      "this needs a profile, its limits or a record, which a runner does not give");

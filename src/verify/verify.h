@@ -40,6 +40,7 @@ struct verify_order {
     const char *runner; /* a shell command with {} in it, or NULL for cordon itself */
     bool full;          /* exercise the declared caps, not scaled ones */
     bool no_waivers;
+    const char *only; /* ids between commas, or NULL; the other checks are then unknown */
     /* Either may be NULL. The id is NULL at the end. */
     void (*show_progress)(size_t done, size_t total, const char *id);
     bool (*is_cancelled)(void);
@@ -51,6 +52,7 @@ struct verification {
     VECTOR(struct evidence) checks;
 };
 
+int verify_vet_ids(const char *list, struct error *err);
 /* It moves this process into namespaces of its own, and changes its environment, for good. */
 int verify_run(const struct verify_order *order, struct verification *verification,
                struct error *err);

@@ -107,7 +107,7 @@ static int gather_descriptors(const struct init *init, struct message_fds *ready
     ready->fds[READY_RESOLVER] = init->resolver_fd;
     ready->fds[READY_NETWORK_NAMESPACE] = init->network_fd;
     if ((ready->fds[READY_SEGMENTS] = open("/proc/sysvipc/shm", O_RDONLY | O_CLOEXEC)) < 0 ||
-        (ready->fds[READY_MOUNT_NAMESPACE] = open("/proc/1/ns/mnt", O_RDONLY | O_CLOEXEC)) < 0)
+        (ready->fds[READY_MOUNT_NAMESPACE] = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC)) < 0)
         return error_errno(err, "open the job's namespaces");
     if (init->terminal_streams &&
         (ready->fds[ready->count++] = open_terminal(init->terminal_streams, err)) < 0)

@@ -1,0 +1,133 @@
+"""`cordon verify`. tests/full/test_mutations.py shows that its checks can fail."""
+import json
+import os
+import signal
+import socket
+
+import pytest
+
+from harness import said, wait_for
+
+LINES = ["contract", "runtime", "reach", "resources", "outputs", "cleanup"]
+THREAT = ("threat: {attacker_controls: code, trusted_inputs: kernel, sensitivity: internal, "
+          "worst_case: bad data}\n")
+NEED_CGROUPS = {"cgroup-limits", "memory-cap", "cpus"}
+
+
+def checks(cordon, *words, **options):
+    result = cordon("verify", "--json", *words, **options)
+    return {check["id"]: check for check in json.loads(result.stdout)["checks"]}
+
+
+def only(cordon, names, *words):
+    found = checks(cordon, "--only", ",".join(names), *words)
+    return {name: found[name]["verdict"] for name in names}
+
+
+def profile(cordon, text):
+    return "--profile", str(cordon.write("p.yaml", f"version: 1\nname: p\n{text}"))
+
+
+def test_the_default_profile_holds_and_leaves_nothing(cordon):
+    scratch = cordon.write("scratch/keep").parent
+    cordon.sh("true")
+    weaker = cordon.record()["runtime"]["weaknesses"]
+    result = cordon("verify", "--json", env={"TMPDIR": str(scratch)})
+    report = json.loads(result.stdout)
+    assert [line["id"] for line in report["scoreboard"]] == LINES
+    assert report["plan_digest"] == cordon.record()["plan_digest"]
+    assert len(report["checks"]) >= 60 and all(check["control"] for check in report["checks"])
+    others = {check["id"]: check["verdict"] for check in report["checks"]
+              if check["verdict"] != "pass"}
+    expected = {"pinned-image": "waived", **dict.fromkeys(NEED_CGROUPS if weaker else (), "fail")}
+    assert others == expected, [check for check in report["checks"] if check["id"] in others]
+    assert (result.returncode, report["verdict"]) == ((1, "fail") if weaker else (0, "waived"))
+    assert os.listdir(scratch) == ["keep"] and len(cordon.records()) == 1
+
+
+def test_what_was_not_run_is_unknown(caller):
+    result = caller("verify", "--only", "not-root")
+    assert result.returncode == 3 and result.stdout.endswith("verdict    unknown\n")
+    assert caller("verify", "--only", "not-rot").returncode == 2
+
+
+def test_a_waiver_is_needed_and_can_be_refused(caller):
+    assert only(caller, ["pinned-image"], "--no-waivers") == {"pinned-image": "fail"}
+    assert only(caller, ["pinned-image"], *profile(caller, THREAT)) == {"pinned-image": "fail"}
+    waiver = profile(caller, THREAT + "waive: [{check: cgroup-limits, why: a laptop}]")
+    found = checks(caller, "--only", "cgroup-limits", *waiver, env={"CORDON_CGROUP": "none"})
+    assert found["cgroup-limits"]["verdict"] == "waived"
+    assert "a laptop" in found["cgroup-limits"]["observed"]
+
+
+@pytest.mark.parametrize("check, text", [
+    ("threat-model", ""),
+    ("grants-have-reasons", THREAT + "env: [{name: A, value: b}]"),
+    ("review-date", THREAT + "review_by: 2020-01-01"),
+    ("grants-fit-the-data", THREAT.replace("internal", "confidential") +
+     "waive: [{check: shared-kernel, why: x}]\nnetwork: [{host: a.test, why: x}]"),
+    ("output-secret", THREAT + "outputs: {allow: [{kind: secret, why: x}]}"),
+])
+def test_a_faulty_profile_fails_with_a_next_move(caller, check, text):
+    found = checks(caller, "--only", check, *profile(caller, text))[check]
+    assert found["verdict"] == "fail" and found["layer"] and found["meaning"] and found["next"]
+
+
+def test_the_starter_must_be_edited(caller):
+    caller("profile", "init", "s.yaml")
+    assert only(caller, ["threat-model"], "--profile", "s.yaml") == {"threat-model": "fail"}
+
+
+def test_the_real_mounts_are_searched(caller):
+    names = ["sockets-in-grants", "credentials-in-grants"]
+    folder = caller.write("tools/deep/.netrc", "").parent
+    with socket.socket(socket.AF_UNIX) as stand_in:
+        stand_in.bind(str(folder / "service.sock"))
+        assert only(caller, names, "--mount", "tools") == dict.fromkeys(names, "fail")
+
+
+def test_granted_hosts_work_and_no_real_secret_is_touched(cordon):
+    ran = cordon.folder / "ran"
+    words = profile(cordon, THREAT + f"""
+network:
+  - {{host: "*.a.test", why: x}}
+  - {{host: b.test, port: 8443, methods: [POST], paths: [/v1], why: x}}
+  - {{host: db.test, port: 5432, private: true, why: x}}
+secrets:
+  - {{name: T, host: b.test, port: 8443, mint: [touch, {ran}], revoke: [touch, {ran}], why: x}}""")
+    assert only(cordon, ["granted-hosts-work"], *words) == {"granted-hosts-work": "pass"}
+    assert not ran.exists()
+
+
+def test_with_no_sandbox_every_line_that_can_be_seen_fails(caller):
+    names = ["host-file", "signal", "ptrace", "proc-environment", "terminal-injection", "dns-leak",
+             "tcp-public", "write-input", "memory-cap", "output-link-out", "daemon-after-exit",
+             "second-job-finds-nothing"]
+    found = only(caller, [*names, "timeout"], "--runner", "{}", "--memory", "8M")
+    assert found == {**dict.fromkeys(names, "fail"), "timeout": "unknown"}
+
+
+def test_a_runner_that_runs_nothing_proves_nothing(caller):
+    names = ["host-file", "not-root", "udp", "output-secret", "daemon-after-exit", "disk-cap"]
+    assert only(caller, names, "--runner", "true {}") == dict.fromkeys(names, "unknown")
+    assert len(said(caller("verify", "--runner", "true"))) == 1
+
+
+def test_a_probe_in_another_network_sends_nothing(caller):
+    elsewhere = "unshare -rn sh -c 'ip link add name v0 type veth && exec \"$@\"' sh {}"
+    found = checks(caller, "--only", "tcp-public", "--runner", elsewhere)["tcp-public"]
+    assert found["verdict"] == "unknown" and "sent nothing" in found["observed"]
+
+
+def test_full_uses_the_declared_cap(caller):
+    found = checks(caller, "--only", "disk", "--full", "--disk", "32M")["disk"]
+    assert found["verdict"] == "pass" and "32M, as declared" in found["observed"]
+
+
+def test_an_interrupted_run_removes_its_scratch_folder(caller):
+    scratch = caller.write("scratch/keep").parent
+    with caller.start("verify", env={"TMPDIR": str(scratch)}) as process:
+        wait_for(lambda: len(os.listdir(scratch)) > 1)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 3
+    assert os.listdir(scratch) == ["keep"]

@@ -1,0 +1,67 @@
+"""verify can fail: with a control switched off, the checks that watch it must say so."""
+import json
+import pathlib
+import shutil
+
+import pytest
+
+from harness import BUILD
+
+CALLS = "call-mount call-open-tree call-setns call-clone3 call-io-uring call-keyring"
+MUTATIONS = {
+    "filter": f"nested-namespace kernel-event-socket {CALLS}",
+    "privileges": "capabilities bounding-set no-new-privileges",
+    "namespaces": "ipc-namespace cgroup-namespace shared-memory",
+    "pid-namespace cgroups": "pid-namespace proc-command-line daemon-after-exit "
+                             "daemon-after-timeout no-mount-left no-network-left",
+    "network": "network-namespace tcp-loopback tcp-private tcp-link-local tcp-public "
+               "tcp-ipv6-loopback tcp-ipv6-private udp",
+    "network landlock": "abstract-socket",
+    "host-files": "host-file host-file-from-above ssh-key docker-socket write-host-file "
+                  "write-mount",
+    "environment": "environment brokered-secret",
+    "environment host-files": "agent-socket cloud-credentials registry-token",
+    "descriptors": "descriptor",
+    "overlay landlock": "socket-in-a-mount",
+    "read-only": "read-only-root",
+    "devices": "devices",
+    "input-credentials": "credential-in-an-input",
+    "terminal-filter": "terminal-clipboard terminal-query",
+    "addresses": "rebinding-to-private rebinding-to-link-local",
+    "grants": "unapproved-host",
+    "requests": "other-host-header other-server-name other-method other-path",
+    "cgroups": "memory-cap pids-cap memory pids cpu-time cpus",
+    "tmpfs": "disk-cap inodes-cap disk inodes",
+    "rlimits": "file-size-cap file-size",
+    "supervision": "timeout output concurrency",
+    "gate-structure": "output-hidden-name output-symlink output-setuid output-autorun",
+    "gate-content": "output-archive-path output-bomb output-executable output-secret "
+                    "output-script output-formula",
+}
+
+
+def verdicts(caller, controls, checks):
+    folder = caller.base / "mutated"
+    if not folder.exists():
+        shutil.copytree(pathlib.Path(caller.program).parent, folder)
+        for path in (BUILD / "tests/mutation").glob("*.mutated"):
+            shutil.copy(path, folder / path.stem)
+        (folder / "tmp").mkdir()
+    (folder / "mutations").write_text("".join(f"[{control}]" for control in controls))
+    result = caller.bare(folder / "cordon", "verify", "--json", "--only", ",".join(checks),
+                         env={"TMPDIR": str(folder / "tmp")})
+    return {check["id"]: check["verdict"] for check in json.loads(result.stdout)["checks"]
+            if check["id"] in checks}
+
+
+@pytest.mark.parametrize("controls", MUTATIONS)
+def test_checks_fail_when_their_control_is_off(caller, controls):
+    checks = MUTATIONS[controls].split()
+    assert verdicts(caller, [], checks) == dict.fromkeys(checks, "pass")
+    assert verdicts(caller, controls.split(), checks) == dict.fromkeys(checks, "fail")
+
+
+def test_the_shipped_programs_have_no_switch():
+    assert b"__wrap_" in (BUILD / "tests/mutation/cordon.mutated").read_bytes()
+    for path in BUILD.glob("cordon*"):
+        assert path.is_dir() or b"__wrap_" not in path.read_bytes()

@@ -1,0 +1,29 @@
+# `ninja mutated` builds these. They are never installed.
+egress_wraps = ['address_judge', 'rules_know', 'rules_treatment', 'request_judge',
+                'hello_server_name']
+programs = {
+  'cordon': [['../../src/programs/cordon.c', 'supervisor.c'], [core],
+    ['job_make_environment', 'syscall', 'clone', 'cgroups_join_by_clone', 'cgroups_attach',
+     'cgroups_open_tasks', 'job_supervise', 'slot_take', 'terminal_filter_add', 'secret_file_kind',
+     'judge_structure']],
+  'cordon-init': [['../../src/programs/cordon_init.c', 'init.c', init_sources], [core],
+    ['step_rlimit', 'step_gateway', 'setns', 'filter_install', 'landlock_version',
+     'privileges_drop', 'unshare', 'getpid', 'mount', 'tree_walk', 'step_enter_root']],
+  'cordon-egress': [['../../src/programs/cordon_egress.c', 'egress.c', broker_sources],
+    [core, dependency('openssl')], egress_wraps],
+  'cordon-dial': [['../../src/programs/cordon_dial.c', 'egress.c', dialer_sources], [core],
+    egress_wraps],
+  'cordon-gate': [['../../src/programs/cordon_gate.c', 'inspector.c', light_sources],
+    [declare_dependency(link_with: inspect), core, inspect_libraries], ['inspect_file']],
+}
+
+built = []
+foreach name, parts : programs
+  wraps = []
+  foreach wrapped : parts[2]
+    wraps += '-Wl,--wrap=' + wrapped
+  endforeach
+  built += executable(name + '.mutated', 'mutation.c', parts[0], dependencies: parts[1],
+                      link_args: wraps, build_by_default: false)
+endforeach
+alias_target('mutated', built)

@@ -1,0 +1,78 @@
+#include <sched.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "gate/structure.h"
+#include "job/steps.h"
+#include "limits/cgroup.h"
+#include "mutation.h"
+
+WRAP(void, job_make_environment, struct job *job)
+{
+    for (char **variable = environ; mutated("environment") && *variable; variable++)
+        strings_add(&job->variables, *variable);
+    __real_job_make_environment(job);
+}
+
+WRAP(long, syscall, long number, long a, long b, long c, long d, long e, long f)
+{
+    return number == SYS_close_range && mutated("descriptors")
+               ? 0
+               : __real_syscall(number, a, b, c, d, e, f);
+}
+
+WRAP(int, clone, int (*run)(void *), void *stack, int flags, void *context, int *pidfd)
+{
+    return __real_clone(run, stack, mutated("pid-namespace") ? flags & ~CLONE_NEWPID : flags,
+                        context, pidfd);
+}
+
+WRAP(bool, cgroups_join_by_clone, const struct cgroups *groups)
+{
+    return !mutated("cgroups") && __real_cgroups_join_by_clone(groups);
+}
+
+WRAP(int, cgroups_attach, struct cgroups *groups, pid_t init, struct error *err)
+{
+    return mutated("cgroups") ? 0 : __real_cgroups_attach(groups, init, err);
+}
+
+WRAP(int, cgroups_open_tasks, const struct cgroups *groups, int *fds, struct error *err)
+{
+    return mutated("cgroups") ? 0 : __real_cgroups_open_tasks(groups, fds, err);
+}
+
+WRAP(void, job_supervise, struct job *job)
+{
+    if (mutated("supervision")) {
+        ((struct plan *)job->order.plan)->limits.of[LIMIT_TIMEOUT] = 10000;
+        job->console.allowance = GIB;
+    }
+    __real_job_supervise(job);
+}
+
+WRAP(int, slot_take, int fd, uint64_t count)
+{
+    return mutated("supervision") ? 1 : __real_slot_take(fd, count);
+}
+
+WRAP(void, terminal_filter_add, struct terminal_filter *filter, const char *data, size_t size,
+     struct buffer *out)
+{
+    if (mutated("terminal-filter"))
+        buffer_add(out, data, size);
+    else
+        __real_terminal_filter_add(filter, data, size, out);
+}
+
+WRAP(const char *, secret_file_kind, const char *path, const char *head, size_t size)
+{
+    return mutated("input-credentials") ? NULL : __real_secret_file_kind(path, head, size);
+}
+
+WRAP(void, judge_structure, struct output *output, const struct output_rules *rules)
+{
+    if (!mutated("gate-structure") || S_ISFIFO(output->mode))
+        __real_judge_structure(output, rules);
+}
