@@ -42,6 +42,8 @@ static void hear(struct hearing *hearing)
         hearing_control(hearing, true, "not run");
         hearing_rule(hearing, VERDICT_UNKNOWN, "none",
                      "this needs a profile, its limits or a record, which a runner does not give");
+    } else if (check->probe && strstr(check->probe, "{sealed}") && *hearing->lab->unsealed.text) {
+        hearing_control(hearing, false, "there is no sealed network, so nothing was sent");
     } else {
         check->decide(hearing);
     }
