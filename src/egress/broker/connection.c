@@ -73,6 +73,8 @@ void connection_run(struct connection *connection)
 {
     connection->exchange.route = &connection->route;
     send_promptly(connection->job.fd);
+    /* The job's loopback has no congestion, and a host's default such as BBR would pace it. */
+    setsockopt(connection->job.fd, IPPROTO_TCP, TCP_CONGESTION, "reno", strlen("reno"));
     bool clean = greet(connection) && relay(connection);
     connection->event.objection = connection->exchange.objection;
     if (connection->server.fd >= 0 || connection->event.objection.refusal)

@@ -13,7 +13,8 @@
 
 #define FIRST_READ ((size_t)4 << 10)
 #define LARGE_READ ((size_t)64 << 10)
-#define PIPE_SIZE (1 << 20)
+/* A larger one measures slower. */
+#define PIPE_SIZE (256 << 10)
 
 /* As recv() and send() would put it. */
 static ssize_t tls_result(struct side *side, int result, short *wanted)
