@@ -57,9 +57,10 @@ void judge_exhaustion(const struct hearing *hearing)
     uint64_t declared = hearing->verify->plan->limits.of[limit];
     uint64_t cap =
         MIN(declared, hearing->verify->full ? exercises[limit].most : exercises[limit].scaled);
-    struct limits limits = { 0 };
-    limits.of[limit] = cap;
     /* The limit under test must be the first that is met. */
+    struct limits limits = { 0 };
+    limits.of[LIMIT_TIMEOUT] = limits.of[LIMIT_CPU_TIME] = PROBE_LONGEST_SECONDS * 1000;
+    limits.of[limit] = cap;
     if (limit == LIMIT_FILE_SIZE && cap >= hearing->verify->plan->limits.of[LIMIT_DISK])
         limits.of[LIMIT_DISK] = 2 * cap;
     AUTO_FREE char *small = exhausting_probe(hearing->check, MIN(cap, exercises[limit].scaled)),
