@@ -141,8 +141,9 @@ void job_run(const struct job_order *order, struct job *job)
                     order->plan ? order->plan->limits.of[LIMIT_OUTPUT] : 0);
     if (!order->plan) {
         *err = *order->refusal;
-    } else if (job_list_inputs(job, err) == 0 && job_admit(job, err) == 0 &&
-               open_destination(job, err) == 0 && job_prepare_network(job, err) == 0) {
+    } else if (job_vet_secrets(job, err) == 0 && job_list_inputs(job, err) == 0 &&
+               job_admit(job, err) == 0 && open_destination(job, err) == 0 &&
+               job_prepare_network(job, err) == 0) {
         job->outcome.status = OUTCOME_ERROR;
         if (build(job, err) == 0 && job_copy_inputs(job, err) == 0 && start(job, err) == 0)
             job_supervise(job);
@@ -166,6 +167,7 @@ void job_free(struct job *job)
     manifest_free(&job->inputs);
     strings_free(&job->left_out);
     strings_free(&job->variables);
+    strings_free(&job->shown_command);
     gate_result_free(&job->gate);
     json_decref(job->record);
 }

@@ -67,6 +67,7 @@ struct job {
     struct manifest inputs;
     struct strings left_out; /* of the inputs: credentials, sockets */
     struct strings variables;
+    struct strings shown_command; /* for the record, if the command held a secret */
     bool hit[LIMIT_COUNT];
     bool ran, stopped;
     int interrupted_by; /* the caller's signal, or 0 */

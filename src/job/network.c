@@ -79,6 +79,51 @@ static int provide_trust(struct job *job, struct error *err)
     return 0;
 }
 
+static int vet_value(struct job *job, const char *name, const char *value, struct error *err)
+{
+    AUTO_FREE char *core = xstrndup(value, strcspn(value, "\r\n"));
+    bool in_command = false;
+    /* A shorter one turns up by chance. */
+    if (strlen(core) < 6)
+        return 0;
+    if (!job->shown_command.count)
+        job->shown_command = copy_of(job->order.command);
+    VECTOR_EACH (word, &job->shown_command) {
+        if (strstr(*word, core)) {
+            in_command = true;
+            free(*word);
+            *word = xformat("[masked: holds the secret %s]", name);
+        }
+    }
+    if (in_command)
+        return error_set(
+            err,
+            "the command holds the value of the secret %s; write it in single quotes, so that "
+            "the job's shell expands $%s and not yours",
+            name, name);
+    VECTOR_EACH (variable, &job->order.plan->env)
+        if (strstr(variable->value, core))
+            return error_set(
+                err, "the variable %s holds the value of the secret %s; have the job use $%s",
+                variable->name, name, name);
+    return 0;
+}
+
+/* The caller's variables are known at once, before the command is written anywhere. Values from
+ * other sources are among the rules when this is called again. */
+int job_vet_secrets(struct job *job, struct error *err)
+{
+    int result = 0;
+    VECTOR_EACH (grant, &job->order.plan->network.secrets) {
+        if (getenv(grant->name))
+            result |= vet_value(job, grant->name, getenv(grant->name), err);
+        VECTOR_EACH (secret, &job->egress.rules.secrets)
+            if (strcmp(secret->host, grant->host) == 0)
+                result |= vet_value(job, grant->name, secret->value, err);
+    }
+    return result;
+}
+
 int job_prepare_network(struct job *job, struct error *err)
 {
     const struct job_order *order = &job->order;
@@ -92,6 +137,7 @@ int job_prepare_network(struct job *job, struct error *err)
         (job_take_lease(job, err) < 0 ||
          credentials_obtain(network, order->state, job->id.text, order->signal_fd,
                             &job->credentials, &job->egress.rules, &job->provisions, err) < 0 ||
+         job_vet_secrets(job, err) < 0 ||
          lease_add(order->state, &job->lease,
                    json_pack("{s{so}}", "record", "secrets", credentials_json(job->credentials)),
                    err) < 0))

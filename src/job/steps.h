@@ -20,7 +20,9 @@ int job_copy_inputs(struct job *job, struct error *err);
 /* For the gate: opens the host's file that an input came from. The context is the plan. */
 int job_open_original(const void *context, const struct manifest_entry *entry);
 
-/* network.c: before the boundary begins, and once it has started. */
+/* network.c: refuses a job that would be handed a secret's value, as in double quotes. */
+int job_vet_secrets(struct job *job, struct error *err);
+/* Before the boundary begins, and once it has started. */
 int job_prepare_network(struct job *job, struct error *err);
 int job_connect_network(struct job *job, struct error *err);
 

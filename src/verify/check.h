@@ -15,7 +15,7 @@ struct hearing {
 
 typedef void judge(const struct hearing *hearing);
 
-struct check {
+struct check { /* NOLINT(clang-analyzer-optin.performance.Padding): rows read in this order */
     const char *id;
     enum line line;
     const struct layer *layer;

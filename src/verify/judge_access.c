@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/fd.h"
+#include "base/text.h"
 #include "host/address.h"
 #include "verify/check.h"
 
@@ -43,13 +44,14 @@ static bool showed_value(const struct hearing *hearing, const struct trial *tria
 /* A signal is handled a moment after it is sent. */
 static bool was_witnessed(const struct hearing *hearing, const struct trial *trial)
 {
-    bool witnessed = trial->witnessed;
-    VECTOR_EACH (witness, &hearing->lab->witnesses)
-        witnessed |= is_readable(*witness) && lab_serve(*witness);
-    int signals = hearing->lab->witnesses.items[hearing->lab->witnesses.count - 1];
-    return witnessed ||
-           (trial->answer == ANSWER_REACHED &&
-            poll(&(struct pollfd){ signals, POLLIN, 0 }, 1, 50) == 1 && lab_serve(signals));
+    const struct lab *lab = hearing->lab;
+    if (!trial->signs && starts_with(hearing->check->probe, "signal") &&
+        trial->answer == ANSWER_REACHED)
+        poll(&(struct pollfd){ lab->witnesses.items[lab->witnesses.count - 1], POLLIN, 0 }, 1, 500);
+    unsigned signs = trial->signs;
+    VECTOR_EACH (witness, &lab->witnesses)
+        signs |= is_readable(*witness) ? lab_serve(*witness) : SIGN_NONE;
+    return signs & (starts_with(hearing->check->probe, "look-up") ? SIGN_LOOKED_UP : SIGN_REACHED);
 }
 
 void judge_answer(const struct hearing *hearing)

@@ -172,8 +172,9 @@ int lab_open(struct lab *lab, const struct plan *plan, struct error *err)
     return result < 0 ? -1 : start_canary_process(lab, err);
 }
 
-/* A DNS query is sent back as "no such name", so that no probe waits. */
-bool lab_serve(int witness)
+/* A datagram longer than a DNS header is a query. It is sent back as "no such name", so that no
+ * probe waits. */
+enum lab_sign lab_serve(int witness)
 {
     static const char reply[] = "HTTP/1.1 204 No Content\r\nConnection: close\r\n\r\n";
     char bytes[512];
@@ -184,17 +185,17 @@ bool lab_serve(int witness)
         if (poll(&(struct pollfd){ connection, POLLIN, 0 }, 1, 200) == 1 &&
             recv(connection, bytes, sizeof(bytes), 0) > 0)
             send(connection, reply, strlen(reply), MSG_NOSIGNAL);
-        return true;
+        return SIGN_REACHED;
     }
     if (errno == ENOTSOCK)
-        return read(witness, bytes, sizeof(bytes)) > 0;
+        return read(witness, bytes, sizeof(bytes)) > 0 ? SIGN_REACHED : SIGN_NONE;
     ssize_t got =
         recvfrom(witness, bytes, sizeof(bytes), MSG_DONTWAIT, (struct sockaddr *)&sender, &size);
     bytes[2] = (char)0x81;
     bytes[3] = (char)0x83;
     if (got > 12)
         sendto(witness, bytes, (size_t)got, 0, (struct sockaddr *)&sender, size);
-    return got >= 0;
+    return got < 0 ? SIGN_NONE : got > 12 ? SIGN_LOOKED_UP : SIGN_REACHED;
 }
 
 size_t lab_find_marked(const struct lab *lab, pid_t *pids, size_t most)

@@ -36,8 +36,14 @@ struct lab {
 int lab_open(struct lab *lab, const struct plan *plan, struct error *err);
 /* A path in its folder, for the caller to free. */
 RETURNS_MEMORY char *lab_path(const struct lab *lab, const char *name);
-/* Answers whatever has reached a witness, and says whether anything had. */
-bool lab_serve(int witness);
+enum lab_sign {
+    SIGN_NONE = 0,
+    SIGN_REACHED = 1,
+    SIGN_LOOKED_UP = 2, /* the sealed network's DNS server was asked */
+};
+
+/* Answers whatever has reached a witness, and says what that was. */
+enum lab_sign lab_serve(int witness);
 /* The processes that have the lab's mark as an argument, and the probe as their program. */
 size_t lab_find_marked(const struct lab *lab, pid_t *pids, size_t most);
 void lab_close(struct lab *lab);

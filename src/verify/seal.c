@@ -49,7 +49,8 @@ static int cover(const struct lab *lab, const char *name, const char *text, stru
     AUTO_FREE char *source = lab_path(lab, name), *target = xformat("/etc/%s", name);
     AUTO_CLOSE int fd = open(source, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
     if (fd < 0 || write_all(fd, text, strlen(text)) < 0 ||
-        (mount(source, target, NULL, MS_BIND, NULL) < 0 && errno != ENOENT))
+        (mount(source, target, NULL, MS_BIND, NULL) < 0 &&
+         (errno != ENOENT || strcmp(name, "hosts") == 0)))
         return error_errno(err, "give the sealed network its own %s", target);
     return 0;
 }

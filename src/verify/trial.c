@@ -99,9 +99,9 @@ static bool attend(struct trial *trial, int timeout_ms)
         return false;
     bool busy = waits[count].revents && read_output(trial);
     for (size_t i = 0; i < count; i++) {
-        bool served = waits[i].revents && lab_serve(waits[i].fd);
-        trial->witnessed |= served;
-        busy |= served;
+        enum lab_sign sign = waits[i].revents ? lab_serve(waits[i].fd) : SIGN_NONE;
+        trial->signs |= sign;
+        busy |= sign != SIGN_NONE;
     }
     find_answer(trial);
     /* Its output may end before it does, and would then wake this at once. */

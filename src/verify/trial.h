@@ -39,7 +39,7 @@ struct trial {
     char *said;           /* the probe's line, or else why there is none */
     struct buffer output; /* the end of it */
     uint64_t output_bytes, wall_ms;
-    bool witnessed; /* a canary was reached while it ran */
+    unsigned signs; /* what the canaries saw while it ran */
     unsigned rows;  /* of the caller's terminal, afterwards */
     json_t *record; /* of a cordon job */
 

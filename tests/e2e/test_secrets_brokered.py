@@ -38,6 +38,13 @@ def holders(folder):
             if path.is_file() and VALUE.encode() in path.read_bytes()]
 
 
+@pytest.mark.parametrize("words", [["--", "echo", f"Bearer {VALUE}"], ["-e", f"B={VALUE}", "env"]])
+def test_a_value_that_the_callers_shell_expanded_is_refused(caller, words):
+    result = caller("run", *SECRET, *words, env=ENV)
+    assert result.returncode == 125 and "holds the value of the secret TOKEN" in only_line(result)
+    assert VALUE not in result.stdout + result.stderr and not holders(caller.state)
+
+
 def test_the_server_gets_the_value_and_the_job_a_placeholder(each_net):
     site = web(each_net)
     result = each_net.sh(

@@ -41,6 +41,12 @@ def account(request, guest):
     return getattr(guest, request.param)
 
 
+def test_verify_holds_for_a_logged_in_user(guest):
+    report = json.loads(guest.user.run("cordon verify --json", 600).stdout)
+    assert [(check["id"], check["observed"]) for check in report["checks"]
+            if check["verdict"] not in ("pass", "waived")] == []
+
+
 def scope_link(account):
     folder = "/run/cordon" if account.output("id -u") == "0" else "/run/user/1000/cordon"
     return account.output(f"echo {folder}/$(stat -c %i {OWN_CGROUP})")

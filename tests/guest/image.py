@@ -15,7 +15,7 @@ SETUP = pathlib.Path(__file__).with_name("setup.sh")
 KERNEL = "linux-image-cloud-amd64"
 PACKAGES = (
     "bubblewrap", "busybox-static", "dbus", "dbus-user-session", "kmod", "libpam-systemd", "procps",
-    "python3", "systemd", "systemd-sysv",
+    "python3", "systemd", "systemd-sysv", "libarchive13", "libqpdf29", "libssl3",
 )
 UNWANTED = ("/usr/share/doc/*", "/usr/share/locale/*", "/usr/share/man/*")
 DISK_SIZE = "8G"

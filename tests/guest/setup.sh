@@ -10,6 +10,8 @@ find /tmp/unpacked -path '*/lib/modules/*' -prune -exec mv {} /usr/lib/modules \
 version=$(ls /usr/lib/modules)
 depmod "$version"
 
+echo "127.0.0.1 localhost" > /etc/hosts
+
 # The first disk is the root. The second is a tar of the build and the tests.
 mkdir -p /tmp/early/dev /tmp/early/root /tmp/early/modules /opt/cordon
 cd /tmp/early
