@@ -236,10 +236,10 @@ def test_a_slow_mint_can_be_interrupted(net):
     issuer = Issuer(net, after_mint="sleep 25")
     with started(net, "run", *issuer.flags, "true") as process:
         wait_for(lambda: issuer.read("minted"))
-        since = time.monotonic()
         process.terminate()
+        process.wait(15)
         finish(process)
-    assert time.monotonic() - since < 15 and issuer.revoked == [VALUE] and not notes(net)
+    assert issuer.revoked == [VALUE] and not notes(net)
 
 
 def test_a_failed_revoke_fails_the_cleanup_until_gc_succeeds(net):
