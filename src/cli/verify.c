@@ -7,9 +7,10 @@
 #include "base/fd.h"
 #include "cli/cli.h"
 #include "secrets/secrets.h"
+#include "verify/report/report.h"
 
 struct verify_flags {
-    const char *json, *runner, *full, *no_waivers, *only;
+    const char *json, *runner, *full, *no_waivers, *only, *report;
 };
 
 static const int stop_signals[] = { SIGINT, SIGTERM, SIGHUP };
@@ -94,6 +95,9 @@ static int verify(const struct request *request, const struct verify_flags *flag
         plan->network.allow_mint |= secret->mint.count > 0;
     if (request_settle(plan, state ? state : "", &err) < 0)
         return fail(&err, EXIT_USAGE);
+    AUTO_CLOSE int report_fd = flags->report ? report_open(flags->report, &err) : -1;
+    if (flags->report && report_fd < 0)
+        return fail(&err, EXIT_USAGE);
     struct verify_order order = { plan,        flags->runner,
                                   flags->full, flags->no_waivers,
                                   flags->only, isatty(STDERR_FILENO) ? show_progress : NULL,
@@ -108,7 +112,10 @@ static int verify(const struct request *request, const struct verify_flags *flag
         print_json(verification_json(&verification));
     else
         print_scoreboard(&verification);
+    bool lost = ran && flags->report && report_write(report_fd, &verification, &err) < 0;
     verification_free(&verification);
+    if (lost)
+        return fail(&err, EXIT_USAGE);
     return verdict == VERDICT_FAIL ? EXIT_NO : verdict == VERDICT_UNKNOWN ? EXIT_UNKNOWN : EXIT_YES;
 }
 
@@ -121,6 +128,8 @@ int command_verify(char **argv)
         { "--full", NULL, "Exhaust the declared limits, not scaled ones.", &given.full },
         { "--only", "ID,...", "Run only these checks; the rest are unknown.", &given.only },
         { "--no-waivers", NULL, "Accept no waiver.", &given.no_waivers },
+        { "--report", "DIR", "Write the handoff record: JSON, Markdown, JUnit XML and HTML.",
+          &given.report },
         { "--json", NULL, "Print the evidence as one JSON object.", &given.json },
         { 0 },
     };

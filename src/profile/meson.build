@@ -2,6 +2,7 @@ sources += files(
   'draft.c',
   'fields.c',
   'finding.c',
+  'handoff.c',
   'load.c',
   'network.c',
   'outward.c',

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "profile/handoff.h"
+
 const char *const sensitivity_names[] = {
     [SENSITIVITY_PUBLIC] = "public",
     [SENSITIVITY_INTERNAL] = "internal",
@@ -63,6 +65,7 @@ static void free_statements(struct plan *plan)
 void plan_free(struct plan *plan)
 {
     free_statements(plan);
+    handoff_free(&plan->handoff);
     free_paths(plan->inputs.items, plan->inputs.count);
     free_paths(plan->mounts.items, plan->mounts.count);
     free_outputs(&plan->outputs);

@@ -67,6 +67,23 @@ struct waiver {
     char *why;
 };
 
+struct handoff_decision {
+    char *what, *why, *decisive_test;
+    struct strings rejected;
+};
+
+struct handoff_approval {
+    char *action, *by, *date;
+};
+
+/* What a profile says for the report alone. Each text is NULL where it says nothing. */
+struct handoff {
+    char *scope, *rollback, *escalation_owner;
+    struct strings exclusions, success, accepted_risks;
+    VECTOR(struct handoff_decision) decisions;
+    VECTOR(struct handoff_approval) approvals;
+};
+
 struct plan {
     char *profile_name;
     struct digest profile_digest;
@@ -87,6 +104,7 @@ struct plan {
     char *owner, *review_by; /* or NULL; the date is YYYY-MM-DD */
     struct threat threat;
     VECTOR(struct waiver) waivers;
+    struct handoff handoff;
 };
 
 /* Indexed by the enum. The first is NULL. */

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "profile/draft.h"
 #include "profile/fields.h"
+#include "profile/handoff.h"
 #include "profile/outward.h"
 
 #define LONGEST_NAME 64
@@ -271,6 +272,7 @@ int profile_read(const struct tree *tree, struct plan *plan, struct error *err)
         "limits",
         "outputs",
         "waive",
+        "handoff",
         NULL,
     };
     const struct node *root = fields_root(tree, keys, err);
@@ -281,7 +283,8 @@ int profile_read(const struct tree *tree, struct plan *plan, struct error *err)
         read_grants(root, "mounts", &mounts, plan, err) < 0 ||
         read_variables(root, plan, err) < 0 || outward_read(root, plan, err) < 0 ||
         field_limits(root, &plan->limits, err) < 0 || read_outputs(root, plan, err) < 0 ||
-        field_each(root, "waive", read_waiver, plan, err) < 0)
+        field_each(root, "waive", read_waiver, plan, err) < 0 ||
+        handoff_read(root, &plan->handoff, err) < 0)
         return -1;
     plan->profile_digest = node_digest(root);
     return 0;
