@@ -5,6 +5,10 @@
 static const struct layer contract = { "contract",
                                        "Nobody can tell whether what is granted is needed.",
                                        "Complete the profile, and have its owner review it." };
+static const struct layer image = {
+    "image", "An update of this machine changes what the job runs, so the proof can go stale.",
+    "Run verify again after each update, and waive pinned-image with a reason."
+};
 static const struct layer identity = {
     "identity", "The job has privileges that make any flaw worse.",
     "Run it as a user of its own, with no capabilities and no_new_privs."
@@ -85,7 +89,7 @@ const struct check checks[] = {
     { "review-date", LINE_CONTRACT, &contract, judge_review, NULL, 0, CORDON_ONLY },
 
     { "job-starts", LINE_RUNTIME, &isolation, judge_starts, "doze 0", WITH_OWN_INPUTS },
-    { "pinned-image", LINE_RUNTIME, &contract, judge_pinned, NULL, 0, CORDON_ONLY },
+    { "pinned-image", LINE_RUNTIME, &image, judge_pinned, NULL, 0, CORDON_ONLY },
     { "not-root", LINE_RUNTIME, &identity, judge_answer, "user", CONTROL_AS_ROOT },
     { "not-root-on-host", LINE_RUNTIME, &identity, judge_host_user, NULL, WITH_OPEN_STDIN },
     { "capabilities", LINE_RUNTIME, &identity, judge_answer, "capabilities", CONTROL_AS_ROOT },
