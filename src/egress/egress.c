@@ -15,7 +15,7 @@
 #include "formats/json_text.h"
 
 #define STARTING_MS 20000
-#define FINISHING_MS 6000
+#define FINISHING_MS (EGRESS_LONGEST_FINISH_MS + 6000)
 #define DYING_MS 5000
 #define EVENTS_AT_ONCE 64
 

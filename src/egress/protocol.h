@@ -11,6 +11,10 @@
 #define EGRESS_DIAL_FD 4
 #define EGRESS_CONTROL_FD 5
 
+/* After the job's end, what it sent is delivered while the server takes it, for this long at most.
+ */
+#define EGRESS_LONGEST_FINISH_MS 20000
+
 /* The job's resolver answers a granted name with an address of 127.77.0.0/16. */
 #define STAND_IN_NETWORK 0x7f4d0000U
 

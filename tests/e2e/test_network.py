@@ -307,7 +307,7 @@ def test_methods_and_paths_narrow_a_grant(net, scheme):
                     *profile(net, network=[grant]), *trust(net))
     assert result.stdout == "200 " * len(inside) + "403 " * (len(outside) + 1), result.stderr
     assert [request.path for request in site.requests] == inside
-    assert "widen the grant's methods or paths" in only_line(result)
+    assert "its grant's methods and paths" in only_line(result)
 
 
 def test_max_sent_counts_all_connections_together(net):

@@ -8,6 +8,7 @@ seccomp = dependency('libseccomp')
 foreach name : [
   'address',
   'base',
+  'exchange',
   'filter',
   'terminal_filter',
   'secrets',

@@ -32,6 +32,7 @@ struct connection {
 };
 
 /* serve.c */
+extern uint64_t broker_bytes_sent; /* by all connections, to tell whether any still moves */
 int broker_main(void);
 void broker_report(struct egress_event *event);
 

@@ -76,10 +76,17 @@ void connection_run(struct connection *connection)
     /* The job's loopback has no congestion, and a host's default such as BBR would pace it. */
     setsockopt(connection->job.fd, IPPROTO_TCP, TCP_CONGESTION, "reno", strlen("reno"));
     bool clean = greet(connection) && relay(connection);
-    connection->event.objection = connection->exchange.objection;
+    struct objection *objection = &connection->exchange.objection;
+    bool cut_off = connection->server.fd >= 0 && !connection->server.deaf &&
+                   (connection->server.out.size || connection->server.piped);
+    if (cut_off && !objection->refusal)
+        object(objection, REFUSAL_UNREACHABLE, "it had not taken all that the job sent");
+    connection->event.objection = *objection;
     if (connection->server.fd >= 0 || connection->event.objection.refusal)
         broker_report(&connection->event);
-    side_close(&connection->server, connection->job.reset && connection->server.fd >= 0);
+    side_close(&connection->server,
+               (connection->job.reset || cut_off || objection->refusal == REFUSAL_SENT_CAP) &&
+                   connection->server.fd >= 0);
     side_close(&connection->job, !clean);
     exchange_free(&connection->exchange);
     /* The thread's next connection would take these errors for its own. */

@@ -20,7 +20,8 @@ static void judge_hello(struct exchange *exchange, const struct buffer *in)
     if (result == HELLO_MALFORMED)
         object(&exchange->objection, REFUSAL_PROTOCOL, "its TLS hello is malformed");
     else if (result == HELLO_READ && strcmp(named, host) != 0 &&
-             (*named || !address_parse(host, &literal)))
+             (*named ||
+              !(address_parse(host, &literal) || route_has_name(exchange->route, "127.0.0.1"))))
         object(&exchange->objection, REFUSAL_WRONG_NAME, "its TLS hello names %.100s",
                *named ? named : "no server");
     else if (result == HELLO_READ)
@@ -59,7 +60,7 @@ static void judge_other(struct exchange *exchange, struct buffer *in, struct buf
         line->size = 0;
         exchange->mode = is_request || in->size > 16 ? EXCHANGE_HTTP : EXCHANGE_UNDECIDED;
     } else if (is_request ||
-               (!whole && line->size > HTTP_LONGEST_HEAD && strchr(line->data + blank, '/'))) {
+               (!whole && line->size > HTTP_LONGEST_HEAD && (blank || strchr(line->data, '/')))) {
         object(&exchange->objection, REFUSAL_PROTOCOL,
                "an HTTP request came in a way that hides it");
     } else if (whole || line->size > HTTP_LONGEST_HEAD) {
@@ -74,7 +75,11 @@ static void judge_other(struct exchange *exchange, struct buffer *in, struct buf
 static void decide(struct exchange *exchange, struct buffer *in, struct buffer *out)
 {
     const struct route *route = exchange->route;
-    if (!route->treatment.ends_tls && !exchange->first_line.size && *in->data == TLS_HANDSHAKE)
+    /* A record of TLS has one of four types, and then the version's 3. Some servers skip other
+     * records ahead of the hello, so those are judged as a hello too, and fail. */
+    bool may_be_tls = *in->data >= TLS_HANDSHAKE - 2 && *in->data <= TLS_HANDSHAKE + 1 &&
+                      (in->size == 1 || in->data[1] == 3);
+    if (!route->treatment.ends_tls && !exchange->first_line.size && may_be_tls)
         judge_hello(exchange, in);
     else if (!route->treatment.ends_tls && route->port != 80 && route->port != 443)
         judge_other(exchange, in, out);
@@ -102,7 +107,7 @@ static ssize_t take_request(struct exchange *exchange, const char *data, size_t 
         return 0;
     /* A server that ignores the body of a GET would read it as the next request. */
     bool reads = strcmp(head.parts[0], "GET") == 0 || strcmp(head.parts[0], "HEAD") == 0;
-    if (reads && body.state != BODY_ENDED && exchange->route->treatment.narrowed)
+    if (reads && body.state != BODY_ENDED && request_is_narrowed(exchange->route, rule))
         return object(&exchange->objection, REFUSAL_REQUEST, "%s with a body", head.parts[0]);
     exchange->request = body;
     exchange->awaited[exchange->awaited_count++] =

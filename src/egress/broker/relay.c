@@ -41,6 +41,7 @@ static bool give_to_server(struct connection *connection)
     if (allowed > wrote)
         route_allowance(&connection->route, 0, allowed - wrote);
     connection->event.sent += wrote;
+    __atomic_add_fetch(&broker_bytes_sent, wrote, __ATOMIC_RELAXED);
     if (wrote || allowed == waiting(server))
         return wrote || server->deaf;
     object(&connection->exchange.objection, REFUSAL_SENT_CAP, "it would send more than max_sent");
@@ -49,10 +50,12 @@ static bool give_to_server(struct connection *connection)
 
 static bool give(struct connection *connection, struct side *to)
 {
-    if (to->deaf)
-        to->out.size = to->piped = 0;
     if (!waiting(to))
         return false;
+    if (to->deaf) {
+        to->out.size = to->piped = 0;
+        return true;
+    }
     if (to == &connection->job)
         return side_write(to, SIZE_MAX) || to->deaf;
     if (to->fd < 0 && !connection_dial(connection))
@@ -73,6 +76,11 @@ static bool step(struct connection *connection)
         exchange_from_server(&connection->exchange, &server->in, server->ended && !server->reset,
                              &job->out);
     moved |= give(connection, job);
+    /* The replies may have made room for requests that were waiting. */
+    if (job->in.size && !waiting(server)) {
+        exchange_from_job(&connection->exchange, &job->in, &server->out);
+        moved |= waiting(server) > 0;
+    }
     return moved;
 }
 
@@ -96,6 +104,9 @@ static bool settle(struct connection *connection, bool *clean)
     }
     if (connection->concluded && !waiting(job) && !job->deaf)
         side_finish_writing(job);
+    /* The server has stopped listening, and the job must learn that as it would from the server. */
+    if (connection->concluded && job->deaf && server->deaf && !job->ended && !objected)
+        return *clean = false;
     bool job_done = job->ended && !pending && !waiting(server);
     if (job->reset || (job->deaf && !connection->concluded))
         return waiting(server) && !server->deaf;

@@ -15,11 +15,18 @@ static const char *const overriding_headers[] = {
     "X-Original-URL",         "X-Rewrite-URL", "X-Forwarded-Host",
 };
 
+bool route_has_name(const struct route *route, const char *host)
+{
+    return strcmp(host, route->host) == 0 ||
+           (strcmp(route->host, "localhost") == 0 && strcmp(host, "127.0.0.1") == 0 &&
+            rules_treatment(route->rules, host, route->port).granted);
+}
+
 static bool names_route(const struct route *route, const char *authority, size_t size)
 {
     char host[HOST_SIZE];
     uint16_t port = route->port;
-    return host_and_port(authority, size, host, &port) && strcmp(host, route->host) == 0 &&
+    return host_and_port(authority, size, host, &port) && route_has_name(route, host) &&
            port == route->port;
 }
 
@@ -110,6 +117,11 @@ static int insert_credentials(const struct route *route, const struct rule *rule
     return 0;
 }
 
+bool request_is_narrowed(const struct route *route, const struct rule *rule)
+{
+    return route->treatment.narrowed || (rule && rule->authorization);
+}
+
 int request_judge(const struct route *route, struct http_head *head, struct swaps *swaps,
                   struct rule **rule, struct objection *objection)
 {
@@ -122,12 +134,12 @@ int request_judge(const struct route *route, struct http_head *head, struct swap
         return object(objection, REFUSAL_PROTOCOL, "%.10s is never passed on", method);
     if (judge_host(route, head, objection) < 0 || find_rule(route, head, rule, objection) < 0)
         return -1;
-    for (size_t i = 0; route->treatment.narrowed && i < ARRAY_LEN(overriding_headers); i++)
+    for (size_t i = 0; request_is_narrowed(route, *rule) && i < ARRAY_LEN(overriding_headers); i++)
         http_header_set(head, overriding_headers[i], NULL);
     /* After any other upgrade, and h2c above all, later requests could not be judged. */
     const char *upgrade = http_header(head, "Upgrade", NULL);
     bool may_upgrade =
-        upgrade && strcasecmp(upgrade, "websocket") == 0 && !route->treatment.narrowed;
+        upgrade && strcasecmp(upgrade, "websocket") == 0 && !request_is_narrowed(route, *rule);
     http_header_set(head, "Upgrade", may_upgrade ? "websocket" : NULL);
     return route->inside_tls ? insert_credentials(route, *rule, head, swaps, objection) : 0;
 }

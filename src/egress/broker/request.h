@@ -15,6 +15,11 @@ struct route {
     bool inside_tls; /* the broker ends TLS, so credentials may be sent */
 };
 
+/* "localhost" and 127.0.0.1 lead to one door, so where both are granted, either name will do. */
+bool route_has_name(const struct route *route, const char *host);
+/* Whether it must be no more than it seems: its grant is narrow, or it carries a registry's token.
+ */
+bool request_is_narrowed(const struct route *route, const struct rule *rule);
 /* Changes the head into what is sent. `*rule` is the one that allows it. -1 if it objects. */
 int request_judge(const struct route *route, struct http_head *head, struct swaps *swaps,
                   struct rule **rule, struct objection *objection);

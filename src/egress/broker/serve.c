@@ -23,6 +23,8 @@ struct sockets {
     VECTOR(enum gateway_socket) kinds;
 };
 
+uint64_t broker_bytes_sent;
+
 void broker_report(struct egress_event *event)
 {
     if (message_send(EGRESS_CONTROL_FD, event, sizeof(*event), NULL) < 0)
@@ -93,7 +95,12 @@ int broker_main(void)
             return 2;
     }
     serve(&gateway, &sockets);
-    wait_for_connections(&gateway, FINISHING_MS);
+    uint64_t give_up = clock_steady_ms() + EGRESS_LONGEST_FINISH_MS, before;
+    do {
+        before = __atomic_load_n(&broker_bytes_sent, __ATOMIC_RELAXED);
+        wait_for_connections(&gateway, FINISHING_MS);
+    } while (before != __atomic_load_n(&broker_bytes_sent, __ATOMIC_RELAXED) &&
+             clock_steady_ms() < give_up);
     eventfd_write(gateway.stop_fd, 1);
     wait_for_connections(&gateway, FINISHING_MS);
     _exit(0);

@@ -1,12 +1,14 @@
 #include "egress/broker/swap.h"
 
+#include <ctype.h>
 #include <string.h>
 #include <sys/param.h>
 
 #include "formats/base64.h"
 
 /* The job chooses the user names of Basic credentials, and each makes another form. */
-#define MOST_SWAPS 256
+#define MOST_SWAPS 32
+#define LONGEST_BASIC 1024
 
 static void add_one(struct swaps *swaps, const char *real, const char *shown)
 {
@@ -35,7 +37,8 @@ static char *replace(const char *text, const char *placeholder, const char *real
 char *swap_in(struct swaps *swaps, const char *value, const char *placeholder, const char *real)
 {
     char *plain = replace(value, placeholder, real);
-    if (plain || strncasecmp(value, "Basic ", 6) != 0 || swaps->all.count >= MOST_SWAPS)
+    if (plain || strncasecmp(value, "Basic ", 6) != 0 || swaps->all.count >= MOST_SWAPS ||
+        strlen(value) > LONGEST_BASIC)
         return plain;
     const char *coded = value + 6 + strspn(value + 6, " ");
     AUTO_BUFFER struct buffer credentials = { 0 };
@@ -65,15 +68,27 @@ static const struct swap *earliest(const struct swaps *swaps, const char *data, 
     return first;
 }
 
-/* Only what could really begin a value is held back, so a stream of events is not delayed. */
+static bool is_token_character(char c)
+{
+    return isalnum((unsigned char)c) || (c && strchr("-._~+/=", c));
+}
+
+/* The last word is held back, or for an odder value the last line, so an event that ends in a
+ * newline is not delayed. Holding only a true start of the value would tell the job, by the sizes
+ * of chunks, each character that it had guessed right. */
 static size_t unsettled(const struct swaps *swaps, const char *data, size_t size)
 {
-    size_t longest = 0;
-    VECTOR_EACH (swap, &swaps->all)
-        for (size_t length = MIN(size, strlen(swap->real) - 1); length > longest; length--)
-            if (memcmp(data + size - length, swap->real, length) == 0)
-                longest = length;
-    return longest;
+    size_t longest = 0, length = 0;
+    bool odd = false;
+    VECTOR_EACH (swap, &swaps->all) {
+        longest = MAX(longest, roundup(strlen(swap->real), 256));
+        for (const char *at = swap->real; *at; at++)
+            odd |= !is_token_character(*at);
+    }
+    while (length < MIN(size, longest) &&
+           (odd ? data[size - length - 1] != '\n' : is_token_character(data[size - length - 1])))
+        length++;
+    return length;
 }
 
 void swap_back(struct swaps *swaps, const char *data, size_t size, bool is_end, bool same_length,

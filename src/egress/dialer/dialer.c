@@ -65,10 +65,12 @@ static void look_up(const char *host, struct answers *answers)
 {
     struct addrinfo wanted = { .ai_socktype = SOCK_STREAM }, *found = NULL;
     uint16_t port;
-    *answers = (struct answers){ .until_ms = clock_steady_ms() + REMEMBER_MS };
+    *answers = (struct answers){ .count = 0 };
     snprintf(answers->host, sizeof(answers->host), "%s", host);
     int problem = getaddrinfo(host, NULL, &wanted, &found);
     answers->problem = gai_strerror(problem);
+    /* Behind a proxy, outside names often resolve nowhere, and slowly. */
+    answers->until_ms = clock_steady_ms() + (problem && proxy_url ? 60 * REMEMBER_MS : REMEMBER_MS);
     for (const struct addrinfo *each = problem ? NULL : found;
          each && answers->count < MOST_ADDRESSES; each = each->ai_next)
         answers->count +=
@@ -218,9 +220,11 @@ static void *work(void *context)
     while (message_receive(EGRESS_DIAL_FD, &request, sizeof(request), &asker) == sizeof(request) &&
            asker.count == 1) {
         if (!__atomic_sub_fetch(&idle_threads, 1, __ATOMIC_RELAXED) &&
-            __atomic_add_fetch(&threads, 1, __ATOMIC_RELAXED) < MOST_THREADS &&
-            thread_start(work, context, STACK_SIZE))
+            __atomic_add_fetch(&threads, 1, __ATOMIC_RELAXED) < MOST_THREADS) {
             __atomic_add_fetch(&idle_threads, 1, __ATOMIC_RELAXED);
+            if (!thread_start(work, context, STACK_SIZE))
+                __atomic_sub_fetch(&idle_threads, 1, __ATOMIC_RELAXED);
+        }
         struct dial_answer answer = { 0 };
         struct message_fds connected = { { dial(&request, &answer) }, 0 };
         connected.count = connected.fds[0] >= 0;
