@@ -136,6 +136,8 @@ static const char *const broker_calls[] = {
 static const struct filter_rule broker_narrow[] = {
     { "clone", ALLOW, { BITS_ARE(0, NEW_NAMESPACES | CLONE_THREAD, CLONE_THREAD) } },
     { "socketpair", ALLOW, { IS(0, AF_UNIX), BITS_ARE(1, 0xf, SOCK_SEQPACKET) } },
+    { "sched_setscheduler", ALLOW, { IS(0, 0), INT_IS(1, SCHED_BATCH) } },
+    { "sched_setscheduler", ALLOW, { IS(0, 0), INT_IS(1, SCHED_NORMAL) } },
     { "fcntl", ALLOW, { INT_IS(1, F_SETPIPE_SZ) } },
     { "ioctl", ALLOW, { INT_IS(1, TIOCOUTQ) } },
     { 0 },

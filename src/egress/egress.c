@@ -17,7 +17,7 @@
 #define STARTING_MS 20000
 #define FINISHING_MS (EGRESS_LONGEST_FINISH_MS + 6000)
 #define DYING_MS 5000
-#define EVENTS_AT_ONCE 64
+#define EVENTS_AT_ONCE 256
 
 /* All that the dialer gets of the caller's environment: the proxy, and the resolver's settings. */
 static const char *const dialer_variables[] = {

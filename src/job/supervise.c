@@ -9,10 +9,12 @@
 
 /* How long a job may take to end by itself after its caller's signal. */
 #define GRACE_MS 2000
+/* The broker's reports are read in batches: waking for each would slow short connections. */
+#define EGRESS_PAUSE_MS 3
 
 struct watch {
     struct job *job;
-    uint64_t timeout_at, sample_at, grace_ends_at;
+    uint64_t timeout_at, sample_at, grace_ends_at, egress_at;
     int forwarded; /* the signal that the job was sent, or 0 */
     bool over;
 };
@@ -153,14 +155,20 @@ void job_supervise(struct job *job)
                                                    { job->egress.watch_fd, POLLIN, 0 } };
         console_waits(&job->console, waits + 3);
         uint64_t now = clock_steady_ms(), next = MIN(watch.timeout_at, watch.sample_at);
+        if (now < watch.egress_at) {
+            waits[2].fd = -1;
+            next = MIN(next, watch.egress_at);
+        }
         if (poll(waits, ARRAY_LEN(waits), next > now ? (int)(next - now) : 0) < 0 &&
             errno != EINTR) {
             error_errno(&job->outcome.reason, "watch the job");
             break;
         }
         console_move(&job->console, waits + 3);
-        if (waits[2].revents)
+        if (waits[2].revents) {
             egress_attend(&job->egress);
+            watch.egress_at = clock_steady_ms() + EGRESS_PAUSE_MS;
+        }
         if (waits[0].revents)
             on_event(&watch);
         else if (waits[1].revents)

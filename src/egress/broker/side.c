@@ -4,6 +4,7 @@
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 #include <poll.h>
+#include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/param.h>
 
@@ -57,6 +58,8 @@ size_t side_splice_in(struct side *from, struct side *to, uint64_t most)
         if (pipe2(to->pipe, O_CLOEXEC | O_NONBLOCK) < 0)
             return note_read(from, -1, 0);
         fcntl(to->pipe[0], F_SETPIPE_SZ, PIPE_SIZE);
+        /* A thread that does not interrupt the sender moves larger pieces. */
+        sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){ 0 });
     }
     ssize_t got =
         splice(from->fd, NULL, to->pipe[1], NULL, (size_t)MIN(most, PIPE_SIZE), SPLICE_F_NONBLOCK);
@@ -106,6 +109,8 @@ void side_close(struct side *side, bool abort)
     if (abort)
         setsockopt(side->fd, SOL_SOCKET, SO_LINGER, &(struct linger){ 1, 0 },
                    sizeof(struct linger));
+    if (side->pipe[0] >= 0)
+        sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){ 0 });
     SSL_free(side->tls);
     close_fd(&side->fd);
     close_fd(&side->pipe[0]);
