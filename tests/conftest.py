@@ -1,6 +1,7 @@
 import os
 import pathlib
 import shutil
+import signal
 import subprocess
 import tempfile
 
@@ -10,6 +11,12 @@ from harness import BUILD, ORDINARY_UID, Cordon
 from sealed import sealed
 
 CALLERS = ["root", "user"] if os.geteuid() == 0 else ["user"]
+
+# Under nohup or in the background these are ignored, and cordon would inherit that. A handler
+# ignores them here alone, since exec resets it.
+for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:
+    if signal.getsignal(number) == signal.SIG_IGN:
+        signal.signal(number, lambda *_: None)
 
 
 def open_folder():

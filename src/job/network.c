@@ -115,8 +115,9 @@ int job_vet_secrets(struct job *job, struct error *err)
 {
     int result = 0;
     VECTOR_EACH (grant, &job->order.plan->network.secrets) {
-        if (getenv(grant->name))
-            result |= vet_value(job, grant->name, getenv(grant->name), err);
+        const char *value = getenv(grant->name);
+        if (value)
+            result |= vet_value(job, grant->name, value, err);
         VECTOR_EACH (secret, &job->egress.rules.secrets)
             if (strcmp(secret->host, grant->host) == 0)
                 result |= vet_value(job, grant->name, secret->value, err);
