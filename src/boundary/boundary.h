@@ -9,16 +9,22 @@
 #include <jansson.h>
 #include <stdbool.h>
 
+#include "base/notice.h"
 #include "base/verdict.h"
 #include "boundary/feed.h"
 #include "egress/egress.h"
 #include "egress/provisions.h"
+#include "image/image.h"
 #include "profile/plan.h"
+#include "record/state.h"
 
 struct boundary_order {
     const char *id;
     const struct plan *plan;
-    int cancel_fd; /* readable when the caller wants to stop */
+    int cancel_fd;             /* readable when the caller wants to stop */
+    const struct image *image; /* NULL for the host's own system */
+    const struct state *state;
+    const struct notifier *notifier;
 };
 
 struct boundary_streams {

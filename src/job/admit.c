@@ -43,8 +43,14 @@ static int choose_boundary(struct job *job, struct error *err)
     const struct boundary_kind *kind = boundary_kind_named(order->plan->isolation);
     if (!kind)
         return error_set(err, "this version has no %s boundary", order->plan->isolation);
-    job->boundary =
-        kind->open(&(struct boundary_order){ job->id.text, order->plan, order->signal_fd }, err);
+    struct boundary_order wanted = {
+        .id = job->id.text,
+        .plan = order->plan,
+        .cancel_fd = order->signal_fd,
+        .state = order->state,
+        .notifier = order->notifier,
+    };
+    job->boundary = kind->open(&wanted, err);
     if (!job->boundary)
         return -1;
     const struct strings *weaknesses = &job->boundary->facts.weaknesses;

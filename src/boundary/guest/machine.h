@@ -1,0 +1,22 @@
+/* cordon-guest as PID 1 of a VM: from the kernel's hand-over to a system on which the native
+ * boundary works. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/error.h"
+
+/* Where the guest has the image's disk, and the plan's mounts as 0, 1... */
+#define MACHINE_IMAGE "/image"
+#define MACHINE_GRANTS "/share/grants"
+
+struct machine_needs {
+    bool image;   /* else the host's /usr and /etc come through the share */
+    bool network; /* the job has doors, so nftables is worth its loading time */
+    int share_fd; /* a blocking stream to share_serve(), which this takes; -1 if none is needed */
+};
+
+/* Before any thread starts. Returns the channel. */
+int machine_boot(struct error *err);
+/* While another thread carries the channel. */
+int machine_furnish(const struct machine_needs *needs, struct error *err);

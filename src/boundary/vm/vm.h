@@ -1,0 +1,9 @@
+/* The VM boundary: a fresh QEMU microvm for each job, with a native sandbox inside it. */
+#pragma once
+
+#include "boundary/bridged/engine.h"
+
+extern const struct engine vm_engine;
+
+/* The outer sandbox has the plan's mounts at /grants/0, /grants/1... */
+#define VM_GRANTS "/grants"
