@@ -1,0 +1,83 @@
+#include <errno.h>
+#include <sys/stat.h>
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "boundary/channel/steps.h"
+#include "boundary/channel/tree.h"
+
+static int open_parent(int folder_fd, const char *path)
+{
+    AUTO_FREE char *parent = path_parent(path);
+    return open_beneath(folder_fd, parent, O_PATH | O_DIRECTORY, 0);
+}
+
+static int make_entry(int folder_fd, const struct read_step *record)
+{
+    AUTO_CLOSE int parent = open_parent(folder_fd, record->first);
+    const char *name = path_name(record->first);
+    mode_t mode = record->header.flags;
+    if (parent < 0)
+        return -1;
+    if (record->header.kind == RECORD_FOLDER)
+        return mkdirat(parent, name, 0700) < 0 ? -1
+                                               : fchmodat(parent, name, (mode & 07777) | 0700, 0);
+    if (record->header.kind == RECORD_SYMLINK)
+        return symlinkat(record->second, parent, name);
+    if (record->header.kind == RECORD_HARD_LINK) {
+        AUTO_CLOSE int other = open_parent(folder_fd, record->second);
+        return other < 0 ? -1 : linkat(other, path_name(record->second), parent, name, 0);
+    }
+    errno = EPROTO;
+    if (record->header.kind != RECORD_SPECIAL || !(S_ISFIFO(mode) || S_ISSOCK(mode)))
+        return -1;
+    return mknodat(parent, name, mode & (S_IFMT | 0777), 0);
+}
+
+static int finish_file(int *file_fd, const struct step_header *header)
+{
+    AUTO_CLOSE int fd = take_fd(file_fd);
+    struct timespec times[2] = {
+        { .tv_nsec = UTIME_OMIT },
+        { (time_t)(header->number / 1000000000), (long)(header->number % 1000000000) },
+    };
+    return fchmod(fd, header->flags & 07777) < 0 ? -1 : futimens(fd, times);
+}
+
+static int take_record(int folder_fd, int *file_fd, const struct read_step *record)
+{
+    const struct step_header *header = &record->header;
+    errno = EPROTO;
+    if ((*file_fd >= 0) != (header->kind == RECORD_DATA || header->kind == RECORD_FILE_END))
+        return -1;
+    switch (header->kind) {
+    case RECORD_END:
+        return 0;
+    case RECORD_FILE:
+        *file_fd = open_beneath(folder_fd, record->first, O_WRONLY | O_CREAT | O_EXCL, 0600);
+        return *file_fd < 0 ? -1 : ftruncate(*file_fd, (off_t)header->number);
+    case RECORD_DATA:
+        return lseek(*file_fd, (off_t)header->number, SEEK_SET) < 0
+                   ? -1
+                   : write_all(*file_fd, record->second, header->second_size);
+    case RECORD_FILE_END:
+        return finish_file(file_fd, header);
+    default:
+        return make_entry(folder_fd, record);
+    }
+}
+
+int tree_receive(int stream_fd, int folder_fd, struct error *err)
+{
+    struct read_step record = { 0 };
+    AUTO_CLOSE int file_fd = -1;
+    int result = 0;
+    while (result == 0 && record.header.kind != RECORD_END) {
+        if (!step_read(stream_fd, &record))
+            result = error_set(err, "the workspace did not arrive whole");
+        else if (take_record(folder_fd, &file_fd, &record) < 0)
+            result = error_errno(err, "take over the workspace");
+    }
+    buffer_free(&record.text);
+    return result;
+}
