@@ -5,31 +5,35 @@ SANITIZE := -Db_sanitize=address,undefined -Doptimization=1
 FUZZ_SECONDS ?= 10
 export CORDON_VM_ACCEL := tcg
 
-.PHONY: all demo test test-sanitized test-full fuzz lint format bench clean
+.PHONY: all vm-kernel demo test test-sanitized test-full fuzz lint format bench clean
 
 all:
 	@tools/need build
 	@test -f build/build.ninja || meson setup build
 	@ninja -C build
 
+vm-kernel:
+	@tools/need vm
+	@tools/vm-kernel build
+
 demo: all
 	@tools/need demo
 	@tools/demo
 
-test: all
+test: all vm-kernel
 	@tools/need test
 	@meson setup --reconfigure build > /dev/null
 	meson test -C build --print-errorlogs
 	$(PYTEST) -n 2 tests/e2e
 
-test-sanitized:
+test-sanitized: vm-kernel
 	@tools/need build test
 	@test -f build/sanitized/build.ninja || meson setup build/sanitized $(SANITIZE)
 	@ninja -C build/sanitized
 	meson test -C build/sanitized --print-errorlogs
 	CORDON_BUILD=build/sanitized $(PYTEST) -n 2 tests/e2e
 
-test-full: all
+test-full: all vm-kernel
 	@tools/need test guest
 	@ninja -C build mutated
 	$(PYTEST) tests/full
@@ -48,7 +52,7 @@ lint: all
 format:
 	git ls-files -z -co --exclude-standard '*.c' '*.h' | xargs -0 clang-format -i
 
-bench: all
+bench: all vm-kernel
 	@tools/need bench
 	$(PYTHON) bench/run.py $(BENCH)
 

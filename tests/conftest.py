@@ -7,7 +7,7 @@ import tempfile
 
 import pytest
 
-from harness import BUILD, ORDINARY_UID, Cordon
+from harness import BUILD, KERNEL, ORDINARY_UID, Cordon
 from sealed import sealed
 
 CALLERS = ["root", "user"] if os.geteuid() == 0 else ["user"]
@@ -32,6 +32,8 @@ def program():
     for path in BUILD.glob("cordon*"):
         if path.is_file():
             shutil.copy(path, folder)
+    if KERNEL.is_dir():
+        shutil.copytree(KERNEL, folder / "kernel", symlinks=True)
     yield str(folder / "cordon")
     shutil.rmtree(folder)
 

@@ -9,6 +9,7 @@ import jsonschema
 
 ROOT = pathlib.Path(__file__).resolve().parent.parent
 BUILD = ROOT / os.environ.get("CORDON_BUILD", "build")
+KERNEL = ROOT / "build/kernel"
 PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
 ORDINARY_UID = 61234
 NO_CGROUP = "cordon: no cgroup"

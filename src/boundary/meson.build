@@ -11,6 +11,8 @@ sources += files(
   'native/root_mount.c',
 )
 
+subdir('vm')
+
 init_sources = files(
   'init/gateway.c',
   'init/launch.c',

@@ -66,7 +66,11 @@ struct mux *mux_new(int channel_fd, mux_acceptor *accept, void *context)
     if (wake_fd < 0)
         return NULL;
     struct mux *mux = xcalloc(1, sizeof(*mux));
-    *mux = (struct mux){ channel_fd, wake_fd, accept, context, .lock = PTHREAD_MUTEX_INITIALIZER,
+    *mux = (struct mux){ channel_fd,
+                         wake_fd,
+                         accept,
+                         context,
+                         .lock = PTHREAD_MUTEX_INITIALIZER,
                          .moved = PTHREAD_COND_INITIALIZER };
     unblock(channel_fd);
     return mux;
@@ -182,8 +186,8 @@ static bool take_for_stream(struct mux *mux, struct stream *stream, struct frame
         close_fd(&stream->ends.source);
         stream->credit = MUX_WINDOW;
     } else if (stream->ends.sink >= 0) {
-        if (stream->ended || (frame.type == FRAME_DATA &&
-                              stream->pending.size + frame.size > MUX_WINDOW))
+        if (stream->ended ||
+            (frame.type == FRAME_DATA && stream->pending.size + frame.size > MUX_WINDOW))
             return false;
         stream->ended = frame.type == FRAME_END;
         if (stream->ended)
@@ -246,7 +250,8 @@ static void sweep(struct mux *mux)
 static size_t list_waits(const struct mux *mux, struct pollfd *waits)
 {
     short reading = mux->outbox.size < OUTBOX_STUCK ? POLLIN : 0;
-    waits[0] = (struct pollfd){ mux->channel_fd, mux->outbox.size ? reading | POLLOUT : reading, 0 };
+    waits[0] =
+        (struct pollfd){ mux->channel_fd, mux->outbox.size ? reading | POLLOUT : reading, 0 };
     waits[1] = (struct pollfd){ mux->wake_fd, POLLIN, 0 };
     size_t count = 2;
     VECTOR_EACH (stream, &mux->streams) {

@@ -36,7 +36,7 @@ enum guest_step {
     GUEST_MOUNT,                   /* first: target; flags: whether it is a folder */
     GUEST_FILE,                    /* first: a provided file's path; second: more of its content */
     GUEST_DOOR,                    /* second: struct boundary_door */
-    GUEST_BUILD,                   /* first: the job's id; second: workdir; flags: enum guest_flags */
+    GUEST_BUILD, /* first: the job's id; second: workdir; flags: enum guest_flags */
     GUEST_START,
     GUEST_GO,     /* second: the terminal's struct termios */
     GUEST_RESIZE, /* second: its struct winsize */

@@ -10,3 +10,10 @@
  * it shows "grants", and with `with_system` also "usr", "etc" and their like. A request that breaks
  * the protocol is an error. */
 int share_serve(int stream_fd, int root_fd, bool with_system, struct error *err);
+
+/* No request is longer, and no reply has more data after its header. */
+#define SHARE_MOST_REQUEST 16384
+#define SHARE_MOST_DATA (256 * 1024)
+
+/* What `with_system` shows. It ends with NULL. */
+extern const char *const share_system_names[];

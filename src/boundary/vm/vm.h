@@ -7,3 +7,7 @@ extern const struct engine vm_engine;
 
 /* The outer sandbox has the plan's mounts at /grants/0, /grants/1... */
 #define VM_GRANTS "/grants"
+
+/* What a job would run on, or NULL with what is missing and how to get it. It builds and boots
+ * nothing. The caller frees. */
+char *vm_survey(struct error *err);

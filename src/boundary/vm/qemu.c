@@ -1,0 +1,140 @@
+#include "boundary/vm/qemu.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <sys/param.h>
+#include <time.h>
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/units.h"
+#include "boundary/vm/tool.h"
+
+#define KVM_DEVICE "/dev/kvm"
+
+#ifdef __x86_64__
+#define IS_SUPPORTED true
+#define read_counter() __builtin_ia32_rdtsc()
+#else
+#define IS_SUPPORTED false
+#define read_counter() 0
+#endif
+
+static const char *const fixed_options[][2] = {
+    { "-nodefaults" },
+    { "-no-user-config" },
+    { "-no-reboot" },
+    { "-display", "none" },
+    { "-monitor", "none" },
+    { "-nic", "none" },
+    { "-sandbox", "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny" },
+    /* The guest finds its devices through ACPI, and hangs under emulation without the timers. */
+    { "-machine", "microvm,acpi=on,rtc=on,pit=on,pic=on,usb=off,pcie=off" },
+    { "-kernel", QEMU_KERNEL },
+    { "-initrd", QEMU_INITRAMFS },
+    { "-chardev", "file,id=console,path=/dev/stderr,append=on" },
+    { "-serial", "chardev:console" },
+    { "-chardev", "socket,id=channel,fd=0" },
+    { "-device", "virtio-serial-device,max_ports=2" },
+    { "-device", "virtserialport,chardev=channel,nr=1" },
+};
+
+/* The console gets only a panic and init's own words, and a panic ends QEMU. */
+#define KERNEL_OPTIONS                                                                             \
+    "console=ttyS0 loglevel=1 panic=-1 reboot=t pci=off lsm=landlock cryptomgr.notests "           \
+    "no_timer_check"
+/* An emulated processor does not speculate. */
+#define EMULATED_KERNEL_OPTIONS "mitigations=off tsc=reliable"
+
+static int choose_accelerator(struct qemu *qemu, struct error *err)
+{
+    const char *choice = getenv("CORDON_VM_ACCEL");
+    if (choice && strcmp(choice, "tcg") == 0)
+        return 0;
+    if (choice && *choice && strcmp(choice, "kvm") != 0)
+        return error_set(err, "CORDON_VM_ACCEL is '%s'; it can be kvm or tcg", choice);
+    qemu->uses_kvm = access(KVM_DEVICE, R_OK | W_OK) == 0;
+    if (qemu->uses_kvm || !choice || !*choice)
+        return 0;
+    error_errno(err, "use " KVM_DEVICE ", which CORDON_VM_ACCEL asks for");
+    return error_advise(err, "join the group that owns it, or set CORDON_VM_ACCEL=tcg");
+}
+
+int qemu_find(struct qemu *qemu, struct error *err)
+{
+    if (!IS_SUPPORTED)
+        return error_set(err, "the vm boundary runs only on x86-64; use --isolation gvisor");
+    if (choose_accelerator(qemu, err) < 0)
+        return -1;
+    qemu->program = tool_find("qemu-system-x86_64", "qemu-system-x86", err);
+    return qemu->program ? 0 : -1;
+}
+
+struct instant {
+    uint64_t ticks, nanoseconds;
+};
+
+/* Of several readings, the one that was least disturbed. */
+static struct instant read_instant(void)
+{
+    struct instant best = { 0 };
+    uint64_t narrowest = UINT64_MAX;
+    for (int i = 0; i < 16; i++) {
+        struct timespec now;
+        uint64_t before = read_counter();
+        clock_gettime(CLOCK_MONOTONIC, &now);
+        uint64_t width = read_counter() - before;
+        if (width < narrowest)
+            best = (struct instant){ before + width / 2,
+                                     (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec };
+        narrowest = MIN(narrowest, width);
+    }
+    return best;
+}
+
+/* An emulated guest reads the host's time stamp counter, but is too slow to measure its rate. */
+static uint64_t counter_khz(void)
+{
+    struct instant start = read_instant();
+    sleep_ms(2);
+    struct instant end = read_instant();
+    return (end.ticks - start.ticks) * 1000000 / MAX(end.nanoseconds - start.nanoseconds, 1);
+}
+
+static void add_option(struct strings *command, const char *name, char *value)
+{
+    strings_add(command, name);
+    if (value)
+        strings_take(command, value);
+}
+
+static void add_processor(const struct qemu *qemu, struct strings *command)
+{
+    if (qemu->uses_kvm) {
+        add_option(command, "-accel", xstrdup("kvm"));
+        add_option(command, "-cpu", xstrdup("host,-vmx,-svm"));
+        add_option(command, "-append", xstrdup(KERNEL_OPTIONS));
+        return;
+    }
+    add_option(command, "-accel", xformat("tcg,tb-size=%d", QEMU_TRANSLATIONS_MIB));
+    add_option(command, "-cpu", xstrdup("max"));
+    add_option(command, "-append",
+               xformat(KERNEL_OPTIONS " " EMULATED_KERNEL_OPTIONS " tsc_early_khz=%" PRIu64,
+                       counter_khz()));
+}
+
+void qemu_command(const struct qemu *qemu, struct strings *command)
+{
+    strings_add(command, qemu->program);
+    for (size_t i = 0; i < ARRAY_LEN(fixed_options); i++)
+        add_option(command, fixed_options[i][0],
+                   fixed_options[i][1] ? xstrdup(fixed_options[i][1]) : NULL);
+    add_processor(qemu, command);
+    add_option(command, "-smp", xformat("%" PRIu64, qemu->cpus));
+    add_option(command, "-m", xformat("%" PRIu64 "M", howmany(qemu->memory, MIB)));
+    if (!qemu->has_disk)
+        return;
+    add_option(command, "-drive",
+               xstrdup("id=image,if=none,format=raw,readonly=on,file.locking=off,file=" QEMU_DISK));
+    add_option(command, "-device", xstrdup("virtio-blk-device,drive=image"));
+}

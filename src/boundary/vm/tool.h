@@ -1,0 +1,18 @@
+/* The system's programs that build and run a guest. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+/* Where `name` is among the system's programs, which the outer sandbox has too; PATH has no say.
+ * The caller frees. If it is missing, the error names `package`. */
+char *tool_find(const char *name, const char *package, struct error *err);
+
+/* Runs the program at argv[0] to its end, or until `cancel_fd` is readable. An error quotes its
+ * stderr. -1 for a descriptor is none. */
+int tool_run(const char *const argv[], int input_fd, int output_fd, int cancel_fd,
+             struct error *err);
+
+/* Replaces compressed `data` with what it holds, and leaves other data alone. The error's code is
+ * ENOENT if the program for its format is missing. */
+int tool_decompress(struct buffer *data, struct error *err);
