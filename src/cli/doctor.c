@@ -18,10 +18,12 @@ static void print_table(const struct checkup *checkup, enum verdict verdict)
 {
     bool weaker = false;
     VECTOR_EACH (item, checkup) {
-        bool weak = !item->required && item->verdict == VERDICT_FAIL;
-        weaker |= weak;
-        print_line("%-8s %-9s %s", weak ? "weaker" : verdict_name(item->verdict), item->id,
-                   item->observed);
+        const char *word = verdict_name(item->verdict);
+        if (!item->required && item->verdict == VERDICT_FAIL) {
+            word = item->is_choice ? "missing" : "weaker";
+            weaker |= !item->is_choice;
+        }
+        print_line("%-8s %-9s %s", word, item->id, item->observed);
     }
     print_line("%s", verdict != VERDICT_PASS ? "Jobs cannot run here until that is fixed."
                      : weaker                ? "Jobs run here, with the weaker controls above."

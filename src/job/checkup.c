@@ -4,6 +4,7 @@
 #include <sys/utsname.h>
 
 #include "base/buffer.h"
+#include "boundary/vm/vm.h"
 #include "confine/landlock.h"
 #include "job/steps.h"
 #include "profile/request.h"
@@ -77,6 +78,15 @@ static void check_job(struct checkup *checkup, const struct job *job)
     add(checkup, "cleanup", true, cleanup_verdict(&job->cleanup), seen);
 }
 
+/* `survey` says what the boundary would run on, or fails with what is missing. */
+static void check_boundary(struct checkup *checkup, const char *id, char *(*survey)(struct error *))
+{
+    struct error err;
+    AUTO_FREE char *found = survey(&err);
+    add(checkup, id, false, pass_if(found), found ? found : err.text);
+    checkup->items[checkup->count - 1].is_choice = true;
+}
+
 static void ignore(void *context, const char *text)
 {
     (void)context;
@@ -118,6 +128,7 @@ void checkup_run(struct checkup *checkup)
         try_job(checkup, &state, &plan);
     else
         add(checkup, "sandbox", true, VERDICT_UNKNOWN, "no job could be tried");
+    check_boundary(checkup, "vm", vm_survey);
     plan_free(&plan);
     request_free(request);
 }

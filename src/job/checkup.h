@@ -11,6 +11,7 @@ struct checkup_item {
     bool required; /* no job runs without it */
     enum verdict verdict;
     char *observed; /* with the fix, where there is one */
+    bool is_choice; /* only the jobs that ask for it need it, so no other is weaker without it */
 };
 
 struct checkup {

@@ -11,6 +11,8 @@ foreach name : [
   'terminal',
   'masker',
   'scanner',
+  'share',
+  'elf',
   'archive',
   'profile',
 ]

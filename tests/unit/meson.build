@@ -12,6 +12,7 @@ foreach name : [
   'filter',
   'terminal_filter',
   'secrets',
+  'share',
   'tree',
   'cgroup_reap',
   'cgroup_text',

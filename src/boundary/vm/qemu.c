@@ -39,12 +39,17 @@ static const char *const fixed_options[][2] = {
     { "-device", "virtserialport,chardev=channel,nr=1" },
 };
 
-/* The console gets only a panic and init's own words, and a panic ends QEMU. */
+/* The console gets only a panic and init's own words, and a panic ends QEMU. Bounce buffers and
+ * huge pages would each keep 64M from the job. */
 #define KERNEL_OPTIONS                                                                             \
     "console=ttyS0 loglevel=1 panic=-1 reboot=t pci=off lsm=landlock cryptomgr.notests "           \
-    "no_timer_check"
+    "no_timer_check swiotlb=noforce transparent_hugepage=never"
 /* An emulated processor does not speculate. */
 #define EMULATED_KERNEL_OPTIONS "mitigations=off tsc=reliable"
+/* These three are slower in emulation than doing without them. */
+#define EMULATED_PROCESSOR "max,erms=off,la57=off,mpx=off"
+/* With `lpj`, each further processor skips timing its delay loop. Too high is harmless. */
+#define SLOWEST_TICK_MS 4
 
 static int choose_accelerator(struct qemu *qemu, struct error *err)
 {
@@ -117,10 +122,12 @@ static void add_processor(const struct qemu *qemu, struct strings *command)
         return;
     }
     add_option(command, "-accel", xformat("tcg,tb-size=%d", QEMU_TRANSLATIONS_MIB));
-    add_option(command, "-cpu", xstrdup("max"));
+    add_option(command, "-cpu", xstrdup(EMULATED_PROCESSOR));
+    uint64_t khz = counter_khz();
     add_option(command, "-append",
-               xformat(KERNEL_OPTIONS " " EMULATED_KERNEL_OPTIONS " tsc_early_khz=%" PRIu64,
-                       counter_khz()));
+               xformat(KERNEL_OPTIONS " " EMULATED_KERNEL_OPTIONS " tsc_early_khz=%" PRIu64
+                                      " lpj=%" PRIu64,
+                       khz, khz * SLOWEST_TICK_MS));
 }
 
 void qemu_command(const struct qemu *qemu, struct strings *command)
