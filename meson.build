@@ -58,6 +58,20 @@ executable('cordon-init', 'src/programs/cordon_init.c', init_sources, confine_so
            include_directories: includes, link_args: '-static-pie',
            override_options: ['b_sanitize=none'])
 
+# These two run where there are no libraries, so they are static and never sanitized.
+plain_core = core
+if sanitized
+  plain_libraries = [dependency('jansson', static: true), dependency('nettle', static: true)]
+  plain_core = declare_dependency(
+    link_with: static_library('plain', base_sources, sources, include_directories: includes,
+                              override_options: ['b_sanitize=none']),
+    include_directories: includes, dependencies: plain_libraries)
+endif
+foreach name : ['bridge', 'guest']
+  executable('cordon-' + name, 'src/programs/cordon_' + name + '.c', dependencies: plain_core,
+             link_args: '-static-pie', override_options: ['b_sanitize=none'])
+endforeach
+
 executable('cordon-gate', 'src/programs/cordon_gate.c', light_sources, link_with: inspect,
            dependencies: [core, inspect_libraries], link_args: static_link)
 executable('cordon-gate-full', 'src/programs/cordon_gate.c', dependencies: full_inspector)

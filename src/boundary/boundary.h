@@ -18,6 +18,18 @@
 #include "profile/plan.h"
 #include "record/state.h"
 
+/* Init ends the job by itself this long after the timeout, should the supervisor be stopped. */
+#define DEADLINE_MARGIN_MS 1000
+
+/* What a native sandbox grants when its job is an engine: see bridged/bridged.h. */
+struct hosting {
+    int fds[2]; /* become the command's descriptors 3 and 4; the sandbox takes them */
+    /* The engine makes namespaces and mounts, and filters its own calls. So it gets a folder for
+     * its state, and no filter, Landlock rules or masks over /proc. */
+    bool nests;
+    bool uses_kvm;
+};
+
 struct boundary_order {
     const char *id;
     const struct plan *plan;
@@ -25,7 +37,17 @@ struct boundary_order {
     const struct image *image; /* NULL for the host's own system */
     const struct state *state;
     const struct notifier *notifier;
+    bool wants_workspace;    /* open_workspace will be called */
+    struct hosting *hosting; /* NULL but for an outer sandbox */
 };
+
+struct writable_folder {
+    const char *path, *in_scratch;
+    mode_t mode;
+};
+
+/* Every job's, up to a zeroed one. */
+extern const struct writable_folder writable_folders[];
 
 struct boundary_streams {
     int fds[3];        /* the job's ends of its pipes; -1 where `terminal` has the stream's bit */
@@ -45,11 +67,19 @@ struct visible_mount {
     const char *served_by; /* "tmpfs", "overlay", "bind", "scanned-bind"... */
 };
 
-/* What the record says about the boundary. The first two are known once it is open. */
+/* What runs the job's own kernel, and the host's caps on it and the job together. */
+struct engine_facts {
+    const char *description; /* NULL where the job shares the host's kernel */
+    uint64_t memory, pids;
+};
+
+/* What the record says about the boundary. The first three are known once it is open. */
 struct boundary_facts {
     const char *enforced_by[LIMIT_COUNT]; /* NULL for the limits that the supervisor enforces */
     struct strings weaknesses;            /* each control that is weaker than asked, with its fix */
-    bool confined;                        /* init has checked its restrictions, and reported */
+    struct engine_facts engine;
+    char kernel[65]; /* the release of the job's own kernel, or empty */
+    bool confined;   /* init has checked its restrictions, and reported */
     int landlock_version;
     uid_t host_uid;
     VECTOR(struct visible_mount) mounts;
@@ -58,6 +88,7 @@ struct boundary_facts {
 struct boundary_usage {
     uint64_t cpu_ms, peak_memory;
     bool hit[LIMIT_COUNT];
+    uint64_t input_read; /* of stdin, by the job; kept only behind an engine, which reads ahead */
 };
 
 struct boundary_event {
@@ -67,6 +98,7 @@ struct boundary_event {
         EVENT_SIGNALED,
         EVENT_NOT_STARTED, /* the value is an errno */
         EVENT_DEADLINE,
+        EVENT_NONE, /* the job goes on */
     } kind;
     int value;
 };
@@ -133,3 +165,5 @@ struct boundary_kind {
 
 /* NULL if this version has no such boundary. */
 const struct boundary_kind *boundary_kind_named(const char *name);
+/* For a kind's free: all that struct boundary owns, but its feed and event_fd. */
+void boundary_free_common(struct boundary *boundary);

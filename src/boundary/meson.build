@@ -1,6 +1,24 @@
 sources += files(
   'boundary.c',
+  'bridge/bridge.c',
+  'bridge/network.c',
+  'bridged/bridged.c',
+  'bridged/engine.c',
+  'bridged/outer.c',
+  'bridged/reports.c',
+  'channel/mux.c',
+  'channel/steps.c',
+  'channel/tree_receive.c',
+  'channel/tree_send.c',
+  'common.c',
   'feed.c',
+  'guest/agent.c',
+  'guest/brief.c',
+  'guest/relay.c',
+  'gvisor/gvisor.c',
+  'gvisor/inside.c',
+  'gvisor/inside_job.c',
+  'gvisor/inside_network.c',
   'native/birth.c',
   'native/enforce.c',
   'native/etc.c',
@@ -9,6 +27,7 @@ sources += files(
   'native/native.c',
   'native/proof.c',
   'native/root_mount.c',
+  'sockets.c',
 )
 
 subdir('vm')
@@ -23,4 +42,5 @@ init_sources = files(
   'init/steps.c',
   'init/unpack.c',
   'init/watch.c',
+  'sockets.c',
 )

@@ -12,6 +12,9 @@
 #define JOB_HOME "/home/job"
 #define JOB_WORKSPACE "/workspace"
 #define JOB_HOSTNAME "cordon"
+/* Where an outer sandbox has an engine's own files, and what that may write. */
+#define ENGINE_FOLDER "/.cordon"
+#define ENGINE_STATE ENGINE_FOLDER "/state"
 #define RESOLVER_ADDRESS 0x7f000035 /* 127.0.0.53 */
 
 /* Init's descriptors, after the job's stdin, stdout and stderr. */
@@ -38,6 +41,7 @@ enum step_kind {
     STEP_INPUT_LINK,   /* first: path; second: target */
     STEP_INPUT_FILE,   /* first: path; flags: mode; number: modified, in nanoseconds */
     STEP_INPUT_DATA,   /* second: the next bytes of that file */
+    STEP_HOST_ENGINE,  /* flags: whether it nests; two descriptors wait on the control socket */
     STEP_RLIMIT,       /* flags: resource; number: value */
     STEP_PIN_CPU,      /* number: one more CPU that the job is kept to */
     STEP_TERMINAL,     /* flags: a bit for each of stdin, stdout and stderr that is the pty */

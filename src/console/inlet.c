@@ -1,6 +1,7 @@
 #include "console/inlet.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <sys/ioctl.h>
 #include <sys/param.h>
 #include <sys/socket.h>
@@ -35,6 +36,8 @@ void inlet_connect(struct inlet *inlet, int source, int job_end)
 
 struct pollfd inlet_wait(const struct inlet *inlet)
 {
+    if (inlet->read_by_job && *inlet->read_by_job < inlet->shown)
+        return (struct pollfd){ .fd = -1 };
     if (inlet->pending.size || inlet->shown)
         return (struct pollfd){ inlet->sink, POLLOUT, 0 };
     bool wanted =
@@ -84,6 +87,9 @@ void inlet_settle(struct inlet *inlet)
     int unread = 0;
     if (inlet->unread_fd < 0 || ioctl(inlet->unread_fd, FIONREAD, &unread) < 0)
         return;
+    uint64_t sent = inlet->shown + inlet->taken - inlet->pending.size;
+    if (inlet->read_by_job)
+        unread = (int)MIN(sent - MIN(sent, *inlet->read_by_job), INT_MAX);
     if (inlet->kind == INLET_FILE)
         lseek(inlet->source, -(off_t)MIN(inlet->taken, inlet->pending.size + (size_t)unread),
               SEEK_CUR);

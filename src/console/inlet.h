@@ -25,6 +25,8 @@ struct inlet {
     bool showing;
     size_t shown;
     uint64_t taken;
+    /* Where something reads ahead for the job: how much the job itself has read. Else NULL. */
+    const uint64_t *read_by_job;
     struct buffer pending;
 };
 

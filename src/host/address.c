@@ -121,6 +121,17 @@ bool address_from_socket(const struct sockaddr *socket_address, struct address *
     return true;
 }
 
+void address_meant_by(int connection_fd, struct address *address, uint16_t *port)
+{
+    /* SO_ORIGINAL_DST: linux/netfilter_ipv4.h does not mix with libc's headers. */
+    const int original_destination = 80;
+    struct sockaddr_storage meant = { 0 };
+    socklen_t size = sizeof(meant);
+    if (getsockopt(connection_fd, IPPROTO_IP, original_destination, &meant, &size) < 0)
+        getsockname(connection_fd, (struct sockaddr *)&meant, &size);
+    address_from_socket((struct sockaddr *)&meant, address, port);
+}
+
 socklen_t address_to_socket(const struct address *address, uint16_t port,
                             struct sockaddr_storage *out)
 {

@@ -25,6 +25,8 @@ struct address_verdict {
 bool address_parse(const char *text, struct address *address);
 bool address_from_socket(const struct sockaddr *socket_address, struct address *address,
                          uint16_t *port);
+/* Where an accepted connection was aimed, before any redirect. Unchanged if that is not known. */
+void address_meant_by(int connection_fd, struct address *address, uint16_t *port);
 socklen_t address_to_socket(const struct address *address, uint16_t port,
                             struct sockaddr_storage *out);
 bool address_is_v4(const struct address *address);

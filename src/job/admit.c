@@ -49,6 +49,8 @@ static int choose_boundary(struct job *job, struct error *err)
         .cancel_fd = order->signal_fd,
         .state = order->state,
         .notifier = order->notifier,
+        .wants_workspace =
+            order->destination || order->at_terminal || order->plan->outputs.require.count,
     };
     job->boundary = kind->open(&wanted, err);
     if (!job->boundary)

@@ -36,6 +36,8 @@ static int start(struct job *job, struct error *err)
     if (boundary->kind->start(boundary, job->order.command, &job->variables, err) < 0)
         return -1;
     job->ran = true;
+    if (boundary->facts.engine.description)
+        job->console.input.read_by_job = &boundary->usage.input_read;
     console_connect(&job->console, take_fd(&boundary->terminal_fd));
     if (job->console.terminal_streams)
         boundary->kind->resume(boundary);
@@ -55,8 +57,7 @@ static void stop(struct job *job)
 static void pass_gate(struct job *job)
 {
     const struct job_order *order = &job->order;
-    if (!job->ran || !job->stopped ||
-        (!order->destination && !order->at_terminal && !order->plan->outputs.require.count))
+    if (!job->ran || !job->stopped || !job->boundary->order.wants_workspace)
         return;
     struct error err;
     AUTO_CLOSE int workspace = job->boundary->kind->open_workspace(job->boundary, &err);

@@ -57,10 +57,17 @@ static json_t *runtime_json(const struct job *job)
             json_array_append_new(mounts, json_pack("{so sb ss}", "path", json_text(mount->path),
                                                     "writable", mount->writable, "served_by",
                                                     mount->served_by));
-    json_t *runtime = json_pack(
-        "{ss? ss? sb so sn sn so so}", "isolation", plan ? plan->isolation : NULL, "image",
-        plan ? plan->image : NULL, "pinned", false, "kernel", json_text(system.release), "uid",
-        "capabilities", "mounts", mounts, "weaknesses", json_texts(&facts->weaknesses));
+    json_t *runtime =
+        json_pack("{ss? ss? sb so sn sn so so}", "isolation", plan ? plan->isolation : NULL,
+                  "image", plan ? plan->image : NULL, "pinned", false, "kernel",
+                  json_text(*facts->kernel ? facts->kernel : system.release), "uid", "capabilities",
+                  "mounts", mounts, "weaknesses", json_texts(&facts->weaknesses));
+    if (facts->engine.description)
+        json_object_set_new(
+            runtime, "engine",
+            json_pack("{so so sI sI}", "description", json_text(facts->engine.description),
+                      "host_kernel", json_text(system.release), "memory",
+                      (json_int_t)facts->engine.memory, "pids", (json_int_t)facts->engine.pids));
     if (facts->confined)
         json_object_update_new(
             runtime, json_pack("{si s[] sI sb sb si}", "uid", JOB_UID, "capabilities", "host_uid",

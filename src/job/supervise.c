@@ -86,6 +86,8 @@ static void on_event(struct watch *watch)
 {
     struct outcome *outcome = &watch->job->outcome;
     struct boundary_event event = watch->job->boundary->kind->read_event(watch->job->boundary);
+    if (event.kind == EVENT_NONE)
+        return;
     watch->over = true;
     if (event.kind == EVENT_EXITED) {
         outcome->status = OUTCOME_EXITED;
@@ -171,7 +173,7 @@ void job_supervise(struct job *job)
         }
         if (waits[0].revents)
             on_event(&watch);
-        else if (waits[1].revents)
+        if (waits[1].revents && !watch.over)
             on_signal(&watch);
         if (!watch.over)
             check_clocks(&watch);

@@ -8,11 +8,6 @@
 
 int refuse_unbuilt(const struct plan *plan, struct error *err)
 {
-    if (strcmp(plan->isolation, "native") != 0)
-        return error_refuse(err,
-                            "isolation %s " NOT_BUILT "; if a shared kernel will do, use "
-                            "--isolation native",
-                            plan->isolation);
     if (strcmp(plan->image, "host") != 0)
         return error_refuse(err,
                             "image %s " NOT_BUILT "; use --image host, and add toolchains with "

@@ -112,11 +112,11 @@ static struct stream_ends accept_stream(void *context, const struct stream_openi
     case STREAM_CONTROL:
         return stream_ends_of(copy_of(BRIDGE_CONTROL_FD));
     case STREAM_SHARE:
-    case STREAM_WORKSPACE:
         return stream_ends_of(strcmp(bridge->shared, "none") ? start_server(bridge, opening->kind)
                                                              : -1);
+    case STREAM_WORKSPACE:
     case STREAM_PACKETS:
-        return stream_ends_of(start_server(bridge, STREAM_PACKETS));
+        return stream_ends_of(start_server(bridge, opening->kind));
     case STREAM_ENDING:
         /* A job's end does not wait for whoever reads its output. */
         fcntl(STDOUT_FILENO, F_SETPIPE_SZ, LAST_PIPE_SIZE);

@@ -367,7 +367,7 @@ static bool is_under_way(const struct mux *mux, uint32_t kinds, uint64_t *progre
     return any;
 }
 
-void mux_await(struct mux *mux, uint32_t kinds, int patience_ms)
+bool mux_await(struct mux *mux, uint32_t kinds, int patience_ms)
 {
     uint64_t progress, seen = UINT64_MAX, give_up = 0;
     pthread_mutex_lock(&mux->lock);
@@ -381,7 +381,9 @@ void mux_await(struct mux *mux, uint32_t kinds, int patience_ms)
         else if (pthread_cond_clockwait(&mux->moved, &mux->lock, CLOCK_MONOTONIC, &until))
             break;
     }
+    bool delivered = !is_under_way(mux, kinds, &progress);
     pthread_mutex_unlock(&mux->lock);
+    return delivered;
 }
 
 uint64_t mux_bytes_read(struct mux *mux, uint16_t kind, int pipe_fd)

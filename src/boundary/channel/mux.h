@@ -47,8 +47,8 @@ void mux_open(struct mux *mux, struct stream_opening opening, struct stream_ends
 /* Opens a stream, and returns a blocking socket as its near end; or -1 with errno set. */
 int mux_connect(struct mux *mux, uint16_t kind);
 /* Waits until each stream whose kind has its bit in `kinds` has ended here, and the peer has passed
- * on all of its bytes. Gives up when none of them has moved for `patience_ms`, unless that is -1.
+ * on all of its bytes. False when none of them has moved for `patience_ms`, unless that is -1.
  */
-void mux_await(struct mux *mux, uint32_t kinds, int patience_ms);
+bool mux_await(struct mux *mux, uint32_t kinds, int patience_ms);
 /* How many bytes have been read from the pipe that is the sink of that kind's one stream. */
 uint64_t mux_bytes_read(struct mux *mux, uint16_t kind, int pipe_fd);

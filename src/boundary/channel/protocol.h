@@ -12,6 +12,9 @@
 #define BRIDGE_CONTROL_FD 3
 #define BRIDGE_COMPLAINTS_FD 4
 
+/* For the agent's streams, and for the job. */
+#define GUEST_OPEN_FILES 20000
+
 /* Each but a connection is opened once. */
 enum stream_kind {
     STREAM_STDIN,

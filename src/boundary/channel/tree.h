@@ -18,5 +18,7 @@ enum tree_record {
 
 /* Widens the modes that keep it from reading. It takes `stream_fd`. */
 int tree_send(int folder_fd, int stream_fd, struct error *err);
-/* Into an empty folder, which nothing leaves. A stream that ends early is an error. */
+/* The same for FIFOs and sockets alone, which gVisor keeps to itself. Best effort. */
+int tree_send_specials(int folder_fd, int stream_fd, struct error *err);
+/* Nothing leaves the folder, or replaces what it has. A stream that ends early is an error. */
 int tree_receive(int stream_fd, int folder_fd, struct error *err);

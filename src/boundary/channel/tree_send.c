@@ -64,8 +64,8 @@ static int send_data(struct sending *sending, int fd)
 static int send_file(struct sending *sending, const struct tree_entry *entry)
 {
     const struct stat *status = &entry->status;
-    if (!(status->st_mode & S_IRUSR))
-        fchmodat(entry->parent_fd, entry->name, S_IRUSR, 0);
+    if (!(status->st_mode & S_IRUSR) && fchmodat(entry->parent_fd, entry->name, S_IRUSR, 0) < 0)
+        return -1;
     AUTO_CLOSE int fd = open_beneath(entry->parent_fd, entry->name, O_RDONLY, 0);
     struct step_header file = { RECORD_FILE, status->st_mode, (uint64_t)status->st_size, 0, 0 };
     feed_step(&sending->feed, file, entry->path, NULL);
@@ -84,8 +84,8 @@ static int send_entry(struct sending *sending, const struct tree_entry *entry)
     const char *second = NULL;
     if (S_ISDIR(mode)) {
         record.kind = RECORD_FOLDER;
-        if ((mode & S_IRWXU) != S_IRWXU)
-            fchmodat(entry->parent_fd, entry->name, S_IRWXU, 0);
+        if ((mode & S_IRWXU) != S_IRWXU && fchmodat(entry->parent_fd, entry->name, S_IRWXU, 0) < 0)
+            return -1;
     } else if (S_ISLNK(mode)) {
         ssize_t size = readlinkat(entry->parent_fd, entry->name, sending->block, PATH_MAX);
         if (size < 0)
@@ -112,15 +112,42 @@ static enum tree_step visit(void *context, const struct tree_entry *entry, struc
     return sending->feed.failure ? TREE_STOP : TREE_ENTER;
 }
 
+static int end_tree(struct feed *feed, struct error *err)
+{
+    feed_step(feed, (struct step_header){ .kind = RECORD_END }, NULL, NULL);
+    return feed_flush(feed, err);
+}
+
+/* By the listings alone: on gVisor, a look at each file would take longer than the gate does. */
+static void send_specials(struct feed *feed, int parent_fd, const char *path, int depth)
+{
+    AUTO_CLOSEDIR DIR *folder = folder_open(parent_fd, *path ? path_name(path) : ".");
+    for (struct dirent *entry; folder && (entry = folder_next(folder));) {
+        AUTO_FREE char *below = path_join(path, entry->d_name);
+        struct step_header record = { .kind = RECORD_SPECIAL, .flags = DTTOIF(entry->d_type) };
+        if (strlen(below) >= PATH_MAX)
+            continue;
+        if (entry->d_type == DT_FIFO || entry->d_type == DT_SOCK)
+            feed_step(feed, record, below, NULL);
+        else if (entry->d_type == DT_DIR && depth < TREE_DEEPEST)
+            send_specials(feed, dirfd(folder), below, depth + 1);
+    }
+}
+
+int tree_send_specials(int folder_fd, int stream_fd, struct error *err)
+{
+    struct feed feed = { .fd = stream_fd, .cancel_fd = -1 };
+    send_specials(&feed, folder_fd, "", 0);
+    int result = end_tree(&feed, err);
+    feed_close(&feed);
+    return result;
+}
+
 int tree_send(int folder_fd, int stream_fd, struct error *err)
 {
     AUTO_FREE struct sending *sending = xcalloc(1, sizeof(*sending));
     sending->feed = (struct feed){ .fd = stream_fd, .cancel_fd = -1 };
-    int result = tree_walk(folder_fd, visit, sending, err);
-    if (result == 0) {
-        feed_step(&sending->feed, (struct step_header){ .kind = RECORD_END }, NULL, NULL);
-        result = feed_flush(&sending->feed, err);
-    }
+    int result = tree_walk(folder_fd, visit, sending, err) < 0 ? -1 : end_tree(&sending->feed, err);
     feed_close(&sending->feed);
     tdestroy(sending->first_names, free);
     return result;

@@ -9,20 +9,10 @@
 #include "base/fd.h"
 #include "base/netlink.h"
 #include "boundary/init/init.h"
+#include "boundary/sockets.h"
 
 /* Above the ports that the kernel gives out, and away from those that programs choose. */
 #define LISTENER_PORT 64077
-#define NEW_SOCKET (SOCK_CLOEXEC | SOCK_NONBLOCK)
-
-int gateway_open_resolver(void)
-{
-    struct sockaddr_in where = { AF_INET, htons(53), { htonl(RESOLVER_ADDRESS) }, { 0 } };
-    AUTO_CLOSE int fd = socket(AF_INET, SOCK_DGRAM | NEW_SOCKET, 0);
-    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int)) < 0 ||
-        bind(fd, (struct sockaddr *)&where, sizeof(where)) < 0)
-        return -1;
-    return take_fd(&fd);
-}
 
 int step_door(struct init *init, const struct step *step, struct error *err)
 {
@@ -43,21 +33,6 @@ static int hand_out(int fd, enum report_kind kind)
                : init_report((struct report){ .kind = kind }, &(struct message_fds){ { fd }, 1 });
 }
 
-static int listen_at(const void *where, socklen_t size, int family)
-{
-    AUTO_CLOSE int fd = socket(family, SOCK_STREAM | NEW_SOCKET, 0);
-    if (fd < 0 || setsockopt(fd, IPPROTO_IP, IP_FREEBIND, &(int){ 1 }, sizeof(int)) < 0 ||
-        bind(fd, where, size) < 0 || listen(fd, 4096) < 0)
-        return -1;
-    return take_fd(&fd);
-}
-
-static int listen_v4(uint32_t address, uint16_t port)
-{
-    struct sockaddr_in where = { AF_INET, htons(port), { htonl(address) }, { 0 } };
-    return listen_at(&where, sizeof(where), AF_INET);
-}
-
 /* Sees the first packet of each connection that is not to the job's own 127.0.0.0/16. */
 static int watch_attempts(void)
 {
@@ -72,7 +47,7 @@ static int watch_attempts(void)
         BPF_STMT(BPF_RET, 64),
     };
     struct sock_fprog program = { ARRAY_LEN(first_packets), first_packets };
-    AUTO_CLOSE int fd = socket(AF_INET, SOCK_RAW | NEW_SOCKET, IPPROTO_TCP);
+    AUTO_CLOSE int fd = socket(AF_INET, SOCK_RAW | SOCK_CLOEXEC | SOCK_NONBLOCK, IPPROTO_TCP);
     if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_ATTACH_FILTER, &program, sizeof(program)) < 0)
         return -1;
     return take_fd(&fd);
@@ -86,8 +61,8 @@ static int open_door(const struct door *door)
     if (!door->is_v4 && !IN6_IS_ADDR_LOOPBACK(&where.sin6_addr) &&
         netlink_route_locally(AF_INET6, door->address, 128) < 0)
         return -1;
-    int fd = door->is_v4 ? listen_v4(INADDR_ANY, door->port)
-                         : listen_at(&where, sizeof(where), AF_INET6);
+    int fd = door->is_v4 ? socket_listening_v4(INADDR_ANY, door->port)
+                         : socket_listening_at(&where, sizeof(where));
     return fd < 0 && errno == EADDRINUSE ? 0 : hand_out(fd, REPORT_LISTENER);
 }
 
@@ -98,7 +73,8 @@ int step_gateway(struct init *init, const struct step *step, struct error *err)
         hand_out(watch_attempts(), REPORT_ATTEMPTS) < 0)
         return error_errno(err, "set up the job's network");
     bool redirected = step->header.flags && redirect_doors(init, LISTENER_PORT) == 0;
-    if (redirected && hand_out(listen_v4(INADDR_LOOPBACK, LISTENER_PORT), REPORT_LISTENER) < 0)
+    if (redirected &&
+        hand_out(socket_listening_v4(INADDR_LOOPBACK, LISTENER_PORT), REPORT_LISTENER) < 0)
         return error_errno(err, "listen in the job's network");
     VECTOR_EACH (door, &init->doors)
         if (!(redirected && door->is_v4) && open_door(door) < 0)

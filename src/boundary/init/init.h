@@ -41,6 +41,8 @@ struct init {
     rlim_t rlimits[RLIM_NLIMITS]; /* 0 leaves one as it is */
     cpu_set_t cpus;
     unsigned terminal_streams;
+    struct message_fds engine_fds; /* the command's descriptors after stderr */
+    bool engine_nests;
     struct strings variables, arguments;
 };
 
@@ -63,7 +65,6 @@ int namespaces_begin(struct init *init, struct error *err);
 step_handler step_identity, step_enter_network, step_join_cgroups;
 
 /* gateway.c */
-int gateway_open_resolver(void);
 step_handler step_door, step_gateway;
 /* redirect.c: fails where the kernel has no nftables NAT. */
 int redirect_doors(const struct init *init, uint16_t listener);
@@ -73,7 +74,8 @@ step_handler step_input_folder, step_input_link, step_input_file, step_input_dat
 int unpack_finish(struct init *init, struct error *err);
 
 /* launch.c */
-step_handler step_rlimit, step_pin_cpu, step_terminal, step_variable, step_argument, step_start;
+step_handler step_host_engine, step_rlimit, step_pin_cpu, step_terminal, step_variable,
+    step_argument, step_start;
 
 /* watch.c: returns when the command has ended, the deadline has passed or the lifeline is cut. */
 void watch_job(const struct init *init, pid_t job, int children_fd, uint64_t deadline_ms);

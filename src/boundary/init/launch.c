@@ -12,6 +12,12 @@
 #include "confine/landlock.h"
 #include "confine/privileges.h"
 
+int step_host_engine(struct init *init, const struct step *step, struct error *err)
+{
+    init->engine_nests = step->header.flags;
+    return init_receive(&init->engine_fds, 2, err);
+}
+
 int step_rlimit(struct init *init, const struct step *step, struct error *err)
 {
     if (step->header.flags >= ARRAY_LEN(init->rlimits))
@@ -118,10 +124,11 @@ static int gather_descriptors(const struct init *init, struct message_fds *ready
 static int confine_and_report(struct init *init, const char *workdir, struct error *err)
 {
     struct message_fds ready;
-    int landlock = landlock_version();
+    int landlock = init->engine_nests ? 0 : landlock_version();
+    const struct filter *filter = CPU_COUNT(&init->cpus) ? &filter_pinned_job : &filter_job;
     if (gather_descriptors(init, &ready, err) < 0 || apply_limits(init, err) < 0 ||
         privileges_drop(err) < 0 || (landlock && build_second_wall(init, landlock, err) < 0) ||
-        filter_install(CPU_COUNT(&init->cpus) ? &filter_pinned_job : &filter_job, err) < 0)
+        (!init->engine_nests && filter_install(filter, err) < 0))
         return -1;
     /* Beside the lifeline: this needs no help from init, which the job can slow down. */
     if (prctl(PR_SET_PDEATHSIG, (unsigned long)SIGKILL, 0UL, 0UL, 0UL) < 0)
@@ -149,6 +156,8 @@ static int become_command(void *context)
     struct command *command = context;
     sigset_t none;
     sigemptyset(&none);
+    for (size_t i = 0; i < command->init->engine_fds.count; i++)
+        dup2(command->init->engine_fds.fds[i], STDERR_FILENO + 1 + (int)i);
     if (setsid() >= 0 && sigprocmask(SIG_SETMASK, &none, NULL) == 0 &&
         (!command->init->terminal_streams || ioctl(STDOUT_FILENO, TIOCSCTTY, 0) == 0))
         execvp(command->init->arguments.items[0], command->init->arguments.items);
@@ -185,6 +194,7 @@ int step_start(struct init *init, const struct step *step, struct error *err)
         return init_report((struct report){ REPORT_NOT_STARTED, command.failure, 0, "" }, NULL);
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         close(fd);
+    message_fds_close(&init->engine_fds);
     watch_job(init, job, children_fd, step->header.number);
     return 0;
 }

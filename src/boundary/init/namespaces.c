@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "boundary/init/init.h"
+#include "boundary/sockets.h"
 
 /* The setting is that of the writer's own network namespace, through whichever /proc. The host's
  * may be read-only. */
@@ -43,7 +44,7 @@ static void *make_network(void *context)
     if (unshare_patiently(CLONE_NEWNET) < 0)
         error_errno(&init->network_error, "make a network namespace");
     else if ((fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0)) < 0 || set_up_loopback(fd) < 0 ||
-             (init->resolver_fd = gateway_open_resolver()) < 0 ||
+             (init->resolver_fd = socket_for_resolver()) < 0 ||
              (init->network_fd = ioctl(fd, SIOCGSKNS)) < 0)
         error_errno(&init->network_error, "set up the job's loopback");
     else

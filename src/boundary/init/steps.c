@@ -25,6 +25,7 @@ static step_handler *const handlers[STEP_KIND_COUNT] = {
     [STEP_INPUT_LINK] = step_input_link,
     [STEP_INPUT_FILE] = step_input_file,
     [STEP_INPUT_DATA] = step_input_data,
+    [STEP_HOST_ENGINE] = step_host_engine,
     [STEP_RLIMIT] = step_rlimit,
     [STEP_PIN_CPU] = step_pin_cpu,
     [STEP_TERMINAL] = step_terminal,

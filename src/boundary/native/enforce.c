@@ -110,7 +110,9 @@ void native_feed_limits(struct native *native)
 {
     const uint64_t *limits = limits_of(native);
     feed_rlimit(native, RLIMIT_CORE, 1);
-    feed_rlimit(native, RLIMIT_FSIZE, limits[LIMIT_FILE_SIZE]);
+    /* An engine keeps the guest's memory in a file. The guest holds the job to this limit. */
+    if (!native->boundary.order.hosting)
+        feed_rlimit(native, RLIMIT_FSIZE, limits[LIMIT_FILE_SIZE]);
     if (!has_cgroup(native, LIMIT_PIDS))
         feed_rlimit(native, RLIMIT_NPROC, limits[LIMIT_PIDS] + 1);
     if (!has_cgroup(native, LIMIT_CPU_TIME))

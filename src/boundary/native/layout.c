@@ -26,15 +26,6 @@ static const char *const links[][2] = {
     { "dev/ptmx", "pts/ptmx" },
 };
 
-static const struct {
-    const char *path, *in_scratch;
-    mode_t mode;
-} writable[] = {
-    { JOB_WORKSPACE, "workspace", 0755 }, { "/tmp", "tmp", 01777 },
-    { "/var/tmp", "var-tmp", 01777 },     { "/dev/shm", "shm", 01777 },
-    { JOB_HOME, "home", 0700 },
-};
-
 /* These belong to no namespace: the names of the caller's keys, and the host's boot settings. */
 static const char *const masked[] = { "proc/keys", "proc/cmdline" };
 
@@ -64,6 +55,13 @@ static void lay_out_scratch(struct native *native)
     feed_text(&native->boundary.feed, STEP_SCRATCH, options, NULL);
 }
 
+static void add_writable(struct native *native, const struct writable_folder *folder)
+{
+    struct step_header step = { .kind = STEP_WRITABLE, .flags = folder->mode };
+    feed_step(&native->boundary.feed, step, folder->path + 1, folder->in_scratch);
+    note_mount(native, folder->path, true, "tmpfs");
+}
+
 static void lay_out_skeleton(struct native *native)
 {
     struct feed *feed = &native->boundary.feed;
@@ -74,14 +72,19 @@ static void lay_out_skeleton(struct native *native)
         bind_path(feed, BIND_FILE, devices[i] + 1, devices[i]);
     for (size_t i = 0; i < ARRAY_LEN(links); i++)
         feed_text(feed, STEP_SYMLINK, links[i][0], links[i][1]);
-    for (size_t i = 0; i < ARRAY_LEN(writable); i++) {
-        struct step_header step = { .kind = STEP_WRITABLE, .flags = writable[i].mode };
-        feed_step(feed, step, writable[i].path + 1, writable[i].in_scratch);
-        note_mount(native, writable[i].path, true, "tmpfs");
-    }
+    for (const struct writable_folder *folder = writable_folders; folder->path; folder++)
+        add_writable(native, folder);
     feed_text(feed, STEP_KERNEL_FOLDERS, NULL, NULL);
     note_mount(native, "/proc", true, "proc");
-    for (size_t i = 0; i < ARRAY_LEN(masked); i++)
+    const struct hosting *hosting = native->boundary.order.hosting;
+    if (hosting && hosting->uses_kvm)
+        bind_path(feed, BIND_FILE, "dev/kvm", "/dev/kvm");
+    if (hosting && hosting->nests) {
+        feed_text(feed, STEP_FOLDER, &ENGINE_FOLDER[1], NULL);
+        add_writable(native, &(struct writable_folder){ ENGINE_STATE, "engine", 0700 });
+    }
+    /* With a part covered, the kernel would let no other /proc be mounted. */
+    for (size_t i = 0; i < ARRAY_LEN(masked) && !(hosting && hosting->nests); i++)
         bind_path(feed, BIND_OVER, masked[i], "/dev/null");
     /* Numerical libraries read the processor's layout here. */
     static const char processors[] = "/sys/devices/system/cpu";

@@ -14,8 +14,6 @@
 #include "base/spawn.h"
 #include "host/namespaces.h"
 
-/* Init ends the job by itself this long after the timeout, should the supervisor be stopped. */
-#define DEADLINE_MARGIN_MS 1000
 /* Freeing a large job's memory takes time. */
 #define KILL_PATIENCE_MS 30000
 
@@ -165,12 +163,22 @@ static int await_ready(struct native *native, struct error *err)
     return 0;
 }
 
+static int feed_hosting(struct native *native, struct hosting *hosting, struct error *err)
+{
+    struct message_fds fds = { { take_fd(&hosting->fds[0]), take_fd(&hosting->fds[1]) }, 2 };
+    struct step_header step = { .kind = STEP_HOST_ENGINE, .flags = hosting->nests };
+    feed_step(&native->boundary.feed, step, NULL, NULL);
+    return native_hand_over(native, &fds, err);
+}
+
 static int native_start(struct boundary *boundary, const struct strings *command,
                         const struct strings *variables, struct error *err)
 {
     struct native *native = native_of(boundary);
     const struct plan *plan = boundary->order.plan;
     struct feed *feed = &boundary->feed;
+    if (boundary->order.hosting && feed_hosting(native, boundary->order.hosting, err) < 0)
+        return -1;
     native_feed_limits(native);
     feed_step(feed,
               (struct step_header){ .kind = STEP_TERMINAL, .flags = native->streams.terminal },
@@ -275,21 +283,13 @@ static void native_free(struct boundary *boundary)
 {
     struct native *native = native_of(boundary);
     int *fds[] = { &native->init_pidfd, &native->scratch_fd, &native->proc_fd,
-                   &native->network_fd, &boundary->event_fd, &boundary->terminal_fd };
+                   &native->network_fd, &boundary->event_fd, &native->segments_fd };
     for (size_t i = 0; i < ARRAY_LEN(fds); i++)
         close_fd(fds[i]);
     feed_close(&boundary->feed);
-    VECTOR_EACH (socket, &boundary->gateway)
-        close_fd(&socket->fd);
-    free(boundary->gateway.items);
-    free(boundary->doors.items);
-    close_fd(&native->segments_fd);
     mount_table_free(&native->host_mounts);
     cgroups_free(native->cgroups);
-    strings_free(&boundary->facts.weaknesses);
-    VECTOR_EACH (mount, &boundary->facts.mounts)
-        free(mount->path);
-    free(boundary->facts.mounts.items);
+    boundary_free_common(boundary);
     free(native);
 }
 

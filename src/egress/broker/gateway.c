@@ -15,8 +15,6 @@
 
 /* A wildcard has no end of names. */
 #define MOST_NAMES 4096
-/* From linux/netfilter_ipv4.h, which does not mix with libc's headers. */
-#define SO_ORIGINAL_DST 80
 
 static void refuse(const char *host, uint16_t port, enum refusal refusal)
 {
@@ -116,13 +114,9 @@ bool gateway_accept(struct gateway *gateway, int listener)
         sleep_ms(10);
     if (job.fd < 0)
         return errno == ECONNABORTED;
-    struct sockaddr_storage meant = { 0 };
-    socklen_t size = sizeof(meant);
     struct address address = { 0 };
     uint16_t port = 0;
-    if (getsockopt(job.fd, IPPROTO_IP, SO_ORIGINAL_DST, &meant, &size) < 0)
-        getsockname(job.fd, (struct sockaddr *)&meant, &size);
-    address_from_socket((struct sockaddr *)&meant, &address, &port);
+    address_meant_by(job.fd, &address, &port);
     char host[HOST_SIZE] = "";
     name_destination(gateway, &address, port, host);
     struct treatment treatment = rules_treatment(&gateway->rules, host, port);

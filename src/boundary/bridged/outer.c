@@ -1,0 +1,157 @@
+/* What the outer sandbox and the guest are each told of the plan. */
+#include <errno.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+
+#include "base/fd.h"
+#include "base/spawn.h"
+#include "boundary/bridged/bridged.h"
+#include "boundary/native/native.h"
+#include "boundary/vm/vm.h"
+
+/* The last resort, should the guest be taken over while the supervisor is stopped. */
+#define OUTER_EXTRA_MS ((uint64_t)600 * 1000)
+
+uint64_t bridged_patience(const struct bridged *bridged, uint64_t quick_ms)
+{
+    return quick_ms * 1000 / MIN(bridged->boundary.order.plan->limits.of[LIMIT_CPUS], 1000);
+}
+
+static void add_grants(struct bridged *bridged)
+{
+    struct plan *outer = &bridged->outer_plan;
+    VECTOR_EACH (grant, &bridged->boundary.order.plan->mounts) {
+        char *target = bridged->engine->sees_outer ? xstrdup(grant->target)
+                                                   : xformat(VM_GRANTS "/%zu", outer->mounts.count);
+        struct path_grant *mount = VECTOR_ADD(&outer->mounts);
+        *mount = *grant;
+        mount->target = target;
+    }
+}
+
+static int add_engine_files(struct bridged *bridged, struct error *err)
+{
+    AUTO_FREE char *bridge = helper_path("cordon-bridge", err);
+    if (!bridge || engine_add_file(&bridged->launch, bridge, BRIDGE_PROGRAM, err) < 0)
+        return -1;
+    VECTOR_EACH (file, &bridged->launch.files) {
+        struct stat status;
+        if (stat(file->source, &status) < 0)
+            return error_errno(err, "find %s", file->source);
+        *VECTOR_ADD(&bridged->outer_plan.mounts) = (struct path_grant){
+            .given = file->source,
+            .source = file->source,
+            .target = xstrdup(file->target),
+            .is_folder = S_ISDIR(status.st_mode),
+            .device = status.st_dev,
+            .inode = status.st_ino,
+        };
+    }
+    return 0;
+}
+
+int bridged_open_outer(struct bridged *bridged, struct error *err)
+{
+    struct boundary_order order = bridged->boundary.order;
+    const struct engine_launch *launch = &bridged->launch;
+    struct plan *outer = &bridged->outer_plan;
+    *outer = (struct plan){ .workdir = (char *)"", .limits = order.plan->limits };
+    uint64_t *limits = outer->limits.of;
+    uint64_t extra_ms =
+        bridged_patience(bridged, OUTER_EXTRA_MS + limits[LIMIT_DISK] / (MIB / 1024));
+    limits[LIMIT_MEMORY] = launch->memory;
+    limits[LIMIT_PIDS] = launch->pids;
+    limits[LIMIT_TIMEOUT] += extra_ms;
+    limits[LIMIT_CPU_TIME] += extra_ms;
+    add_grants(bridged);
+    if (add_engine_files(bridged, err) < 0)
+        return -1;
+    bridged->hosting.nests = bridged->engine->sees_outer;
+    bridged->hosting.uses_kvm = launch->uses_kvm;
+    order.plan = outer;
+    order.hosting = &bridged->hosting;
+    order.image = bridged->engine->sees_outer ? order.image : NULL;
+    return (bridged->outer = native_boundary.open(&order, err)) ? 0 : -1;
+}
+
+static int open_lines(struct bridged *bridged, struct error *err)
+{
+    int control[2], complaints[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, control) < 0)
+        return error_errno(err, "make a control socket");
+    bridged->boundary.event_fd = bridged->control.fd = control[0];
+    bridged->hosting.fds[0] = control[1];
+    if (pipe2(complaints, O_CLOEXEC) < 0)
+        return error_errno(err, "make a pipe");
+    bridged->complaints_fd = complaints[0];
+    bridged->hosting.fds[1] = complaints[1];
+    return fcntl(complaints[0], F_SETFL, O_NONBLOCK) < 0 ? error_errno(err, "set up a pipe") : 0;
+}
+
+static bool are_one_pipe(int first, int second)
+{
+    struct stat a, b;
+    return fstat(first, &a) == 0 && fstat(second, &b) == 0 && a.st_ino == b.st_ino;
+}
+
+int bridged_begin_outer(struct bridged *bridged, const struct boundary_streams *streams,
+                        struct error *err)
+{
+    const struct boundary *boundary = &bridged->boundary;
+    struct boundary *outer = bridged->outer;
+    bridged->guest_flags = streams->terminal | (boundary->order.image ? GUEST_HAS_IMAGE : 0) |
+                           (are_one_pipe(streams->fds[1], streams->fds[2]) ? GUEST_MERGED : 0);
+    VECTOR_EACH (file, &boundary->provisions->files)
+        if (bridged->engine->sees_outer)
+            buffer_add(provide_file(&bridged->launch.provisions, file->path), file->content.data,
+                       file->content.size);
+    outer->provisions = &bridged->launch.provisions;
+    VECTOR_EACH (door, &boundary->doors)
+        *VECTOR_ADD(&outer->doors) = *door;
+    return open_lines(bridged, err) < 0 ? -1 : outer->kind->begin(outer, streams, err);
+}
+
+int bridged_start_outer(struct bridged *bridged, struct error *err)
+{
+    struct boundary *outer = bridged->outer;
+    AUTO_STRINGS struct strings command = { 0 }, variables = { 0 };
+    strings_add(&command, BRIDGE_PROGRAM);
+    strings_add(&command, bridged->engine->sees_outer     ? "none"
+                          : bridged->boundary.order.image ? "grants"
+                                                          : "system");
+    VECTOR_EACH (word, &bridged->launch.command)
+        strings_add(&command, *word);
+    strings_add(&variables, "PATH=/usr/bin:/bin");
+    if (outer->kind->start(outer, &command, &variables, err) < 0)
+        return -1;
+    bridged->outer_started = true;
+    if (outer->terminal_fd >= 0)
+        outer->kind->resume(outer);
+    return 0;
+}
+
+void bridged_brief_guest(struct bridged *bridged)
+{
+    const struct boundary *boundary = &bridged->boundary;
+    const struct plan *plan = boundary->order.plan;
+    struct feed *control = &bridged->control;
+    struct limits limits = plan->limits;
+    /* The outer sandbox slows the whole guest. To do it inside too would do it twice. */
+    limits.of[LIMIT_CPUS] = roundup(limits.of[LIMIT_CPUS], 1000);
+    for (uint32_t limit = 0; limit < LIMIT_COUNT; limit++)
+        feed_step(control, (struct step_header){ GUEST_LIMIT, limit, limits.of[limit], 0, 0 }, NULL,
+                  NULL);
+    if (!bridged->engine->sees_outer) {
+        VECTOR_EACH (mount, &plan->mounts)
+            feed_step(control, (struct step_header){ GUEST_MOUNT, mount->is_folder, 0, 0, 0 },
+                      mount->target, NULL);
+        VECTOR_EACH (file, &boundary->provisions->files)
+            feed_bytes(control, GUEST_FILE, file->path, buffer_text(&file->content),
+                       file->content.size);
+    }
+    VECTOR_EACH (door, &boundary->doors)
+        feed_record(control, (struct step_header){ .kind = GUEST_DOOR }, NULL, door, sizeof(*door));
+    feed_step(control, (struct step_header){ GUEST_BUILD, bridged->guest_flags, 0, 0, 0 },
+              boundary->order.id, plan->workdir);
+}

@@ -1,0 +1,120 @@
+/* Reading what a guest and its engine say. A job that has taken over its kernel writes all of it.
+ */
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "base/fd.h"
+#include "boundary/bridged/bridged.h"
+
+#define MOST_MOUNTS (2 * MOST_SERVED)
+#define KEPT_COMPLAINTS 400
+#define MOST_ERRNO 4095
+
+/* The rest is measured outside. */
+static const enum limit limits_inside[] = { LIMIT_MEMORY, LIMIT_PIDS, LIMIT_DISK, LIMIT_INODES,
+                                            LIMIT_FILE_SIZE };
+
+static void note_usage(struct bridged *bridged, const struct guest_report *report)
+{
+    struct boundary_usage *usage = &bridged->boundary.usage;
+    for (size_t i = 0; i < ARRAY_LEN(limits_inside); i++)
+        usage->hit[limits_inside[i]] |= report->hit >> limits_inside[i] & 1;
+    usage->peak_memory = MAX(usage->peak_memory, MIN(report->peak_memory, bridged->launch.memory));
+    usage->input_read = MAX(usage->input_read, report->input_read);
+}
+
+static struct boundary_event fall_silent(struct bridged *bridged)
+{
+    bridged->silent = true;
+    return (struct boundary_event){ EVENT_LOST, 0 };
+}
+
+static struct boundary_event take_setup(struct bridged *bridged, const struct guest_report *report)
+{
+    struct boundary_facts *facts = &bridged->boundary.facts;
+    if (report->kind == GUEST_SEES && facts->mounts.count < MOST_MOUNTS) {
+        *VECTOR_ADD(&facts->mounts) =
+            (struct visible_mount){ xstrdup(report->text), report->value != 0, "guest" };
+    } else if (report->kind == GUEST_READY && report->value >= 0) {
+        facts->confined = true;
+        facts->landlock_version = report->value;
+        memcpy(facts->kernel, report->text, strnlen(report->text, sizeof(facts->kernel) - 1));
+    } else {
+        return fall_silent(bridged);
+    }
+    return (struct boundary_event){ EVENT_NONE, 0 };
+}
+
+static struct boundary_event take_report(struct bridged *bridged, struct guest_report *report)
+{
+    static const struct {
+        uint32_t kind;
+        int32_t least, most;
+        struct boundary_event event;
+    } events[] = {
+        { GUEST_USAGE, 0, 0, { EVENT_NONE } },
+        { GUEST_EXITED, 0, 255, { EVENT_EXITED } },
+        { GUEST_SIGNALED, 1, NSIG - 1, { EVENT_SIGNALED } },
+        { GUEST_NOT_STARTED, 1, MOST_ERRNO, { EVENT_NOT_STARTED } },
+        { GUEST_DEADLINE, 0, 0, { EVENT_DEADLINE } },
+        { GUEST_LOST, 0, 0, { EVENT_LOST } },
+    };
+    report->text[sizeof(report->text) - 1] = '\0';
+    note_usage(bridged, report);
+    if (report->kind == GUEST_FAILED) {
+        error_set(&bridged->failure, "%s", report->text);
+        return fall_silent(bridged);
+    }
+    if (!bridged->boundary.facts.confined)
+        return take_setup(bridged, report);
+    for (size_t i = 0; i < ARRAY_LEN(events); i++)
+        if (report->kind == events[i].kind && report->value >= events[i].least &&
+            report->value <= events[i].most)
+            return (struct boundary_event){ events[i].event.kind, report->value };
+    error_set(&bridged->failure, "the guest sent a report that makes no sense");
+    return fall_silent(bridged);
+}
+
+struct boundary_event bridged_hear_guest(struct bridged *bridged)
+{
+    struct guest_report *report = &bridged->arriving;
+    ssize_t got = bridged->silent ? 0
+                                  : read(bridged->control.fd, (char *)report + bridged->arrived,
+                                         sizeof(*report) - bridged->arrived);
+    if (got == 0 || (got < 0 && errno != EAGAIN && errno != EINTR))
+        return fall_silent(bridged);
+    bridged->arrived += (size_t)MAX(got, 0);
+    if (bridged->arrived < sizeof(*report))
+        return (struct boundary_event){ EVENT_NONE, 0 };
+    bridged->arrived = 0;
+    return take_report(bridged, report);
+}
+
+void bridged_hear_engine(struct bridged *bridged)
+{
+    struct buffer *kept = &bridged->complaints;
+    size_t room = 65536;
+    ssize_t got = read(bridged->complaints_fd, buffer_reserve(kept, room), room);
+    if (got == 0)
+        close_fd(&bridged->complaints_fd);
+    buffer_commit(kept, (size_t)MAX(got, 0));
+    buffer_drop(kept, kept->size - MIN(kept->size, KEPT_COMPLAINTS));
+}
+
+bool bridged_explain_loss(struct bridged *bridged, struct error *reason)
+{
+    struct buffer *words = &bridged->complaints;
+    bridged_hear_engine(bridged);
+    for (size_t i = 0; i < words->size; i++)
+        if (strchr("\r\n\t", words->data[i]))
+            words->data[i] = ' ';
+    while (words->size && words->data[words->size - 1] == ' ')
+        words->data[--words->size] = '\0';
+    if (*bridged->failure.text)
+        *reason = bridged->failure;
+    else if (words->size)
+        error_set(reason, "%s failed: %s", bridged->launch.description, words->data);
+    return *bridged->failure.text || words->size;
+}
