@@ -70,8 +70,8 @@ static json_t *mounts_json(void)
     json_t *mounts = json_pack("[{ss ss}]", "destination", "/proc", "type", "proc");
     for (const struct writable_folder *folder = writable_folders; folder->path; folder++)
         json_array_append_new(mounts,
-                              json_pack("{ss ss ss s[ss]}", "destination", folder->path, "type",
-                                        "bind", "source", folder->path, "options", "rbind", "rw"));
+                              json_pack("{ss ss ss s[s]}", "destination", folder->path, "type",
+                                        "bind", "source", folder->path, "options", "rbind"));
     return mounts;
 }
 

@@ -109,9 +109,13 @@ static int seal(const struct init *init, struct error *err)
 
 int step_enter_root(struct init *init, const struct step *step, struct error *err)
 {
-    (void)step;
+    /* runsc asks for a root that is only read-only, and may not lift what is set here. This mount
+     * holds none but init's own files. */
+    struct mount_attr plain = { .attr_clr = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV };
     if (seal(init, err) < 0)
         return -1;
+    if (step->header.flags && syscall(SYS_mount_setattr, AT_FDCWD, ".", 0, &plain, sizeof(plain)))
+        return error_errno(err, "prepare the root for its engine");
     /* The host's tree lands on top of the new root, from where it is detached. */
     if (syscall(SYS_pivot_root, ".", ".") < 0 || umount2(".", MNT_DETACH) < 0 || chdir("/") < 0)
         return error_errno(err, "leave the host's file system");

@@ -167,7 +167,8 @@ int native_lay_out(struct native *native, struct error *err)
     VECTOR_EACH (grant, &plan->mounts)
         if (serve_grant(native, grant, err) < 0)
             return -1;
-    feed_text(feed, STEP_ENTER_ROOT, NULL, NULL);
+    const struct hosting *hosting = native->boundary.order.hosting;
+    feed_step(feed, (struct step_header){ .kind = STEP_ENTER_ROOT, .flags = hosting && hosting->nests }, NULL, NULL);
     lay_out_network(&native->boundary);
     return feed_flush(feed, err);
 }
