@@ -72,6 +72,10 @@ foreach name : ['bridge', 'guest']
              link_args: '-static-pie', override_options: ['b_sanitize=none'])
 endforeach
 
+shared_module('cordon-compat', 'src/boundary/gvisor/compat.c', name_prefix: '',
+              c_args: '-fno-stack-protector', link_args: '-nostdlib',
+              override_options: ['b_sanitize=none'])
+
 executable('cordon-gate', 'src/programs/cordon_gate.c', light_sources, link_with: inspect,
            dependencies: [core, inspect_libraries], link_args: static_link)
 executable('cordon-gate-full', 'src/programs/cordon_gate.c', dependencies: full_inspector)

@@ -38,24 +38,30 @@ def program():
     shutil.rmtree(folder)
 
 
-def make_caller(program, uid):
+@pytest.fixture
+def isolation():
+    """A test that is marked `everywhere` gets each in turn."""
+    return os.environ.get("CORDON_TEST_ISOLATION", "native")
+
+
+def make_caller(program, uid, isolation):
     base = open_folder()
-    yield Cordon(program, base, uid)
+    yield Cordon(program, base, uid, isolation)
     subprocess.run(["chmod", "-R", "u+rwX", base], check=False)
     subprocess.run(["rm", "-rf", base], check=True)
 
 
 @pytest.fixture(params=CALLERS)
-def cordon(request, program):
+def cordon(request, program, isolation):
     """Each test runs as root and as an ordinary user, if root runs the tests."""
     switches = request.param == "user" and os.geteuid() == 0
-    yield from make_caller(program, ORDINARY_UID if switches else None)
+    yield from make_caller(program, ORDINARY_UID if switches else None, isolation)
 
 
 @pytest.fixture
-def caller(program):
+def caller(program, isolation):
     """For what does not depend on who calls: runs once, as whoever runs the tests."""
-    yield from make_caller(program, None)
+    yield from make_caller(program, None, isolation)
 
 
 @pytest.fixture

@@ -39,8 +39,8 @@ def said(result):
 class Cordon:
     """`folder` is the current folder of every call. `uid` is None for whoever runs the tests."""
 
-    def __init__(self, program, base, uid=None):
-        self.program, self.base, self.uid = program, base, uid
+    def __init__(self, program, base, uid=None, isolation="native"):
+        self.program, self.base, self.uid, self.isolation = program, base, uid, isolation
         self.folder, self.state, self.home = base / "work", base / "state", base / "home"
         self.folder.mkdir()
         self.home.mkdir()
@@ -83,13 +83,18 @@ class Cordon:
         """The same caller with no sandbox: the control."""
         return subprocess.run(command, timeout=timeout, **self.options(**options))
 
+    def command(self, *words):
+        if self.isolation != "native" and words[:1] in [("run",), ("verify",)]:
+            words = (words[0], "--isolation", self.isolation, *words[1:])
+        return [self.program, *words]
+
     def __call__(self, *words, **options):
-        result = self.bare(self.program, *words, **options)
+        result = self.bare(*self.command(*words), **options)
         assert result.returncode != -6, result.stderr
         return result
 
     def start(self, *words, **options):
-        return subprocess.Popen([self.program, *words], **self.options(**options))
+        return subprocess.Popen(self.command(*words), **self.options(**options))
 
     def sh(self, script, *flags, **options):
         return self("run", *flags, "--", "sh", "-c", script, **options)

@@ -32,7 +32,7 @@ enum step_kind {
     STEP_WRITABLE,       /* first: path; second: its folder in the scratch; flags: mode */
     STEP_SERVE,          /* first: path; second: source; number: inode; flags: enum serve_flags */
     STEP_KERNEL_FOLDERS, /* /proc and /dev/pts */
-    STEP_ENTER_ROOT, /* flags: whether an engine that nests will mount it again */
+    STEP_ENTER_ROOT,     /* flags: whether an engine that nests will mount it again */
     STEP_ENTER_NETWORK,
     STEP_DOOR,    /* first: a granted address; flags: whether it stands for its /16; number: port */
     STEP_GATEWAY, /* flags: whether nftables may be tried */

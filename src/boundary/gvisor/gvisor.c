@@ -12,6 +12,7 @@
 
 #define RUNSC ENGINE_FOLDER "/runsc"
 #define AGENT ENGINE_FOLDER "/cordon-guest"
+#define COMPAT "/.cordon-compat.so"
 
 /* gVisor's kernel, its file server and cordon-bridge. */
 #define OUTER_OWN_MEMORY (96 * MIB)
@@ -77,7 +78,7 @@ static json_t *mounts_json(void)
 
 static void write_bundle(struct buffer *out)
 {
-    json_t *rights = json_pack("[ssssssssss]", "CAP_KILL", "CAP_SETUID", "CAP_SETGID",
+    json_t *rights = json_pack("[sssssssssss]", "CAP_CHOWN", "CAP_KILL", "CAP_SETUID", "CAP_SETGID",
                                "CAP_SETFCAP", "CAP_SYS_ADMIN", "CAP_SYS_RESOURCE", "CAP_NET_ADMIN",
                                "CAP_NET_RAW", "CAP_NET_BIND_SERVICE", "CAP_DAC_READ_SEARCH");
     json_t *process = json_pack("{s[ss] ss s{sisi} s{sOsOso}}", "args", AGENT, "gvisor", "cwd", "/",
@@ -95,6 +96,14 @@ static char *describe(const char *platform)
     return xformat("gVisor on its %s platform", platform);
 }
 
+/* Builds from before systrap need it: see compat.c. */
+static int add_compat(struct engine_launch *launch, struct error *err)
+{
+    AUTO_FREE char *library = helper_path("cordon-compat.so", err);
+    buffer_add_text(provide_file(&launch->provisions, "/etc/ld.so.preload"), COMPAT "\n");
+    return library ? engine_add_file(launch, library, COMPAT, err) : -1;
+}
+
 static int prepare(const struct boundary_order *order, struct engine_launch *launch,
                    struct error *err)
 {
@@ -103,7 +112,8 @@ static int prepare(const struct boundary_order *order, struct engine_launch *lau
     const char *platform = program ? choose_platform(program, order->state, err) : NULL;
     AUTO_FREE char *agent = platform ? helper_path("cordon-guest", err) : NULL;
     if (!agent || engine_add_file(launch, program, RUNSC, err) < 0 ||
-        engine_add_file(launch, agent, AGENT, err) < 0)
+        engine_add_file(launch, agent, AGENT, err) < 0 ||
+        (strcmp(platform, "ptrace") == 0 && add_compat(launch, err) < 0))
         return -1;
     write_bundle(provide_file(&launch->provisions, ENGINE_FOLDER "/config.json"));
     strings_add(&launch->command, RUNSC);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <linux/capability.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/param.h>
@@ -72,6 +73,13 @@ static int inside_begin(struct boundary *boundary, const struct boundary_streams
 
 static int inside_build(struct boundary *boundary, struct error *err)
 {
+    static const char *const unwanted[] = { "/dev/fuse", "/dev/net/tun", "/dev/net" };
+    for (size_t i = 0; i < ARRAY_LEN(unwanted); i++)
+        if (remove(unwanted[i]) < 0 && errno != ENOENT)
+            return error_errno(err, "take %s from the job", unwanted[i]);
+    /* The job is its owner, and what it wrote there would pass its disk limit. */
+    if (chown("/dev", AGENT_UID, AGENT_UID) < 0)
+        return error_errno(err, "take /dev from the job");
     if (mount("none", ENGINE_FOLDER, "tmpfs", MS_RDONLY, "mode=0555") < 0)
         return error_errno(err, "hide " ENGINE_FOLDER " from the job");
     return inside_open_network(boundary, err);

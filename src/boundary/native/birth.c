@@ -135,6 +135,9 @@ static int give_streams(const struct native *native, const struct boundary_strea
     for (size_t i = 0; native->maps_other_user && i < ARRAY_LEN(streams->fds); i++)
         if (streams->fds[i] >= 0 && fchown(streams->fds[i], job, job) < 0)
             return error_errno(err, "give the job its pipes");
+    const struct hosting *hosting = native->boundary.order.hosting;
+    if (hosting && native->maps_other_user && fchown(hosting->fds[1], job, job) < 0)
+        return error_errno(err, "give the engine its pipe");
     return 0;
 }
 

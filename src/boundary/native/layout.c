@@ -168,7 +168,9 @@ int native_lay_out(struct native *native, struct error *err)
         if (serve_grant(native, grant, err) < 0)
             return -1;
     const struct hosting *hosting = native->boundary.order.hosting;
-    feed_step(feed, (struct step_header){ .kind = STEP_ENTER_ROOT, .flags = hosting && hosting->nests }, NULL, NULL);
+    feed_step(feed,
+              (struct step_header){ .kind = STEP_ENTER_ROOT, .flags = hosting && hosting->nests },
+              NULL, NULL);
     lay_out_network(&native->boundary);
     return feed_flush(feed, err);
 }

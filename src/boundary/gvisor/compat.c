@@ -1,0 +1,21 @@
+/* cordon-compat.so, which every dynamically linked program of a job loads on an older gVisor. That
+ * refuses AT_NO_AUTOMOUNT, so ls and stat of coreutils 9 fail on any file. Nothing there is ever
+ * mounted on demand, so the flag can go. It is linked against no libc, to fit any image's. */
+#include <linux/fcntl.h>
+#include <sys/syscall.h>
+
+long syscall(long number, ...);
+int statx(int folder, const char *path, int flags, unsigned mask, void *status);
+int fstatat(int folder, const char *path, void *status, int flags);
+int fstatat64(int folder, const char *path, void *status, int flags)
+    __attribute__((alias("fstatat")));
+
+int statx(int folder, const char *path, int flags, unsigned mask, void *status)
+{
+    return (int)syscall(SYS_statx, folder, path, flags & ~AT_NO_AUTOMOUNT, mask, status);
+}
+
+int fstatat(int folder, const char *path, void *status, int flags)
+{
+    return (int)syscall(SYS_newfstatat, folder, path, status, flags & ~AT_NO_AUTOMOUNT);
+}
