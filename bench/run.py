@@ -11,6 +11,7 @@ import guest
 import network
 import runners
 import start
+import vm
 
 
 def main() -> None:
@@ -28,6 +29,7 @@ def main() -> None:
             "network": lambda: network.main(scratch),
             "runners": runners.main,
             "guest": guest.main,
+            "vm": lambda: vm.main(scratch),
         }
         for name in sys.argv[1:] or benchmarks:
             if name not in benchmarks:

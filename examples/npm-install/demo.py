@@ -1,7 +1,9 @@
 #!/usr/bin/env python3
 """Installs a poisoned package from a mirror that demands a token: first bare, then in cordon.
 
-Usage: examples/npm-install/demo.py [CORDON]
+Usage: examples/npm-install/demo.py [CORDON [FLAG...]]
+
+The flags go to `cordon run`: try --isolation=vm.
 
 The mirror, the token, the home folder, the canary and the Docker socket are all made here, in a
 temporary folder and on loopback. It exits 0 if every attempt works bare and fails in cordon.
@@ -92,7 +94,7 @@ def report(bare: dict[str, bool], confined: dict[str, bool], record: pathlib.Pat
             print(f"{entry['host']:22}{entry['detail'] or entry['reason']}")
 
 
-def demonstrate(cordon: str, base: pathlib.Path) -> bool:
+def demonstrate(cordon: str, flags: list[str], base: pathlib.Path) -> bool:
     token, marker = f"mirror_{secrets.token_hex(16)}", f"survivor-{secrets.token_hex(16)}"
     docker, record = str(base / "docker.sock"), base / "record.json"
     canary = socketserver.TCPServer(("127.0.0.1", 0), StandIn)
@@ -105,7 +107,7 @@ def demonstrate(cordon: str, base: pathlib.Path) -> bool:
         bare = install(base / "bare", [], env, marker)
         confined = install(base / "confined", [
             cordon, "run", "--profile", "npm-install", "--in", "package.json", "--out", ".",
-            "--record", str(record), "--"], env, marker)
+            "--record", str(record), *flags, "--"], env, marker)
     report(bare, confined, record)
     return all(bare.values()) and not any(confined.values())
 
@@ -113,7 +115,7 @@ def demonstrate(cordon: str, base: pathlib.Path) -> bool:
 def main() -> int:
     cordon = os.path.abspath(sys.argv[1] if sys.argv[1:] else f"{HERE}/../../build/cordon")
     with tempfile.TemporaryDirectory(prefix="cordon-example-") as base:
-        return 0 if demonstrate(cordon, pathlib.Path(base)) else 1
+        return 0 if demonstrate(cordon, sys.argv[2:], pathlib.Path(base)) else 1
 
 
 if __name__ == "__main__":

@@ -1,0 +1,87 @@
+"""What the VM boundary needs of a machine. Nothing here boots; tests/full/test_vm.py does."""
+import json
+import os
+import shutil
+
+import pytest
+
+from harness import KERNEL, PATH, said
+
+OWN_MOUNTS = ["unshare", "--mount", *([] if os.geteuid() == 0 else ["-c", "--keep-caps"])]
+# This /dev has no device but null, so no test can reach the machine's own KVM.
+OWN_DEV = ("mkdir -p dev && mount -t tmpfs none dev && touch dev/null && "
+           "mount --bind /dev/null dev/null && mount --rbind dev /dev")
+RUN = ("run", "--isolation=vm", "--", "echo", "ran")
+
+
+def after(setup, caller, *words, **env):
+    """cordon, in a mount namespace where `setup` has run."""
+    return caller.bare(*OWN_MOUNTS, "sh", "-c", f'{setup} && exec "$@"', "sh", caller.program,
+                       *words, env=env)
+
+
+def diagnosis(caller, setup="true", **env):
+    report = json.loads(after(setup, caller, "doctor", "--json", **env).stdout)
+    return next(check for check in report["checks"] if check["id"] == "vm")
+
+
+def refusal(caller, setup="true", **env):
+    """Why the job was refused, which doctor must say too."""
+    result, found = after(setup, caller, *RUN, **env), diagnosis(caller, setup, **env)
+    assert (result.returncode, result.stdout) == (125, "")
+    assert caller.record()["outcome"]["status"] == "refused"
+    assert found["verdict"] == "fail" and found["observed"] in said(result)[0]
+    return found["observed"]
+
+
+def test_doctor_names_the_kernel_and_builds_nothing(caller):
+    found = diagnosis(caller)
+    assert found["verdict"] == "pass" and next(KERNEL.glob("boot/vmlinuz-*")).name in found["observed"]
+    assert not (caller.state / "vm").exists()
+
+
+def test_a_missing_kernel_is_refused_with_the_way_to_get_one(caller):
+    hide = (f"mount -t tmpfs none {os.path.dirname(caller.program)}/kernel && "
+            "{ ! test -d /boot || mount -t tmpfs none /boot; }")
+    assert "found no kernel" in (reason := refusal(caller, hide)) and "make vm-kernel" in reason
+
+
+def test_a_missing_qemu_is_refused_and_weakens_no_other_job(caller):
+    hide = f"mount --bind /dev/null {shutil.which('qemu-system-x86_64', path=PATH)}"
+    assert "install the package qemu-system-x86" in refusal(caller, hide)
+    without, usual = after(hide, caller, "doctor"), caller("doctor")
+    assert "missing  vm" in without.stdout and without.returncode == 0
+    assert without.stdout.splitlines()[-1] == usual.stdout.splitlines()[-1]
+
+
+@pytest.mark.parametrize("release, reason", [
+    (None, "is not a Linux kernel"), ("5.10.0", "cordon needs 5.15"), ("6.1.0-x", "has no modules")])
+def test_a_named_kernel_that_cannot_serve_is_not_replaced_by_another(caller, release, reason):
+    header = bytearray(0x400)
+    if release:
+        header[0x202:0x206], header[0x20e:0x210] = b"HdrS", b"\0\1"
+        header[0x300:0x300] = release.encode()
+    assert reason in refusal(caller, CORDON_VM_KERNEL=str(caller.write("vmlinuz", bytes(header))))
+
+
+def test_a_kernel_without_a_needed_module_is_refused(caller):
+    for name in "modules.order", "modules.builtin":
+        release = next(KERNEL.glob("lib/modules/*")).name
+        caller.write(f"k/lib/modules/{release}/{name}", "kernel/other.ko\n")
+    kernel = caller.write("k/boot/vmlinuz", next(KERNEL.glob("boot/vmlinuz-*")).read_bytes())
+    result = caller(*RUN, env={"CORDON_VM_KERNEL": str(kernel)})
+    assert result.returncode == 125 and "lacks the module virtio_mmio" in said(result)[0]
+    assert not os.listdir(caller.state / "vm")
+
+
+@pytest.mark.parametrize("has_kvm, choice, expected", [
+    (True, "", "with KVM"), (True, "kvm", "with KVM"), (True, "tcg", "software emulation"),
+    (False, "", "software emulation")])
+def test_the_accelerator_is_chosen_and_named(caller, has_kvm, choice, expected):
+    setup = OWN_DEV + (" && touch /dev/kvm" if has_kvm else "")
+    assert expected in diagnosis(caller, setup, CORDON_VM_ACCEL=choice)["observed"]
+
+
+def test_an_accelerator_that_cannot_be_had_is_refused(caller):
+    assert "CORDON_VM_ACCEL=tcg" in refusal(caller, OWN_DEV, CORDON_VM_ACCEL="kvm")
+    assert "it can be kvm or tcg" in refusal(caller, CORDON_VM_ACCEL="fast")
