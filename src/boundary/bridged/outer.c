@@ -86,7 +86,10 @@ static int open_lines(struct bridged *bridged, struct error *err)
         return error_errno(err, "make a pipe");
     bridged->complaints_fd = complaints[0];
     bridged->hosting.fds[1] = complaints[1];
-    return fcntl(complaints[0], F_SETFL, O_NONBLOCK) < 0 ? error_errno(err, "set up a pipe") : 0;
+    /* QEMU opens it again as /dev/stderr, and a root caller's QEMU is another user. */
+    if (fchmod(complaints[1], 0622) < 0 || fcntl(complaints[0], F_SETFL, O_NONBLOCK) < 0)
+        return error_errno(err, "set up a pipe");
+    return 0;
 }
 
 static bool are_one_pipe(int first, int second)
