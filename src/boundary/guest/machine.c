@@ -141,7 +141,7 @@ static int become_user(struct error *err)
     if (write_setting(AT_FDCWD, "/proc/sys/kernel/modules_disabled", "1") < 0 && errno != ENOENT)
         return error_errno(err, "close the guest's kernel to modules");
     for (size_t i = 0; i < ARRAY_LEN(delegated); i++)
-        if (chown(delegated[i], JOB_UID, JOB_UID) < 0)
+        if (chown(delegated[i], JOB_UID, JOB_UID) < 0 || chmod(delegated[i], 0755) < 0)
             return error_errno(err, "delegate the guest's %s", delegated[i]);
     /* A process that cannot be dumped may not write its child's map of users. */
     if (setresgid(JOB_UID, JOB_UID, JOB_UID) < 0 || setresuid(JOB_UID, JOB_UID, 0) < 0 ||

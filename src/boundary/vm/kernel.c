@@ -106,15 +106,16 @@ static void add_candidates(struct strings *paths, const char *folder)
 static int search(struct kernel *kernel, struct error *err)
 {
     AUTO_STRINGS struct strings paths = { 0 };
-    AUTO_FREE char *own = helper_path("kernel/boot", err);
+    struct error flaw;
+    AUTO_FREE char *own = helper_path("kernel/boot", &flaw);
     if (own)
         add_candidates(&paths, own);
     add_candidates(&paths, "/boot");
-    error_set(err, "/boot has none");
+    error_set(&flaw, "/boot has none");
     VECTOR_EACH (path, &paths)
-        if (adopt(kernel, *path, err) == 0)
+        if (adopt(kernel, *path, &flaw) == 0)
             return 0;
-    return error_context(err, "found no kernel for the guest");
+    return error_set(err, "found no kernel for the guest: %s", flaw.text);
 }
 
 int kernel_find(struct kernel *kernel, struct error *err)
@@ -148,8 +149,9 @@ static int build(const void *context, int fd, const char *path, struct error *er
     if (read_file(AT_FDCWD, kernel->path, MOST_KERNEL, &image) < 0)
         return error_errno(err, "read %s", kernel->path);
     copy_payload(&image, &payload);
-    if (tool_decompress(&payload, err) < 0 && err->code != ENOENT)
-        return error_context(err, "%s", kernel->path);
+    struct error flaw;
+    if (tool_decompress(&payload, &flaw) < 0 && flaw.code != ENOENT)
+        return error_set(err, "%s: %s", kernel->path, flaw.text);
     const struct buffer *chosen = elf_has_pvh_entry(&payload) ? &payload : &image;
     return write_all(fd, chosen->data, chosen->size) < 0 ? error_errno(err, "write %s", path) : 0;
 }
