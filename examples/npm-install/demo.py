@@ -54,7 +54,8 @@ def make_home(base: pathlib.Path, mirror: Mirror, token: str) -> dict[str, str]:
     (base / "home").mkdir()
     (base / "home/.npmrc").write_text(f"registry={mirror.url}/\ncafile={mirror.certificate}\n"
                                       f"//{mirror.site}/:_authToken={token}\n")
-    kept = {name: os.environ[name] for name in ["PATH", "XDG_RUNTIME_DIR"] if name in os.environ}
+    kept = {name: value for name, value in os.environ.items()
+            if name in ("PATH", "XDG_RUNTIME_DIR") or name.startswith("CORDON_")}
     return kept | {"HOME": str(base / "home"), "CORDON_STATE": str(base / "state"),
                    "NODE_EXTRA_CA_CERTS": str(mirror.certificate),
                    "npm_config_globalconfig": str(base / "npmrc")}
@@ -88,8 +89,11 @@ def report(bare: dict[str, bool], confined: dict[str, bool], record: pathlib.Pat
     print(f"\n{'The script tried to':22}{'bare':9}in cordon")
     for attempt, worked in bare.items():
         print(f"{attempt:22}{words[worked]:9}{words[confined[attempt]]}")
+    facts = json.loads(record.read_text())
+    if engine := facts["runtime"].get("engine"):
+        print(f"\nThe job ran in {engine['description']}.")
     print("\nBlocked, from the record:")
-    for entry in json.loads(record.read_text())["connections"]:
+    for entry in facts["connections"]:
         if entry["verdict"] == "blocked":
             print(f"{entry['host']:22}{entry['detail'] or entry['reason']}")
 

@@ -18,6 +18,8 @@
 #include "profile/plan.h"
 #include "record/state.h"
 
+#define KVM_DEVICE "/dev/kvm"
+
 /* Init ends the job by itself this long after the timeout, should the supervisor be stopped. */
 #define DEADLINE_MARGIN_MS 1000
 

@@ -8,9 +8,12 @@ import pytest
 from harness import KERNEL, PATH, said
 
 OWN_MOUNTS = ["unshare", "--mount", *([] if os.geteuid() == 0 else ["-c", "--keep-caps"])]
-# This /dev has no device but null, so no test can reach the machine's own KVM.
-OWN_DEV = ("mkdir -p dev && mount -t tmpfs none dev && touch dev/null && "
-           "mount --bind /dev/null dev/null && mount --rbind dev /dev")
+# This /dev lacks the machine's own KVM, so no test can reach that.
+OWN_DEV = ("mkdir -p dev && mount -t tmpfs none dev && for n in null zero full random urandom tty; "
+           "do touch dev/$n && mount --bind /dev/$n dev/$n; done && mount --rbind dev /dev")
+# The null device stands in for it: closed to strangers as on Debian, where the test can make one.
+STAND_IN = OWN_DEV + (" && mknod -m 660 /dev/kvm c 1 3 && chgrp 61235 /dev/kvm" if os.geteuid() == 0
+                      else " && touch /dev/kvm && mount --bind /dev/null /dev/kvm")
 RUN = ("run", "--isolation=vm", "--", "echo", "ran")
 
 
@@ -27,7 +30,7 @@ def diagnosis(caller, setup="true", **env):
 
 def refusal(caller, setup="true", **env):
     """Why the job was refused, which doctor must say too."""
-    result, found = after(setup, caller, *RUN, **env), diagnosis(caller, setup, **env)
+    found, result = diagnosis(caller, setup, **env), after(setup, caller, *RUN, **env)
     assert (result.returncode, result.stdout) == (125, "")
     assert caller.record()["outcome"]["status"] == "refused"
     assert found["verdict"] == "fail" and found["observed"] in said(result)[0]
@@ -78,8 +81,19 @@ def test_a_kernel_without_a_needed_module_is_refused(caller):
     (True, "", "with KVM"), (True, "kvm", "with KVM"), (True, "tcg", "software emulation"),
     (False, "", "software emulation")])
 def test_the_accelerator_is_chosen_and_named(caller, has_kvm, choice, expected):
-    setup = OWN_DEV + (" && touch /dev/kvm" if has_kvm else "")
+    setup = STAND_IN if has_kvm else OWN_DEV
     assert expected in diagnosis(caller, setup, CORDON_VM_ACCEL=choice)["observed"]
+
+
+def test_qemu_gets_as_far_as_asking_the_device_and_never_falls_back(caller):
+    result = after(STAND_IN, caller, *RUN, CORDON_VM_ACCEL="")
+    assert (result.returncode, result.stdout) == (125, "")
+    assert "failed to initialize kvm: Inappropriate ioctl for device" in said(result)[0]
+
+
+def test_a_device_that_qemu_could_not_open_is_not_chosen(caller):
+    closed = f"{OWN_DEV} && touch /dev/kvm && chmod {600 if caller.is_root else 0} /dev/kvm"
+    assert "software emulation" in diagnosis(caller, closed, CORDON_VM_ACCEL="")["observed"]
 
 
 def test_an_accelerator_that_cannot_be_had_is_refused(caller):

@@ -112,9 +112,10 @@ def test_a_guest_that_cannot_boot_is_explained_in_its_own_words(cordon):
 def test_a_vm_that_dies_releases_nothing_and_leaves_nothing(caller):
     with waiting_job(caller, "echo made | tee result", "--out=out") as (job, _, qemu):
         os.kill(int(qemu.name), signal.SIGKILL)
-        assert job.wait(60) == 125
+        assert job.wait(60) == 137
     assert not list(caller.folder.glob("out/*")) and not qemu.exists()
-    assert caller.record()["cleanup"]["verdict"] == "pass"
+    record = caller.record()
+    assert (record["outcome"]["status"], record["cleanup"]["verdict"]) == ("killed", "pass")
 
 
 def test_the_npm_example_runs_in_the_vm(caller):

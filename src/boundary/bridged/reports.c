@@ -100,7 +100,13 @@ void bridged_hear_engine(struct bridged *bridged)
     if (got == 0)
         close_fd(&bridged->complaints_fd);
     buffer_commit(kept, (size_t)MAX(got, 0));
-    buffer_drop(kept, kept->size - MIN(kept->size, KEPT_COMPLAINTS));
+    if (kept->size <= KEPT_COMPLAINTS)
+        return;
+    /* A kernel gives its reason first, and a program last. */
+    size_t half = KEPT_COMPLAINTS / 2;
+    memmove(kept->data + half, kept->data + kept->size - half, half + 1);
+    memset(kept->data + half, '.', 3);
+    kept->size = KEPT_COMPLAINTS;
 }
 
 bool bridged_explain_loss(struct bridged *bridged, struct error *reason)

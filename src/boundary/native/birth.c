@@ -3,6 +3,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "base/clock.h"
@@ -95,6 +96,15 @@ static int map_id(int process_fd, const char *file, unsigned host_id)
     return write_setting(process_fd, file, line);
 }
 
+/* KVM is open to the group of its device. */
+static unsigned group_for(const struct native *native, unsigned user)
+{
+    const struct hosting *hosting = native->boundary.order.hosting;
+    struct stat device;
+    bool joins = hosting && hosting->uses_kvm && stat(KVM_DEVICE, &device) == 0 && device.st_gid;
+    return joins ? device.st_gid : user;
+}
+
 /* Inside a container the high ids may not exist, and then nobody's must do. */
 static bool map_other_user(struct native *native, int process_fd)
 {
@@ -103,7 +113,7 @@ static bool map_other_user(struct native *native, int process_fd)
         if (map_id(process_fd, "uid_map", candidates[i]) < 0)
             continue;
         native->boundary.facts.host_uid = candidates[i];
-        return map_id(process_fd, "gid_map", candidates[i]) == 0;
+        return map_id(process_fd, "gid_map", group_for(native, candidates[i])) == 0;
     }
     return false;
 }

@@ -78,7 +78,7 @@ static void lay_out_skeleton(struct native *native)
     note_mount(native, "/proc", true, "proc");
     const struct hosting *hosting = native->boundary.order.hosting;
     if (hosting && hosting->uses_kvm)
-        bind_path(feed, BIND_FILE, "dev/kvm", "/dev/kvm");
+        bind_path(feed, BIND_FILE, "dev/kvm", KVM_DEVICE);
     if (hosting && hosting->nests) {
         feed_text(feed, STEP_FOLDER, &ENGINE_FOLDER[1], NULL);
         add_writable(native, &(struct writable_folder){ ENGINE_STATE, "engine", 0700 });

@@ -3,14 +3,13 @@
 #include <inttypes.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/stat.h>
 #include <time.h>
 
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/units.h"
 #include "boundary/vm/tool.h"
-
-#define KVM_DEVICE "/dev/kvm"
 
 #ifdef __x86_64__
 #define IS_SUPPORTED true
@@ -43,13 +42,26 @@ static const char *const fixed_options[][2] = {
  * huge pages would each keep 64M from the job. */
 #define KERNEL_OPTIONS                                                                             \
     "console=ttyS0 loglevel=1 panic=-1 reboot=t pci=off lsm=landlock cryptomgr.notests "           \
-    "no_timer_check swiotlb=noforce transparent_hugepage=never"
+    "no_timer_check printk.time=0 swiotlb=noforce transparent_hugepage=never"
 /* An emulated processor does not speculate. */
 #define EMULATED_KERNEL_OPTIONS "mitigations=off tsc=reliable"
 /* These three are slower in emulation than doing without them. */
 #define EMULATED_PROCESSOR "max,erms=off,la57=off,mpx=off"
 /* With `lpj`, each further processor skips timing its delay loop. Too high is harmless. */
 #define SLOWEST_TICK_MS 4
+
+/* A root caller's QEMU is a stranger, with the device's group unless that is root's. It is asked
+ * without opening the device. */
+static int check_kvm(struct error *err)
+{
+    struct stat device;
+    if (access(KVM_DEVICE, R_OK | W_OK) < 0 || stat(KVM_DEVICE, &device) < 0)
+        return error_set(err, KVM_DEVICE " is missing or closed to this user");
+    mode_t needed = device.st_gid ? S_IRGRP | S_IWGRP : S_IROTH | S_IWOTH;
+    if (geteuid() == 0 && (device.st_mode & needed) != needed)
+        return error_set(err, "only root may use " KVM_DEVICE ", and QEMU never runs as root");
+    return 0;
+}
 
 static int choose_accelerator(struct qemu *qemu, struct error *err)
 {
@@ -58,11 +70,14 @@ static int choose_accelerator(struct qemu *qemu, struct error *err)
         return 0;
     if (choice && *choice && strcmp(choice, "kvm") != 0)
         return error_set(err, "CORDON_VM_ACCEL is '%s'; it can be kvm or tcg", choice);
-    qemu->uses_kvm = access(KVM_DEVICE, R_OK | W_OK) == 0;
+    struct error obstacle;
+    qemu->uses_kvm = check_kvm(&obstacle) == 0;
     if (qemu->uses_kvm || !choice || !*choice)
         return 0;
-    error_errno(err, "use " KVM_DEVICE ", which CORDON_VM_ACCEL asks for");
-    return error_advise(err, "join the group that owns it, or set CORDON_VM_ACCEL=tcg");
+    return error_set(err,
+                     "CORDON_VM_ACCEL is kvm, but %s; have it open to a group of yours, or set "
+                     "CORDON_VM_ACCEL=tcg",
+                     obstacle.text);
 }
 
 int qemu_find(struct qemu *qemu, struct error *err)
