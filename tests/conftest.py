@@ -8,6 +8,10 @@ import tempfile
 import pytest
 
 from harness import BUILD, KERNEL, ORDINARY_UID, Cordon
+
+
+import debian
+from harness import BUILD, ORDINARY_UID, Cordon
 from sealed import sealed
 
 CALLERS = ["root", "user"] if os.geteuid() == 0 else ["user"]
@@ -76,3 +80,33 @@ def each_net(cordon):
     """The same for `cordon`."""
     with sealed(cordon) as inside:
         yield inside
+
+
+@pytest.fixture(scope="session")
+def debian_root():
+    """A folder made by debootstrap. Do not change it."""
+    return debian.root()
+
+
+@pytest.fixture(scope="session")
+def give_image():
+    """give_image(cordon) lets that caller run the Debian root, and returns NAME@sha256:...
+
+    A caller's tests share one store, so they must not change it."""
+    folder, references = open_folder(), {}
+
+    def give(cordon):
+        store = folder / f"images-{cordon.uid}"
+        if cordon.uid not in references:
+            references[cordon.uid] = debian.import_for(cordon, store)
+        cordon.env["CORDON_IMAGES"] = str(store)
+        return references[cordon.uid]
+
+    yield give
+    subprocess.run(["rm", "-rf", folder], check=True)
+
+
+@pytest.fixture
+def image(cordon, give_image):
+    """The Debian root as NAME@sha256:..., for `cordon`."""
+    return give_image(cordon)
