@@ -32,7 +32,7 @@ core_arguments = fuzzing ? ['-fsanitize=fuzzer-no-link'] : []
 # Each folder adds its files to `sources`.
 sources = []
 foreach folder : ['base', 'formats', 'secrets', 'archive', 'host', 'limits', 'confine', 'profile',
-                  'record', 'console', 'gate', 'egress', 'boundary', 'job', 'verify', 'cli']
+                  'record', 'console', 'gate', 'egress', 'image', 'boundary', 'job', 'verify', 'cli']
   subdir('src' / folder)
 endforeach
 
@@ -79,6 +79,9 @@ shared_module('cordon-compat', 'src/boundary/gvisor/compat.c', name_prefix: '',
 executable('cordon-gate', 'src/programs/cordon_gate.c', light_sources, link_with: inspect,
            dependencies: [core, inspect_libraries], link_args: static_link)
 executable('cordon-gate-full', 'src/programs/cordon_gate.c', dependencies: full_inspector)
+
+executable('cordon-unpack', 'src/programs/cordon_unpack.c', unpacker_sources,
+           dependencies: [core, dependency('libarchive')])
 
 executable('cordon-egress', 'src/programs/cordon_egress.c', broker_sources,
            dependencies: [core, dependency('openssl', version: '>=3.0')])

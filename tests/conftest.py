@@ -7,11 +7,8 @@ import tempfile
 
 import pytest
 
+import roots
 from harness import BUILD, KERNEL, ORDINARY_UID, Cordon
-
-
-import debian
-from harness import BUILD, ORDINARY_UID, Cordon
 from sealed import sealed
 
 CALLERS = ["root", "user"] if os.geteuid() == 0 else ["user"]
@@ -85,7 +82,7 @@ def each_net(cordon):
 @pytest.fixture(scope="session")
 def debian_root():
     """A folder made by debootstrap. Do not change it."""
-    return debian.root()
+    return roots.debian()
 
 
 @pytest.fixture(scope="session")
@@ -98,7 +95,7 @@ def give_image():
     def give(cordon):
         store = folder / f"images-{cordon.uid}"
         if cordon.uid not in references:
-            references[cordon.uid] = debian.import_for(cordon, store)
+            references[cordon.uid] = roots.import_for(cordon, store)
         cordon.env["CORDON_IMAGES"] = str(store)
         return references[cordon.uid]
 

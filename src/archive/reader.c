@@ -148,6 +148,7 @@ static struct archive_member describe(struct archive_entry *entry)
         .target = hard_link ? hard_link : archive_entry_symlink(entry),
         .mode = mode & AE_IFMT ? mode : mode | AE_IFREG,
         .size = (uint64_t)archive_entry_size(entry),
+        .modified = archive_entry_mtime(entry),
         .is_hard_link = hard_link != NULL,
         .is_encrypted = archive_entry_is_encrypted(entry),
         .has_capabilities = has_capabilities(entry),

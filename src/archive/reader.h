@@ -12,6 +12,7 @@ struct archive_member {
     const char *target; /* of a link, else NULL */
     mode_t mode;        /* type and permissions */
     uint64_t size;      /* as declared, with the holes of a sparse file; 0 if unknown */
+    int64_t modified;   /* in seconds since 1970 */
     bool is_hard_link, is_encrypted, has_capabilities;
 };
 

@@ -23,6 +23,7 @@ sources += files(
   'native/enforce.c',
   'native/etc.c',
   'native/holders.c',
+  'native/image_root.c',
   'native/layout.c',
   'native/native.c',
   'native/proof.c',
@@ -34,6 +35,7 @@ subdir('vm')
 
 init_sources = files(
   'init/gateway.c',
+  'init/graft.c',
   'init/launch.c',
   'init/namespaces.c',
   'init/redirect.c',

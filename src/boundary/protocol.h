@@ -31,6 +31,7 @@ enum step_kind {
     STEP_BIND,           /* first: path; second: source; number: enum bind_shape */
     STEP_WRITABLE,       /* first: path; second: its folder in the scratch; flags: mode */
     STEP_SERVE,          /* first: path; second: source; number: inode; flags: enum serve_flags */
+    STEP_IMAGE,          /* second: its root; number and flags: as for STEP_SERVE */
     STEP_KERNEL_FOLDERS, /* /proc and /dev/pts */
     STEP_ENTER_ROOT,     /* flags: whether an engine that nests will mount it again */
     STEP_ENTER_NETWORK,

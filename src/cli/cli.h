@@ -6,6 +6,7 @@
 
 #include "base/notice.h"
 #include "gate/gate.h"
+#include "image/image.h"
 #include "profile/request.h"
 
 /* Exit statuses of the commands that judge. */
@@ -59,14 +60,18 @@ int fail(const struct error *err, int status);
 void print_line(const char *format, ...) PRINTF_LIKE(1, 2);
 /* Prints the value and takes it. */
 void print_json(json_t *value);
-/* NULL unless stderr is a terminal. */
+/* Both are NULL unless stderr is a terminal. */
 progress_shower *progress_bar(void);
+image_progress_shower *image_progress_bar(void);
+/* Wipes the bar, if one was drawn. */
+void progress_end(void);
 
 int command_run(char **argv);
 int command_verify(char **argv);
 int command_doctor(char **argv);
 int command_profile(char **argv);
 int command_release(char **argv);
+int command_image(char **argv);
 int command_ps(char **argv);
 int command_kill(char **argv);
 int command_gc(char **argv);

@@ -22,6 +22,7 @@ static const struct command {
     { "doctor", command_doctor, EXIT_USAGE, "Say what this machine can enforce." },
     { "profile", command_profile, EXIT_USAGE, "Write a profile, or check one." },
     { "release", command_release, EXIT_USAGE, "Pass a folder or a file through the output gate." },
+    { "image", command_image, EXIT_USAGE, "Keep root file systems, pinned by digest." },
     { "ps", command_ps, EXIT_USAGE, "List running jobs." },
     { "kill", command_kill, EXIT_USAGE, "End a job." },
     { "gc", command_gc, EXIT_USAGE, "Clean up after jobs whose supervisor died." },

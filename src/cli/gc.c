@@ -2,11 +2,19 @@
 
 #include "base/text.h"
 #include "cli/cli.h"
+#include "image/store.h"
 #include "job/reap.h"
 
 static const char *cleanup_of(const json_t *job)
 {
     return json_string_value(json_object_get(json_object_get(job, "cleanup"), "verdict"));
+}
+
+static size_t sweep_images(const struct state *state)
+{
+    struct error unusable;
+    AUTO_IMAGE_STORE struct image_store store;
+    return image_store_open(state, &store, &unusable) < 0 ? 0 : image_store_sweep(&store);
 }
 
 int command_gc(char **argv)
@@ -24,7 +32,7 @@ int command_gc(char **argv)
     AUTO_STATE struct state state;
     if (state_open(&state, &err) < 0)
         return fail(&err, EXIT_USAGE);
-    size_t pruned = store_prune(&state), index;
+    size_t pruned = store_prune(&state) + sweep_images(&state), index;
     json_auto_t *reaped = json_array();
     if (reap_orphans(&state, reaped, &err) < 0)
         status = fail(&err, EXIT_NO);

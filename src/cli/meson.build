@@ -3,6 +3,7 @@ sources += files(
   'doctor.c',
   'flags.c',
   'gc.c',
+  'image.c',
   'kill.c',
   'print.c',
   'profile.c',

@@ -1,4 +1,4 @@
-/* A bar on the terminal, for a release that takes long enough to wonder about. */
+/* A bar on the terminal, for work that takes long enough to wonder about. */
 #include <inttypes.h>
 #include <string.h>
 #include <sys/param.h>
@@ -12,40 +12,70 @@
 #define WIDTH 20
 #define CLEAR_LINE "\r\033[K"
 
-static void draw(const struct gate_progress *progress)
+static uint64_t next_ms;
+static bool drawn;
+
+static bool is_due(void)
 {
-    /* A small file costs about as much as this many bytes. */
-    const uint64_t per_file = 16384;
-    uint64_t total = progress->total_bytes + progress->total_files * per_file;
-    uint64_t percent =
-        MIN(100, (progress->bytes + progress->files * per_file) * 100 / MAX(total, 1));
+    uint64_t now = clock_steady_ms();
+    if (!next_ms)
+        next_ms = now + FIRST_MS;
+    if (now < next_ms)
+        return false;
+    next_ms = now + EVERY_MS;
+    return true;
+}
+
+/* With no total, there is no bar. */
+static void draw(uint64_t done, uint64_t total, const char *text)
+{
+    uint64_t percent = MIN(100, done * 100 / MAX(total, 1));
     char bar[WIDTH + 1] = "";
     memset(bar, '-', WIDTH);
     memset(bar, '#', percent * WIDTH / 100);
-    AUTO_FREE char *line = xformat(
-        CLEAR_LINE "cordon: [%s] %3" PRIu64 "%%  %" PRIu64 " of %" PRIu64 " files, %s", bar,
-        percent, progress->files, progress->total_files, size_format_roughly(progress->bytes).text);
+    AUTO_FREE char *line =
+        total ? xformat(CLEAR_LINE "cordon: [%s] %3" PRIu64 "%%  %s", bar, percent, text)
+              : xformat(CLEAR_LINE "cordon: %s", text);
     write_all(STDERR_FILENO, line, strlen(line));
+    drawn = true;
 }
 
-static void show(const struct gate_progress *progress)
+void progress_end(void)
 {
-    static uint64_t next_ms;
-    static bool drawn;
-    uint64_t now = clock_steady_ms();
+    write_all(STDERR_FILENO, CLEAR_LINE, drawn ? strlen(CLEAR_LINE) : 0);
+    next_ms = drawn = 0;
+}
+
+static void show_release(const struct gate_progress *progress)
+{
+    /* A small file costs about as much as this many bytes. */
+    const uint64_t per_file = 16384;
     if (!progress) {
-        write_all(STDERR_FILENO, CLEAR_LINE, drawn ? strlen(CLEAR_LINE) : 0);
-        next_ms = drawn = 0;
-    } else if (!next_ms) {
-        next_ms = now + FIRST_MS;
-    } else if (now >= next_ms) {
-        draw(progress);
-        drawn = true;
-        next_ms = now + EVERY_MS;
+        progress_end();
+    } else if (is_due()) {
+        AUTO_FREE char *text =
+            xformat("%" PRIu64 " of %" PRIu64 " files, %s", progress->files, progress->total_files,
+                    size_format_roughly(progress->bytes).text);
+        draw(progress->bytes + progress->files * per_file,
+             progress->total_bytes + progress->total_files * per_file, text);
     }
+}
+
+static void show_image(const struct image_progress *progress)
+{
+    if (!is_due())
+        return;
+    AUTO_FREE char *text =
+        xformat("%s, %s", progress->doing, size_format_roughly(progress->bytes).text);
+    draw(progress->bytes, progress->total, text);
 }
 
 progress_shower *progress_bar(void)
 {
-    return isatty(STDERR_FILENO) ? show : NULL;
+    return isatty(STDERR_FILENO) ? show_release : NULL;
+}
+
+image_progress_shower *image_progress_bar(void)
+{
+    return isatty(STDERR_FILENO) ? show_image : NULL;
 }

@@ -6,6 +6,7 @@
 
 #include "base/fd.h"
 #include "cli/cli.h"
+#include "profile/reference.h"
 #include "secrets/secrets.h"
 #include "verify/report/report.h"
 
@@ -78,6 +79,15 @@ static void print_scoreboard(const struct verification *verification)
     print_line("%-10s %s", "verdict", verdict_name(verification_verdict(verification)));
 }
 
+/* Once, so that all the probes run on the same files even if the name moves meanwhile. */
+static int open_image(const struct plan *plan, struct image *image, struct error *err)
+{
+    if (strcmp(plan->image, IMAGE_HOST) == 0)
+        return 0;
+    AUTO_STATE struct state state;
+    return state_open(&state, err) < 0 ? -1 : image_open(&state, plan->image, image, err);
+}
+
 static int verify(const struct request *request, const struct verify_flags *flags,
                   struct plan *plan)
 {
@@ -95,13 +105,16 @@ static int verify(const struct request *request, const struct verify_flags *flag
         plan->network.allow_mint |= secret->mint.count > 0;
     if (request_settle(plan, state ? state : "", &err) < 0)
         return fail(&err, EXIT_USAGE);
+    AUTO_IMAGE struct image image = { 0 };
+    if (open_image(plan, &image, &err) < 0)
+        return fail(&err, EXIT_USAGE);
     AUTO_CLOSE int report_fd = flags->report ? report_open(flags->report, &err) : -1;
     if (flags->report && report_fd < 0)
         return fail(&err, EXIT_USAGE);
-    struct verify_order order = { plan,        flags->runner,
-                                  flags->full, flags->no_waivers,
-                                  flags->only, isatty(STDERR_FILENO) ? show_progress : NULL,
-                                  is_cancelled };
+    struct verify_order order = { plan,         flags->runner,
+                                  flags->full,  flags->no_waivers,
+                                  flags->only,  isatty(STDERR_FILENO) ? show_progress : NULL,
+                                  is_cancelled, image.root ? &image : NULL };
     struct verification verification;
     defer_signals();
     bool ran = verify_run(&order, &verification, &err) == 0;

@@ -56,3 +56,20 @@ struct digest_text digest_hex(struct digest digest)
     base16_encode_update(out.text, sizeof(digest.bytes), digest.bytes);
     return out;
 }
+
+bool digest_parse_hex(const char *hex, struct digest *digest)
+{
+    const size_t digits = 2 * sizeof(digest->bytes);
+    size_t size = 0;
+    struct base16_decode_ctx decoder;
+    base16_decode_init(&decoder);
+    return strspn(hex, "0123456789abcdefABCDEF") == digits && !hex[digits] &&
+           base16_decode_update(&decoder, &size, digest->bytes, digits, hex);
+}
+
+bool digest_parse(const char *text, struct digest *digest)
+{
+    static const char prefix[] = "sha256:";
+    return text && strncmp(text, prefix, strlen(prefix)) == 0 &&
+           digest_parse_hex(text + strlen(prefix), digest);
+}

@@ -26,3 +26,6 @@ struct digest digest_of(const void *data, size_t size);
 int digest_of_file(int fd, struct digest *digest);
 bool digest_equal(const struct digest *first, const struct digest *second);
 struct digest_text digest_hex(struct digest digest);
+/* Both take exactly 64 hex digits; the second, after "sha256:". Its text may be NULL. */
+bool digest_parse_hex(const char *hex, struct digest *digest);
+bool digest_parse(const char *text, struct digest *digest);

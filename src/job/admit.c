@@ -7,6 +7,7 @@
 #include "job/reap.h"
 #include "job/steps.h"
 #include "limits/slots.h"
+#include "profile/reference.h"
 
 #define LEASE_SCHEMA "cordon.lease/1"
 #define RETRY_SLOT_MS 10
@@ -37,6 +38,18 @@ static int wait_for_turn(struct job *job, struct error *err)
     return state_advise(order->state, err);
 }
 
+static int find_image(struct job *job, struct error *err)
+{
+    const struct job_order *order = &job->order;
+    job->image = order->image;
+    if (job->image || strcmp(order->plan->image, IMAGE_HOST) == 0)
+        return 0;
+    if (image_open(order->state, order->plan->image, &job->own_image, err) < 0)
+        return -1;
+    job->image = &job->own_image;
+    return 0;
+}
+
 static int choose_boundary(struct job *job, struct error *err)
 {
     const struct job_order *order = &job->order;
@@ -47,6 +60,7 @@ static int choose_boundary(struct job *job, struct error *err)
         .id = job->id.text,
         .plan = order->plan,
         .cancel_fd = order->signal_fd,
+        .image = job->image,
         .state = order->state,
         .notifier = order->notifier,
         .wants_workspace =
@@ -84,7 +98,7 @@ int job_take_lease(struct job *job, struct error *err)
 int job_admit(struct job *job, struct error *err)
 {
     const struct notifier *notifier = job->order.notifier;
-    if (wait_for_turn(job, err) < 0 || choose_boundary(job, err) < 0)
+    if (find_image(job, err) < 0 || wait_for_turn(job, err) < 0 || choose_boundary(job, err) < 0)
         return -1;
     VECTOR_EACH (weakness, &job->boundary->facts.weaknesses)
         notify(notifier, "%s", *weakness);

@@ -6,6 +6,7 @@
 #include "base/buffer.h"
 #include "boundary/vm/vm.h"
 #include "confine/landlock.h"
+#include "image/import.h"
 #include "job/steps.h"
 #include "profile/request.h"
 
@@ -129,6 +130,7 @@ void checkup_run(struct checkup *checkup)
     else
         add(checkup, "sandbox", true, VERDICT_UNKNOWN, "no job could be tried");
     check_boundary(checkup, "vm", vm_survey);
+    check_boundary(checkup, "pull", image_find_skopeo);
     plan_free(&plan);
     request_free(request);
 }

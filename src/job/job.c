@@ -160,6 +160,7 @@ void job_free(struct job *job)
     if (job->boundary)
         job->boundary->kind->free(job->boundary);
     console_close(&job->console);
+    image_close(&job->own_image);
     lease_close(&job->lease);
     close_fd(&job->destination_fd);
     egress_free(&job->egress);

@@ -25,6 +25,7 @@ struct job_order {
     const struct plan *plan; /* NULL if none could be made, and then `refusal` says why */
     const struct error *refusal;
     const struct strings *command;
+    const struct image *image;      /* the plan's, if the caller has it open already; else NULL */
     const char *destination;        /* canonical, or NULL */
     int record_fd;                  /* gets a copy of the record; or -1 */
     progress_shower *show_progress; /* or NULL */
@@ -58,6 +59,8 @@ struct job {
     uint64_t started_ms, wall_ms;
     int slot_fd, destination_fd;
     struct lease lease;
+    const struct image *image; /* once admitted; NULL for the host's own system */
+    struct image own_image;
     struct boundary *boundary;
     struct console console;
     struct egress egress;

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "formats/json_text.h"
 #include "job/steps.h"
+#include "profile/reference.h"
 #include "secrets/secrets.h"
 
 static const char *const status_names[] = {
@@ -57,9 +58,12 @@ static json_t *runtime_json(const struct job *job)
             json_array_append_new(mounts, json_pack("{so sb ss}", "path", json_text(mount->path),
                                                     "writable", mount->writable, "served_by",
                                                     mount->served_by));
+    AUTO_FREE char *pinned =
+        job->image ? reference_format(job->image->name, job->image->digest) : NULL;
+    const char *asked = plan ? plan->image : NULL;
     json_t *runtime =
         json_pack("{ss? ss? sb so sn sn so so}", "isolation", plan ? plan->isolation : NULL,
-                  "image", plan ? plan->image : NULL, "pinned", false, "kernel",
+                  "image", pinned ? pinned : asked, "pinned", pinned != NULL, "kernel",
                   json_text(*facts->kernel ? facts->kernel : system.release), "uid", "capabilities",
                   "mounts", mounts, "weaknesses", json_texts(&facts->weaknesses));
     if (facts->engine.description)

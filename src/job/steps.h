@@ -3,7 +3,7 @@
 
 #include "job/job.h"
 
-/* admit.c: waits for a turn, and chooses the boundary. */
+/* admit.c: finds the image, waits for a turn, and chooses the boundary. */
 int job_admit(struct job *job, struct error *err);
 /* It comes before anything that could outlive this process. */
 int job_take_lease(struct job *job, struct error *err);

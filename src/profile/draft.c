@@ -6,6 +6,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "profile/fields.h"
+#include "profile/reference.h"
 #include "secrets/secrets.h"
 
 #define WORKSPACE "/workspace"
@@ -230,7 +231,9 @@ int draft_isolation(struct plan *plan, const char *name, struct error *err)
 
 int draft_image(struct plan *plan, const char *image, struct error *err)
 {
-    (void)err;
+    struct reference reference;
+    if (reference_parse(image, &reference, err) < 0)
+        return -1;
     replace(&plan->image, secret_mask(image));
     return 0;
 }

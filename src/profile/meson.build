@@ -12,9 +12,9 @@ sources += files(
   'plan.c',
   'policy.c',
   'profile.c',
+  'reference.c',
   'request.c',
   'settle.c',
-  'unbuilt.c',
   'words.c',
 )
 

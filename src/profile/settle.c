@@ -7,7 +7,6 @@
 #include "profile/paths.h"
 #include "profile/policy.h"
 #include "profile/request.h"
-#include "profile/unbuilt.h"
 
 #define DEFAULT_MOST_CPUS 4
 
@@ -18,7 +17,7 @@ static int vet_sensitivity(const struct plan *plan, struct error *err)
         return 0;
     return error_refuse(err,
                         "profile %s is for confidential data, and a native job shares this "
-                        "machine's kernel; to accept that, add "
+                        "machine's kernel; use --isolation gvisor or vm, or to accept that, add "
                         "\"waive: [{check: shared-kernel, why: ...}]\"",
                         plan->profile_name);
 }
@@ -178,9 +177,8 @@ static struct digest digest_plan(struct plan *plan, const struct policies *polic
 int request_settle(struct plan *plan, const char *state_folder, struct error *err)
 {
     AUTO_POLICIES struct policies policies = { 0 };
-    if (policies_load(&policies, err) < 0 || refuse_unbuilt(plan, err) < 0 ||
-        vet_sensitivity(plan, err) < 0 || paths_settle(plan, state_folder, err) < 0 ||
-        outward_settle(plan, err) < 0)
+    if (policies_load(&policies, err) < 0 || vet_sensitivity(plan, err) < 0 ||
+        paths_settle(plan, state_folder, err) < 0 || outward_settle(plan, err) < 0)
         return -1;
     VECTOR_EACH (policy, &policies.all)
         if (policy_enforce(policy, plan, err) < 0)

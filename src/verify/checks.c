@@ -6,8 +6,8 @@ static const struct layer contract = { "contract",
                                        "Nobody can tell whether what is granted is needed.",
                                        "Complete the profile, and have its owner review it." };
 static const struct layer image = {
-    "image", "An update of this machine changes what the job runs, so the proof can go stale.",
-    "Run verify again after each update, and waive pinned-image with a reason."
+    "image", "What the job runs can change, or has, so the proof can go stale.",
+    "Import an image and name it by its digest, or waive pinned-image with a reason."
 };
 static const struct layer identity = {
     "identity", "The job has privileges that make any flaw worse.",

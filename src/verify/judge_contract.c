@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "profile/reference.h"
 #include "profile/starter.h"
 #include "verify/check.h"
 
@@ -111,12 +112,32 @@ void judge_purpose(const struct hearing *hearing)
                           .network = { .grants = { &open, 1, 1 } } });
 }
 
+static void judge_stored(const struct hearing *hearing, const struct image *image)
+{
+    struct error err;
+    AUTO_STRINGS struct strings differences = { 0 };
+    AUTO_FREE char *pinned = reference_format(image->name, image->digest);
+    if (image_check(image, NULL, &differences, &err) < 0) {
+        hearing_rule(hearing, VERDICT_UNKNOWN, "host", "%s", err.text);
+    } else if (differences.count) {
+        AUTO_FREE char *few = text_few_of(&differences);
+        hearing_rule(hearing, VERDICT_FAIL, "host", "%s is not as it was imported: %s", pinned,
+                     few);
+    } else if (!strchr(hearing->verify->plan->image, '@')) {
+        AUTO_FREE char *seen =
+            xformat("the name %s can come to mean another image; write %s", image->name, pinned);
+        hearing_rule_waivable(hearing, "pinned-image", "profile", seen);
+    } else {
+        hearing_rule(hearing, VERDICT_PASS, "host", "every file of %s is as it was imported",
+                     pinned);
+    }
+}
+
 void judge_pinned(const struct hearing *hearing)
 {
-    const char *image = hearing->verify->plan->image;
-    hearing_control(hearing, true, "none is needed: the image's name has a digest or it has not");
-    if (strstr(image, "@sha256:"))
-        hearing_rule(hearing, VERDICT_PASS, "profile", "the image is %s", image);
+    hearing_control(hearing, true, "none is needed: the files match a digest or they do not");
+    if (hearing->verify->image)
+        judge_stored(hearing, hearing->verify->image);
     else
         hearing_rule_waivable(hearing, "pinned-image", "profile",
                               "the job runs on this machine's /usr, which can change");

@@ -100,6 +100,7 @@ static int run_job(const struct trial_order *order, const struct strings *comman
             .plan = opened ? &plan : NULL,
             .refusal = &err,
             .command = command,
+            .image = order->verify->image,
             .destination = order->needs & WITH_OUT ? lab_path(order->lab, "out") : NULL,
             .record_fd = record_fd,
             .console = { STDIN_FILENO, { STDOUT_FILENO, STDERR_FILENO }, false, -1 },

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/verdict.h"
+#include "image/image.h"
 #include "profile/plan.h"
 
 enum line {
@@ -44,6 +45,7 @@ struct verify_order {
     /* Either may be NULL. The id is NULL at the end. */
     void (*show_progress)(size_t done, size_t total, const char *id);
     bool (*is_cancelled)(void);
+    const struct image *image; /* the plan's, open; NULL for the host's own system */
 };
 
 struct verification {

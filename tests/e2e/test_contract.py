@@ -142,16 +142,6 @@ def test_variables_that_only_sound_secret_pass(caller):
     assert len(accepted(caller, *flags)["grants"]) == len(flags)
 
 
-@pytest.mark.parametrize("flag, key", [
-    ("--isolation=vm", "isolation: gvisor"),
-    ("--image=node", "image: node"),
-])
-def test_a_grant_that_is_not_built_is_never_ignored(caller, flag, key):
-    caller.write("p.yaml", f"version: 1\n{key}")
-    for flags in [flag, "--profile=p.yaml"]:
-        assert "not supported by this version" in refusal(caller, flags)
-
-
 @pytest.mark.parametrize("flags, reason", [
     *[(f"--mount=a:{place}", "would hide") for place in
       ["/", "/usr", "/etc/", "/workspace", ".", "/tmp", "/home", "/home/job", "/x/../proc"]],

@@ -59,6 +59,12 @@ step_handler step_scratch, step_folder, step_symlink, step_text, step_bind, step
 
 /* serve.c */
 step_handler step_serve;
+/* The step's source, from the host's tree or from the supervisor. The caller closes it. */
+int serve_open_source(const struct step *step, struct error *err);
+/* Mounts a detached tree. An empty path stands for `at` itself. */
+int serve_attach(int tree, int at, const char *path);
+/* graft.c */
+step_handler step_image;
 
 /* namespaces.c */
 int namespaces_begin(struct init *init, struct error *err);

@@ -14,7 +14,7 @@
 #include "boundary/init/init.h"
 #include "confine/landlock.h"
 
-static int open_source(const struct step *step, struct error *err)
+int serve_open_source(const struct step *step, struct error *err)
 {
     if (step->header.flags & SERVE_HANDED) {
         struct message_fds tree;
@@ -43,7 +43,7 @@ static int make_target(const struct step *step)
     return open_beneath(parent, path_name(step->first), O_PATH, 0);
 }
 
-static int attach(int tree, int at, const char *path)
+int serve_attach(int tree, int at, const char *path)
 {
     unsigned flags = MOVE_MOUNT_F_EMPTY_PATH | (*path ? 0 : MOVE_MOUNT_T_EMPTY_PATH);
     return (int)syscall(SYS_move_mount, tree, "", at, path, flags);
@@ -55,7 +55,7 @@ static int stage(const struct init *init, int tree, bool is_folder)
     AUTO_FREE char *name = xformat("source-%u", init->served);
     int made = is_folder ? mkdirat(init->scratch_fd, name, 0700)
                          : mknodat(init->scratch_fd, name, S_IFREG | 0400, 0);
-    return made < 0 ? -1 : attach(tree, init->scratch_fd, name);
+    return made < 0 ? -1 : serve_attach(tree, init->scratch_fd, name);
 }
 
 static int mount_overlay(int source, int target)
@@ -74,7 +74,7 @@ static int mount_bind(int source, int target)
         (int)syscall(SYS_open_tree, source, "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | whole);
     if (tree < 0 || syscall(SYS_mount_setattr, tree, "", whole, &inert, sizeof(inert)) < 0)
         return -1;
-    return attach(tree, target, "");
+    return serve_attach(tree, target, "");
 }
 
 static enum tree_step refuse_channels(void *context, const struct tree_entry *entry,
@@ -109,7 +109,7 @@ int step_serve(struct init *init, const struct step *step, struct error *err)
     bool is_folder = step->header.flags & SERVE_FOLDER;
     if (init->served >= MOST_SERVED)
         return error_set(err, "too many mounts; mount a folder that holds several of them");
-    AUTO_CLOSE int source = open_source(step, err);
+    AUTO_CLOSE int source = serve_open_source(step, err);
     if (source < 0)
         return -1;
     if (step->header.flags & SERVE_HANDED && stage(init, source, is_folder) < 0)

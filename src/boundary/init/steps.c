@@ -15,6 +15,7 @@ static step_handler *const handlers[STEP_KIND_COUNT] = {
     [STEP_BIND] = step_bind,
     [STEP_WRITABLE] = step_writable,
     [STEP_SERVE] = step_serve,
+    [STEP_IMAGE] = step_image,
     [STEP_KERNEL_FOLDERS] = step_kernel_folders,
     [STEP_ENTER_ROOT] = step_enter_root,
     [STEP_ENTER_NETWORK] = step_enter_network,

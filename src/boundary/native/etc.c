@@ -19,10 +19,12 @@ static const char *const made_up[][2] = {
     { "etc/hostname", JOB_HOSTNAME "\n" },
     { "etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n" },
     { "etc/resolv.conf", "nameserver 127.0.0.53\noptions attempts:1\n" },
-    { "etc/ssl/openssl.cnf",
-      "[req]\ndistinguished_name = name\nx509_extensions = v3_ca\n[name]\n"
-      "[v3_ca]\nsubjectKeyIdentifier = hash\nbasicConstraints = critical,CA:true\n" },
 };
+
+/* In the place of the host's. An image has its own. */
+static const char openssl_settings[] =
+    "[req]\ndistinguished_name = name\nx509_extensions = v3_ca\n[name]\n"
+    "[v3_ca]\nsubjectKeyIdentifier = hash\nbasicConstraints = critical,CA:true\n";
 
 /* A part of a path may be a pattern. A leading "!" hides that from a folder granted before it. */
 static const char *const granted[] = {
@@ -144,7 +146,18 @@ static void grant_matches(struct listing *listing, const char *folder, const cha
     }
 }
 
-void native_lay_out_etc(struct feed *feed, const struct provisions *provisions)
+static void grant_from_host(struct listing *listing)
+{
+    make_parent(listing, "etc/ssl/openssl.cnf");
+    feed_text(listing->feed, STEP_TEXT, "etc/ssl/openssl.cnf", openssl_settings);
+    list_names("/etc", &listing->top);
+    for (size_t i = 0; i < ARRAY_LEN(granted); i++) {
+        bool hide = *granted[i] == '!';
+        grant_matches(listing, "/etc", granted[i] + hide, hide);
+    }
+}
+
+void native_lay_out_etc(struct feed *feed, const struct provisions *provisions, bool from_host)
 {
     struct listing listing = { .feed = feed, .provisions = provisions };
     strings_add(&listing.made, "");
@@ -158,11 +171,8 @@ void native_lay_out_etc(struct feed *feed, const struct provisions *provisions)
                    file->content.size);
     }
     feed_text(feed, STEP_SYMLINK, "etc/mtab", "/proc/self/mounts");
-    list_names("/etc", &listing.top);
-    for (size_t i = 0; i < ARRAY_LEN(granted); i++) {
-        bool hide = *granted[i] == '!';
-        grant_matches(&listing, "/etc", granted[i] + hide, hide);
-    }
+    if (from_host)
+        grant_from_host(&listing);
     strings_free(&listing.top);
     strings_free(&listing.made);
 }

@@ -65,7 +65,7 @@ static void add_writable(struct native *native, const struct writable_folder *fo
 static void lay_out_skeleton(struct native *native)
 {
     struct feed *feed = &native->boundary.feed;
-    note_mount(native, "/", false, "tmpfs");
+    note_mount(native, "/", false, native->boundary.order.image ? "image" : "tmpfs");
     for (size_t i = 0; i < ARRAY_LEN(folders); i++)
         feed_text(feed, STEP_FOLDER, folders[i], NULL);
     for (size_t i = 0; i < ARRAY_LEN(devices); i++)
@@ -101,9 +101,14 @@ static void serve_system_folder(struct native *native, const char *path)
     note_mount(native, path, false, "overlay");
 }
 
-static void lay_out_system(struct native *native)
+static int lay_out_system(struct native *native, struct error *err)
 {
+    bool from_host = !native->boundary.order.image;
+    native_lay_out_etc(&native->boundary.feed, native->boundary.provisions, from_host);
+    note_mount(native, "/etc", false, from_host ? "list" : "image");
     native->first_served = native->boundary.facts.mounts.count;
+    if (!from_host)
+        return native_lay_out_image(native, err);
     serve_system_folder(native, "/usr");
     for (size_t i = 0; i < ARRAY_LEN(system_folders); i++) {
         char target[NAME_MAX + 1] = "";
@@ -112,18 +117,15 @@ static void lay_out_system(struct native *native)
         else if (errno == EINVAL)
             serve_system_folder(native, system_folders[i]);
     }
+    return 0;
 }
 
 static int serve_grant(struct native *native, const struct path_grant *grant, struct error *err)
 {
     struct step_header step = { STEP_SERVE, grant->is_folder ? SERVE_FOLDER : 0, grant->inode, 0,
                                 0 };
-    if (native->maps_other_user) {
-        struct message_fds tree = { { native_clone_mount(native, grant, err) }, 1 };
-        if (tree.fds[0] < 0 || native_hand_over(native, &tree, err) < 0)
-            return -1;
-        step.flags |= SERVE_HANDED;
-    }
+    if (native_hand_mount(native, grant, &step, err) < 0)
+        return -1;
     if (mount_table_has_below(&native->host_mounts, grant->source))
         step.flags |= SERVE_NESTED;
     feed_step(&native->boundary.feed, step, grant->target + 1, grant->source);
@@ -161,9 +163,8 @@ int native_lay_out(struct native *native, struct error *err)
               NULL, NULL);
     lay_out_scratch(native);
     lay_out_skeleton(native);
-    native_lay_out_etc(feed, native->boundary.provisions);
-    note_mount(native, "/etc", false, "list");
-    lay_out_system(native);
+    if (lay_out_system(native, err) < 0)
+        return -1;
     VECTOR_EACH (grant, &plan->mounts)
         if (serve_grant(native, grant, err) < 0)
             return -1;

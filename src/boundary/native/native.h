@@ -44,11 +44,14 @@ int native_hand_over(struct native *native, struct message_fds *fds, struct erro
 
 /* layout.c: feeds the steps that build the job's root. */
 int native_lay_out(struct native *native, struct error *err);
-/* etc.c */
-void native_lay_out_etc(struct feed *feed, const struct provisions *provisions);
-/* root_mount.c: for a root caller, a detached copy of the grant's mount that the job can read. */
-int native_clone_mount(const struct native *native, const struct path_grant *grant,
-                       struct error *err);
+/* etc.c: the files that are made up, and for the host's system, those that it grants. */
+void native_lay_out_etc(struct feed *feed, const struct provisions *provisions, bool from_host);
+/* image_root.c: fills in the rest from `order.image->root`, which is all that it reads of it. */
+int native_lay_out_image(struct native *native, struct error *err);
+/* root_mount.c: for a root caller, hands init a detached copy of the grant's mount that the job
+ * can read, and says so in `step`. */
+int native_hand_mount(struct native *native, const struct path_grant *grant,
+                      struct step_header *step, struct error *err);
 
 /* enforce.c */
 void native_choose_enforcers(struct native *native);

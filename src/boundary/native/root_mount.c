@@ -54,7 +54,7 @@ static int show_as_own(int tree, const struct stat *owner, uid_t job)
     return (int)syscall(SYS_mount_setattr, tree, "", AT_EMPTY_PATH, &mapped, sizeof(mapped));
 }
 
-int native_clone_mount(const struct native *native, const struct path_grant *grant,
+static int clone_mount(const struct native *native, const struct path_grant *grant,
                        struct error *err)
 {
     AUTO_CLOSE int source = open_canonical(grant->source, O_PATH);
@@ -77,4 +77,14 @@ int native_clone_mount(const struct native *native, const struct path_grant *gra
         return error_advise(err, "make it readable by all, or copy it with --in");
     }
     return take_fd(&tree);
+}
+
+int native_hand_mount(struct native *native, const struct path_grant *grant,
+                      struct step_header *step, struct error *err)
+{
+    if (!native->maps_other_user)
+        return 0;
+    struct message_fds tree = { { clone_mount(native, grant, err) }, 1 };
+    step->flags |= SERVE_HANDED;
+    return tree.fds[0] < 0 ? -1 : native_hand_over(native, &tree, err);
 }

@@ -36,7 +36,7 @@ def bootstrap(folder: pathlib.Path) -> None:
     output(*AS_ROOT, "chown", "-hR", str(os.geteuid()), folder)
 
 
-def root() -> pathlib.Path:
+def debian() -> pathlib.Path:
     """The folder. Everybody can read what is in it, but maybe not reach it."""
     folder = CACHE / "+".join(("debian", *PACKAGES))
     CACHE.mkdir(parents=True, exist_ok=True)
@@ -53,8 +53,8 @@ def import_for(cordon, store: pathlib.Path) -> str:
     store.mkdir()
     source = store.with_suffix(".source")
     if cordon.uid is not None:
-        subprocess.run(["cp", "-a", root(), source], check=True)
-    done = cordon("image", "import", root() if cordon.uid is None else source, "debian",
+        subprocess.run(["cp", "-a", debian(), source], check=True)
+    done = cordon("image", "import", debian() if cordon.uid is None else source, "debian",
                   env={"CORDON_IMAGES": str(cordon.own(store))}, timeout=600)
     subprocess.run(["rm", "-rf", source], check=True)
     assert done.returncode == 0, done.stderr
