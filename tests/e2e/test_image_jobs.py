@@ -1,0 +1,102 @@
+"""Jobs on a stored image, behind the native boundary."""
+import json
+
+import pytest
+
+from harness import ROOT, said
+from layers import Layout, digest, entry, imported, shell, stored, symlink, tar
+
+
+def test_a_job_has_the_images_files_and_none_of_the_hosts(cordon, image):
+    script = "command -v python3 gcc; id -un; ls -A /etc/ssl/private /home"
+    assert "gcc" in cordon.sh(script).stdout
+    result = cordon.sh(script, "--image", image)
+    assert result.stdout.split() == ["/usr/bin/python3", "job", "/etc/ssl/private:", "/home:", "job"]
+    record = cordon.record()
+    assert (record["runtime"]["image"], record["runtime"]["pinned"]) == (image, True)
+    assert record["cleanup"]["verdict"] == "pass" and not said(result)
+    assert (cordon.records()[0]["runtime"]["image"], cordon.records()[0]["runtime"]["pinned"]) == \
+        ("host", False)
+
+
+def test_only_the_scratch_folders_are_writable(cordon, image):
+    scratch = ["/workspace", "/tmp", "/var/tmp", "/dev/shm", "/home/job"]
+    script = 'for d in / /etc /usr /opt /var /var/lib /run "$@"; do touch $d/x && echo $d; done'
+    assert cordon("run", "--image", image, "--", "sh", "-c", script, "sh", *scratch).stdout.split() \
+        == scratch
+
+
+@pytest.mark.parametrize("name", ["py-parallel", "loopback-pty"])
+def test_real_work_runs_on_an_image(caller, give_image, name):
+    caller.write("job.sh", (ROOT / f"tests/e2e/jobs/{name}.sh").read_bytes())
+    result = caller("run", "--image", give_image(caller), "--in", "job.sh", "--", "bash", "job.sh")
+    assert (result.returncode, result.stdout.splitlines()[-1:]) == (0, ["ok"]), result.stderr
+
+
+def test_mounts_go_anywhere_and_hide_nothing_beside_them(cordon, image):
+    cordon.write("data/file", "here\n")
+    places = ["/opt/a/b", "/usr/local/new", "/usr/share/misc", "/var/lib/x", "/etc/x", "/tmp/x", "/x"]
+    result = cordon.sh(f"cat {' '.join(place + '/file' for place in places)} /usr/bin/one /etc/issue;"
+                       "test -f /var/lib/dpkg/status && touch /var/tmp/x && python3 -V",
+                       "--image", image, "--mount=data/file:/usr/bin/one",
+                       *(f"--mount=data:{place}" for place in places))
+    assert result.returncode == 0 and result.stdout.startswith("here\n" * 8 + "Debian"), result.stderr
+    result = cordon.sh("true", "--image", image, "--mount=data:/var/run/x")
+    assert result.returncode == 125 and "a link or a file on the way" in result.stderr
+
+
+def test_an_image_cannot_take_the_jobs_own_places(cordon):
+    canary = cordon.write("outside/canary", "secret\n")
+    links = [symlink(name, canary.parent) for name in ["etc", "tmp", "workspace", "var", "data"]]
+    reference = imported(cordon, tar(*shell(), *links, "proc/1/status", "dev/null", "home/job/a"))
+    script = ("read a < /etc/hostname; echo $a /*/canary /home/job/* > /tmp/a; read a < /tmp/a;"
+              "test -c /dev/null && test -d /proc/self && echo $a")
+    assert cordon.sh(script, "--image", reference).stdout == "cordon /*/canary /home/job/*\n"
+    assert [path.name for path in canary.parent.iterdir()] == ["canary"]
+
+
+def test_the_images_variables_come_after_grants_and_the_jobs_identity(caller):
+    layout = Layout(caller.folder / "layout")
+    layout.add(tar(*shell(), entry("app/hello", b"#!/bin/sh\necho $A,$B,$C,$LANG,$HOME,$PATH",
+                                   mode=0o755)),
+               env=["PATH=/app", "A=old", "A=x=y", "B=image", "C", "LANG=C", "HOME=/root"])
+    result = caller("run", "--image", imported(caller, layout.path), "-eB=granted", "--", "hello")
+    assert result.stdout == "x=y,granted,,C,/home/job,/app\n"
+
+
+def test_a_name_is_recorded_with_its_digest_and_a_wrong_digest_is_refused(caller):
+    old = imported(caller, tar(*shell(), "old"))
+    new = imported(caller, tar(*shell(), "new"))
+    caller.write("p.yaml", f"version: 1\nimage: {old}")
+    assert caller.sh("test -f /old", "--profile=p.yaml").returncode == 0
+    assert caller.sh("test -f /new", "--image=test").returncode == 0
+    assert caller.record()["runtime"]["image"] == new
+    for wrong, reason in [(f"test@{digest(b'')}", f"has the digest {new[5:]} here"),
+                          ("tset", "no image tset here (stored: test)"), (new[:-1], "all 64")]:
+        result = caller.sh("echo ran", "--image", wrong)
+        assert (result.returncode, result.stdout) == (125, "") and reason in result.stderr
+        record = caller.record()
+        assert (record["outcome"]["status"], record["runtime"]["pinned"]) == ("refused", False)
+
+
+def test_verify_needs_no_waiver_on_a_pinned_image(caller, give_image):
+    result = caller("verify", "--json", "--no-waivers", "--image", give_image(caller))
+    report = json.loads(result.stdout)
+    assert [check for check in report["checks"] if check["verdict"] != "pass"] == []
+    assert (result.returncode, report["verdict"]) == (0, "pass")
+
+
+def test_verify_wants_a_digest_and_unchanged_files(cordon):
+    def pinned(reference):
+        result = cordon("verify", "--json", "--no-waivers", "--only=pinned-image,not-root",
+                        "--image", reference)
+        checks = {check["id"]: check for check in json.loads(result.stdout)["checks"]}
+        assert checks["not-root"]["verdict"] == "pass"
+        return f"{checks['pinned-image']['verdict']}: {checks['pinned-image']['observed']}"
+
+    reference = imported(cordon, tar("bin/a"))
+    assert pinned(reference).startswith("pass")
+    assert pinned("test").startswith("fail") and f"write {reference}" in pinned("test")
+    (stored(cordon, reference) / "bin/a").write_text("other")
+    assert pinned(reference).startswith("fail") and "changed /bin/a" in pinned(reference)
+    assert cordon("verify", "--image=absent").returncode == 2
