@@ -8,7 +8,7 @@ from layers import Layout, digest, entry, imported, shell, stored, symlink, tar
 
 
 def test_a_job_has_the_images_files_and_none_of_the_hosts(cordon, image):
-    script = "command -v python3 gcc; id -un; ls -A /etc/ssl/private /home"
+    script = "command -v python3; command -v gcc; id -un; ls -A /etc/ssl/private /home"
     assert "gcc" in cordon.sh(script).stdout
     result = cordon.sh(script, "--image", image)
     assert result.stdout.split() == ["/usr/bin/python3", "job", "/etc/ssl/private:", "/home:", "job"]

@@ -182,6 +182,16 @@ def test_confidential_data_needs_the_shared_kernel_waived(caller):
     assert result.returncode == 1 and "check: shared-kernel" in result.stderr
 
 
+@pytest.mark.parametrize("isolation", ["gvisor", "vm"])
+def test_confidential_data_needs_no_waiver_behind_another_kernel(caller, isolation):
+    text = FULL.replace("shared-kernel", "pinned-image")
+    assert check(caller, text, "--isolation", isolation).returncode == 0
+    caller.write("own.yaml", f"version: 1\nisolation: {isolation}\n"
+                             "threat: {sensitivity: confidential}")
+    result = caller.sh("echo ran", "--profile=own.yaml", "--isolation=native")
+    assert (result.returncode, result.stdout) == (125, "") and "shared-kernel" in result.stderr
+
+
 def test_flags_add_grants_and_replace_limits(caller):
     base = report(caller, FULL)
     more = report(caller, FULL, "--memory", "256m", "-e", "MODE=slow", "-e", "LANG")
