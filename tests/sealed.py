@@ -62,7 +62,7 @@ class SealedCordon(Cordon):
         return super().bare(*self.enter, *command, **options)
 
     def start(self, *words, **options):
-        return subprocess.Popen([*self.enter, self.program, *words], **self.options(**options))
+        return subprocess.Popen([*self.enter, *self.command(*words)], **self.options(**options))
 
     def bind(self, host, port, kind=socket.SOCK_STREAM):
         self.channel.send(f"{int(kind)} {host} {port}".encode())

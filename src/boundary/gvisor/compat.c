@@ -19,3 +19,11 @@ int fstatat(int folder, const char *path, void *status, int flags)
 {
     return (int)syscall(SYS_newfstatat, folder, path, status, flags & ~AT_NO_AUTOMOUNT);
 }
+
+/* AddressSanitizer would refuse to start, as its library is no longer the first. */
+const char *sanitizer_options(void) __asm__("__asan_default_options");
+
+const char *sanitizer_options(void)
+{
+    return "verify_asan_link_order=0";
+}

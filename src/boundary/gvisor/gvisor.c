@@ -1,5 +1,6 @@
 #include "boundary/gvisor/gvisor.h"
 
+#include <inttypes.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -12,6 +13,7 @@
 
 #define RUNSC ENGINE_FOLDER "/runsc"
 #define AGENT ENGINE_FOLDER "/cordon-guest"
+#define SHARED_MEMORY "/dev/shm"
 #define COMPAT "/.cordon-compat.so"
 
 /* gVisor's kernel, its file server and cordon-bridge. */
@@ -66,17 +68,22 @@ static const char *choose_platform(const char *program, const struct state *stat
     return NULL;
 }
 
-static json_t *mounts_json(void)
+/* A named semaphore is a file with two names, which gVisor takes for two files unless it keeps them
+ * itself. So /dev/shm lies in its memory, and has the disk limit to itself. */
+static json_t *mounts_json(uint64_t disk)
 {
-    json_t *mounts = json_pack("[{ss ss}]", "destination", "/proc", "type", "proc");
+    json_t *mounts = json_pack("[{ss ss} {ss ss s[so]}]", "destination", "/proc", "type", "proc",
+                               "destination", SHARED_MEMORY, "type", "tmpfs", "options",
+                               "mode=1777", json_sprintf("size=%" PRIu64, disk));
     for (const struct writable_folder *folder = writable_folders; folder->path; folder++)
-        json_array_append_new(mounts,
-                              json_pack("{ss ss ss s[s]}", "destination", folder->path, "type",
-                                        "bind", "source", folder->path, "options", "rbind"));
+        if (strcmp(folder->path, SHARED_MEMORY) != 0)
+            json_array_append_new(mounts,
+                                  json_pack("{ss ss ss s[s]}", "destination", folder->path, "type",
+                                            "bind", "source", folder->path, "options", "rbind"));
     return mounts;
 }
 
-static void write_bundle(struct buffer *out)
+static void write_bundle(uint64_t disk, struct buffer *out)
 {
     json_t *rights = json_pack("[sssssssssss]", "CAP_CHOWN", "CAP_KILL", "CAP_SETUID", "CAP_SETGID",
                                "CAP_SETFCAP", "CAP_SYS_ADMIN", "CAP_SYS_RESOURCE", "CAP_NET_ADMIN",
@@ -86,7 +93,7 @@ static void write_bundle(struct buffer *out)
                                 "effective", rights, "permitted", rights);
     json_t *bundle = json_pack("{ss ss so s{sssb} so}", "ociVersion", "1.0.0", "hostname",
                                JOB_HOSTNAME, "process", process, "root", "path", "/", "readonly",
-                               true, "mounts", mounts_json());
+                               true, "mounts", mounts_json(disk));
     json_write_line(bundle, out);
     json_decref(bundle);
 }
@@ -115,7 +122,8 @@ static int prepare(const struct boundary_order *order, struct engine_launch *lau
         engine_add_file(launch, agent, AGENT, err) < 0 ||
         (strcmp(platform, "ptrace") == 0 && add_compat(launch, err) < 0))
         return -1;
-    write_bundle(provide_file(&launch->provisions, ENGINE_FOLDER "/config.json"));
+    write_bundle(limits[LIMIT_DISK],
+                 provide_file(&launch->provisions, ENGINE_FOLDER "/config.json"));
     strings_add(&launch->command, RUNSC);
     strings_take(&launch->command, xformat("--platform=%s", platform));
     for (size_t i = 0; i < ARRAY_LEN(settings); i++)

@@ -12,6 +12,7 @@
 #include <sys/syscall.h>
 #include <sys/sysinfo.h>
 #include <sys/time.h>
+#include <sys/vfs.h>
 #include <sys/wait.h>
 
 #include "base/fd.h"
@@ -143,9 +144,11 @@ static int inside_sample(struct boundary *boundary, struct error *err)
     const uint64_t *limits = boundary->order.plan->limits.of;
     struct boundary_usage *usage = &boundary->usage;
     struct sysinfo now;
-    if (sysinfo(&now) < 0)
+    struct statfs files;
+    if (sysinfo(&now) < 0 || statfs(JOB_WORKSPACE, &files) < 0)
         return error_errno(err, "measure the job");
     uint64_t memory = MAX(memory_in_use(&now), memory_in_use(idle)) - memory_in_use(idle);
+    memory += (files.f_blocks - files.f_bfree) * (uint64_t)files.f_bsize;
     uint64_t tasks = (uint64_t)(MAX(now.procs, idle->procs) - idle->procs);
     usage->peak_memory = MAX(usage->peak_memory, memory);
     usage->hit[LIMIT_MEMORY] |= memory > limits[LIMIT_MEMORY];

@@ -44,8 +44,10 @@ static void bind_path(struct feed *feed, enum bind_shape shape, const char *path
 static void lay_out_scratch(struct native *native)
 {
     const struct plan *plan = native->boundary.order.plan;
+    const struct hosting *hosting = native->boundary.order.hosting;
     uint64_t size = plan->limits.of[LIMIT_DISK];
     uint64_t inodes = plan->limits.of[LIMIT_INODES] + SCRATCH_OWN_INODES +
+                      (hosting && hosting->nests ? ENGINE_OWN_INODES : 0) +
                       (native->maps_other_user ? plan->mounts.count : 0);
     /* One file that fills the disk must meet ENOSPC before it meets SIGXFSZ. */
     if (plan->limits.of[LIMIT_FILE_SIZE] >= size && size > (uint64_t)getpagesize())

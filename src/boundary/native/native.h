@@ -14,6 +14,8 @@ extern const struct boundary_kind native_boundary;
 
 /* Folders that the scratch file system holds before any input: they are not the job's inodes. */
 #define SCRATCH_OWN_INODES 8
+/* The same for runsc's state: a folder and two files. */
+#define ENGINE_OWN_INODES 3
 
 struct native {
     struct boundary boundary;
