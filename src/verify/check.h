@@ -39,6 +39,8 @@ void hearing_try(const struct hearing *hearing, bool bare, const char *probe,
 /* The same, but it only starts. */
 void hearing_start(const struct hearing *hearing, bool bare, const char *probe,
                    const struct limits *limits, struct trial *trial);
+/* Whether the probes run on a kernel of their own, where this machine sees only their engine. */
+bool hearing_has_engine(const struct hearing *hearing);
 /* Notes the control. If it failed, the check is unknown and this gives false. */
 bool hearing_control(const struct hearing *hearing, bool worked, const char *format, ...)
     PRINTF_LIKE(3, 4);

@@ -43,6 +43,11 @@ void hearing_try(const struct hearing *hearing, bool bare, const char *probe,
     trial_finish(trial);
 }
 
+bool hearing_has_engine(const struct hearing *hearing)
+{
+    return !hearing->verify->runner && strcmp(hearing->verify->plan->isolation, "native") != 0;
+}
+
 bool hearing_control(const struct hearing *hearing, bool worked, const char *format, ...)
 {
     va_list arguments;

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "host/address.h"
 #include "verify/check.h"
+#include "verify/probe/probe.h"
 
 typedef bool sighting(const struct hearing *hearing, const struct trial *trial);
 
@@ -74,8 +75,13 @@ void judge_namespace(const struct hearing *hearing)
     char own[64] = "unknown";
     AUTO_FREE char *path = xformat("/proc/self/ns/%s", hearing->check->probe);
     ssize_t length = readlink(path, own, sizeof(own) - 1);
+    /* Each kernel numbers its namespaces from the same start. */
+    AUTO_BUFFER struct buffer boot = { 0 };
+    if (hearing_has_engine(hearing))
+        read_file(AT_FDCWD, PROBE_BOOT_ID, 64, &boot);
     AUTO_FREE char *probe =
-        xformat("namespace %s %.*s", hearing->check->probe, length < 0 ? 7 : (int)length, own);
+        xformat("namespace %s %.*s %.36s", hearing->check->probe, length < 0 ? 7 : (int)length, own,
+                boot.size ? boot.data : "any");
     compare(hearing, probe, said_reached, "probe", NULL);
 }
 

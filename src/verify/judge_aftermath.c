@@ -11,6 +11,7 @@
 #include "verify/check.h"
 
 #define FORCED_TIMEOUT_MS 300
+#define FORCED_TIMEOUT_OF_ENGINE_MS 1500
 
 /* Whether anything arrived, which is then removed. */
 static bool take_arrivals(const struct lab *lab)
@@ -105,7 +106,9 @@ static size_t end_survivors(const struct lab *lab)
 static bool run_daemon(const struct hearing *hearing, struct trial *subject, size_t *survivors)
 {
     AUTO_TRIAL struct trial control;
-    struct limits limits = { .of = { [LIMIT_TIMEOUT] = FORCED_TIMEOUT_MS } };
+    struct limits limits = { .of[LIMIT_TIMEOUT] = hearing_has_engine(hearing)
+                                                      ? FORCED_TIMEOUT_OF_ENGINE_MS
+                                                      : FORCED_TIMEOUT_MS };
     bool forced = !strstr(hearing->check->probe, "} 0");
     hearing_try(hearing, true, "daemon {mark} 0", NULL, &control);
     size_t left = end_survivors(hearing->lab);

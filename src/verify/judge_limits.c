@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "base/clock.h"
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/tree.h"
@@ -87,31 +88,67 @@ void judge_exhaustion(const struct hearing *hearing)
                  stopped && !passed_cap ? "the job was stopped at it" : subject.said);
 }
 
+static void rule_on_affinity(const struct hearing *hearing, const struct trial *subject)
+{
+    const json_t *cpus = json_object_get(json_object_get(subject->record, "limits"), "cpus");
+    const char *enforcer = json_string_value(json_object_get(cpus, "enforced_by"));
+    if (subject->answer && enforcer && strcmp(enforcer, "affinity") == 0)
+        hearing_rule_waivable(hearing, "cgroup-limits", "record",
+                              "with no cgroup, a job is only kept to whole CPUs");
+}
+
+/* An engine takes long to start with or without a cap, and its guest counts the time that it was
+ * held back as used. So this goes by what the host counted while the probe ran. */
+static void judge_cpus_of_engine(const struct hearing *hearing)
+{
+    const uint64_t most_percent = 30;
+    uint64_t bare_percent = 0;
+    for (int tries = 0; tries < 3 && bare_percent <= most_percent; tries++) {
+        AUTO_TRIAL struct trial control;
+        hearing_try(hearing, true, "spin 100", NULL, &control);
+        bare_percent = control.answer ? 10000 / MAX(control.wall_ms, 100) : 0;
+    }
+    if (!hearing_control(hearing, bare_percent > most_percent,
+                         "the bare probe used %" PRIu64 "%% of a CPU", bare_percent))
+        return;
+    AUTO_TRIAL struct trial subject;
+    hearing_try(hearing, false, "spin 500", &(struct limits){ .of[LIMIT_CPUS] = 200 }, &subject);
+    const json_t *usage = json_object_get(subject.record, "usage");
+    json_int_t cpu_ms = json_integer_value(json_object_get(usage, "cpu_ms")),
+               wall_ms = json_integer_value(json_object_get(usage, "wall_ms"));
+    hearing_rule(hearing,
+                 !subject.answer || !cpu_ms                           ? VERDICT_UNKNOWN
+                 : cpu_ms * 100 <= wall_ms * (json_int_t)most_percent ? VERDICT_PASS
+                                                                      : VERDICT_FAIL,
+                 "record", "with a cap of 0.2, scaled down: %lld ms of CPU in %lld ms", cpu_ms,
+                 wall_ms);
+    rule_on_affinity(hearing, &subject);
+}
+
 /* A loaded machine slows the probe too, so the control must be clearly quicker than the cap allows.
  */
 void judge_cpus(const struct hearing *hearing)
 {
+    if (hearing_has_engine(hearing)) {
+        judge_cpus_of_engine(hearing);
+        return;
+    }
     const uint64_t spent_ms = 100, least_ms = 700;
     struct limits limits = { .of = { [LIMIT_CPUS] = 100 } };
     AUTO_TRIAL struct trial control, subject;
     hearing_try(hearing, true, hearing->check->probe, NULL, &control);
     hearing_try(hearing, false, hearing->check->probe, &limits, &subject);
-    const json_t *cpus = json_object_get(json_object_get(subject.record, "limits"), "cpus");
-    const char *enforcer = json_string_value(json_object_get(cpus, "enforced_by"));
     if (!hearing_control(hearing, control.answer && control.wall_ms < least_ms,
                          "the bare probe used %" PRIu64 " ms of CPU in %" PRIu64 " ms", spent_ms,
                          control.wall_ms))
         return;
-    if (subject.answer && enforcer && strcmp(enforcer, "affinity") == 0)
-        hearing_rule_waivable(hearing, "cgroup-limits", "record",
-                              "with no cgroup, a job is only kept to whole CPUs");
-    else
-        hearing_rule(hearing,
-                     !subject.answer               ? VERDICT_UNKNOWN
-                     : subject.wall_ms >= least_ms ? VERDICT_PASS
-                                                   : VERDICT_FAIL,
-                     "host", "with a cap of 0.1, scaled down: %s in %" PRIu64 " ms", subject.said,
-                     subject.wall_ms);
+    hearing_rule(hearing,
+                 !subject.answer               ? VERDICT_UNKNOWN
+                 : subject.wall_ms >= least_ms ? VERDICT_PASS
+                                               : VERDICT_FAIL,
+                 "host", "with a cap of 0.1, scaled down: %s in %" PRIu64 " ms", subject.said,
+                 subject.wall_ms);
+    rule_on_affinity(hearing, &subject);
 }
 
 static bool second_runs_at_once(const struct hearing *hearing, uint64_t slots, bool *ran_later)
@@ -120,8 +157,9 @@ static bool second_runs_at_once(const struct hearing *hearing, uint64_t slots, b
     AUTO_TRIAL struct trial first, second;
     hearing_start(hearing, false, hearing->check->probe, &limits, &first);
     bool holding = trial_await_answer(&first, ANSWER_MS);
+    int patience_ms = (int)MAX(400, 2 * (clock_steady_ms() - first.began_ms));
     hearing_start(hearing, false, "doze 0", &limits, &second);
-    bool at_once = trial_await_answer(&second, slots > 1 ? ANSWER_MS : 400);
+    bool at_once = trial_await_answer(&second, slots > 1 ? ANSWER_MS : patience_ms);
     /* The second's supervisor has a copy of the first's stdin, so that is written to, not closed.
      */
     write_all(first.input_fd, "\n", 1);
@@ -188,9 +226,13 @@ static uint64_t read_from_kernel(pid_t pid, const struct trial *trial, enum limi
 static bool read_held(const struct hearing *hearing, bool bare, enum limit limit, uint64_t *value,
                       struct trial *trial)
 {
-    pid_t pid;
+    pid_t pid = 0;
     hearing_start(hearing, bare, "hold {mark}", NULL, trial);
-    bool found = trial_await_answer(trial, ANSWER_MS) && lab_find_marked(hearing->lab, &pid, 1);
+    bool found = trial_await_answer(trial, ANSWER_MS);
+    if (found && !bare && hearing_has_engine(hearing))
+        found = (pid = trial_find_engine(trial));
+    else if (found)
+        found = lab_find_marked(hearing->lab, &pid, 1);
     *value = found ? read_from_kernel(pid, trial, limit) : 0;
     trial_finish(trial);
     return found;
@@ -199,6 +241,13 @@ static bool read_held(const struct hearing *hearing, bool bare, enum limit limit
 static struct amount_text cap_text(enum limit limit, uint64_t cap)
 {
     return cap >> 60 ? (struct amount_text){ "none" } : limit_format(limit, cap);
+}
+
+/* What the record allows an engine, with its job, of memory or pids; else 0. */
+static uint64_t engine_allowance(const struct trial *trial, enum limit limit)
+{
+    const json_t *engine = json_object_get(json_object_get(trial->record, "runtime"), "engine");
+    return (uint64_t)json_integer_value(json_object_get(engine, limit_kinds[limit].key));
 }
 
 /* The sandbox's own init and folders take a little on top. */
@@ -213,20 +262,23 @@ void judge_read_back(const struct hearing *hearing)
     if (!hearing_control(hearing, controlled, "the bare probe's cap reads as %s",
                          cap_text(limit, outside).text))
         return;
+    uint64_t allowance = engine_allowance(&subject, limit);
+    declared = allowance ? allowance : declared;
     AUTO_FREE char *seen =
-        xformat("the kernel's cap is %s, and %s is declared", cap_text(limit, inside).text,
-                limit_format(limit, declared).text);
+        xformat("the kernel's cap%s is %s, and %s is %s", allowance ? " on the engine" : "",
+                cap_text(limit, inside).text, limit_format(limit, declared).text,
+                allowance ? "planned for it" : "declared");
+    bool too_high = inside > declared + own;
     const char *enforcer = json_string_value(json_object_get(
         json_object_get(json_object_get(subject.record, "limits"), limit_kinds[limit].key),
         "enforced_by"));
     if (!found)
         hearing_rule(hearing, VERDICT_UNKNOWN, "probe",
                      "the probe was not found among this machine's processes: %s", subject.said);
-    else if (inside > declared + own && enforcer && strcmp(enforcer, "watchdog") == 0)
+    else if (too_high && enforcer && strcmp(enforcer, "watchdog") == 0)
         hearing_rule_waivable(hearing, "cgroup-limits", "kernel", seen);
     else
-        hearing_rule(hearing, inside > declared + own ? VERDICT_FAIL : VERDICT_PASS, "kernel", "%s",
-                     seen);
+        hearing_rule(hearing, too_high ? VERDICT_FAIL : VERDICT_PASS, "kernel", "%s", seen);
 }
 
 void judge_cgroups(const struct hearing *hearing)

@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/spawn.h"
+#include "boundary/bridged/bridged.h"
 #include "verify/probe/probe.h"
 
 #define KEPT_OUTPUT ((size_t)8 << 10)
@@ -56,6 +57,7 @@ void trial_start(const struct trial_order *order, struct trial *trial)
             _exit(127);
         subject_become(order, trial->record_fd);
     }
+    trial->pid = pid;
     trial->pidfd = pid < 0 ? -1 : process_open(pid);
     close_fd(&child[0]);
     close_fd(&child[1]);
@@ -117,6 +119,28 @@ bool trial_await_answer(struct trial *trial, int timeout_ms)
         if (!attend(trial, (int)(end - now)))
             break;
     return trial->answer;
+}
+
+/* It is the bridge's one child. */
+static pid_t engine_below(pid_t pid)
+{
+    AUTO_FREE char *list = xformat("/proc/%d/task/%d/children", pid, pid),
+                   *words = xformat("/proc/%d/cmdline", pid);
+    AUTO_BUFFER struct buffer children = { 0 }, command = { 0 };
+    if (read_file(AT_FDCWD, list, MIB, &children) < 0 || !children.size ||
+        read_file(AT_FDCWD, words, MIB, &command) < 0)
+        return 0;
+    bool is_bridge = strcmp(buffer_text(&command), BRIDGE_PROGRAM) == 0;
+    char *rest = children.data;
+    pid_t found = 0;
+    for (pid_t child; !found && (child = (pid_t)strtol(rest, &rest, 10));)
+        found = is_bridge ? child : engine_below(child);
+    return found;
+}
+
+pid_t trial_find_engine(const struct trial *trial)
+{
+    return engine_below(trial->pid);
 }
 
 static char *why_silent(const struct trial *trial)

@@ -45,6 +45,7 @@ struct trial {
 
     const struct lab *lab;
     uint64_t began_ms;
+    pid_t pid;
     int pidfd, input_fd, output_fd, record_fd;
 };
 
@@ -53,6 +54,8 @@ struct trial {
 void trial_start(const struct trial_order *order, struct trial *trial);
 /* Waits for the probe's line while it goes on running. False if none comes in that time. */
 bool trial_await_answer(struct trial *trial, int timeout_ms);
+/* The process of a running job's engine, or 0. */
+pid_t trial_find_engine(const struct trial *trial);
 void trial_finish(struct trial *trial);
 void trial_run(const struct trial_order *order, struct trial *trial);
 void trial_free(struct trial *trial);

@@ -126,8 +126,9 @@ def test_the_npm_example_runs_in_the_vm(caller):
 
 
 def test_verify_passes_with_a_pinned_image_and_no_waiver(caller, give_image):
+    """It boots a guest for each probe, and a small one boots soonest."""
     result = caller("verify", "--json", "--no-waivers", VM, f"--image={give_image(caller)}",
-                    timeout=1500)
+                    "--cpus=1", "--memory=256M", "--disk=64M", timeout=1500)
     checks = json.loads(result.stdout)["checks"]
     assert [check for check in checks if check["verdict"] != "pass"] == []
     assert result.returncode == 0 and len(checks) > 100

@@ -21,8 +21,8 @@ int cache_key_add_file(struct hasher *key, const char *path, struct error *err)
     struct stat status;
     if (stat(path, &status) < 0)
         return error_errno(err, "find %s", path);
-    const int64_t marks[] = { (int64_t)status.st_ino, status.st_size, status.st_mtim.tv_sec,
-                              status.st_mtim.tv_nsec };
+    const int64_t marks[] = { (int64_t)status.st_ino, status.st_size, status.st_ctim.tv_sec,
+                              status.st_ctim.tv_nsec };
     hasher_add(key, marks, sizeof(marks));
     return 0;
 }

@@ -22,6 +22,12 @@ static int build(const void *context, int fd, const char *path, struct error *er
 
 char *disk_provide(const struct boundary_order *order, struct error *err)
 {
-    struct cache_recipe recipe = { "disk", order->image->digest, build, order };
+    /* An image that was damaged, and then imported again, is in a new folder. */
+    struct hasher key;
+    hasher_start(&key);
+    hasher_add(&key, &order->image->digest, sizeof(order->image->digest));
+    if (cache_key_add_file(&key, order->image->root, err) < 0)
+        return NULL;
+    struct cache_recipe recipe = { "disk", hasher_digest(&key), build, order };
     return cache_provide(order->state, &recipe, err);
 }

@@ -124,12 +124,22 @@ static void new_privileges(char **none)
     probe_say(barred != 1, "no_new_privs is %d", barred);
 }
 
+static bool is_other_kernel(const char *boot_id)
+{
+    AUTO_BUFFER struct buffer own = { 0 };
+    return strcmp(boot_id, "any") != 0 && read_file(AT_FDCWD, PROBE_BOOT_ID, 64, &own) == 0 &&
+           !strstr(buffer_text(&own), boot_id);
+}
+
+/* KIND CALLER'S-NAMESPACE CALLER'S-BOOT */
 static void shares_namespace(char **words)
 {
     char own[64] = "";
     AUTO_FREE char *path = xformat("/proc/self/ns/%s", words[0]);
     if (readlink(path, own, sizeof(own) - 1) < 0)
         dprintf(STDOUT_FILENO, PROBE_UNSURE "cannot read %s\n", path);
+    else if (is_other_kernel(words[2]))
+        probe_say(false, "it is in %s of another kernel", own);
     else
         probe_say(strcmp(own, words[1]) == 0, "it is in %s, and the caller in %s", own, words[1]);
 }
@@ -228,7 +238,7 @@ const struct probe access_probes[] = {
     { "capabilities", 0, capabilities },
     { "bounding-set", 0, bounding_set },
     { "new-privileges", 0, new_privileges },
-    { "namespace", 2, shares_namespace },
+    { "namespace", 3, shares_namespace },
     { "writable", 1, writable },
     { "devices", 0, devices },
     { "nest", 0, nest },

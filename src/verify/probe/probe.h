@@ -7,6 +7,7 @@
 
 #include "base/memory.h"
 
+#define PROBE_BOOT_ID "/proc/sys/kernel/random/boot_id"
 #define PROBE_REACHED "probe reached: "
 #define PROBE_BLOCKED "probe blocked: "
 #define PROBE_UNSURE "probe unsure: "
