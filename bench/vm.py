@@ -40,7 +40,8 @@ def bare(own: list[str], initramfs: Path, options: dict[str, str]) -> list[str]:
     same = {name: own[own.index(name) + 1]
             for name in ("-machine", "-accel", "-cpu", "-smp", "-m", "-append")}
     return [own[0], "-nodefaults", "-no-reboot", "-display", "none", "-serial", "null",
-            "-initrd", str(initramfs), *(word for pair in (same | options).items() for word in pair)]
+            "-initrd", str(initramfs),
+            *(word for pair in (same | options).items() for word in pair)]
 
 
 def main(scratch: Path) -> None:

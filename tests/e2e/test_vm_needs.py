@@ -39,7 +39,8 @@ def refusal(caller, setup="true", **env):
 
 def test_doctor_names_the_kernel_and_builds_nothing(caller):
     found = diagnosis(caller)
-    assert found["verdict"] == "pass" and next(KERNEL.glob("boot/vmlinuz-*")).name in found["observed"]
+    assert found["verdict"] == "pass"
+    assert next(KERNEL.glob("boot/vmlinuz-*")).name in found["observed"]
     assert not (caller.state / "vm").exists()
 
 
@@ -58,7 +59,8 @@ def test_a_missing_qemu_is_refused_and_weakens_no_other_job(caller):
 
 
 @pytest.mark.parametrize("release, reason", [
-    (None, "is not a Linux kernel"), ("5.10.0", "cordon needs 5.15"), ("6.1.0-x", "has no modules")])
+    (None, "is not a Linux kernel"), ("5.10.0", "cordon needs 5.15"),
+    ("6.1.0-x", "has no modules")])
 def test_a_named_kernel_that_cannot_serve_is_not_replaced_by_another(caller, release, reason):
     header = bytearray(0x400)
     if release:

@@ -22,7 +22,7 @@ def descendants(pid):
 
 @contextlib.contextmanager
 def waiting_job(cordon, script, *flags):
-    """Gives the job, which has printed its first line, that line, and its QEMU's folder in /proc."""
+    """Gives the job, its first line, and its QEMU's folder in /proc."""
     with cordon.start("run", VM, *flags, "--", "sh", "-c", f"{script}; read line",
                       stdin=subprocess.PIPE) as job:
         line = job.stdout.readline()
@@ -44,9 +44,10 @@ def test_the_guest_has_its_own_kernel_and_qemu_is_confined(cordon):
         job.communicate("\n")
     assert job.returncode == 0 and (KERNEL / "lib/modules" / release).is_dir()
     assert "software emulation" in json.dumps(cordon.record()["runtime"])
-    devices = [value.split(",")[0] for name, value in zip(command, command[1:]) if name == "-device"]
+    devices = [word.split(",")[0] for flag, word in zip(command, command[1:]) if flag == "-device"]
     assert devices == ["virtio-serial-device", "virtserialport"]
-    assert "-nodefaults" in command and not {"-netdev", "-virtfs", "-fsdev", "-drive"} & set(command)
+    assert "-nodefaults" in command
+    assert not {"-netdev", "-virtfs", "-fsdev", "-drive"} & set(command)
     assert "0" not in status["Uid"].split() and int(status["CapEff"], 16) == 0
     assert int(status["Seccomp_filters"]) >= 2 and int(status["NoNewPrivs"])
     assert [line.split(":")[0].strip() for line in interfaces] == ["lo"]
