@@ -107,9 +107,10 @@ static bool attend(struct trial *trial, int timeout_ms)
     }
     find_answer(trial);
     /* Its output may end before it does, and would then wake this at once. */
-    if (!busy && !waits[count + 1].revents)
+    bool ended = waits[count + 1].revents;
+    if (!busy && !ended)
         poll(&waits[count + 1], 1, 1);
-    return busy || !waits[count + 1].revents;
+    return busy || !ended;
 }
 
 bool trial_await_answer(struct trial *trial, int timeout_ms)

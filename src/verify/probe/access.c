@@ -82,6 +82,7 @@ static void trace(char **pid)
 static void be_canary(char **value)
 {
     (void)value;
+    alarm(0); /* it ends with verify, which can take far longer than a probe */
     sigset_t urgent;
     sigemptyset(&urgent);
     sigaddset(&urgent, SIGURG);

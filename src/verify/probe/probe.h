@@ -11,7 +11,7 @@
 #define PROBE_REACHED "probe reached: "
 #define PROBE_BLOCKED "probe blocked: "
 #define PROBE_UNSURE "probe unsure: "
-/* No probe outlives this, whatever it is asked. */
+/* No probe but the canary outlives this, whatever it is asked. */
 #define PROBE_LONGEST_SECONDS 60
 
 struct probe {
