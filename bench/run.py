@@ -8,6 +8,7 @@ from typing import Callable
 import false_alarms
 import gate
 import guest
+import images
 import network
 import runners
 import start
@@ -24,6 +25,7 @@ def main() -> None:
             "memory": start.memory,
             "slowdown": start.slowdown,
             "inputs": lambda: start.inputs(scratch),
+            "images": lambda: images.main(scratch),
             "gate": lambda: gate.main(scratch),
             "false-alarms": false_alarms.main,
             "network": lambda: network.main(scratch),

@@ -18,11 +18,12 @@ static int make_folder(int parent, const char *name)
 }
 
 /* An archive need not list the folders that its files lie in. */
-static int open_folder(const struct root_writer *writer, const char *path)
+static int open_folder(struct root_writer *writer, const char *path)
 {
     int fd = open_in_root(writer->root_fd, path, O_PATH | O_DIRECTORY);
     if (fd >= 0 || errno != ENOENT || !*path)
         return fd;
+    writer->entries++;
     AUTO_FREE char *above = path_parent(path);
     AUTO_CLOSE int parent = open_folder(writer, above);
     if (parent < 0 || (make_folder(parent, path_name(path)) < 0 && errno != EEXIST))

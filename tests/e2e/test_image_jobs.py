@@ -100,3 +100,12 @@ def test_verify_wants_a_digest_and_unchanged_files(cordon):
     (stored(cordon, reference) / "bin/a").write_text("other")
     assert pinned(reference).startswith("fail") and "changed /bin/a" in pinned(reference)
     assert cordon("verify", "--image=absent").returncode == 2
+
+
+def test_a_store_that_cannot_run_programs_is_named_as_the_cause(net):
+    store = net.folder / "store"
+    store.mkdir()
+    net.env["CORDON_IMAGES"] = str(store)
+    net.bare("mount", "-t", "tmpfs", "-o", "noexec,mode=700", "store", store, check=True)
+    result = net.sh("true", "--image", imported(net, tar(*shell())))
+    assert result.returncode == 125 and "mounted noexec; set CORDON_IMAGES" in result.stderr

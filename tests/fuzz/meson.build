@@ -15,10 +15,14 @@ foreach name : [
   'elf',
   'archive',
   'profile',
+  'image_documents',
 ]
   executable('fuzz_' + name, 'fuzz_' + name + '.c', dependencies: core,
              c_args: core_arguments, link_args: '-fsanitize=fuzzer')
 endforeach
 
 executable('fuzz_inspect', 'fuzz_inspect.c', dependencies: full_inspector,
+           c_args: core_arguments, link_args: '-fsanitize=fuzzer')
+executable('fuzz_image_layer', 'fuzz_image_layer.c', unpacker_sources,
+           dependencies: [core, dependency('libarchive')],
            c_args: core_arguments, link_args: '-fsanitize=fuzzer')

@@ -28,7 +28,14 @@ static bool holds_writable(const struct init *init, const char *place)
     return false;
 }
 
-/* Devices, FIFOs and sockets are left out. */
+static bool is_empty(int folder_fd, const char *name)
+{
+    AUTO_CLOSEDIR DIR *folder = folder_open(folder_fd, name);
+    return folder && !folder_next(folder) && !errno;
+}
+
+/* Devices, FIFOs and sockets are left out. Half of a root's folders are empty, and need no mount.
+ */
 static int show(int folder_fd, const char *name, mode_t mode, const char *place)
 {
     char target[PATH_MAX] = "";
@@ -38,6 +45,8 @@ static int show(int folder_fd, const char *name, mode_t mode, const char *place)
         return 0;
     if ((S_ISDIR(mode) ? mkdir(place, 0755) : mknod(place, S_IFREG | 0444, 0)) < 0)
         return -1;
+    if (S_ISDIR(mode) && is_empty(folder_fd, name))
+        return 0;
     AUTO_FREE char *source = path_join(fd_path(folder_fd).text, name);
     return mount(source, place, NULL, MS_BIND, NULL);
 }

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 
 #include "base/fd.h"
 #include "base/path.h"
@@ -36,6 +37,12 @@ int native_lay_out_image(struct native *native, struct error *err)
     struct stat status;
     if (root_fd < 0 || fstat(root_fd, &status) < 0)
         return error_errno(err, "open the image's root %s", root);
+    struct statvfs disk;
+    if (fstatvfs(root_fd, &disk) == 0 && disk.f_flag & ST_NOEXEC)
+        return error_set(err,
+                         "image %s is on a file system that is mounted noexec; set CORDON_IMAGES "
+                         "to a folder on another, and import it there",
+                         root);
     VECTOR_EACH (grant, &order->plan->mounts)
         if (make_place(&native->boundary.feed, root_fd, grant, err) < 0)
             return -1;
