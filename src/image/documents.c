@@ -51,7 +51,7 @@ int descriptor_read(const json_t *json, struct descriptor *descriptor, struct er
     if (!digest_parse(text_at(json, "digest"), &descriptor->digest))
         return error_set(err, "\"%.80s\" is not a SHA-256 digest", text_at(json, "digest"));
     if (!json_is_integer(size) || json_integer_value(size) < 0)
-        return error_set(err, "no size is given for %s", text_at(json, "digest"));
+        return error_set(err, "the size of %s is not given as an integer", text_at(json, "digest"));
     if (strstr(text_at(json, "mediaType"), "+encrypted"))
         return error_set(err, "a layer is encrypted; decrypt the image with skopeo copy first");
     descriptor->size = (uint64_t)json_integer_value(size);

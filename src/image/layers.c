@@ -172,19 +172,27 @@ static int read_layout(struct root_writer *writer, int folder_fd, const struct r
     return apply_layers(writer, folder_fd, config, json_object_get(manifest, "layers"), facts, err);
 }
 
+static bool is_named_by_digest(const char *name, struct digest *digest)
+{
+    AUTO_FREE char *stem = xstrndup(name, strcspn(name, "."));
+    return digest_parse_hex(stem, digest) || digest_parse(stem, digest);
+}
+
 /* Such an archive has no manifest of a registry's, so the digest is Docker's image ID. */
 static int read_docker_list(struct root_writer *writer, int folder_fd,
                             const struct reference *wanted, struct image_facts *facts,
                             struct error *err)
 {
     json_auto_t *list = read_document(folder_fd, "manifest.json", NULL, NULL, err);
+    if (list && !document_is_docker_list(list))
+        return error_set(err, "its manifest.json is not that of docker save; convert the image "
+                              "with skopeo copy to oci:FOLDER");
     const json_t *chosen = list ? document_choose(list, wanted, err) : NULL;
     const char *path = json_string_value(json_object_get(chosen, "Config"));
     if (!path)
         return chosen ? error_set(err, "manifest.json names no Config") : -1;
-    AUTO_FREE char *stem = xstrndup(path_name(path), strcspn(path_name(path), "."));
     struct digest stated;
-    bool is_stated = digest_parse_hex(stem, &stated) || digest_parse(stem, &stated);
+    bool is_stated = is_named_by_digest(path_name(path), &stated);
     facts->kind = IMAGE_KIND_DOCKER;
     json_auto_t *config =
         read_document(folder_fd, path, is_stated ? &stated : NULL, &facts->digest, err);
@@ -198,14 +206,24 @@ static bool has(int folder_fd, const char *name)
     return faccessat(folder_fd, name, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
-/* A root may have a manifest.json of its own. One that is too damaged to tell by is Docker's if
- * Docker's other file is there. */
+static bool has_blob(int folder_fd)
+{
+    struct digest digest;
+    AUTO_CLOSEDIR DIR *folder = folder_open(folder_fd, ".");
+    for (struct dirent *entry; folder && (entry = folder_next(folder));)
+        if (is_named_by_digest(entry->d_name, &digest))
+            return true;
+    return false;
+}
+
+/* A root may have a manifest.json of its own. One that lies beside blobs is an image's, even if it
+ * is damaged. */
 bool holds_layers(int folder_fd)
 {
     struct error unread;
     json_auto_t *list = read_document(folder_fd, "manifest.json", NULL, NULL, &unread);
     return has(folder_fd, "oci-layout") || document_is_docker_list(list) ||
-           (has(folder_fd, "manifest.json") && has(folder_fd, "repositories"));
+           (has(folder_fd, "manifest.json") && has_blob(folder_fd));
 }
 
 int root_from_layers(struct root_writer *writer, int folder_fd, const struct reference *wanted,

@@ -191,6 +191,16 @@ def test_a_layer_must_be_the_one_that_the_configuration_names(caller, layout):
     assert ".json has the digest" in refusal(caller, altered)
 
 
+def test_a_manifest_is_an_images_only_beside_blobs(caller, layout):
+    saved = docker_save([tar("a")], config_of([tar("a")]))
+    assert "not valid JSON" in refusal(caller, saved.replace(b'[{"Config"', b'[,"Config"'))
+    layout.add(tar("a"))
+    caller.bare("skopeo", "copy", "oci:layout", "dir:plain", check=True)
+    assert "convert the image" in refusal(caller, "plain")
+    assert files_of(stored(caller, imported(caller, tar("manifest.json", "bin/a")))) == \
+        ["bin/a", "manifest.json"]
+
+
 def test_a_digest_that_was_asked_for_must_match(caller, layout):
     layout.add(tar("a"))
     for source in layout.path, tar("a"), docker_save([tar("a")], config_of([tar("a")])):
