@@ -1,11 +1,14 @@
 /* A layer's archive, and what a subverted unpacker could send in its place. Both are written into a
  * root that lies beside a canary. */
+#include <pthread.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/tree.h"
+#include "confine/landlock.h"
 #include "fuzz.h"
 #include "image/sources.h"
 #include "image/unpacker/unpacker.h"
@@ -69,6 +72,23 @@ static void apply(int outside, int stream)
     require_untouched(outside);
 }
 
+/* Should the writer ever be led out of its root, Landlock keeps it in the scratch folder. It binds
+ * one thread, so libFuzzer can still write its corpus. */
+static void *apply_confined(void *context)
+{
+    const int *fds = context;
+    struct error err;
+    int version = landlock_version();
+    REQUIRE(version);
+    AUTO_CLOSE int rules = landlock_start(version, &err);
+    REQUIRE(landlock_allow(rules, version, "/", LANDLOCK_READ, &err) == 0 &&
+            landlock_allow(rules, version, scratch, LANDLOCK_WRITE, &err) == 0);
+    REQUIRE(prctl(PR_SET_NO_NEW_PRIVS, 1UL, 0UL, 0UL, 0UL) == 0 &&
+            landlock_enforce(rules, &err) == 0);
+    apply(fds[0], fds[1]);
+    return NULL;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static int outside = -1;
@@ -79,6 +99,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     AUTO_CLOSE int stream = memfd_create("stream", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     REQUIRE(ftruncate(stream, MOST_STREAM) == 0 && fcntl(stream, F_ADD_SEALS, F_SEAL_GROW) == 0);
     REQUIRE(write_all(input, data, size) == 0 && lseek(input, 0, SEEK_SET) == 0);
-    apply(outside, unpacker_convert(input, stream, &err) == 0 ? stream : input);
+    int fds[] = { outside, unpacker_convert(input, stream, &err) == 0 ? stream : input };
+    pthread_t thread;
+    REQUIRE(pthread_create(&thread, NULL, apply_confined, fds) == 0 &&
+            pthread_join(thread, NULL) == 0);
     return 0;
 }
