@@ -91,7 +91,8 @@ class Layout:
         return self.document("manifest", config=self.config, layers=self.layers)
 
     def list(self, descriptor, tag="latest"):
-        self.listed.append({**descriptor, "annotations": {"org.opencontainers.image.ref.name": tag}})
+        annotations = {"org.opencontainers.image.ref.name": tag}
+        self.listed.append({**descriptor, "annotations": annotations})
         (self.path / "index.json").write_text(
             json.dumps({"schemaVersion": 2, "manifests": self.listed}))
         return descriptor
@@ -136,4 +137,5 @@ def imported(cordon, source, name="test", *flags, **options):
 
 
 def listed(cordon):
-    return [image["image"] for image in json.loads(cordon("image", "list", "--json").stdout)["images"]]
+    report = json.loads(cordon("image", "list", "--json").stdout)
+    return [image["image"] for image in report["images"]]

@@ -266,7 +266,8 @@ def test_the_unpacker_is_confined(caller):
     with process, feed, open(f"/proc/{process.pid}/task/{process.pid}/children") as children, \
             open(f"/proc/{children.read().strip()}/status") as status:
         facts = dict(line.rstrip("\n").split(":\t", 1) for line in status)
-    assert (facts["Name"], facts["NoNewPrivs"], int(facts["CapEff"], 16)) == ("cordon-unpack", "1", 0)
+    assert (facts["Name"], facts["NoNewPrivs"]) == ("cordon-unpack", "1")
+    assert int(facts["CapEff"], 16) == 0
     assert facts["Seccomp"] == "2" or "sanitized" in os.environ.get("CORDON_BUILD", "")
 
 

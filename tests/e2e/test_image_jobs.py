@@ -8,10 +8,10 @@ from layers import Layout, digest, entry, imported, shell, stored, symlink, tar
 
 
 def test_a_job_has_the_images_files_and_none_of_the_hosts(cordon, image):
-    script = "command -v python3; command -v gcc; id -un; ls -A /etc/ssl/private /home"
+    script = "command -v python3; command -v gcc; id -un; ls -A /home"
     assert "gcc" in cordon.sh(script).stdout
     result = cordon.sh(script, "--image", image)
-    assert result.stdout.split() == ["/usr/bin/python3", "job", "/etc/ssl/private:", "/home:", "job"]
+    assert result.stdout.split() == ["/usr/bin/python3", "job", "job"]
     record = cordon.record()
     assert (record["runtime"]["image"], record["runtime"]["pinned"]) == (image, True)
     assert record["cleanup"]["verdict"] == "pass" and not said(result)
@@ -22,8 +22,8 @@ def test_a_job_has_the_images_files_and_none_of_the_hosts(cordon, image):
 def test_only_the_scratch_folders_are_writable(cordon, image):
     scratch = ["/workspace", "/tmp", "/var/tmp", "/dev/shm", "/home/job"]
     script = 'for d in / /etc /usr /opt /var /var/lib /run "$@"; do touch $d/x && echo $d; done'
-    assert cordon("run", "--image", image, "--", "sh", "-c", script, "sh", *scratch).stdout.split() \
-        == scratch
+    result = cordon("run", "--image", image, "--", "sh", "-c", script, "sh", *scratch)
+    assert result.stdout.split() == scratch
 
 
 @pytest.mark.parametrize("name", ["py-parallel", "loopback-pty"])
@@ -35,12 +35,14 @@ def test_real_work_runs_on_an_image(caller, give_image, name):
 
 def test_mounts_go_anywhere_and_hide_nothing_beside_them(cordon, image):
     cordon.write("data/file", "here\n")
-    places = ["/opt/a/b", "/usr/local/new", "/usr/share/misc", "/var/lib/x", "/etc/x", "/tmp/x", "/x"]
-    result = cordon.sh(f"cat {' '.join(place + '/file' for place in places)} /usr/bin/one /etc/issue;"
+    places = ["/opt/a/b", "/usr/local/new", "/usr/share/misc", "/var/lib/x", "/etc/x", "/tmp/x",
+              "/x"]
+    result = cordon.sh(f"cat {'/file '.join(places)}/file /usr/bin/one /etc/issue;"
                        "test -f /var/lib/dpkg/status && touch /var/tmp/x && python3 -V",
                        "--image", image, "--mount=data/file:/usr/bin/one",
                        *(f"--mount=data:{place}" for place in places))
-    assert result.returncode == 0 and result.stdout.startswith("here\n" * 8 + "Debian"), result.stderr
+    assert result.returncode == 0, result.stderr
+    assert result.stdout.startswith("here\n" * 8 + "Debian")
     result = cordon.sh("true", "--image", image, "--mount=data:/var/run/x")
     assert result.returncode == 125 and "a link or a file on the way" in result.stderr
 

@@ -93,7 +93,8 @@ def test_a_missing_skopeo_is_named(caller):
     without = {"env": {"PATH": str(caller.folder)}}
     assert (row()["verdict"], row(**without)["verdict"]) == ("pass", "fail")
     assert "install the package skopeo" in row(**without)["observed"]
-    assert "install the package skopeo" in caller("image", "pull", f"{REGISTRY}/a", **without).stderr
+    result = caller("image", "pull", f"{REGISTRY}/a", **without)
+    assert result.returncode == 2 and "install the package skopeo" in result.stderr
 
 
 @pytest.fixture
@@ -104,7 +105,8 @@ def registry(each_net):
         "version": "0.1", "http": {"addr": REGISTRY},
         "storage": {"filesystem": {"rootdirectory": str(net.folder / "registry")}}}))
     quiet = net.options(stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    with subprocess.Popen([*net.enter, "docker-registry", "serve", "registry.yml"], **quiet) as server:
+    command = [*net.enter, "docker-registry", "serve", "registry.yml"]
+    with subprocess.Popen(command, **quiet) as server:
         try:
             wait_for(lambda: net.bare("curl", "-s", f"http://{REGISTRY}/v2/").returncode == 0)
             yield net
@@ -145,7 +147,8 @@ def test_a_pull_follows_an_index_and_refuses_what_is_wrong(registry):
     assert json.loads(result.stdout)["image"] == f"tool@{index}"
     assert files_of(stored(registry, f"tool@{index}")) == ["ours"]
     registry("image", "remove", "tool")
-    blob = next(registry.folder.glob(f"registry/**/blobs/*/*/{layout.layers[0]['digest'][7:]}/data"))
+    layer = layout.layers[0]["digest"][7:]
+    blob = next(registry.folder.glob(f"registry/**/blobs/*/*/{layer}/data"))
     blob.write_bytes(blob.read_bytes()[:4] + b"X" + blob.read_bytes()[5:])
     result = registry("image", "pull", f"{REGISTRY}/tool")
     assert result.returncode == 2 and "digest" in result.stderr.lower()

@@ -19,7 +19,9 @@ static char scratch[] = "/dev/shm/cordon-fuzz-XXXXXX";
 
 static void remove_scratch(void)
 {
-    tree_remove(AT_FDCWD, scratch);
+    AUTO_CLOSE int fd = open(scratch, O_PATH | O_CLOEXEC);
+    if (tree_empty(fd) == 0)
+        rmdir(scratch);
 }
 
 static int open_scratch(void)
