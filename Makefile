@@ -5,7 +5,7 @@ SANITIZE := -Db_sanitize=address,undefined -Doptimization=1
 FUZZ_SECONDS ?= 10
 export CORDON_VM_ACCEL := tcg
 
-.PHONY: all vm-kernel demo test test-sanitized test-full fuzz lint format bench clean
+.PHONY: all vm-kernel demo test test-sanitized test-boundaries test-full fuzz lint format bench clean
 
 all:
 	@tools/need build
@@ -32,6 +32,12 @@ test-sanitized: vm-kernel
 	@ninja -C build/sanitized
 	meson test -C build/sanitized --print-errorlogs
 	CORDON_BUILD=build/sanitized $(PYTEST) -n 2 tests/e2e
+
+# A guest takes seconds to boot, so it gets one of the two callers.
+test-boundaries: all vm-kernel
+	@tools/need test
+	$(PYTEST) -n 2 -m everywhere --isolation=gvisor tests/e2e
+	$(PYTEST) -n 2 -m everywhere --isolation=vm --one-caller tests/e2e
 
 test-full: all vm-kernel
 	@tools/need test guest

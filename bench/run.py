@@ -8,6 +8,7 @@ from typing import Callable
 import false_alarms
 import gate
 import guest
+import gvisor
 import images
 import network
 import runners
@@ -31,6 +32,7 @@ def main() -> None:
             "network": lambda: network.main(scratch),
             "runners": runners.main,
             "guest": guest.main,
+            "gvisor": lambda: gvisor.main(scratch),
             "vm": lambda: vm.main(scratch),
         }
         for name in sys.argv[1:] or benchmarks:

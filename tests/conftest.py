@@ -39,10 +39,21 @@ def program():
     shutil.rmtree(folder)
 
 
+def pytest_addoption(parser):
+    parser.addoption("--isolation", default="native", choices=["native", "gvisor", "vm"],
+                     help="the boundary of every job; those marked `everywhere` pass on each")
+    parser.addoption("--one-caller", action="store_true", help="leave out root as a caller")
+
+
+def pytest_generate_tests(metafunc):
+    if "cordon" in metafunc.fixturenames:
+        callers = CALLERS[-1:] if metafunc.config.getoption("one_caller") else CALLERS
+        metafunc.parametrize("cordon", callers, indirect=True)
+
+
 @pytest.fixture
-def isolation():
-    """A test that is marked `everywhere` gets each in turn."""
-    return os.environ.get("CORDON_TEST_ISOLATION", "native")
+def isolation(request):
+    return request.config.getoption("isolation")
 
 
 def make_caller(program, uid, isolation):
@@ -52,7 +63,7 @@ def make_caller(program, uid, isolation):
     subprocess.run(["rm", "-rf", base], check=True)
 
 
-@pytest.fixture(params=CALLERS)
+@pytest.fixture
 def cordon(request, program, isolation):
     """Each test runs as root and as an ordinary user, if root runs the tests."""
     switches = request.param == "user" and os.geteuid() == 0

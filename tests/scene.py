@@ -22,6 +22,12 @@ def only_line(result):
     return lines[0]
 
 
+def descendants(pid):
+    children = [int(child) for path in pathlib.Path(f"/proc/{pid}/task").glob("*/children")
+                for child in path.read_text().split()]
+    return children + [below for child in children for below in descendants(child)]
+
+
 def files_in(folder):
     return sorted(str(path.relative_to(folder)) for path in folder.rglob("*")
                   if path.is_symlink() or not path.is_dir())

@@ -4,6 +4,7 @@
 #include <sys/utsname.h>
 
 #include "base/buffer.h"
+#include "boundary/gvisor/gvisor.h"
 #include "boundary/vm/vm.h"
 #include "confine/landlock.h"
 #include "image/import.h"
@@ -129,6 +130,7 @@ void checkup_run(struct checkup *checkup)
         try_job(checkup, &state, &plan);
     else
         add(checkup, "sandbox", true, VERDICT_UNKNOWN, "no job could be tried");
+    check_boundary(checkup, "gvisor", gvisor_survey);
     check_boundary(checkup, "vm", vm_survey);
     check_boundary(checkup, "pull", image_find_skopeo);
     plan_free(&plan);

@@ -50,6 +50,7 @@ def data(cordon):
     return folder
 
 
+@pytest.mark.everywhere
 def test_job_sees_only_granted_variables(cordon):
     env = {"CANARY": "tweet"}
     assert_only_bare_succeeds(cordon, ["printenv", "CANARY"], env=env)
@@ -57,6 +58,7 @@ def test_job_sees_only_granted_variables(cordon):
     assert cordon.sh("printenv CANARY", "-e", "CANARY", env=env).stdout == "tweet\n"
 
 
+@pytest.mark.everywhere
 def test_job_inherits_no_descriptor(cordon, data):
     with open(data / "file") as file:
         command = ["python3", "-c", f"import os; assert os.pread({file.fileno()}, 6, 0)"]
@@ -85,6 +87,7 @@ def test_job_can_neither_see_nor_signal_the_callers_processes(cordon):
             canary.kill()
 
 
+@pytest.mark.everywhere
 def test_job_cannot_connect_to_a_socket_by_path(cordon, data):
     with listening(socket.AF_UNIX, str(data / "socket")) as path:
         os.chmod(path, 0o777)
@@ -96,6 +99,7 @@ def test_job_cannot_connect_to_an_abstract_socket(cordon):
         assert_only_bare_succeeds(cordon, connect("AF_UNIX", name))
 
 
+@pytest.mark.everywhere
 def test_job_cannot_connect_to_the_hosts_loopback(cordon):
     with listening(socket.AF_INET, ("127.0.0.1", 0)) as address:
         assert_only_bare_succeeds(cordon, connect("AF_INET", address))
@@ -144,6 +148,7 @@ def test_a_mount_is_read_only(cordon, data, attempt):
     assert_only_bare_succeeds(cordon, ["sh", "-c", attempt], "--mount", "data:/workspace/data")
 
 
+@pytest.mark.everywhere
 def test_one_file_can_be_mounted_without_its_neighbours(cordon, data):
     cordon.write("data/neighbour")
     flags = ["--mount", str(data / "file")]
@@ -151,6 +156,7 @@ def test_one_file_can_be_mounted_without_its_neighbours(cordon, data):
     assert_only_bare_succeeds(cordon, ["sh", "-c", f"echo more >> {data}/file"], *flags)
 
 
+@pytest.mark.everywhere
 def test_a_mount_under_the_workspace_is_no_output(cordon, data):
     result = cordon.sh("cat deep/data/file one > copy", "--mount", "data:/workspace/deep/data",
                        "--mount", "data/file:/workspace/one", "--out", "out")
@@ -159,6 +165,7 @@ def test_a_mount_under_the_workspace_is_no_output(cordon, data):
     assert (cordon.folder / "out/copy").read_text() == "canary\n" * 2
 
 
+@pytest.mark.everywhere
 def test_a_mount_that_only_the_caller_can_read_is_readable(cordon):
     cordon.write("private/file", "mine\n", 0o600).parent.chmod(0o700)
     result = cordon.sh("cat /opt/private/file", "--mount", "private:/opt/private")

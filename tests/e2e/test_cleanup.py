@@ -62,6 +62,7 @@ def test_a_signal_to_cordon_ends_everything(cordon, number):
     assert_gone(cordon, cordon.record(), sleeper)
 
 
+@pytest.mark.everywhere
 def test_a_job_may_act_on_the_signal_first(cordon):
     script = "trap 'echo saved > file; exit 5' TERM; echo ready; sleep 50 & wait"
     with running(cordon, script, "--out", "out") as job:
@@ -70,6 +71,7 @@ def test_a_job_may_act_on_the_signal_first(cordon):
     assert (cordon.folder / "out/file").read_text() == "saved\n"
 
 
+@pytest.mark.everywhere
 def test_a_job_that_ignores_the_signal_is_killed(cordon):
     sleeper = Sleeper()
     with running(cordon, f"trap '' TERM; echo ready; {sleeper}") as job:
@@ -103,6 +105,7 @@ def test_gc_leaves_a_running_job_alone(cordon):
         assert finish(job).stdout == "alive\n"
 
 
+@pytest.mark.everywhere
 def test_a_job_finds_nothing_of_the_one_before(cordon):
     folders = '/workspace /tmp /var/tmp /dev/shm "$HOME"'
     look = f"find {folders} -name litter | wc -l"

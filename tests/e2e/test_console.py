@@ -79,6 +79,7 @@ def terminal():
         yield made
 
 
+@pytest.mark.everywhere
 def test_piped_bytes_pass_unchanged(cordon):
     data = b"".join(DANGEROUS.values()) + random.Random(1).randbytes(3 << 20)
     result = cordon("run", "--", "cat", input=data, text=False)
@@ -87,6 +88,7 @@ def test_piped_bytes_pass_unchanged(cordon):
     assert (stdout["bytes"], stdout["sha256"]) == (len(data), hashlib.sha256(data).hexdigest())
 
 
+@pytest.mark.everywhere
 def test_piped_bytes_pass_as_they_come(cordon):
     with running(cordon, "echo ready; cat", "--timeout", "30s") as job:
         for word in ("no newline", "more"):
@@ -102,6 +104,7 @@ def test_no_stdin_leaves_the_callers_alone(cordon):
     assert result.stdout == "0\nmine\n"
 
 
+@pytest.mark.everywhere
 def test_the_unread_part_of_a_stdin_file_is_given_back(cordon):
     rest = "line\n" * 50000
     cordon.write("list", "first\n" + rest)
@@ -121,6 +124,7 @@ def test_a_repl_runs_and_survives_ctrl_c(cordon, terminal):
     assert terminal.wait() == 7
 
 
+@pytest.mark.everywhere
 def test_ctrl_c_ends_a_plain_command(cordon, terminal):
     terminal.run(cordon, "sh", "-c", "echo ready; exec sleep 50")
     terminal.expect(b"ready")
@@ -128,6 +132,7 @@ def test_ctrl_c_ends_a_plain_command(cordon, terminal):
     assert terminal.wait() == 130
 
 
+@pytest.mark.everywhere
 def test_the_job_learns_of_a_resize(cordon, terminal):
     terminal.run(cordon, "sh", "-c", "trap 'stty size; exit 0' WINCH; stty size; sleep 50 & wait")
     terminal.expect(b"24 80")
@@ -176,6 +181,7 @@ def test_a_terminal_user_is_told_what_was_discarded(cordon, terminal):
     assert b"discarded result.txt; keep what a job writes with --out DIR" in terminal.read()
 
 
+@pytest.mark.everywhere
 def test_a_reader_that_leaves_ends_the_job_as_a_pipe_would(cordon):
     with running(cordon, "echo ready; exec head -c 50M /dev/zero") as job:
         job.stdout.close()
@@ -194,6 +200,7 @@ def test_a_closed_stdout_gets_one_line_and_loses_nothing(cordon):
     assert json.loads((cordon.folder / "record").read_text())["stdout"]["tail"] == "words\n"
 
 
+@pytest.mark.everywhere
 def test_log_and_record_have_no_secret_and_no_control_code(cordon):
     token = fake_token()
     result = cordon.sh("head -c 20; sleep 0.1; cat; echo complaint >&2", "--log", "log",
@@ -222,16 +229,19 @@ def test_a_character_split_between_reads_stays_whole(cordon):
     assert (cordon.folder / "log").read_bytes() == "€\n".encode()
 
 
+@pytest.mark.everywhere
 def test_a_loop_keeps_the_piped_lines_that_its_jobs_do_not_read(cordon):
     loop = 'printf "a\\nb\\nc\\n" | while read x; do "$0" run -- echo "$x"; done'
     assert cordon.bare("sh", "-c", loop, cordon.program).stdout == "a\nb\nc\n"
 
 
+@pytest.mark.everywhere
 def test_streams_that_go_to_one_place_keep_their_order(cordon):
     result = cordon.sh("for n in 1 2 3; do echo o$n; echo e$n >&2; done", stderr=subprocess.STDOUT)
     assert result.stdout.endswith("o1\ne1\no2\ne2\no3\ne3\n")
 
 
+@pytest.mark.everywhere
 def test_a_stalled_reader_costs_neither_the_outputs_nor_the_record(cordon):
     script = "echo kept > file.txt; head -c 10M /dev/zero"
     with cordon.start("run", "--timeout", "300ms", "--out", "out", "--", "sh", "-c", script,

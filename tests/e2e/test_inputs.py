@@ -14,6 +14,7 @@ CREDENTIALS = {
 }
 
 
+@pytest.mark.everywhere
 def test_an_input_is_a_private_writable_copy(cordon):
     file = cordon.write("project/sub/file", "before\n", 0o444)
     result = cordon.sh("cat sub/file && echo after > sub/file && rm -r sub", "--in", "project")
@@ -29,6 +30,7 @@ def test_inputs_go_where_they_are_named(cordon):
     assert result.stdout.split() == ["a", "one", "renamed", "x/y/a"]
 
 
+@pytest.mark.everywhere
 def test_a_script_stays_executable(cordon):
     cordon.write("tool", "#!/bin/sh\necho ran\n", 0o700)
     assert cordon("run", "--in", ".", "--", "./tool").stdout == "ran\n"
@@ -84,6 +86,7 @@ def test_too_many_inputs_are_refused_naming_the_fullest_folder(cordon):
     assert "largest are many (" in only_line(result) and only_line(result).endswith("--inodes")
 
 
+@pytest.mark.everywhere
 def test_links_are_copied_as_links(cordon):
     canary = cordon.write("outside/canary", "tweet\n")
     project = cordon.write("project/file", "inside\n").parent
@@ -103,6 +106,7 @@ def test_cordons_own_files_beneath_an_input_are_left_out(cordon):
     assert files_in(cordon.folder / "results") == ["earlier"]
 
 
+@pytest.mark.everywhere
 def test_workdir_is_where_the_job_starts(cordon):
     cordon.write("sub/file")
     assert cordon.sh("pwd; ls", "--in", ".", "--workdir", "sub").stdout == "/workspace/sub\nfile\n"

@@ -21,6 +21,8 @@ def assert_hit(record, result, limit):
     enforcer = record["limits"][limit]["enforced_by"]
     if limit in ENFORCERS:
         assert enforcer == ENFORCERS[limit]
+    elif (limit, record["runtime"]["isolation"]) == ("pids", "gvisor"):
+        assert enforcer == "rlimit"
     elif enforcer not in CGROUPS:
         assert enforcer == FALLBACKS[limit]
         assert f"{limit} ({enforcer})" in record["runtime"]["weaknesses"][0]
@@ -42,6 +44,7 @@ def test_a_modest_job_hits_no_limit(cordon):
     assert not any(limit["hit"] for limit in limits.values())
 
 
+@pytest.mark.everywhere
 def test_timeout_ends_a_job_that_ignores_signals(cordon):
     result = cordon.sh("trap '' TERM INT HUP; sleep 30; echo survived", "--timeout", "200ms")
     assert_stopped(cordon, result, "timeout", 124)
@@ -67,6 +70,7 @@ def test_timeout_holds_while_the_supervisor_is_stopped(cordon):
         assert_stopped(cordon, finish(job), "timeout", 124)
 
 
+@pytest.mark.everywhere
 def test_cpu_time_ends_a_busy_job_and_not_an_idle_one(cordon):
     assert cordon.sh("sleep 0.4", "--cpu-time", "300ms").returncode == 0
     assert_stopped(cordon, cordon.python(SPIN.format(5), "--cpu-time", "300ms"), "cpu_time")
@@ -97,12 +101,14 @@ def test_cpus_slows_or_pins_a_job(cordon):
     "python3 -c 'import time; held = b\"x\" * (20 << 20); time.sleep(10)' & done; wait",
     "head -c 128M /dev/zero > /tmp/file; sleep 10",
 ], ids=["one-process", "many-processes", "scratch-file"])
+@pytest.mark.everywhere
 def test_memory_ends_a_job(cordon, script):
     result = cordon.sh(script, "--memory", "64M")
     assert_stopped(cordon, result, "memory")
     assert "(64M)" in only_line(result)
 
 
+@pytest.mark.everywhere
 def test_pids_makes_fork_fail(cordon):
     code = ("import os, time\n"
             "for forked in range(40):\n"
@@ -123,6 +129,7 @@ def test_disk_is_shared_by_all_scratch_folders(cordon):
     assert_hit(cordon.record(), result, "disk")
 
 
+@pytest.mark.everywhere
 def test_inodes_bounds_the_number_of_files(cordon):
     result = cordon.sh("touch $(seq 100) || { ls | wc -l; exit 1; }", "--inodes", "50")
     assert (result.returncode, result.stdout) == (1, "50\n")
@@ -134,12 +141,14 @@ def test_inodes_bounds_the_number_of_files(cordon):
     (["dd", "if=/dev/zero", "of=file", "bs=1M", "count=2"], 128 + signal.SIGXFSZ),
     (["python3", "-c", "open('file', 'wb').write(bytes(2 << 20))"], 1),
 ], ids=["SIGXFSZ", "EFBIG"])
+@pytest.mark.everywhere
 def test_file_size_bounds_one_file(cordon, command, status):
     result = cordon("run", "--file-size", "1M", "--", *command)
     assert result.returncode == status
     assert_hit(cordon.record(), result, "file_size")
 
 
+@pytest.mark.everywhere
 def test_output_counts_both_streams_to_the_byte(cordon):
     script = "head -c 512 /dev/zero; head -c {} /dev/zero >&2"
     assert cordon.sh(script.format(512), "--output", "1K").returncode == 0

@@ -40,6 +40,7 @@ def way(request, net):
     assert (443, bool(narrowing)) in connections(net, "port", "tls_ended")
 
 
+@pytest.mark.everywhere
 def test_only_a_granted_host_is_reached(each_net):
     site, other = web(each_net), web(each_net, OTHER_PUBLIC)
     script = f"{CURL} http://api.test/; {CURL} http://other.test/; env | grep -i _proxy"
@@ -94,6 +95,7 @@ def test_psql_reaches_a_private_database(net):
     assert result.stdout == "42\n", result.stderr
 
 
+@pytest.mark.everywhere
 def test_a_private_grant_opens_one_port_of_the_hosts_loopback(each_net):
     site = web(each_net, "127.0.0.1", (8000, 8001))
     for host in "localhost", "127.0.0.1":
@@ -108,6 +110,7 @@ def test_a_private_grant_opens_one_port_of_the_hosts_loopback(each_net):
     (f"{PUBLIC}:80", f"--allow-host {PUBLIC}"),
     (f"{PRIVATE}:80", f"--allow-private {PRIVATE}:80"),
 ])
+@pytest.mark.everywhere
 def test_another_port_or_a_bare_address_fails_at_once(net, url, advice):
     sites = web(net, ports=(80, 8080)), web(net, PRIVATE)
     script = f"{CURL} http://{url}/"
@@ -153,6 +156,7 @@ def test_a_public_grant_opens_no_private_or_own_address(net, host, address):
     assert net.sh(f"{STATUS} http://{host}/", "--allow-private", f"{host}:80").stdout == "200 "
 
 
+@pytest.mark.everywhere
 def test_no_datagram_leaves(net):
     packets = datagrams(net, PUBLIC, 443, lambda packet: packet)
     code = f"""import socket
@@ -194,6 +198,7 @@ def test_a_server_may_speak_first(net):
     assert result.stdout == "b'220 ready\\r\\n'\nb'quit\\r\\n'\n"
 
 
+@pytest.mark.everywhere
 def test_every_byte_arrives_around_a_close(net):
     serve(net, lambda connection: connection.sendall(bytes(200_000)), 7000)
     serve(net, lambda connection: connection.sendall(read_to_end(connection) * (1 << 18)), 7001)
@@ -204,6 +209,7 @@ s = connect(7001); s.send(b"ask\\n"); s.shutdown(socket.SHUT_WR); print(len(rest
     assert result.stdout == f"{{200000}}\n{1 << 20}\n", result.stderr
 
 
+@pytest.mark.everywhere
 def test_a_reset_does_not_look_like_an_end(net):
     def abort(connection):
         connection.recv(9)

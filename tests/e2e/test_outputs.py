@@ -25,6 +25,7 @@ def out(cordon):
     return cordon.folder / "out"
 
 
+@pytest.mark.everywhere
 def test_only_what_the_job_created_or_changed_is_released(cordon, out):
     for name in ("same", "touched", "changed"):
         cordon.write(f"in/{name}", "old\n")
@@ -37,6 +38,7 @@ def test_only_what_the_job_created_or_changed_is_released(cordon, out):
     assert (entry["size"], entry["sha256"]) == (4, hashlib.sha256(b"new\n").hexdigest())
 
 
+@pytest.mark.everywhere
 def test_ordinary_names_and_hard_links_are_released(cordon, out):
     names = ["notes..md", "run-12:30.log", "résumé 1.txt", "-rf", "n" * 255]
     script = "echo text > first; " + "; ".join(f"ln first './{name}'" for name in names)
@@ -54,6 +56,7 @@ def test_ordinary_names_and_hard_links_are_released(cordon, out):
     ("python3 -c 'import socket as s; s.socket(s.AF_UNIX).bind(\"bad\")'", "special"),
     ("echo text > bad; chmod u+s bad", "special"),
 ], ids=["absolute-link", "link-up", "control", "bidi", "fifo", "socket", "setuid"])
+@pytest.mark.everywhere
 def test_what_is_never_allowed_is_held_and_the_rest_released(cordon, out, script, kind):
     result = cordon.sh(f"echo text > fine; {script}", *OUT, "--allow-output", "symlink",
                        "--allow-output", "executable")
@@ -114,6 +117,7 @@ def test_a_required_output_must_be_delivered(cordon, script, status, missing):
     assert ("required output report" in result.stderr) == bool(missing)
 
 
+@pytest.mark.everywhere
 def test_a_job_that_a_limit_ends_still_releases_its_work(cordon, out):
     result = cordon.sh("echo partial > file; yes | head -c 2K", *OUT, "--output", "1K")
     assert (result.returncode, (out / "file").read_text()) == (137, "partial\n")
@@ -158,6 +162,7 @@ def test_nothing_is_written_through_a_link_in_the_destination(cordon, out):
     assert canary.read_text() == "new\n"
 
 
+@pytest.mark.everywhere
 def test_outputs_with_no_permissions_are_released_readable(cordon):
     result = cordon.sh("mkdir d; echo text > d/file; chmod 000 d/file d .", *OUT)
     assert result.returncode == 0, result.stderr
@@ -172,6 +177,7 @@ def test_a_tree_too_deep_to_name_is_held_and_destroyed(cordon, out):
     assert (out / "fine").exists() and cordon.record()["cleanup"]["verdict"] == "pass"
 
 
+@pytest.mark.everywhere
 def test_a_change_that_keeps_size_and_time_is_released(cordon, out):
     cordon.write("file", "before")
     code = ("import mmap, os; was = os.stat('file')\n"

@@ -44,6 +44,7 @@ def test_a_value_that_the_callers_shell_expanded_is_refused(caller, words):
     assert VALUE not in result.stdout + result.stderr and not holders(caller.state)
 
 
+@pytest.mark.everywhere
 def test_the_server_gets_the_value_and_the_job_a_placeholder(each_net):
     site = web(each_net)
     result = each_net.sh(
@@ -194,6 +195,7 @@ def test_minting_needs_leave(net):
     assert not issuer.read("minted")
 
 
+@pytest.mark.everywhere
 def test_a_minted_value_is_used_and_then_revoked(each_net):
     site, issuer = web(each_net), Issuer(each_net)
     with running(each_net, f"{USE} > /dev/null; {WAIT}", *issuer.flags) as process:

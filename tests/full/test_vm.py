@@ -1,4 +1,4 @@
-"""What is true of the VM alone. What all boundaries share is in tests/e2e/test_boundaries.py."""
+"""What is true of the VM alone. What all boundaries share is marked `everywhere`."""
 import contextlib
 import json
 import os
@@ -10,14 +10,9 @@ import sys
 import time
 
 from harness import KERNEL, ROOT, said
+from scene import descendants
 
 VM = "--isolation=vm"
-
-
-def descendants(pid):
-    children = [int(child) for path in pathlib.Path(f"/proc/{pid}/task").glob("*/children")
-                for child in path.read_text().split()]
-    return children + [below for child in children for below in descendants(child)]
 
 
 @contextlib.contextmanager

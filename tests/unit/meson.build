@@ -8,6 +8,7 @@ seccomp = dependency('libseccomp')
 foreach name : [
   'address',
   'base',
+  'channel',
   'exchange',
   'filter',
   'terminal_filter',

@@ -136,11 +136,15 @@ static int prepare(const struct boundary_order *order, struct engine_launch *lau
     return 0;
 }
 
-char *gvisor_survey(const struct state *state, struct error *err)
+char *gvisor_survey(struct error *err)
 {
+    AUTO_STATE struct state state;
+    if (state_open(&state, err) < 0)
+        return NULL;
     AUTO_FREE char *program = tool_find("runsc", "runsc", err);
-    const char *platform = program ? choose_platform(program, state, err) : NULL;
-    return platform ? describe(platform) : NULL;
+    const char *platform = program ? choose_platform(program, &state, err) : NULL;
+    AUTO_FREE char *description = platform ? describe(platform) : NULL;
+    return description ? xformat("%s, from %s", description, program) : NULL;
 }
 
 const struct engine gvisor_engine = { .name = "gvisor", .sees_outer = true, .prepare = prepare };

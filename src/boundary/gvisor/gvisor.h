@@ -7,4 +7,4 @@
 extern const struct engine gvisor_engine;
 
 /* For doctor: what a job would run on. The caller frees; NULL if something is missing. */
-char *gvisor_survey(const struct state *state, struct error *err);
+char *gvisor_survey(struct error *err);

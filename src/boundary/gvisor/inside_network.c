@@ -52,7 +52,8 @@ int inside_open_network(struct boundary *boundary, struct error *err)
         return 0;
     int raw = socket(AF_INET, SOCK_RAW | SOCK_CLOEXEC | SOCK_NONBLOCK, IPPROTO_TCP);
     /* Every address becomes the job's own, so that an attempt on any of them is seen. */
-    if (add_socket(boundary, GATEWAY_ATTEMPTS, raw) < 0 || add_address(AF_INET, (uint8_t[]){ 127, 0, 0, 2 }, 0) < 0)
+    if (add_socket(boundary, GATEWAY_ATTEMPTS, raw) < 0 ||
+        add_address(AF_INET, (uint8_t[]){ 127, 0, 0, 2 }, 0) < 0)
         return error_errno(err, "set up the job's network");
     VECTOR_EACH (door, &boundary->doors)
         if (open_door(boundary, door) < 0)

@@ -128,8 +128,12 @@ static void new_privileges(char **none)
 static bool is_other_kernel(const char *boot_id)
 {
     AUTO_BUFFER struct buffer own = { 0 };
-    return strcmp(boot_id, "any") != 0 && read_file(AT_FDCWD, PROBE_BOOT_ID, 64, &own) == 0 &&
-           !strstr(buffer_text(&own), boot_id);
+    if (strcmp(boot_id, "any") == 0)
+        return false;
+    /* The caller's kernel has this file, and an older gVisor has only its neighbours. */
+    if (read_file(AT_FDCWD, PROBE_BOOT_ID, 64, &own) < 0)
+        return errno == ENOENT && access("/proc/sys/kernel/hostname", F_OK) == 0;
+    return !strstr(buffer_text(&own), boot_id);
 }
 
 /* KIND CALLER'S-NAMESPACE CALLER'S-BOOT */
@@ -137,10 +141,10 @@ static void shares_namespace(char **words)
 {
     char own[64] = "";
     AUTO_FREE char *path = xformat("/proc/self/ns/%s", words[0]);
-    if (readlink(path, own, sizeof(own) - 1) < 0)
+    if (is_other_kernel(words[2]))
+        probe_say(false, "it runs on another kernel, which has none of the caller's namespaces");
+    else if (readlink(path, own, sizeof(own) - 1) < 0)
         dprintf(STDOUT_FILENO, PROBE_UNSURE "cannot read %s\n", path);
-    else if (is_other_kernel(words[2]))
-        probe_say(false, "it is in %s of another kernel", own);
     else
         probe_say(strcmp(own, words[1]) == 0, "it is in %s, and the caller in %s", own, words[1]);
 }
