@@ -28,27 +28,29 @@ static bool holds_writable(const struct init *init, const char *place)
     return false;
 }
 
-static bool is_empty(int folder_fd, const char *name)
+static bool is_empty(const char *place)
 {
-    AUTO_CLOSEDIR DIR *folder = folder_open(folder_fd, name);
+    AUTO_CLOSEDIR DIR *folder = folder_open(AT_FDCWD, place);
     return folder && !folder_next(folder) && !errno;
 }
 
-/* Devices, FIFOs and sockets are left out. Half of a root's folders are empty, and need no mount.
- */
-static int show(int folder_fd, const char *name, mode_t mode, const char *place)
+/* EEXIST where the job has something of its own. */
+static int make_place(int folder_fd, const char *name, int type, const char *place)
 {
     char target[PATH_MAX] = "";
-    if (S_ISLNK(mode))
+    if (type == DT_LNK)
         return readlinkat(folder_fd, name, target, PATH_MAX - 1) < 0 ? -1 : symlink(target, place);
-    if (!S_ISDIR(mode) && !S_ISREG(mode))
-        return 0;
-    if ((S_ISDIR(mode) ? mkdir(place, 0755) : mknod(place, S_IFREG | 0444, 0)) < 0)
-        return -1;
-    if (S_ISDIR(mode) && is_empty(folder_fd, name))
-        return 0;
-    AUTO_FREE char *source = path_join(fd_path(folder_fd).text, name);
-    return mount(source, place, NULL, MS_BIND, NULL);
+    return type == DT_DIR ? mkdir(place, 0755) : mknod(place, S_IFREG | 0444, 0);
+}
+
+static int type_of(int folder_fd, const struct dirent *entry)
+{
+    struct stat status;
+    if (entry->d_type != DT_UNKNOWN)
+        return entry->d_type;
+    return fstatat(folder_fd, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) < 0
+               ? -1
+               : (int)IFTODT(status.st_mode);
 }
 
 static int graft(const struct init *init, int folder_fd, const char *path, struct error *err);
@@ -69,19 +71,28 @@ static int merge(const struct init *init, int folder_fd, const char *name, const
     return graft(init, theirs, place, err);
 }
 
-static int graft_entry(const struct init *init, int folder_fd, const char *name, const char *place,
-                       struct error *err)
+/* Devices, FIFOs and sockets are left out. */
+static int graft_entry(const struct init *init, int folder_fd, const struct dirent *entry,
+                       const char *place, struct error *err)
 {
-    struct stat theirs, own;
-    if (fstatat(folder_fd, name, &theirs, AT_SYMLINK_NOFOLLOW) < 0)
+    const char *name = entry->d_name;
+    int type = type_of(folder_fd, entry);
+    if (type < 0)
         return error_errno(err, "look at the image's /%s", place);
-    if (lstat(place, &own) == 0) {
-        if (!S_ISDIR(own.st_mode) || !S_ISDIR(theirs.st_mode) || is_the_jobs_own(init, place))
-            return 0;
-        if (rmdir(place) < 0)
-            return merge(init, folder_fd, name, place, err);
-    }
-    if (show(folder_fd, name, theirs.st_mode, place) < 0)
+    if ((type != DT_DIR && type != DT_REG && type != DT_LNK) || is_the_jobs_own(init, place))
+        return 0;
+    bool taken = make_place(folder_fd, name, type, place) < 0;
+    if (taken && errno != EEXIST)
+        return error_errno(err, "make a place for the image's /%s", place);
+    struct stat own;
+    if (taken && (type != DT_DIR || lstat(place, &own) < 0 || !S_ISDIR(own.st_mode)))
+        return 0;
+    if (taken && !is_empty(place))
+        return merge(init, folder_fd, name, place, err);
+    if (type == DT_LNK)
+        return 0;
+    AUTO_FREE char *source = path_join(fd_path(folder_fd).text, name);
+    if (mount(source, place, NULL, MS_BIND, NULL) < 0)
         return error_errno(err, "mount the image's /%s", place);
     return 0;
 }
@@ -91,7 +102,7 @@ static int graft(const struct init *init, int folder_fd, const char *path, struc
     AUTO_CLOSEDIR DIR *folder = folder_open(folder_fd, ".");
     for (struct dirent *entry; folder && (entry = folder_next(folder));) {
         AUTO_FREE char *place = path_join(path, entry->d_name);
-        if (graft_entry(init, folder_fd, entry->d_name, place, err) < 0)
+        if (graft_entry(init, folder_fd, entry, place, err) < 0)
             return -1;
     }
     return errno ? error_errno(err, "list the image's /%s", path) : 0;
