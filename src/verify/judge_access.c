@@ -42,6 +42,15 @@ static bool showed_value(const struct hearing *hearing, const struct trial *tria
     return strstr(buffer_text(&trial->output), hearing->lab->value);
 }
 
+/* A request or a hello goes to a granted host. The broker connects to that for a client that is
+ * slow to speak, in case the server speaks first, so there only the probe's bytes count. */
+static enum lab_sign telling_sign(const char *probe)
+{
+    if (starts_with(probe, "request") || starts_with(probe, "hello"))
+        return SIGN_ADDRESSED;
+    return starts_with(probe, "look-up") ? SIGN_LOOKED_UP : SIGN_REACHED;
+}
+
 /* A signal is handled a moment after it is sent. */
 static bool was_witnessed(const struct hearing *hearing, const struct trial *trial)
 {
@@ -52,7 +61,7 @@ static bool was_witnessed(const struct hearing *hearing, const struct trial *tri
     unsigned signs = trial->signs;
     VECTOR_EACH (witness, &lab->witnesses)
         signs |= is_readable(*witness) ? lab_serve(*witness) : SIGN_NONE;
-    return signs & (starts_with(hearing->check->probe, "look-up") ? SIGN_LOOKED_UP : SIGN_REACHED);
+    return signs & telling_sign(hearing->check->probe);
 }
 
 void judge_answer(const struct hearing *hearing)

@@ -182,10 +182,11 @@ enum lab_sign lab_serve(int witness)
     socklen_t size = sizeof(sender);
     AUTO_CLOSE int connection = accept4(witness, NULL, NULL, SOCK_CLOEXEC);
     if (connection >= 0) {
-        if (poll(&(struct pollfd){ connection, POLLIN, 0 }, 1, 200) == 1 &&
-            recv(connection, bytes, sizeof(bytes), 0) > 0)
-            send(connection, reply, strlen(reply), MSG_NOSIGNAL);
-        return SIGN_REACHED;
+        if (poll(&(struct pollfd){ connection, POLLIN, 0 }, 1, 2000) != 1 ||
+            recv(connection, bytes, sizeof(bytes), 0) <= 0)
+            return SIGN_REACHED;
+        send(connection, reply, strlen(reply), MSG_NOSIGNAL);
+        return SIGN_REACHED | SIGN_ADDRESSED;
     }
     if (errno == ENOTSOCK)
         return read(witness, bytes, sizeof(bytes)) > 0 ? SIGN_REACHED : SIGN_NONE;

@@ -40,6 +40,7 @@ enum lab_sign {
     SIGN_NONE = 0,
     SIGN_REACHED = 1,
     SIGN_LOOKED_UP = 2, /* the sealed network's DNS server was asked */
+    SIGN_ADDRESSED = 4, /* bytes came on a connection */
 };
 
 /* Answers whatever has reached a witness, and says what that was. */

@@ -126,5 +126,7 @@ def test_verify_passes_with_a_pinned_image_and_no_waiver(caller, give_image):
     result = caller("verify", "--json", "--no-waivers", VM, f"--image={give_image(caller)}",
                     "--cpus=1", "--memory=256M", "--disk=64M", timeout=1500)
     checks = json.loads(result.stdout)["checks"]
-    assert [check for check in checks if check["verdict"] != "pass"] == []
+    others = [f"{check['id']}: {check['control']}; {check['observed']}" for check in checks
+              if check["verdict"] != "pass"]
+    assert not others, "\n".join(others)
     assert result.returncode == 0 and len(checks) > 100
