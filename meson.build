@@ -32,7 +32,8 @@ core_arguments = fuzzing ? ['-fsanitize=fuzzer-no-link'] : []
 # Each folder adds its files to `sources`.
 sources = []
 foreach folder : ['base', 'formats', 'secrets', 'archive', 'host', 'limits', 'confine', 'profile',
-                  'record', 'console', 'gate', 'egress', 'image', 'boundary', 'job', 'verify', 'cli']
+                  'record', 'console', 'gate', 'egress', 'image', 'boundary', 'job', 'verify',
+                  'recover', 'cli']
   subdir('src' / folder)
 endforeach
 

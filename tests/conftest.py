@@ -45,10 +45,13 @@ def pytest_addoption(parser):
     parser.addoption("--one-caller", action="store_true", help="leave out root as a caller")
 
 
-def pytest_generate_tests(metafunc):
-    if "cordon" in metafunc.fixturenames:
-        callers = CALLERS[-1:] if metafunc.config.getoption("one_caller") else CALLERS
-        metafunc.parametrize("cordon", callers, indirect=True)
+def pytest_collection_modifyitems(config, items):
+    def has_other_caller(item):
+        return hasattr(item, "callspec") and item.callspec.params.get("cordon") == "root"
+
+    if config.getoption("one_caller"):
+        config.hook.pytest_deselected(items=list(filter(has_other_caller, items)))
+        items[:] = [item for item in items if not has_other_caller(item)]
 
 
 @pytest.fixture
@@ -63,7 +66,7 @@ def make_caller(program, uid, isolation):
     subprocess.run(["rm", "-rf", base], check=True)
 
 
-@pytest.fixture
+@pytest.fixture(params=CALLERS)
 def cordon(request, program, isolation):
     """Each test runs as root and as an ordinary user, if root runs the tests."""
     switches = request.param == "user" and os.geteuid() == 0

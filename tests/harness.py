@@ -57,6 +57,11 @@ class Cordon:
     def is_root(self):
         return self.uid is None and os.geteuid() == 0
 
+    @property
+    def moment(self):
+        """Seconds in which a shell surely starts."""
+        return {"native": "0.3", "gvisor": "1", "vm": "3"}[self.isolation]
+
     def own(self, path):
         """Gives a tree that the test made to this caller."""
         if self.uid is not None:

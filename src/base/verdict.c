@@ -1,11 +1,20 @@
 #include "base/verdict.h"
 
 #include <stdio.h>
+#include <string.h>
 
 const char *verdict_name(enum verdict verdict)
 {
     static const char *const names[] = { "unknown", "fail", "waived", "pass" };
     return names[verdict];
+}
+
+enum verdict verdict_named(const char *name)
+{
+    for (enum verdict verdict = VERDICT_FAIL; name && verdict <= VERDICT_PASS; verdict++)
+        if (strcmp(name, verdict_name(verdict)) == 0)
+            return verdict;
+    return VERDICT_UNKNOWN;
 }
 
 enum verdict verdict_worst(enum verdict first, enum verdict second)

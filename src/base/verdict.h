@@ -16,6 +16,8 @@ struct observation {
 };
 
 const char *verdict_name(enum verdict verdict);
+/* Unknown for NULL, and for any other word. */
+enum verdict verdict_named(const char *name);
 /* Fail is worst, then unknown, waived and pass. */
 enum verdict verdict_worst(enum verdict first, enum verdict second);
 struct observation observe(enum verdict verdict, const char *format, ...) PRINTF_LIKE(2, 3);

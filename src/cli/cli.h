@@ -5,6 +5,7 @@
 #include <stdbool.h>
 
 #include "base/notice.h"
+#include "base/verdict.h"
 #include "gate/gate.h"
 #include "image/image.h"
 #include "profile/request.h"
@@ -16,6 +17,11 @@ enum {
     EXIT_USAGE = 2,
     EXIT_UNKNOWN = 3,
 };
+
+static inline int verdict_status(enum verdict verdict)
+{
+    return verdict == VERDICT_FAIL ? EXIT_NO : verdict == VERDICT_UNKNOWN ? EXIT_UNKNOWN : EXIT_YES;
+}
 
 struct flag {
     const char *name;     /* "--out" */
@@ -56,6 +62,8 @@ void say(const char *format, ...) PRINTF_LIKE(1, 2);
 extern const struct notifier say_notifier;
 /* Says the error and returns `status`. */
 int fail(const struct error *err, int status);
+/* Adds to the action log, and says so if it cannot. Takes `details`. */
+void note_action(const struct state *state, const char *action, json_t *details);
 /* One escaped line on stdout. */
 void print_line(const char *format, ...) PRINTF_LIKE(1, 2);
 /* Prints the value and takes it. */
@@ -75,3 +83,6 @@ int command_image(char **argv);
 int command_ps(char **argv);
 int command_kill(char **argv);
 int command_gc(char **argv);
+int command_pause(char **argv);
+int command_resume(char **argv);
+int command_log(char **argv);

@@ -20,12 +20,15 @@ static const struct command {
     { "run", command_run, STATUS_FAILED, "Run one command in a disposable sandbox." },
     { "verify", command_verify, EXIT_USAGE, "Prove that a profile holds on this machine." },
     { "doctor", command_doctor, EXIT_USAGE, "Say what this machine can enforce." },
-    { "profile", command_profile, EXIT_USAGE, "Write a profile, or check one." },
+    { "profile", command_profile, EXIT_USAGE, "Write, check, approve and restore profiles." },
     { "release", command_release, EXIT_USAGE, "Pass a folder or a file through the output gate." },
     { "image", command_image, EXIT_USAGE, "Keep root file systems, pinned by digest." },
     { "ps", command_ps, EXIT_USAGE, "List running jobs." },
     { "kill", command_kill, EXIT_USAGE, "End a job." },
     { "gc", command_gc, EXIT_USAGE, "Clean up after jobs whose supervisor died." },
+    { "pause", command_pause, EXIT_USAGE, "Stop new jobs and releases, and cut off running jobs." },
+    { "resume", command_resume, EXIT_USAGE, "Lift the pause, if the evidence allows." },
+    { "log", command_log, EXIT_USAGE, "Show the action log, or check its chain." },
 };
 
 static int print_overview(void)

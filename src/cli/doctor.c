@@ -49,5 +49,5 @@ int command_doctor(char **argv)
             verdict = verdict_worst(verdict, item->verdict);
     (json ? print_report : print_table)(&checkup, verdict);
     checkup_free(&checkup);
-    return verdict == VERDICT_PASS ? EXIT_YES : verdict == VERDICT_FAIL ? EXIT_NO : EXIT_UNKNOWN;
+    return verdict_status(verdict);
 }

@@ -18,6 +18,7 @@
 
 /* One command, once its words are read and the store is open. */
 struct call {
+    const struct state *state;
     struct image_store store;
     struct strings operands;
     const char *json, *most_size;
@@ -52,6 +53,8 @@ static void print_imported(const struct call *call, const struct imported *impor
                         json_pack("{sI sI}", "special_files",
                                   (json_int_t)imported->specials_dropped, "setuid_bits",
                                   (json_int_t)imported->bits_dropped));
+    note_action(call->state, "image-import",
+                json_pack("{sO}", "image", json_object_get(image, "image")));
     if (imported->lacks_system)
         say("%s has neither /bin nor /usr; if its root lies in a folder of it, import that folder",
             facts->name);
@@ -209,7 +212,7 @@ static int check(struct call *call)
         say("to repair an image, " STORE_REPAIR);
     else if (!call->operands.count)
         say("there are no images to check");
-    return verdict == VERDICT_PASS ? EXIT_YES : verdict == VERDICT_FAIL ? EXIT_NO : EXIT_UNKNOWN;
+    return verdict_status(verdict);
 }
 
 static int remove_images(struct call *call)
@@ -229,6 +232,8 @@ static int remove_images(struct call *call)
         json_t *image = image_json(reference.name, digest, NULL);
         json_object_set_new(image, "freed", json_boolean(freed));
         json_array_append_new(removed, image);
+        note_action(call->state, "image-remove",
+                    json_pack("{sO}", "image", json_object_get(image, "image")));
         if (!call->json && freed)
             print_line("removed %s", json_string_value(json_object_get(image, "image")));
         else if (!call->json)
@@ -279,6 +284,7 @@ static int perform(const struct action *action, char **argv)
     struct error err;
     AUTO_STATE struct state state = { .fd = -1 };
     int status;
+    call.state = &state;
     if (cli_read(&line, argv, &call.operands, &status))
         status = state_open(&state, &err) < 0 || image_store_open(&state, &call.store, &err) < 0
                      ? fail(&err, EXIT_USAGE)

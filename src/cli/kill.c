@@ -34,6 +34,8 @@ static int kill_jobs(const struct state *state, const struct strings *ids, bool 
         else
             strings_add(&killed, *id);
     }
+    if (killed.count)
+        note_action(state, "kill", json_pack("{so}", "jobs", json_texts(&killed)));
     if (json)
         print_json(json_pack("{ss so}", "schema", "cordon.kill/1", "killed", json_texts(&killed)));
     for (size_t i = 0; !json && i < killed.count; i++)

@@ -6,7 +6,7 @@
 #include "base/fd.h"
 #include "base/text.h"
 #include "base/verdict.h"
-#include "cli/cli.h"
+#include "cli/operator.h"
 #include "formats/json_text.h"
 #include "profile/draft.h"
 #include "profile/fields.h"
@@ -294,9 +294,7 @@ static int report(const struct request *request, bool as_json)
     if (review_profile(request, &review, &err) < 0) {
         fail(&err, status);
     } else {
-        status = review.verdict == VERDICT_PASS   ? EXIT_YES
-                 : review.verdict == VERDICT_FAIL ? EXIT_NO
-                                                  : EXIT_UNKNOWN;
+        status = verdict_status(review.verdict);
         if (as_json)
             print_json(review_json(&review));
         else
@@ -341,17 +339,21 @@ static int profile_check(char **argv)
 
 int command_profile(char **argv)
 {
-    static const char *const names[] = { "init", "check", NULL };
-    static int (*const actions[])(char **argv) = { profile_init, profile_check };
+    static const char *const names[] = { "init", "check", "add", "list", "rollback", NULL };
+    static int (*const actions[])(char **argv) = { profile_init, profile_check, profile_add,
+                                                   profile_list, profile_rollback };
     const char *word = argv[1];
     if (!word) {
-        say("cordon profile needs init or check; see cordon profile --help");
+        say("cordon profile needs init, check, add, list or rollback; see cordon profile --help");
         return EXIT_USAGE;
     }
     if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0) {
-        puts("Usage: cordon profile init|check [flags]\n\n"
+        puts("Usage: cordon profile init|check|add|list|rollback [flags]\n\n"
              "  init      Write a commented starter profile.\n"
-             "  check     Print what a profile grants, and why.\n\n"
+             "  check     Print what a profile grants, and why.\n"
+             "  add       Verify a profile, and store it as the next approved version.\n"
+             "  list      List the added and the bundled profiles.\n"
+             "  rollback  Restore the last verified version.\n\n"
              "Example:\n  cordon profile init job.yaml && cordon profile check job.yaml");
         return EXIT_YES;
     }

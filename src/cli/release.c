@@ -7,6 +7,8 @@
 #include "formats/json_text.h"
 #include "gate/quarantine.h"
 #include "host/places.h"
+#include "record/pause.h"
+#include "secrets/secrets.h"
 
 struct release {
     const char *json, *unpack, *job;
@@ -88,10 +90,24 @@ static int list_outputs(struct release *release, const struct request *request,
         return error_set(err,
                          "cordon release takes SRC DEST, --unpack ARCHIVE DEST, or --job ID DEST");
     if (state_open(&release->state, err) < 0 ||
+        pause_refuse(&release->state, "the release", err) < 0 ||
         request_plan_outputs(request, &release->plan, err) < 0)
         return -1;
     return release->job ? list_quarantine(release, operands->items[0], err)
                         : list_source(release, operands->items, err);
+}
+
+static void note_release(const struct release *release)
+{
+    json_int_t counts[2] = { 0 };
+    VECTOR_EACH (output, &release->result.outputs)
+        counts[output->verdict == OUTPUT_RELEASED] += !S_ISDIR(output->mode);
+    AUTO_FREE char *source = secret_mask(release->job ? release->job : release->source),
+                   *destination = secret_mask(release->destination);
+    note_action(&release->state, "release",
+                json_pack("{so so sI sI}", release->job ? "job" : "source", json_text(source),
+                          "destination", json_text(destination), "released", counts[1], "held",
+                          counts[0]));
 }
 
 /* What did happen is reported even when noting it failed. */
@@ -103,6 +119,7 @@ static int release_and_report(struct release *release)
                   (release->job && quarantine_update(&release->state, release->job,
                                                      &result->outputs, &release->inputs, &err) < 0);
     gate_summarize(result, &say_notifier);
+    note_release(release);
     if (release->json)
         print_json(json_pack("{ss so so}", "schema", "cordon.release/1", "outputs",
                              outputs_json(&result->outputs), "missing",

@@ -8,7 +8,7 @@
 #include "cli/cli.h"
 #include "formats/json_text.h"
 #include "host/places.h"
-#include "job/job.h"
+#include "job/once.h"
 
 struct run_flags {
     const char *out, *record, *log, *json, *no_stdin, *idempotency_key;
@@ -54,6 +54,7 @@ struct run {
     char *destination;
     struct job_order order;
     struct job job;
+    struct key key;
     bool line_is_fresh;
 };
 
@@ -117,8 +118,6 @@ static void release_signals(struct run *run)
 static int prepare(struct run *run, struct error *err)
 {
     const struct run_flags *flags = &run->flags;
-    if (flags->idempotency_key)
-        return error_set(err, "this version cannot honour --idempotency-key; leave it out");
     if (request_plan(run->request, run->state.path, &run->plan, err) < 0)
         return -1;
     if (flags->out && !(run->order.destination = run->destination = place_resolve(flags->out, err)))
@@ -131,9 +130,44 @@ static int prepare(struct run *run, struct error *err)
     return run->order.signal_fd < 0 ? -1 : 0;
 }
 
-static void print_result(const struct job *job)
+static json_t *key_json(const struct key *key, const char *standing)
+{
+    return json_pack("{ss ss}", "standing", standing, "first", json_field(key->facts, "job"));
+}
+
+/* Only the record is kept of the first job, and so only the end of its output. */
+static int repeat_outcome(const struct run *run)
+{
+    json_t *record = json_object_get(run->key.facts, "record");
+    const char *first = json_field(run->key.facts, "job"), *tails[2];
+    AUTO_BUFFER struct buffer text = { 0 };
+    for (int i = 0; i < 2; i++) {
+        tails[i] = json_field(json_object_get(record, i ? "stderr" : "stdout"), "tail");
+        tails[i] = tails[i] ? tails[i] : "";
+    }
+    say("job %s had this idempotency key, so nothing ran; this is its outcome, and the end of its "
+        "output",
+        first);
+    if (run->flags.json)
+        print_json(json_pack("{ss ss ss sO so}", "id", first, "stdout", tails[0], "stderr",
+                             tails[1], "record", record, "idempotency",
+                             key_json(&run->key, "repeated")));
+    for (int i = 0; !run->flags.json && i < 2; i++)
+        write_all(STDOUT_FILENO + i, tails[i], strlen(tails[i]));
+    json_write_line(record, &text);
+    if (run->order.record_fd >= 0 && write_all(run->order.record_fd, text.data, text.size) < 0) {
+        say("cannot write the --record file: %s", strerror(errno));
+        return STATUS_FAILED;
+    }
+    return (int)json_integer_value(json_object_get(run->key.facts, "exit_status"));
+}
+
+static void print_result(const struct job *job, const struct key *key)
 {
     json_t *result = json_pack("{ss}", "id", job->id.text);
+    if (key->standing != KEY_UNCLAIMED)
+        json_object_set_new(result, "idempotency",
+                            key_json(key, key->standing == KEY_UNKNOWN ? "unknown" : "first"));
     for (int i = 0; i < 2; i++) {
         const struct buffer *output = &job->console.streams[i].captured;
         json_set_bytes(result, i ? "stderr" : "stdout", buffer_text(output), output->size);
@@ -162,11 +196,17 @@ static int run_job(struct run *run, bool refused, struct error *err)
         run->order.plan = &run->plan;
     if (start_file(run, "--record", &run->order.record_fd, err) < 0)
         run->order.plan = NULL;
+    const char *key = run->flags.idempotency_key;
+    if (key && run->order.plan && once_claim(key, &run->order, &run->key, err) < 0)
+        run->order.plan = NULL;
+    if (run->key.standing == KEY_FINISHED)
+        return repeat_outcome(run);
     job_run(&run->order, &run->job);
+    once_settle(&run->job, &run->key);
     release_signals(run);
     int status = job_conclude(&run->job);
     if (run->flags.json)
-        print_result(&run->job);
+        print_result(&run->job, &run->key);
     job_free(&run->job);
     close_fd(&run->order.record_fd);
     close_fd(&run->order.console.log_fd);
@@ -180,14 +220,15 @@ static int run_job(struct run *run, bool refused, struct error *err)
 
 int command_run(char **argv)
 {
-    struct run run = { .request = request_new(), .state = { .fd = -1 } };
+    struct run run = { .request = request_new(), .state = { .fd = -1 }, .key = NO_KEY };
     const struct flag flags[] = {
         { "--out", "DIR", "Release to DIR what the job created or changed.", &run.flags.out },
         { "--no-stdin", NULL, "Give the job an empty stdin.", &run.flags.no_stdin },
         { "--record", "FILE", "Write a copy of the record.", &run.flags.record },
         { "--log", "FILE", "Write the job's output as plain text, masked.", &run.flags.log },
         { "--json", NULL, "Print one result object in place of the output.", &run.flags.json },
-        { "--idempotency-key", "KEY", NULL, &run.flags.idempotency_key },
+        { "--idempotency-key", "KEY", "Run at most once; a repeat gives the first outcome.",
+          &run.flags.idempotency_key },
         { 0 },
     };
     const struct command_line line = {
@@ -206,6 +247,7 @@ int command_run(char **argv)
     int status = parsed == PARSED_HELP ? 0 : run_job(&run, parsed == PARSED_WRONG, &err);
     request_free(run.request);
     strings_free(&run.command);
+    key_close(&run.key);
     state_close(&run.state);
     plan_free(&run.plan);
     free(run.destination);

@@ -129,7 +129,7 @@ static int verify(const struct request *request, const struct verify_flags *flag
     verification_free(&verification);
     if (lost)
         return fail(&err, EXIT_USAGE);
-    return verdict == VERDICT_FAIL ? EXIT_NO : verdict == VERDICT_UNKNOWN ? EXIT_UNKNOWN : EXIT_YES;
+    return verdict_status(verdict);
 }
 
 int command_verify(char **argv)

@@ -158,6 +158,12 @@ static bool reap(int *pidfd)
            (process_signal(process, SIGKILL) == 0 && process_wait(process, DYING_MS) >= 0);
 }
 
+void egress_cut(struct egress *egress)
+{
+    process_signal(egress->broker_pidfd, SIGKILL);
+    close_fd(&egress->watch_fd);
+}
+
 bool egress_stop(struct egress *egress)
 {
     if (is_readable(egress->watch_fd))

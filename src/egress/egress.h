@@ -32,6 +32,8 @@ void egress_add_socket(struct egress *egress, enum gateway_socket kind, int fd);
 /* Once it has them all. */
 int egress_connect(struct egress *egress, struct error *err);
 void egress_attend(struct egress *egress);
+/* Kills the broker, so that egress_stop() lets nothing finish. */
+void egress_cut(struct egress *egress);
 /* Once the job has ended: lets the broker finish, and reaps both. False if one is still there. */
 bool egress_stop(struct egress *egress);
 void egress_free(struct egress *egress);

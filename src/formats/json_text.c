@@ -1,8 +1,12 @@
 #include "formats/json_text.h"
 
+#include <errno.h>
+#include <stdio.h>
 #include <string.h>
 
+#include "base/fd.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "formats/base64.h"
 
 json_t *json_text_sized(const char *text, size_t size)
@@ -54,4 +58,39 @@ void json_write_line(const json_t *value, struct buffer *out)
     if (json_dump_callback(value, collect, out, JSON_ENSURE_ASCII | JSON_REAL_PRECISION(12)) < 0)
         abort();
     buffer_add(out, "\n", 1);
+}
+
+const char *json_field(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key));
+}
+
+bool json_field_is(const json_t *object, const char *key, const char *text)
+{
+    const char *found = json_field(object, key);
+    return found && strcmp(found, text) == 0;
+}
+
+json_t *json_read_file(int dir_fd, const char *path)
+{
+    AUTO_BUFFER struct buffer text = { 0 };
+    if (read_file(dir_fd, path, GIB, &text) < 0)
+        return NULL;
+    return json_loadb(buffer_text(&text), text.size, JSON_ALLOW_NUL, NULL);
+}
+
+int json_write_file(int dir_fd, const char *name, const json_t *value)
+{
+    AUTO_BUFFER struct buffer text = { 0 };
+    AUTO_FREE char *draft = xformat(".%s", name);
+    json_write_line(value, &text);
+    AUTO_CLOSE int fd =
+        openat(dir_fd, draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
+    if (fd >= 0 && write_all(fd, text.data, text.size) == 0 && fsync(fd) == 0 &&
+        renameat(dir_fd, draft, dir_fd, name) == 0)
+        return fsync(dir_fd);
+    int failure = errno;
+    unlinkat(dir_fd, draft, 0);
+    errno = failure;
+    return -1;
 }

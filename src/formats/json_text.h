@@ -2,6 +2,7 @@
 #pragma once
 
 #include <jansson.h>
+#include <stdbool.h>
 
 #include "base/buffer.h"
 
@@ -13,3 +14,13 @@ json_t *json_texts(const struct strings *texts);
 void json_set_bytes(json_t *object, const char *key, const char *data, size_t size);
 /* Appends the value as one line of ASCII, which is safe on a terminal too. */
 void json_write_line(const json_t *value, struct buffer *out);
+
+/* The string under `key`, or NULL. `object` may be NULL, or anything else. */
+const char *json_field(const json_t *object, const char *key);
+bool json_field_is(const json_t *object, const char *key, const char *text);
+
+/* One of cordon's own files. NULL if it cannot be read or parsed. */
+json_t *json_read_file(int dir_fd, const char *path);
+/* Private, and on the disk whole or not at all. Writers of one name must take turns. `dir_fd` is
+ * open for reading. -1 with errno set on failure. */
+int json_write_file(int dir_fd, const char *name, const json_t *value);

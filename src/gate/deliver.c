@@ -11,6 +11,7 @@
 #include "gate/gate.h"
 #include "gate/inspector.h"
 #include "gate/quarantine.h"
+#include "record/pause.h"
 
 struct parcel {
     struct output *output;
@@ -25,7 +26,16 @@ struct delivery {
     struct quarantine quarantine;
     struct parcel parcels[INSPECTOR_QUEUE]; /* in step with the inspector's queue */
     struct gate_progress progress;
+    bool paused;
 };
+
+/* Looked for at each output, since a release can take long. Once seen, it holds for the rest. */
+static bool is_paused(struct delivery *delivery)
+{
+    delivery->paused =
+        delivery->paused || (delivery->order->state && pause_is_on(delivery->order->state));
+    return delivery->paused;
+}
 
 static bool advance(void *context, uint64_t bytes)
 {
@@ -116,7 +126,8 @@ static void drop(struct parcel *parcel)
 
 static void place(struct delivery *delivery, struct parcel *parcel)
 {
-    destination_place(&delivery->destination, parcel->output, &parcel->staged);
+    if (!is_paused(delivery))
+        destination_place(&delivery->destination, parcel->output, &parcel->staged);
     if (parcel->output->verdict == OUTPUT_HELD)
         quarantine_add(&delivery->quarantine, parcel->output, parcel->staged.fd);
     drop(parcel);
@@ -164,7 +175,7 @@ static bool is_worth_copying(const struct delivery *delivery, const struct outpu
 static void deliver(struct delivery *delivery, struct output *output)
 {
     if (S_ISDIR(output->mode)) {
-        if (!output_obstacle(output))
+        if (!output_obstacle(output) && !is_paused(delivery))
             destination_make_folder(&delivery->destination, output);
         return;
     }
@@ -209,6 +220,7 @@ int gate_deliver(const struct gate_order *order, struct gate_result *result, str
     while (delivery.inspector.count)
         finish_oldest(&delivery);
     inspector_stop(&delivery.inspector);
+    result->paused = delivery.paused;
     if (order->show_progress)
         order->show_progress(NULL);
     int noted = ledger_finish(&delivery.destination.ledger, err);

@@ -41,6 +41,7 @@ struct gate_result {
     struct strings deleted; /* inputs; reported, never applied */
     struct strings missing; /* required patterns that no released output matches */
     struct strings discarded;
+    bool paused; /* so outputs with no finding were held too */
 };
 
 /* Makes the destination if it is missing, and opens it. The caller closes it. */

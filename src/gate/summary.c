@@ -101,6 +101,9 @@ void gate_summarize(const struct gate_result *result, const struct notifier *not
 {
     summarize_held(&result->outputs, notifier);
     summarize_failures(&result->outputs, notifier);
+    if (result->paused)
+        notify(notifier, "held the outputs, as cordon is paused; after cordon resume, release them "
+                         "with cordon release, and --job ID for a job's");
     VECTOR_EACH (pattern, &result->missing)
         notify(notifier,
                "the required output %s was not delivered; have the job write it in "

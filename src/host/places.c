@@ -288,3 +288,17 @@ int place_vet_mount(const char *canonical, const char *state_folder, struct erro
         return -1;
     return vet_state(canonical, state_folder, false, err);
 }
+
+char *state_path(struct error *err)
+{
+    const char *own = getenv("CORDON_STATE"), *xdg = getenv("XDG_STATE_HOME");
+    const char *home = getenv("HOME");
+    if (own && *own)
+        return xstrdup(own);
+    if (xdg && *xdg == '/')
+        return path_join(xdg, "cordon");
+    if (home && *home == '/')
+        return path_join(home, ".local/state/cordon");
+    error_set(err, "there is nowhere to keep records, as HOME is not set; " STATE_OTHER_PLACE);
+    return NULL;
+}

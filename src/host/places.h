@@ -13,3 +13,8 @@ char *place_resolve(const char *given, struct error *err);
 int place_vet(const char *canonical, const char *state_folder, struct error *err);
 /* The same for a mount, which also must not hold the state folder: only a copy can leave it out. */
 int place_vet_mount(const char *canonical, const char *state_folder, struct error *err);
+
+#define STATE_OTHER_PLACE "set CORDON_STATE to a folder of your own"
+
+/* $CORDON_STATE, else under $XDG_STATE_HOME or ~/.local/state. The caller frees; NULL on error. */
+char *state_path(struct error *err);

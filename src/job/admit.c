@@ -8,6 +8,7 @@
 #include "job/steps.h"
 #include "limits/slots.h"
 #include "profile/reference.h"
+#include "record/pause.h"
 
 #define LEASE_SCHEMA "cordon.lease/1"
 #define RETRY_SLOT_MS 10
@@ -81,6 +82,15 @@ int job_note_traces(struct job *job, struct error *err)
     return lease_add(job->order.state, &job->lease, facts, err);
 }
 
+static int heed_pause(struct job *job, struct error *err)
+{
+    if (job->order.despite_pause || pause_refuse(job->order.state, "the job", err) == 0)
+        return 0;
+    job->outcome.status = OUTCOME_REFUSED;
+    return -1;
+}
+
+/* A pause writes its file and then lists the leases, so it sees this job or this job sees it. */
 int job_take_lease(struct job *job, struct error *err)
 {
     const struct state *state = job->order.state;
@@ -92,13 +102,14 @@ int job_take_lease(struct job *job, struct error *err)
     json_t *facts =
         json_pack("{ss so so so}", "schema", LEASE_SCHEMA, "supervisor", process_mark(getpid()),
                   "record", job_record(job), "traces", job->boundary->kind->traces(job->boundary));
-    return lease_add(state, &job->lease, facts, err);
+    return lease_add(state, &job->lease, facts, err) < 0 ? -1 : heed_pause(job, err);
 }
 
 int job_admit(struct job *job, struct error *err)
 {
     const struct notifier *notifier = job->order.notifier;
-    if (find_image(job, err) < 0 || wait_for_turn(job, err) < 0 || choose_boundary(job, err) < 0)
+    if (heed_pause(job, err) < 0 || find_image(job, err) < 0 || wait_for_turn(job, err) < 0 ||
+        choose_boundary(job, err) < 0)
         return -1;
     VECTOR_EACH (weakness, &job->boundary->facts.weaknesses)
         notify(notifier, "%s", *weakness);

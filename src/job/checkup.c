@@ -10,6 +10,7 @@
 #include "image/import.h"
 #include "job/steps.h"
 #include "profile/request.h"
+#include "record/pause.h"
 
 static void add(struct checkup *checkup, const char *id, bool required, enum verdict verdict,
                 const char *observed)
@@ -95,23 +96,67 @@ static void ignore(void *context, const char *text)
     (void)text;
 }
 
-static void try_job(struct checkup *checkup, const struct state *state, const struct plan *plan)
+/* `job` refers to `command`. */
+static void run_own_job(const struct state *state, const struct plan *plan,
+                        const struct strings *command, struct job *job)
 {
-    AUTO_STRINGS struct strings command = { 0 };
-    strings_add(&command, "true");
+    static const struct notifier nobody = { .receive = ignore };
     struct job_order order = {
         .plan = plan,
-        .command = &command,
+        .command = command,
+        .despite_pause = true,
         .record_fd = -1,
         .console = { .input_fd = -1, .capture = true, .log_fd = -1 },
         .signal_fd = -1,
         .state = state,
-        .notifier = &(struct notifier){ .receive = ignore },
+        .notifier = &nobody,
     };
+    job_run(&order, job);
+}
+
+static void try_job(struct checkup *checkup, const struct state *state, const struct plan *plan)
+{
+    AUTO_STRINGS struct strings command = { 0 };
+    strings_add(&command, "true");
     struct job job;
-    job_run(&order, &job);
+    run_own_job(state, plan, &command, &job);
     check_job(checkup, &job);
     job_free(&job);
+}
+
+static struct observation judge_canary(const struct job *job, const char *word)
+{
+    if (job->outcome.status != OUTCOME_EXITED)
+        return observe(VERDICT_FAIL, "job %s: %.200s", job->id.text, job->outcome.reason.text);
+    if (strcmp(buffer_text(&job->console.streams[0].captured), word) != 0)
+        return observe(VERDICT_FAIL, "job %s did not give back what it wrote", job->id.text);
+    enum verdict gone = cleanup_verdict(&job->cleanup);
+    return observe(gone, "job %s wrote a file and read it; its cleanup: %s", job->id.text,
+                   verdict_name(gone));
+}
+
+struct observation checkup_canary(const struct state *state)
+{
+    struct request *request = request_new();
+    struct plan plan = { 0 };
+    struct error err;
+    struct observation seen;
+    if (request_plan(request, state->path, &plan, &err) < 0) {
+        seen = observe(VERDICT_UNKNOWN, "%.200s", err.text);
+    } else {
+        AUTO_STRINGS struct strings command = { 0 };
+        struct job_id word = job_id_new(0);
+        struct job job;
+        strings_add(&command, "sh");
+        strings_add(&command, "-c");
+        strings_take(&command, xformat("printf %s > canary && cat canary", word.text));
+        run_own_job(state, &plan, &command, &job);
+        seen = judge_canary(&job, word.text);
+        job_free(&job);
+    }
+    plan_free(&plan);
+    request_free(request);
+    return seen;
 }
 
 void checkup_run(struct checkup *checkup)
@@ -121,6 +166,8 @@ void checkup_run(struct checkup *checkup)
     check_kernel(checkup);
     bool opened = state_open(&state, &err) == 0;
     add(checkup, "state", true, pass_if(opened), opened ? state.path : err.text);
+    if (opened && pause_refuse(&state, "every job", &err) < 0)
+        add(checkup, "pause", true, VERDICT_FAIL, err.text);
     struct request *request = request_new();
     struct plan plan = { 0 };
     bool planned = request_plan(request, state.path ? state.path : "", &plan, &err) == 0;

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 
 #include "base/verdict.h"
+#include "record/state.h"
 
 struct checkup_item {
     const char *id;
@@ -20,4 +21,6 @@ struct checkup {
 };
 
 void checkup_run(struct checkup *checkup);
+/* Runs a small job under the default profile, in a pause too. */
+struct observation checkup_canary(const struct state *state);
 void checkup_free(struct checkup *checkup);

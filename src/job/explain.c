@@ -116,6 +116,8 @@ static void explain(const struct job *job)
     if (job->ran)
         explain_soft_limits(job);
     journal_explain(&job->egress.journal, notifier);
+    if (job->cut_ms)
+        notify(notifier, "the job's network and secrets were cut by cordon pause");
     if (*job->egress.trouble.text)
         notify(notifier, "the job lost its network: %s; run it again", job->egress.trouble.text);
     explain_streams(job);
@@ -138,7 +140,7 @@ static void explain(const struct job *job)
                    job->cleanup.checks[i].seen);
 }
 
-static int exit_status(const struct job *job)
+int job_exit_status(const struct job *job)
 {
     const struct outcome *outcome = &job->outcome;
     if (cleanup_verdict(&job->cleanup) != VERDICT_PASS)
@@ -163,5 +165,5 @@ int job_conclude(struct job *job)
     const struct outlet *messages = &job->console.streams[!job->console.merged].outlet;
     if (messages->failure != ETIMEDOUT)
         explain(job);
-    return exit_status(job);
+    return job_exit_status(job);
 }

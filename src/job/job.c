@@ -9,6 +9,7 @@
 #include "formats/json_text.h"
 #include "job/reap.h"
 #include "job/steps.h"
+#include "record/log.h"
 
 static int open_destination(struct job *job, struct error *err)
 {
@@ -33,6 +34,7 @@ static int start(struct job *job, struct error *err)
 {
     struct boundary *boundary = job->boundary;
     job_make_environment(job);
+    job->may_have_run = true;
     if (boundary->kind->start(boundary, job->order.command, &job->variables, err) < 0)
         return -1;
     job->ran = true;
@@ -48,8 +50,8 @@ static void stop(struct job *job)
 {
     if (job->boundary)
         job->stopped = job->boundary->kind->stop(job->boundary, &job->outcome.reason);
-    job->helper_survived = !egress_stop(&job->egress);
-    job->cleanup.checks[CLEANUP_CREDENTIALS] = credentials_end(job->credentials);
+    if (!job->cut_ms)
+        job_end_network(job);
     console_collect(&job->console);
     job_settle(job);
 }
@@ -116,6 +118,8 @@ static void close_record(struct job *job)
     if (cleanup_needs_retry(&job->cleanup))
         lease_close(&job->lease);
     bool stored = state && lease_settle(state, &job->lease, job->id.text, &text, &err) == 0;
+    if (stored && log_add_job(state, job->record, text.data, text.size, &err) < 0)
+        notify(job->order.notifier, "%s", err.text);
     if (stored || !job->ran) {
         lease_end(&job->lease);
         return;
@@ -129,7 +133,7 @@ void job_run(const struct job_order *order, struct job *job)
     uint64_t now = clock_wall_ms();
     *job = (struct job){
         .order = *order,
-        .id = job_id_new(now),
+        .id = *order->id.text ? order->id : job_id_new(now),
         .started_ms = now,
         .slot_fd = -1,
         .destination_fd = -1,

@@ -25,6 +25,8 @@ struct job_order {
     const struct plan *plan; /* NULL if none could be made, and then `refusal` says why */
     const struct error *refusal;
     const struct strings *command;
+    struct job_id id;               /* empty for a new one */
+    bool despite_pause;             /* for cordon's own canary */
     const struct image *image;      /* the plan's, if the caller has it open already; else NULL */
     const char *destination;        /* canonical, or NULL */
     int record_fd;                  /* gets a copy of the record; or -1 */
@@ -72,7 +74,9 @@ struct job {
     struct strings variables;
     struct strings shown_command; /* for the record, if the command held a secret */
     bool hit[LIMIT_COUNT];
+    bool may_have_run; /* the command was sent to the sandbox */
     bool ran, stopped;
+    uint64_t cut_ms;    /* when a pause took its network and secrets; or 0 */
     int interrupted_by; /* the caller's signal, or 0 */
     bool incomplete;    /* something of the job's could not be delivered or kept */
     struct outcome outcome;
@@ -91,4 +95,6 @@ void job_signals(sigset_t *signals);
 void job_run(const struct job_order *order, struct job *job);
 /* Delivers the rest of the output, tells the user, and returns the exit status of `run`. */
 int job_conclude(struct job *job);
+/* That status, as far as it is known before the output is delivered. */
+int job_exit_status(const struct job *job);
 void job_free(struct job *job);

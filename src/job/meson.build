@@ -7,6 +7,7 @@ sources += files(
   'inputs.c',
   'job.c',
   'network.c',
+  'once.c',
   'reap.c',
   'report.c',
   'supervise.c',

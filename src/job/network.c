@@ -2,9 +2,12 @@
  * clients need. */
 #include <string.h>
 
+#include "base/clock.h"
 #include "egress/registry.h"
 #include "egress/trust.h"
+#include "formats/json_text.h"
 #include "job/steps.h"
+#include "record/pause.h"
 
 #define BUNDLE "/etc/ssl/certs/ca-certificates.crt"
 
@@ -157,4 +160,30 @@ int job_connect_network(struct job *job, struct error *err)
         egress_add_socket(&job->egress, socket->kind, socket->fd);
     job->boundary->gateway.count = 0;
     return egress_connect(&job->egress, err);
+}
+
+void job_end_network(struct job *job)
+{
+    job->helper_survived = !egress_stop(&job->egress);
+    job->cleanup.checks[CLEANUP_CREDENTIALS] = credentials_end(job->credentials);
+}
+
+void job_heed_pause(struct job *job)
+{
+    if (job->cut_ms || job->order.despite_pause || !pause_is_on(job->order.state))
+        return;
+    job->cut_ms = clock_wall_ms();
+    egress_cut(&job->egress);
+    job_end_network(job);
+    struct observation seen = job->cleanup.checks[CLEANUP_CREDENTIALS];
+    if (job->helper_survived)
+        seen = observe(VERDICT_FAIL, "the broker outlived SIGKILL");
+    else if (seen.verdict == VERDICT_PASS)
+        seen = observe(VERDICT_PASS, "it goes on with no network and no secrets");
+    struct error unnoted;
+    lease_add(job->order.state, &job->lease,
+              json_pack("{s{ss so} s{ss}}", "cut", "verdict", verdict_name(seen.verdict),
+                        "observed", json_text(seen.seen), "record", "cut_at",
+                        clock_timestamp(job->cut_ms).text),
+              &unnoted);
 }

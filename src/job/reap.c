@@ -9,6 +9,7 @@
 #include "formats/json_text.h"
 #include "host/process.h"
 #include "job/steps.h"
+#include "record/log.h"
 
 #define KILL_WAIT_MS 60000
 
@@ -64,15 +65,22 @@ static void forget_unobserved(json_t *record)
                                   "its supervisor ended without closing the record"));
 }
 
+static int store_and_log(const struct state *state, const char *id, const json_t *record,
+                         struct error *err)
+{
+    AUTO_BUFFER struct buffer text = { 0 };
+    json_write_line(record, &text);
+    if (record_store(state, id, text.data, text.size, err) < 0)
+        return -1;
+    return log_add_job(state, record, text.data, text.size, err);
+}
+
 /* Returns 1 if something is left for a later gc. */
 static int close_orphan(const struct state *state, const char *id, json_t *facts, json_t *reaped,
                         struct error *err)
 {
-    AUTO_BUFFER struct buffer text = { 0 };
-    if (json_object_get(facts, "cleanup")) {
-        json_write_line(facts, &text);
-        return record_store(state, id, text.data, text.size, err);
-    }
+    if (json_object_get(facts, "cleanup"))
+        return store_and_log(state, id, facts, err);
     json_t *record = json_object_get(facts, "record");
     const char *isolation = json_string_value(field(record, "runtime", "isolation"));
     const struct boundary_kind *kind = boundary_kind_named(isolation);
@@ -86,8 +94,7 @@ static int close_orphan(const struct state *state, const char *id, json_t *facts
     json_object_set_new(record, "cleanup", cleanup_json(&cleanup));
     json_array_append_new(reaped,
                           json_pack("{ss so}", "id", id, "cleanup", cleanup_json(&cleanup)));
-    json_write_line(record, &text);
-    if (!record_exists(state, id) && record_store(state, id, text.data, text.size, err) < 0)
+    if (!record_exists(state, id) && store_and_log(state, id, record, err) < 0)
         return -1;
     return cleanup_needs_retry(&cleanup);
 }

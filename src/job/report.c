@@ -195,6 +195,7 @@ json_t *job_record(const struct job *job)
         { "stderr", stream_json(&job->console.streams[1].transcript) },
         { "connections", journal_json(&job->egress.journal) },
         { "connections_omitted", json_integer((json_int_t)job->egress.journal.omitted) },
+        { "cut_at", json_text(job->cut_ms ? clock_timestamp(job->cut_ms).text : NULL) },
         { "secrets", credentials_json(job->credentials) },
         { "outputs", outputs_json(&job->gate.outputs) },
         { "deleted", masked_list(&job->gate.deleted) },

@@ -25,6 +25,10 @@ int job_vet_secrets(struct job *job, struct error *err);
 /* Before the boundary begins, and once it has started. */
 int job_prepare_network(struct job *job, struct error *err);
 int job_connect_network(struct job *job, struct error *err);
+/* Stops the broker, and ends the secrets. Once. */
+void job_end_network(struct job *job);
+/* If cordon is paused: the same at once, for a job that goes on. */
+void job_heed_pause(struct job *job);
 
 /* environment.c */
 void job_make_environment(struct job *job);

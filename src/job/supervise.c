@@ -128,6 +128,7 @@ static void sample(struct watch *watch, uint64_t now)
     uint64_t after = clock_steady_ms();
     watch->sample_at = after + MAX(boundary->sample_every_ms, MIN(2 * (after - now), 500));
     console_resize(&job->console);
+    job_heed_pause(job);
 }
 
 static void check_clocks(struct watch *watch)
@@ -151,6 +152,9 @@ void job_supervise(struct job *job)
     struct watch watch = { .job = job,
                            .timeout_at = began + job->order.plan->limits.of[LIMIT_TIMEOUT],
                            .sample_at = began + job->boundary->sample_every_ms };
+    /* Its set-up may have taken long. */
+    if (job->egress.rules.all.count)
+        job_heed_pause(job);
     while (!watch.over) {
         struct pollfd waits[3 + CONSOLE_WAITS] = { { job->boundary->event_fd, POLLIN, 0 },
                                                    { job->order.signal_fd, POLLIN, 0 },

@@ -2,7 +2,9 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "formats/json_text.h"
 #include "host/places.h"
+#include "profile/added.h"
 #include "profile/draft.h"
 #include "profile/fields.h"
 #include "profile/profile.h"
@@ -39,23 +41,33 @@ static bool names_file(const char *reference)
             (!strcasecmp(dot, ".yaml") || !strcasecmp(dot, ".yml") || !strcasecmp(dot, ".json")));
 }
 
-static int load_file(const char *reference, struct plan *plan, struct error *err)
+int profile_load_file(const char *reference, struct tree *tree, struct plan *plan,
+                      struct error *err)
 {
     const char *name = path_name(reference), *dot = strrchr(name, '.');
     AUTO_FREE char *stem = xstrndup(name, dot && dot > name ? (size_t)(dot - name) : strlen(name));
     plan->profile_name = secret_mask(stem);
-    AUTO_TREE struct tree tree = { 0 };
     /* Only a relative path needs a look, and /dev/stdin has no canonical form. */
     AUTO_FREE char *path = *reference == '/' ? xstrdup(reference) : place_resolve(reference, err);
-    if (!path || tree_read(&tree, path, SETTINGS_MOST_BYTES, err) < 0 ||
-        profile_vet(&tree, err) < 0 || profile_read(&tree, plan, err) < 0)
+    if (!path || tree_read(tree, path, SETTINGS_MOST_BYTES, err) < 0 ||
+        profile_vet(tree, err) < 0 || profile_read(tree, plan, err) < 0)
         return error_context(err, "profile %s", reference);
     return 0;
 }
 
-static int unknown_name(const char *name, struct error *err)
+int profile_vet_name(const char *name, struct error *err)
+{
+    if (*name && *name != '-' && profile_is_name(name) && !names_file(name))
+        return 0;
+    return error_set(
+        err, "\"%.80s\" cannot name an added profile; give it a plain word as its name", name);
+}
+
+static int unknown_name(const char *name, const char *state_folder, struct error *err)
 {
     AUTO_STRINGS struct strings names = { 0 };
+    if (state_folder)
+        added_names(state_folder, &names);
     for (const struct bundled_profile *profile = bundled_profiles; profile->name; profile++)
         strings_add(&names, profile->name);
     if (names.count)
@@ -63,19 +75,28 @@ static int unknown_name(const char *name, struct error *err)
     return error_advise(err, "for a file, write ./%s", name);
 }
 
+static int load_text(const char *name, const char *text, struct plan *plan, struct error *err)
+{
+    plan->profile_name = xstrdup(name);
+    AUTO_TREE struct tree tree = { 0 };
+    if (tree_parse(&tree, text, strlen(text), err) < 0 || profile_read(&tree, plan, err) < 0)
+        return error_context(err, "profile %s", name);
+    return 0;
+}
+
 int profile_load(const char *reference, struct plan *plan, struct error *err)
 {
-    if (names_file(reference))
-        return load_file(reference, plan, err);
-    const struct bundled_profile *profile = bundled_profiles;
-    while (profile->name && strcmp(profile->name, reference) != 0)
-        profile++;
-    if (!profile->name)
-        return unknown_name(reference, err);
-    plan->profile_name = xstrdup(profile->name);
     AUTO_TREE struct tree tree = { 0 };
-    if (tree_parse(&tree, profile->text, strlen(profile->text), err) < 0 ||
-        profile_read(&tree, plan, err) < 0)
-        return error_context(err, "profile %s", reference);
-    return 0;
+    if (names_file(reference))
+        return profile_load_file(reference, &tree, plan, err);
+    AUTO_FREE char *state_folder = state_path(err);
+    unsigned version = state_folder && *reference ? added_latest(state_folder, reference) : 0;
+    json_auto_t *added = version ? added_read(state_folder, reference, version, err) : NULL;
+    if (version)
+        return added ? load_text(reference, json_field(added, "text"), plan, err)
+                     : error_advise(err, "restore it with cordon profile rollback");
+    for (const struct bundled_profile *profile = bundled_profiles; profile->name; profile++)
+        if (strcmp(profile->name, reference) == 0)
+            return load_text(reference, profile->text, plan, err);
+    return unknown_name(reference, state_folder, err);
 }

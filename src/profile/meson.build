@@ -1,4 +1,5 @@
 sources += files(
+  'added.c',
   'draft.c',
   'fields.c',
   'finding.c',

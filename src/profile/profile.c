@@ -144,7 +144,7 @@ static int copy_field(const struct node *map, const char *key, char **slot, stru
     return 0;
 }
 
-static bool is_name(const char *name)
+bool profile_is_name(const char *name)
 {
     AUTO_FREE char *shown = text_escape(name);
     return strcmp(shown, name) == 0 && *name != '.' && !strchr(name, '/') &&
@@ -165,7 +165,7 @@ static int read_identity(const struct node *root, struct plan *plan, struct erro
     const char *name = NULL;
     if (field_text(root, "name", &name, err) < 0)
         return -1;
-    if (name && !is_name(name))
+    if (name && !profile_is_name(name))
         return error_at(err, node_get(root, "name")->at,
                         "a name is one line of up to %d bytes, with no / and no leading dot",
                         LONGEST_NAME);

@@ -4,8 +4,14 @@
 #include "formats/tree.h"
 #include "profile/plan.h"
 
-/* `reference` is a file, or the name of a bundled profile. */
+/* `reference` is a file, or the name of an added or a bundled profile. */
 int profile_load(const char *reference, struct plan *plan, struct error *err);
+/* The same for a file, which is left in the zeroed `tree` for the caller to free. */
+int profile_load_file(const char *reference, struct tree *tree, struct plan *plan,
+                      struct error *err);
+bool profile_is_name(const char *name);
+/* Refuses a name that --profile would not take for one. */
+int profile_vet_name(const char *name, struct error *err);
 /* Refuses a profile that has a credential anywhere in it, comments too. */
 int profile_vet(const struct tree *tree, struct error *err);
 int profile_read(const struct tree *tree, struct plan *plan, struct error *err);

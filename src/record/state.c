@@ -6,28 +6,13 @@
 #include "base/fd.h"
 #include "base/path.h"
 
-#define OTHER_PLACE "set CORDON_STATE to a folder of your own"
-
-char *state_path(struct error *err)
-{
-    const char *own = getenv("CORDON_STATE"), *xdg = getenv("XDG_STATE_HOME");
-    const char *home = getenv("HOME");
-    if (own && *own)
-        return xstrdup(own);
-    if (xdg && *xdg == '/')
-        return path_join(xdg, "cordon");
-    if (home && *home == '/')
-        return path_join(home, ".local/state/cordon");
-    error_set(err, "there is nowhere to keep records, as HOME is not set; " OTHER_PLACE);
-    return NULL;
-}
-
 int state_advise(const struct state *state, struct error *err)
 {
     if (err->code == ENOSPC || err->code == EDQUOT)
-        return error_advise(err, "the state folder %s is full: free some space, or " OTHER_PLACE,
+        return error_advise(err,
+                            "the state folder %s is full: free some space, or " STATE_OTHER_PLACE,
                             state->path);
-    return error_advise(err, OTHER_PLACE);
+    return error_advise(err, STATE_OTHER_PLACE);
 }
 
 int state_open(struct state *state, struct error *err)
@@ -45,7 +30,8 @@ int state_open(struct state *state, struct error *err)
     }
     /* Whoever can write here chooses which processes and cgroups gc ends. */
     if (status.st_uid != geteuid() || status.st_mode & S_ISVTX)
-        return error_set(err, "the state folder %s is shared, or somebody else's; " OTHER_PLACE,
+        return error_set(err,
+                         "the state folder %s is shared, or somebody else's; " STATE_OTHER_PLACE,
                          state->path);
     if (status.st_mode & 077 && fchmod(fd, 0700) < 0)
         return error_errno(err, "make the state folder %s private", state->path);

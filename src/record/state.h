@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "host/places.h"
 
 struct state {
     char *path;
@@ -10,8 +11,6 @@ struct state {
 
 #define AUTO_STATE __attribute__((cleanup(state_close)))
 
-/* $CORDON_STATE, else under $XDG_STATE_HOME or ~/.local/state. The caller frees; NULL on error. */
-char *state_path(struct error *err);
 /* Makes the folder if it is missing. Close it after a failure too. */
 int state_open(struct state *state, struct error *err);
 /* Opens one of its folders, making it if it is missing. The caller closes. */

@@ -4,11 +4,13 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/random.h>
+#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/tree.h"
 #include "base/units.h"
+#include "record/pause.h"
 
 static const struct bounds {
     const char *folder;
@@ -18,6 +20,8 @@ static const struct bounds {
     { "quarantine", 1, 4 * GIB },
     { "records", 30, 256 * MIB },
     { "releases", 365, 256 * MIB },
+    /* By age alone: a key that went early would let its job run again. */
+    { "keys", 30, UINT64_MAX / 2 },
 };
 
 struct job_id job_id_new(uint64_t wall_ms)
@@ -95,19 +99,27 @@ static int newest_first(const void *first, const void *second)
                                       : strcmp(b->name, a->name);
 }
 
+static int oldest_first(const void *first, const void *second)
+{
+    return -newest_first(first, second);
+}
+
+/* In a pause the old files are evidence: none ages, the room is doubled, and the newest go first.
+ */
 static size_t prune_folder(const struct state *state, const struct bounds *limit)
 {
     AUTO_CLOSE int fd = openat(state->fd, limit->folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
     struct stored_files files = { 0 };
     struct error ignored;
+    bool paused = pause_is_on(state);
     if (fd >= 0 && tree_walk(fd, list_file, &files, &ignored) == 0 && files.count)
-        qsort(files.items, files.count, sizeof(*files.items), newest_first);
-    time_t oldest = (time_t)(clock_wall_ms() / 1000) - (time_t)limit->days * 86400;
+        qsort(files.items, files.count, sizeof(*files.items), paused ? oldest_first : newest_first);
+    time_t oldest = paused ? 0 : (time_t)(clock_wall_ms() / 1000) - (time_t)limit->days * 86400;
     uint64_t total = 0;
     size_t removed = 0;
     VECTOR_EACH (file, &files) {
         total += file->bytes;
-        if (file->modified < oldest || (total > limit->bytes && file != files.items))
+        if (file->modified < oldest || (total > limit->bytes << paused && file != files.items))
             removed += unlinkat(fd, file->name, 0) == 0;
         free(file->name);
     }
@@ -126,4 +138,11 @@ size_t store_prune(const struct state *state)
 void store_prune_quarantine(const struct state *state)
 {
     prune_folder(state, &bounds[0]);
+}
+
+void store_renew_quarantine(const struct state *state)
+{
+    AUTO_CLOSEDIR DIR *folder = folder_open(state->fd, bounds[0].folder);
+    for (struct dirent *entry; folder && (entry = folder_next(folder));)
+        utimensat(dirfd(folder), entry->d_name, NULL, AT_SYMLINK_NOFOLLOW);
 }

@@ -28,3 +28,5 @@ void record_discard_draft(const struct state *state, const char *id);
  * Returns how many. */
 size_t store_prune(const struct state *state);
 void store_prune_quarantine(const struct state *state);
+/* Gives all that waits there its whole day again. */
+void store_renew_quarantine(const struct state *state);

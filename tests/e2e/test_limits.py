@@ -72,8 +72,9 @@ def test_timeout_holds_while_the_supervisor_is_stopped(cordon):
 
 @pytest.mark.everywhere
 def test_cpu_time_ends_a_busy_job_and_not_an_idle_one(cordon):
-    assert cordon.sh("sleep 0.4", "--cpu-time", "300ms").returncode == 0
-    assert_stopped(cordon, cordon.python(SPIN.format(5), "--cpu-time", "300ms"), "cpu_time")
+    limit = "--cpu-time", cordon.moment
+    assert cordon.sh(f"sleep {cordon.moment} 0.1", *limit).returncode == 0
+    assert_stopped(cordon, cordon.python(SPIN.format(20), *limit), "cpu_time")
 
 
 def test_cpu_time_counts_children_that_have_ended(cordon):

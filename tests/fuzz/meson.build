@@ -11,6 +11,7 @@ foreach name : [
   'terminal',
   'masker',
   'scanner',
+  'log',
   'share',
   'channel',
   'guest_reports',

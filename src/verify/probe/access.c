@@ -17,6 +17,8 @@
 #include <sys/syscall.h>
 
 #include "base/fd.h"
+#include "base/mounts.h"
+#include "base/path.h"
 #include "verify/probe/probe.h"
 
 static int number(const char *text)
@@ -149,10 +151,25 @@ static void shares_namespace(char **words)
         probe_say(strcmp(own, words[1]) == 0, "it is in %s, and the caller in %s", own, words[1]);
 }
 
+/* An older gVisor leaves the flag out of statvfs(), and has it only here. */
+static bool is_listed_read_only(const char *path)
+{
+    AUTO_MOUNT_TABLE struct mount_table mounts = { 0 };
+    struct error unread;
+    const struct mount_entry *nearest = NULL;
+    if (*path != '/' || mount_table_read(&mounts, &unread) < 0)
+        return false;
+    VECTOR_EACH (entry, &mounts.entries)
+        if (path_within(path, entry->path) && (!nearest || path_within(entry->path, nearest->path)))
+            nearest = entry;
+    return nearest && !nearest->writable;
+}
+
 static void writable(char **path)
 {
     struct statvfs mount;
-    bool is_writable = statvfs(*path, &mount) == 0 && !(mount.f_flag & ST_RDONLY);
+    bool is_writable =
+        statvfs(*path, &mount) == 0 && !(mount.f_flag & ST_RDONLY) && !is_listed_read_only(*path);
     probe_say(is_writable, "%s is %s", *path,
               is_writable ? "mounted writable" : "read-only, or not there");
 }

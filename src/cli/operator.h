@@ -1,0 +1,22 @@
+/* What the commands of an operator share: who acts, why, and how the result is shown. */
+#pragma once
+
+#include "cli/cli.h"
+#include "recover/recover.h"
+
+struct operation {
+    struct command_line line; /* its flags come after --by, --why and --json */
+    bool needs_why;
+    json_t *(*perform)(const struct operator_act *act, const struct strings *operands,
+                       struct error *err);
+    void (*print)(const json_t *result);
+};
+
+/* Returns the exit status for the result's verdict. */
+int operate(const struct operation *operation, char **argv);
+/* Each of the result's "problems", indented. */
+void print_problems(const json_t *result);
+
+int profile_add(char **argv);
+int profile_list(char **argv);
+int profile_rollback(char **argv);

@@ -1,0 +1,7 @@
+sources += files(
+  'attest.c',
+  'incident.c',
+  'pause.c',
+  'profiles.c',
+  'resume.c',
+)
