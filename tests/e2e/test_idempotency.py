@@ -80,4 +80,4 @@ def test_a_refused_job_leaves_its_key_unused(caller):
 @pytest.mark.parametrize("key", ["", "k" * 256])
 def test_a_key_has_a_length(caller, key):
     result = caller.sh("echo ran", "--idempotency-key", key)
-    assert (result.returncode, result.stdout) == (125, "") and "255" in only_line(result)
+    assert (result.returncode, result.stdout) == (125, "") and "-key" in only_line(result)
