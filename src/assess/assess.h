@@ -12,7 +12,8 @@
 
 /* The decision on a YAML or JSON input, as schemas/assess.schema.json describes it; the caller owns
  * it. NULL if the input cannot be read. An input that holds a secret gets the decision "refuse",
- * readable or not, and neither the result nor the error quotes any of it. `now_ms` is since 1970. */
+ * readable or not, and neither the result nor the error quotes any of it. `now_ms` is since 1970.
+ */
 json_t *assess(const char *data, size_t size, uint64_t now_ms, struct error *err);
 
 /* The text of schemas/assess-input.schema.json. */

@@ -11,7 +11,7 @@ struct manifest_entry {
     mode_t mode; /* type and permissions as the job got them; 0 if it was left out */
     bool is_mount_point;
     bool survived;  /* set by the gate */
-    unsigned input; /* which of the plan's inputs brought it */
+    unsigned input; /* which of the plan's inputs brought it; past the last if none did */
     uint64_t size, modified_ns;
     struct digest digest; /* of a file's bytes or a link's target */
 };

@@ -2,6 +2,7 @@
 #include <limits.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -10,6 +11,7 @@
 
 struct copying {
     const struct plan *plan;
+    const struct job_files *files;
     struct feed *feed;
     VECTOR(int) sources;        /* one for each input */
     struct strings credentials; /* left out */
@@ -40,7 +42,7 @@ int job_open_original(const void *context, const struct manifest_entry *entry)
     const struct plan *plan = context;
     struct stat status;
     struct error ignored;
-    if (!S_ISREG(entry->mode) || entry->is_mount_point)
+    if (!S_ISREG(entry->mode) || entry->is_mount_point || entry->input >= plan->inputs.count)
         return -1;
     const struct path_grant *input = &plan->inputs.items[entry->input];
     AUTO_CLOSE int source = job_open_input(input, &status, &ignored);
@@ -105,11 +107,27 @@ static int copy_link(struct copying *copying, struct manifest_entry *entry)
     return 0;
 }
 
+static void copy_from_memory(struct copying *copying, struct manifest_entry *entry)
+{
+    const struct buffer *content =
+        &copying->files->items[entry->input - copying->plan->inputs.count].content;
+    entry->modified_ns = clock_wall_ms() * 1000000;
+    entry->size = content->size;
+    entry->digest = digest_of(buffer_text(content), content->size);
+    struct step_header step = { STEP_INPUT_FILE, entry->mode & 0777, entry->modified_ns, 0, 0 };
+    feed_step(copying->feed, step, entry->path, NULL);
+    feed_bytes(copying->feed, STEP_INPUT_DATA, NULL, buffer_text(content), content->size);
+}
+
 static int copy_entry(struct copying *copying, struct manifest_entry *entry, struct error *err)
 {
     if (S_ISDIR(entry->mode)) {
         struct step_header step = { .kind = STEP_INPUT_FOLDER, .flags = entry->mode & 0777 };
         feed_step(copying->feed, step, entry->path, NULL);
+        return 0;
+    }
+    if (entry->input >= copying->plan->inputs.count) {
+        copy_from_memory(copying, entry);
         return 0;
     }
     if ((S_ISLNK(entry->mode) ? copy_link(copying, entry) : copy_file(copying, entry)) == 0)
@@ -155,13 +173,14 @@ static void tell_left_out(struct job *job, const struct copying *copying)
         strings_add(&job->left_out, *path);
 }
 
-int job_copy_inputs(struct job *job, struct error *err)
+int job_copy_inputs(struct job *job, struct feed *feed, struct error *err)
 {
-    if (!job->order.plan->inputs.count)
+    if (!job->inputs.count)
         return 0;
     AUTO_FREE struct copying *copying = xcalloc(1, sizeof(*copying));
     copying->plan = job->order.plan;
-    copying->feed = &job->boundary->feed;
+    copying->files = job->order.files;
+    copying->feed = feed;
     int result = copy_all(copying, &job->inputs, err);
     if (result == 0)
         tell_left_out(job, copying);

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/path.h"
+#include "base/text.h"
 #include "base/tree.h"
 #include "job/steps.h"
 
@@ -133,6 +134,18 @@ static int survey_input(struct survey *survey, struct error *err)
     return 0;
 }
 
+static void survey_files(struct survey *survey, const struct job_files *files)
+{
+    VECTOR_EACH (file, files) {
+        bool is_script = starts_with(buffer_text(&file->content), "#!");
+        struct stat status = { .st_mode = S_IFREG | (is_script ? 0755 : 0644),
+                               .st_size = (off_t)file->content.size };
+        add_parents(&survey->job->inputs, file->path);
+        add_entry(survey, file->path, &status);
+        survey->input++;
+    }
+}
+
 static int most_bytes_first(const void *first, const void *second)
 {
     const struct share *a = first, *b = second;
@@ -221,6 +234,8 @@ int job_list_inputs(struct job *job, struct error *err)
     int result = 0;
     for (; survey.input < order->plan->inputs.count && result == 0; survey.input++)
         result = survey_input(&survey, err);
+    if (result == 0 && order->files)
+        survey_files(&survey, order->files);
     if (result == 0 && survey.give_up_ms)
         result = refuse_misfit(&survey, err);
     add_mount_points(order->plan, &job->inputs);

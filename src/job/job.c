@@ -150,7 +150,8 @@ void job_run(const struct job_order *order, struct job *job)
                job_admit(job, err) == 0 && open_destination(job, err) == 0 &&
                job_prepare_network(job, err) == 0) {
         job->outcome.status = OUTCOME_ERROR;
-        if (build(job, err) == 0 && job_copy_inputs(job, err) == 0 && start(job, err) == 0)
+        if (build(job, err) == 0 && job_copy_inputs(job, &job->boundary->feed, err) == 0 &&
+            start(job, err) == 0)
             job_supervise(job);
     }
     stop(job);

@@ -8,6 +8,7 @@
 #include "console/console.h"
 #include "egress/credentials.h"
 #include "gate/gate.h"
+#include "job/files.h"
 #include "record/lease.h"
 
 /* Exit statuses of `run` that are cordon's own. */
@@ -25,6 +26,7 @@ struct job_order {
     const struct plan *plan; /* NULL if none could be made, and then `refusal` says why */
     const struct error *refusal;
     const struct strings *command;
+    const struct job_files *files;  /* inputs beside the plan's; or NULL */
     struct job_id id;               /* empty for a new one */
     bool despite_pause;             /* for cordon's own canary */
     const struct image *image;      /* the plan's, if the caller has it open already; else NULL */

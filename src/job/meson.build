@@ -4,6 +4,7 @@ sources += files(
   'copy_in.c',
   'environment.c',
   'explain.c',
+  'files.c',
   'inputs.c',
   'job.c',
   'network.c',

@@ -15,7 +15,7 @@ int job_list_inputs(struct job *job, struct error *err);
 /* Opens an input as O_PATH, and checks that it is what was vetted. The caller closes it. */
 int job_open_input(const struct path_grant *input, struct stat *status, struct error *err);
 /* copy_in.c: sends them, but for credential files. */
-int job_copy_inputs(struct job *job, struct error *err);
+int job_copy_inputs(struct job *job, struct feed *feed, struct error *err);
 
 /* For the gate: opens the host's file that an input came from. The context is the plan. */
 int job_open_original(const void *context, const struct manifest_entry *entry);

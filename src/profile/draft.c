@@ -66,8 +66,7 @@ static void list_pair(struct plan *plan, const char *kind, const char *first, co
     draft_list(plan, kind, what, why);
 }
 
-/* The normal form of a place in /workspace, relative to it. NULL if it is not there. */
-static char *workspace_place(const char *place)
+char *workspace_place(const char *place)
 {
     AUTO_FREE char *normal = path_normal(place);
     return copy(normal && *normal == '/' ? path_below(normal, WORKSPACE) : normal);

@@ -50,6 +50,9 @@ int draft_mount_word(struct plan *plan, const char *word, const char *why, struc
 int draft_variable_word(struct plan *plan, const char *word, const char *why, struct error *err);
 int draft_allowance_word(struct plan *plan, const char *word, const char *why, struct error *err);
 
+/* The normal form of a place in /workspace, relative to it; NULL if it is not there. The caller
+ * frees. */
+char *workspace_place(const char *place);
 /* The kind of finding with this name, if a grant may allow it; else -1. */
 int allowable_kind(const char *name, struct error *err);
 /* Refuses a variable that holds a credential. */

@@ -102,7 +102,8 @@ def test_a_job_that_was_not_cut_is_unknown_and_keeps_the_pause(caller):
         assert (status, pause["jobs"][0]["verdict"]) == (3, "unknown")
         status, resume = report(caller, "resume")
         assert (status, resume["paused"], len(resume["steps"])) == (3, True, 1)
-    kept = json.loads((caller.state / f"incidents/{pause['incident']['id']}/state.json").read_text())
+    incident = caller.state / "incidents" / pause["incident"]["id"]
+    kept = json.loads((incident / "state.json").read_text())
     assert [job["id"] for job in kept["jobs"]] == [pause["jobs"][0]["id"]]
 
 

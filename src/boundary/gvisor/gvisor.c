@@ -6,9 +6,9 @@
 
 #include "base/fd.h"
 #include "base/spawn.h"
+#include "boundary/bridged/cache.h"
+#include "boundary/bridged/tool.h"
 #include "boundary/channel/protocol.h"
-#include "boundary/vm/cache.h"
-#include "boundary/vm/tool.h"
 #include "formats/json_text.h"
 
 #define RUNSC ENGINE_FOLDER "/runsc"
@@ -29,7 +29,7 @@ static const char *const settings[] = {
     "--rootless",
     "--network=none",
     "--ignore-cgroups",
-    "--root=" ENGINE_STATE,
+    ("--root=" ENGINE_STATE),
     /* Newer builds would keep what the job writes to themselves. */
     "--overlay2=none",
     /* Nothing else changes the job's files while it runs. */
@@ -37,7 +37,7 @@ static const char *const settings[] = {
     /* For the agent alone, which notes connections that no door leads on. */
     "--net-raw",
     "run",
-    "--bundle=" ENGINE_FOLDER,
+    ("--bundle=" ENGINE_FOLDER),
 };
 
 static int ask_platforms(const void *program, int fd, const char *path, struct error *err)

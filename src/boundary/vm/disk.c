@@ -1,7 +1,7 @@
 #include "boundary/vm/disk.h"
 
-#include "boundary/vm/cache.h"
-#include "boundary/vm/tool.h"
+#include "boundary/bridged/cache.h"
+#include "boundary/bridged/tool.h"
 
 char *disk_find_maker(struct error *err)
 {

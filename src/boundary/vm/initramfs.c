@@ -6,7 +6,7 @@
 #include "base/fd.h"
 #include "base/spawn.h"
 #include "base/units.h"
-#include "boundary/vm/cache.h"
+#include "boundary/bridged/cache.h"
 #include "boundary/vm/elf.h"
 #include "boundary/vm/modules.h"
 

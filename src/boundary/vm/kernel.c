@@ -8,9 +8,9 @@
 #include "base/spawn.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "boundary/vm/cache.h"
+#include "boundary/bridged/cache.h"
+#include "boundary/bridged/tool.h"
 #include "boundary/vm/elf.h"
-#include "boundary/vm/tool.h"
 
 #define VARIABLE "CORDON_VM_KERNEL"
 #define HOW_TO_GET_ONE                                                                             \

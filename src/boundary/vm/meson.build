@@ -1,5 +1,4 @@
 sources += files(
-  'cache.c',
   'disk.c',
   'elf.c',
   'initramfs.c',
@@ -8,7 +7,6 @@ sources += files(
   'qemu.c',
   'share.c',
   'share_nodes.c',
-  'tool.c',
   'vm.c',
 )
 

@@ -6,8 +6,8 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/units.h"
+#include "boundary/bridged/tool.h"
 #include "boundary/vm/elf.h"
-#include "boundary/vm/tool.h"
 
 #define MOST_FILE (64 * MIB)
 #define DEEPEST_NEED 16

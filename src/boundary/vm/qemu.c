@@ -9,7 +9,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/units.h"
-#include "boundary/vm/tool.h"
+#include "boundary/bridged/tool.h"
 
 #ifdef __x86_64__
 #define IS_SUPPORTED true

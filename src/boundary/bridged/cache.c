@@ -1,4 +1,4 @@
-#include "boundary/vm/cache.h"
+#include "boundary/bridged/cache.h"
 
 #include <errno.h>
 #include <stdio.h>

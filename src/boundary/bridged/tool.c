@@ -1,4 +1,4 @@
-#include "boundary/vm/tool.h"
+#include "boundary/bridged/tool.h"
 
 #include <errno.h>
 #include <poll.h>
