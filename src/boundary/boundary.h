@@ -2,8 +2,8 @@
  * mount on the host: inputs go in as a stream, and limits, events and evidence are asked for.
  *
  * The calls come in this order: open, begin, build, (inputs go to the feed), start, then
- * read_event, sample and signal while the job runs, stop, open_workspace, destroy, free. After a
- * failure, go on with stop. */
+ * read_event, sample, signal, freeze and thaw while the job runs, stop, open_workspace, destroy,
+ * free. After a failure, go on with stop. */
 #pragma once
 
 #include <jansson.h>
@@ -131,6 +131,7 @@ struct boundary {
     gateway; /* once started: sockets for the broker, for the caller to take */
     struct feed feed;
     int event_fd;    /* readable when read_event has something */
+    bool has_event;  /* or it has something anyway */
     int terminal_fd; /* the pty's master once started, for the caller to take; else -1 */
     unsigned sample_every_ms;
 };
@@ -153,10 +154,14 @@ struct boundary_kind {
     struct boundary_event (*read_event)(struct boundary *boundary);
     int (*sample)(struct boundary *boundary, struct error *err);
     void (*signal)(struct boundary *boundary, int signal);
+    /* Holds every process still, and names what does it; NULL on error. Until thaw, which must
+     * follow either way, open_workspace shows at least `path`, which is normal. */
+    const char *(*freeze)(struct boundary *boundary, const char *path, struct error *err);
+    void (*thaw)(struct boundary *boundary);
     /* Ends every process and takes the last usage. False if some process may still run. If init
      * had left a reason for failing, it replaces `*reason`. */
     bool (*stop)(struct boundary *boundary, struct error *reason);
-    /* The stopped job's /workspace, which the caller may read and must close. */
+    /* The stopped or frozen job's /workspace, which the caller may read and must close. */
     int (*open_workspace)(struct boundary *boundary, struct error *err);
     /* Removes all state, then looks again. The credentials check is not the boundary's. */
     void (*destroy)(struct boundary *boundary, struct cleanup *cleanup);

@@ -80,8 +80,9 @@ struct step_header {
 struct order {
     enum {
         ORDER_DESCRIPTORS = 1,
-        ORDER_SIGNAL, /* value: the signal, for the job's process group */
-        ORDER_GO,     /* the terminal is set up */
+        ORDER_SIGNAL,     /* value: the signal, for the job's process group */
+        ORDER_SIGNAL_ALL, /* the same for every process but init */
+        ORDER_GO,         /* the terminal is set up */
     } kind;
     int32_t value;
 };

@@ -47,6 +47,10 @@ int cgroups_sample(const struct cgroups *groups, struct cgroup_usage *usage, str
 /* All of the usage, once the job has ended. */
 int cgroups_measure(const struct cgroups *groups, struct cgroup_usage *usage, struct error *err);
 
+/* Only v2 can. Freezing returns once no process runs. */
+bool cgroups_can_freeze(const struct cgroups *groups);
+int cgroups_freeze(const struct cgroups *groups, bool frozen, struct error *err);
+
 /* Kills what is left in them, removes them, and looks again. */
 struct observation cgroups_destroy(struct cgroups *groups);
 /* The same for a job whose supervisor died. A path that is not job `id`'s cgroup is left alone. */

@@ -2,9 +2,11 @@
 #include <errno.h>
 #include <sys/sysinfo.h>
 
+#include "base/clock.h"
 #include "base/fd.h"
 #include "limits/cgroup_parts.h"
 #include "limits/cgroup_text.h"
+#include "limits/stillness.h"
 
 static int forbid_swap(const struct cgroup *group, struct error *err)
 {
@@ -55,6 +57,29 @@ static int read_memory_hit(const struct cgroup *group, uint64_t bytes, bool *hit
 static bool read_peak(const struct cgroup *group, uint64_t *bytes)
 {
     return read_number(group->fd, "memory.peak", bytes) == 0;
+}
+
+bool cgroups_can_freeze(const struct cgroups *groups)
+{
+    return groups->version == &cgroup_v2 && groups->count;
+}
+
+int cgroups_freeze(const struct cgroups *groups, bool frozen, struct error *err)
+{
+    const struct cgroup *group = &groups->members[0];
+    struct cgroup_page events;
+    if (cgroup_set(group, "cgroup.freeze", frozen, err) < 0)
+        return -1;
+    for (unsigned waited = 0; frozen; waited++) {
+        if (cgroup_get(group, "cgroup.events", &events, err) < 0)
+            return -1;
+        if (cgroup_field(events.text, "frozen"))
+            break;
+        if (waited == STILLNESS_PATIENCE_MS)
+            return error_set(err, "cgroup %s does not freeze", group->path);
+        sleep_ms(1);
+    }
+    return 0;
 }
 
 const struct cgroup_version cgroup_v2 = {

@@ -10,5 +10,6 @@ sources += files(
   'limit.c',
   'scope.c',
   'slots.c',
+  'stillness.c',
   'watchdog.c',
 )

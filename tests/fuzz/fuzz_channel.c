@@ -28,7 +28,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     REQUIRE(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) == 0);
     AUTO_CLOSE int guest = pair[1];
     REQUIRE(write_all(guest, data, size) == 0 && shutdown(guest, SHUT_WR) == 0);
-    struct mux *mux = mux_new(pair[0], accept_some, &sink);
+    struct mux *mux =
+        mux_new(stream_ends_of(pair[0]), (struct mux_hooks){ accept_some, .context = &sink });
     REQUIRE(mux && mux_run(mux, &err) <= 0);
     mux_free(mux);
     REQUIRE(fstat(sink, &delivered) == 0 && (size_t)delivered.st_size <= size);

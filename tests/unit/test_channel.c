@@ -48,8 +48,8 @@ static int join_sides(void **state)
     for (int i = 0; i < 2; i++)
         assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, scene.far_ends[i]), 0);
     scene.channel_fd = dup(pair[1]);
-    scene.host.mux = mux_new(pair[0], accept_two, NULL);
-    scene.guest.mux = mux_new(pair[1], NULL, NULL);
+    scene.host.mux = mux_new(stream_ends_of(pair[0]), (struct mux_hooks){ .accept = accept_two });
+    scene.guest.mux = mux_new(stream_ends_of(pair[1]), (struct mux_hooks){ 0 });
     return pthread_create(&scene.host.thread, NULL, carry, &scene.host) ||
            pthread_create(&scene.guest.thread, NULL, carry, &scene.guest);
 }

@@ -10,6 +10,7 @@
 
 #include "base/fd.h"
 #include "base/spawn.h"
+#include "base/tree.h"
 #include "boundary/channel/tree.h"
 #include "boundary/vm/share.h"
 #include "confine/filter.h"
@@ -50,6 +51,9 @@ static void *serve(void *context)
         bool is_share = server->kind == STREAM_SHARE;
         bool with_system = strcmp(server->bridge->shared, "system") == 0;
         AUTO_CLOSE int top = open(is_share ? "/" : JOB_WORKSPACE, O_PATH | O_CLOEXEC);
+        /* From a VM, it takes the place of what came before. gVisor's is the job's own. */
+        if (!is_share && strcmp(server->bridge->shared, "none") != 0)
+            tree_empty(top);
         result = is_share ? share_serve(server->fd, top, with_system, &err)
                           : tree_receive(server->fd, top, &err);
     }
@@ -100,6 +104,8 @@ static struct stream_ends accept_stream(void *context, const struct stream_openi
     bridge->opened |= 1U << opening->kind;
     if (opening->kind == STREAM_CONNECTION)
         return bridge_connect(opening);
+    if (again && opening->kind == STREAM_WORKSPACE)
+        again = pthread_join(bridge->servers[STREAM_WORKSPACE].thread, NULL) != 0;
     switch (again ? STREAM_KIND_COUNT : opening->kind) {
     case STREAM_STDIN:
         return (struct stream_ends){ copy_of(STDIN_FILENO), -1 };
@@ -162,7 +168,8 @@ int bridge_main(int argc, char **argv)
     signal(SIGPIPE, SIG_IGN);
     if (channel < 0 || filter_install(&filter_job, &err) < 0)
         give_up(&err);
-    struct mux *mux = mux_new(channel, accept_stream, &bridge);
+    struct mux *mux =
+        mux_new(stream_ends_of(channel), (struct mux_hooks){ accept_stream, .context = &bridge });
     if (!mux)
         error_errno(&err, "open the channel");
     if (!mux || mux_run(mux, &err) < 0)

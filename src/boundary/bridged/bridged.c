@@ -122,8 +122,13 @@ static int attend(struct bridged *bridged, int fd)
                               { bridged->boundary.order.cancel_fd, POLLIN, 0 },
                               { fd, POLLIN, 0 } };
     poll(waits, ARRAY_LEN(waits), 100);
+    struct boundary_event event = { EVENT_NONE, 0 };
     if (waits[0].revents)
-        bridged_hear_guest(bridged);
+        event = bridged_hear_guest(bridged);
+    if (event.kind != EVENT_NONE) {
+        bridged->overheard = event;
+        bridged->boundary.has_event = true;
+    }
     if (waits[1].revents)
         bridged_hear_engine(bridged);
     return waits[2].revents ? -1 : waits[3].revents && !waits[0].revents;
@@ -224,7 +229,8 @@ static void bridged_signal(struct boundary *boundary, int signal)
 
 static struct boundary_event bridged_read_event(struct boundary *boundary)
 {
-    return bridged_hear_guest(bridged_of(boundary));
+    struct bridged *bridged = bridged_of(boundary);
+    return boundary->has_event ? bridged->overheard : bridged_hear_guest(bridged);
 }
 
 static void note_outer_hits(struct bridged *bridged)
@@ -255,6 +261,30 @@ static uint64_t leave_patience(const struct bridged *bridged, int workspace_fd)
     uint64_t bytes = (held.f_blocks - held.f_bfree) * (uint64_t)held.f_bsize;
     return bridged_patience(bridged, WORKSPACE_PATIENCE_MS + bytes / WORKSPACE_BYTES_EACH_MS +
                                          (held.f_files - held.f_ffree) * WORKSPACE_MS_EACH_FILE);
+}
+
+/* A guest that answers too late makes no sense, which ends the job. */
+static const char *bridged_freeze(struct boundary *boundary, const char *path, struct error *err)
+{
+    struct bridged *bridged = bridged_of(boundary);
+    AUTO_CLOSE int workspace = bridged->outer->kind->open_workspace(bridged->outer, err);
+    bridged->freeze = FREEZE_ASKED;
+    error_set(&bridged->why_unfrozen, "the guest was lost or too slow");
+    feed_text(&bridged->control, GUEST_FREEZE, path, NULL);
+    bool waits = feed_flush(&bridged->control, err) == 0;
+    for (uint64_t began = clock_steady_ms(); waits && bridged->freeze == FREEZE_ASKED;)
+        waits = attend(bridged, -1) >= 0 && !boundary->has_event &&
+                clock_steady_ms() - began < leave_patience(bridged, workspace);
+    if (bridged->freeze == FREEZE_DONE)
+        return bridged->engine->sees_outer ? "signal" : "cgroup-v2";
+    *err = bridged->why_unfrozen;
+    return NULL;
+}
+
+static void bridged_thaw(struct boundary *boundary)
+{
+    bridged_of(boundary)->freeze = FREEZE_NONE;
+    send_order(bridged_of(boundary), (struct step_header){ .kind = GUEST_THAW }, NULL, 0);
 }
 
 /* The guest ends the job and sends what is left. The bridge's status says whether all of it came.
@@ -298,7 +328,7 @@ static bool bridged_stop(struct boundary *boundary, struct error *reason)
 static int bridged_open_workspace(struct boundary *boundary, struct error *err)
 {
     struct bridged *bridged = bridged_of(boundary);
-    if (bridged->took_leave || bridged->engine->sees_outer)
+    if (bridged->took_leave || bridged->freeze == FREEZE_DONE || bridged->engine->sees_outer)
         return bridged->outer->kind->open_workspace(bridged->outer, err);
     if (!bridged_explain_loss(bridged, err))
         error_set(err, "the guest was lost or too slow");
@@ -323,9 +353,9 @@ static struct boundary *open_vm(const struct boundary_order *order, struct error
 #define BRIDGED_CALLS                                                                              \
     .traces = bridged_traces, .begin = bridged_begin, .build = bridged_build,                      \
     .start = bridged_start, .resume = bridged_resume, .read_event = bridged_read_event,            \
-    .sample = bridged_sample, .signal = bridged_signal, .stop = bridged_stop,                      \
-    .open_workspace = bridged_open_workspace, .destroy = bridged_destroy, .free = bridged_free,    \
-    .reap = native_reap
+    .sample = bridged_sample, .signal = bridged_signal, .freeze = bridged_freeze,                  \
+    .thaw = bridged_thaw, .stop = bridged_stop, .open_workspace = bridged_open_workspace,          \
+    .destroy = bridged_destroy, .free = bridged_free, .reap = native_reap
 
 const struct boundary_kind gvisor_boundary = { "gvisor", open_gvisor, BRIDGED_CALLS };
 const struct boundary_kind vm_boundary = { "vm", open_vm, BRIDGED_CALLS };

@@ -37,6 +37,13 @@ struct bridged {
     int complaints_fd;
     struct buffer complaints;
     bool took_leave;
+    enum {
+        FREEZE_NONE,
+        FREEZE_ASKED,
+        FREEZE_DONE
+    } freeze;
+    struct error why_unfrozen;
+    struct boundary_event overheard; /* while something else was awaited; see has_event */
 };
 
 /* outer.c */

@@ -69,6 +69,11 @@ static struct boundary_event take_report(struct bridged *bridged, struct guest_r
     }
     if (!bridged->boundary.facts.confined)
         return take_setup(bridged, report);
+    if (report->kind == GUEST_FROZEN && bridged->freeze == FREEZE_ASKED) {
+        bridged->freeze = report->value ? FREEZE_DONE : FREEZE_NONE;
+        error_set(&bridged->why_unfrozen, "%s", report->text);
+        return (struct boundary_event){ EVENT_NONE, 0 };
+    }
     for (size_t i = 0; i < ARRAY_LEN(events); i++)
         if (report->kind == events[i].kind && report->value >= events[i].least &&
             report->value <= events[i].most)

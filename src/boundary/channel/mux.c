@@ -1,18 +1,14 @@
-#include "boundary/channel/mux.h"
+#include "boundary/channel/mux_parts.h"
 
 #include <errno.h>
-#include <poll.h>
-#include <pthread.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <sys/param.h>
 #include <sys/socket.h>
 
-#include "base/clock.h"
 #include "base/fd.h"
 
-#define LONGEST_DATA ((uint32_t)64 << 10)
 /* Sources are left unread while this much waits for the channel. */
 #define OUTBOX_FULL ((size_t)128 << 10)
 /* A peer that sends without reading is not read either. An honest one never gets this far. */
@@ -25,28 +21,9 @@ struct frame {
         FRAME_CREDIT,   /* `size` bytes have been passed on */
         FRAME_END,      /* no more data; `size` says whether by a reset */
         FRAME_STOP,     /* nobody reads any more */
+        FRAME_NOTE,     /* followed by `size` bytes, and of no stream */
     } type;
     uint32_t stream, size;
-};
-
-struct stream {
-    uint32_t id, credit;
-    uint16_t kind;
-    struct stream_ends ends;
-    bool ended, reset; /* by the peer */
-    struct buffer pending;
-};
-
-struct mux {
-    int channel_fd, wake_fd;
-    mux_acceptor *accept;
-    void *context;
-    pthread_mutex_t lock; /* held but in poll() */
-    pthread_cond_t moved;
-    uint32_t last_id;
-    VECTOR(struct stream) streams;
-    struct buffer inbox, outbox;
-    uint64_t written[MUX_MOST_KINDS], acknowledged[MUX_MOST_KINDS];
 };
 
 struct stream_ends stream_ends_of(int fd)
@@ -60,19 +37,16 @@ static void unblock(int fd)
         fcntl(fd, F_SETFL, O_NONBLOCK);
 }
 
-struct mux *mux_new(int channel_fd, mux_acceptor *accept, void *context)
+struct mux *mux_new(struct stream_ends channel, struct mux_hooks hooks)
 {
-    int wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    int wake_fd = channel.sink < 0 ? -1 : eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (wake_fd < 0)
         return NULL;
     struct mux *mux = xcalloc(1, sizeof(*mux));
-    *mux = (struct mux){ channel_fd,
-                         wake_fd,
-                         accept,
-                         context,
-                         .lock = PTHREAD_MUTEX_INITIALIZER,
+    *mux = (struct mux){ channel, wake_fd, hooks, .lock = PTHREAD_MUTEX_INITIALIZER,
                          .moved = PTHREAD_COND_INITIALIZER };
-    unblock(channel_fd);
+    unblock(channel.source);
+    unblock(channel.sink);
     return mux;
 }
 
@@ -88,11 +62,12 @@ static void close_stream(struct stream *stream)
     buffer_free(&stream->pending);
 }
 
-static void add_stream(struct mux *mux, uint32_t id, uint16_t kind, struct stream_ends ends)
+static void add_stream(struct mux *mux, uint32_t id, struct stream_opening opening,
+                       struct stream_ends ends)
 {
     unblock(ends.source);
     unblock(ends.sink);
-    *VECTOR_ADD(&mux->streams) = (struct stream){ id, MUX_WINDOW, kind, ends };
+    *VECTOR_ADD(&mux->streams) = (struct stream){ id, MUX_WINDOW, opening, ends };
 }
 
 static void drop_sink(struct mux *mux, struct stream *stream)
@@ -102,10 +77,17 @@ static void drop_sink(struct mux *mux, struct stream *stream)
     post(mux, (struct frame){ FRAME_STOP, stream->id, 0 });
 }
 
+/* The peer has been told of its end, and what it still brings is thrown away. */
+static bool is_spent(const struct stream *stream)
+{
+    return stream->finishing && !stream->left;
+}
+
 static void end_source(struct mux *mux, struct stream *stream, bool by_reset)
 {
     close_fd(&stream->ends.source);
-    post(mux, (struct frame){ FRAME_END, stream->id, by_reset });
+    if (!is_spent(stream))
+        post(mux, (struct frame){ FRAME_END, stream->id, by_reset });
 }
 
 /* A cut connection must not look like a finished one. */
@@ -128,7 +110,9 @@ static void write_sink(struct mux *mux, struct stream *stream)
     ssize_t wrote = pending->size ? write(stream->ends.sink, pending->data, pending->size) : 0;
     if (wrote > 0) {
         buffer_drop(pending, (size_t)wrote);
-        mux->written[stream->kind] += (uint64_t)wrote;
+        mux->written[stream->opening.kind] += (uint64_t)wrote;
+        if (stream->ends.written)
+            *stream->ends.written += (uint64_t)wrote;
         post(mux, (struct frame){ FRAME_CREDIT, stream->id, (uint32_t)wrote });
     } else if (wrote < 0 && errno != EAGAIN && errno != EINTR) {
         /* The socket tells of its reset only once, so its source would see a plain end. */
@@ -143,15 +127,19 @@ static void write_sink(struct mux *mux, struct stream *stream)
 
 static void read_source(struct mux *mux, struct stream *stream)
 {
-    struct frame frame = { FRAME_DATA, stream->id, MIN(stream->credit, LONGEST_DATA) };
+    struct frame frame = { FRAME_DATA, stream->id, MIN(stream->credit, MUX_LONGEST_DATA) };
+    if (stream->finishing)
+        frame.size = is_spent(stream) ? MUX_LONGEST_DATA : MIN(frame.size, stream->left);
     char *room = buffer_reserve(&mux->outbox, sizeof(frame) + frame.size);
     ssize_t got = read(stream->ends.source, room + sizeof(frame), frame.size);
-    if (got > 0) {
+    if (got > 0 && !is_spent(stream)) {
         frame.size = (uint32_t)got;
         stream->credit -= frame.size;
         memcpy(room, &frame, sizeof(frame));
         buffer_commit(&mux->outbox, sizeof(frame) + frame.size);
-    } else if (got == 0 || (errno != EAGAIN && errno != EINTR)) {
+        if (stream->finishing && !(stream->left -= frame.size))
+            post(mux, (struct frame){ FRAME_END, stream->id, 0 });
+    } else if (got == 0 || (got < 0 && errno != EAGAIN && errno != EINTR)) {
         end_source(mux, stream, stream->reset || (got < 0 && errno != EIO));
     }
 }
@@ -160,19 +148,26 @@ static bool take_opening(struct mux *mux, uint32_t id, const char *body)
 {
     struct stream_opening opening;
     memcpy(&opening, body, sizeof(opening));
-    if (!mux->accept || id <= mux->last_id || opening.kind >= MUX_MOST_KINDS)
+    if (!mux->hooks.accept || id <= mux->last_id || opening.kind >= MUX_MOST_KINDS)
         return false;
     mux->last_id = id;
     struct stream_ends ends = { -1, -1 };
     if (mux->streams.count < MUX_MOST_STREAMS)
-        ends = mux->accept(mux->context, &opening);
+        ends = mux->hooks.accept(mux->hooks.context, &opening);
     if (ends.source < 0)
         post(mux, (struct frame){ FRAME_END, id, ends.sink < 0 });
     if (ends.sink < 0)
         post(mux, (struct frame){ FRAME_STOP, id, 0 });
     if (ends.source >= 0 || ends.sink >= 0)
-        add_stream(mux, id, opening.kind, ends);
+        add_stream(mux, id, opening, ends);
     return true;
+}
+
+static size_t admitted(const struct mux *mux, const struct stream *stream, const char *data,
+                       size_t size)
+{
+    const struct mux_hooks *hooks = &mux->hooks;
+    return hooks->admit && size ? hooks->admit(hooks->context, &stream->opening, data, size) : size;
 }
 
 static bool take_for_stream(struct mux *mux, struct stream *stream, struct frame frame,
@@ -181,9 +176,10 @@ static bool take_for_stream(struct mux *mux, struct stream *stream, struct frame
     if (frame.type == FRAME_CREDIT) {
         /* What was in flight when a stop came is credited already. */
         stream->credit += MIN(frame.size, MUX_WINDOW - stream->credit);
-        mux->acknowledged[stream->kind] += frame.size;
+        mux->acknowledged[stream->opening.kind] += frame.size;
     } else if (frame.type == FRAME_STOP) {
-        close_fd(&stream->ends.source);
+        if (!is_spent(stream))
+            close_fd(&stream->ends.source);
         stream->credit = MUX_WINDOW;
     } else if (stream->ends.sink >= 0) {
         if (stream->ended ||
@@ -193,7 +189,7 @@ static bool take_for_stream(struct mux *mux, struct stream *stream, struct frame
         if (stream->ended)
             stream->reset = frame.size;
         else
-            buffer_add(&stream->pending, body, frame.size);
+            buffer_add(&stream->pending, body, admitted(mux, stream, body, frame.size));
         write_sink(mux, stream);
     }
     return true;
@@ -203,6 +199,8 @@ static bool take_frame(struct mux *mux, struct frame frame, const char *body)
 {
     if (frame.type == FRAME_OPEN)
         return take_opening(mux, frame.stream, body);
+    if (frame.type == FRAME_NOTE)
+        return mux->hooks.hear && mux->hooks.hear(mux->hooks.context, body, frame.size);
     VECTOR_EACH (stream, &mux->streams)
         if (stream->id == frame.stream)
             return take_for_stream(mux, stream, frame, body);
@@ -215,10 +213,10 @@ static bool take_frames(struct mux *mux)
     while (mux->inbox.size - at >= sizeof(struct frame)) {
         struct frame frame;
         memcpy(&frame, mux->inbox.data + at, sizeof(frame));
-        size_t body = frame.type == FRAME_OPEN   ? sizeof(struct stream_opening)
-                      : frame.type == FRAME_DATA ? frame.size
-                                                 : 0;
-        if (frame.type < FRAME_OPEN || frame.type > FRAME_STOP || body > LONGEST_DATA)
+        size_t body = frame.type == FRAME_OPEN ? sizeof(struct stream_opening)
+                      : frame.type == FRAME_DATA || frame.type == FRAME_NOTE ? frame.size
+                                                                             : 0;
+        if (frame.type < FRAME_OPEN || frame.type > FRAME_NOTE || body > MUX_LONGEST_DATA)
             return false;
         if (mux->inbox.size - at < sizeof(frame) + body)
             break;
@@ -230,16 +228,11 @@ static bool take_frames(struct mux *mux)
     return true;
 }
 
-static bool is_delivered(const struct stream *stream)
-{
-    return stream->ends.source < 0 && stream->credit == MUX_WINDOW;
-}
-
 static void sweep(struct mux *mux)
 {
     size_t kept = 0;
     VECTOR_EACH (stream, &mux->streams) {
-        if (is_delivered(stream) && stream->ends.sink < 0)
+        if (stream_is_delivered(stream) && stream->ends.sink < 0)
             close_stream(stream);
         else
             mux->streams.items[kept++] = *stream;
@@ -247,15 +240,14 @@ static void sweep(struct mux *mux)
     mux->streams.count = kept;
 }
 
-static size_t list_waits(const struct mux *mux, struct pollfd *waits)
+size_t mux_waits(const struct mux *mux, struct pollfd *waits)
 {
-    short reading = mux->outbox.size < OUTBOX_STUCK ? POLLIN : 0;
-    waits[0] =
-        (struct pollfd){ mux->channel_fd, mux->outbox.size ? reading | POLLOUT : reading, 0 };
-    waits[1] = (struct pollfd){ mux->wake_fd, POLLIN, 0 };
-    size_t count = 2;
+    size_t waiting = mux->outbox.size, count = 3;
+    waits[0] = (struct pollfd){ mux->channel.source, waiting < OUTBOX_STUCK ? POLLIN : 0, 0 };
+    waits[1] = (struct pollfd){ waiting ? mux->channel.sink : -1, POLLOUT, 0 };
+    waits[2] = (struct pollfd){ mux->wake_fd, POLLIN, 0 };
     VECTOR_EACH (stream, &mux->streams) {
-        bool wanted = stream->credit && mux->outbox.size < OUTBOX_FULL;
+        bool wanted = is_spent(stream) || (stream->credit && waiting < OUTBOX_FULL);
         waits[count++] = (struct pollfd){ wanted ? stream->ends.source : -1, POLLIN, 0 };
         waits[count++] =
             (struct pollfd){ stream->pending.size ? stream->ends.sink : -1, POLLOUT, 0 };
@@ -274,12 +266,11 @@ static void move_streams(struct mux *mux, const struct pollfd *waits, size_t cou
     }
 }
 
-/* 1 to go on, 0 at the channel's end. */
 static int move_channel(struct mux *mux, short events, struct error *err)
 {
-    if (events & ~POLLOUT) {
-        size_t room = (size_t)2 * LONGEST_DATA;
-        ssize_t got = read(mux->channel_fd, buffer_reserve(&mux->inbox, room), room);
+    if (events) {
+        size_t room = (size_t)2 * MUX_LONGEST_DATA;
+        ssize_t got = read(mux->channel.source, buffer_reserve(&mux->inbox, room), room);
         if (got == 0 || (got < 0 && errno != EAGAIN && errno != EINTR))
             return 0;
         buffer_commit(&mux->inbox, got < 0 ? 0 : (size_t)got);
@@ -287,7 +278,7 @@ static int move_channel(struct mux *mux, short events, struct error *err)
             return error_set(err, "the other side broke the channel's protocol");
     }
     ssize_t wrote =
-        mux->outbox.size ? write(mux->channel_fd, mux->outbox.data, mux->outbox.size) : 0;
+        mux->outbox.size ? write(mux->channel.sink, mux->outbox.data, mux->outbox.size) : 0;
     if (wrote > 0)
         buffer_drop(&mux->outbox, (size_t)wrote);
     else if (wrote < 0 && errno != EAGAIN && errno != EINTR)
@@ -295,28 +286,13 @@ static int move_channel(struct mux *mux, short events, struct error *err)
     return 1;
 }
 
-int mux_run(struct mux *mux, struct error *err)
+int mux_move(struct mux *mux, const struct pollfd *waits, size_t count, struct error *err)
 {
-    AUTO_FREE struct pollfd *waits = xcalloc(2 + 2 * MUX_MOST_STREAMS, sizeof(*waits));
-    int going = 1;
-    pthread_mutex_lock(&mux->lock);
-    while (going > 0) {
-        size_t count = list_waits(mux, waits);
-        pthread_mutex_unlock(&mux->lock);
-        int ready = (int)TEMP_FAILURE_RETRY(poll(waits, count, -1));
-        pthread_mutex_lock(&mux->lock);
-        if (ready < 0) {
-            going = error_errno(err, "watch the channel");
-            break;
-        }
-        if (waits[1].revents)
-            eventfd_read(mux->wake_fd, &(eventfd_t){ 0 });
-        move_streams(mux, waits + 2, count - 2);
-        going = move_channel(mux, waits[0].revents, err);
-        sweep(mux);
-        pthread_cond_broadcast(&mux->moved);
-    }
-    pthread_mutex_unlock(&mux->lock);
+    if (waits[2].revents)
+        eventfd_read(mux->wake_fd, &(eventfd_t){ 0 });
+    move_streams(mux, waits + 3, count - 3);
+    int going = move_channel(mux, waits[0].revents, err);
+    sweep(mux);
     return going;
 }
 
@@ -327,7 +303,8 @@ void mux_free(struct mux *mux)
     free(mux->streams.items);
     buffer_free(&mux->inbox);
     buffer_free(&mux->outbox);
-    close(mux->channel_fd);
+    close(mux->channel.source);
+    close(mux->channel.sink);
     close(mux->wake_fd);
     free(mux);
 }
@@ -338,7 +315,7 @@ void mux_open(struct mux *mux, struct stream_opening opening, struct stream_ends
     if (mux->streams.count < MUX_MOST_STREAMS) {
         post(mux, (struct frame){ FRAME_OPEN, ++mux->last_id, 0 });
         buffer_add(&mux->outbox, &opening, sizeof(opening));
-        add_stream(mux, mux->last_id, opening.kind, ends);
+        add_stream(mux, mux->last_id, opening, ends);
     } else {
         close_stream(&(struct stream){ .ends = ends });
     }
@@ -346,52 +323,49 @@ void mux_open(struct mux *mux, struct stream_opening opening, struct stream_ends
     eventfd_write(mux->wake_fd, 1);
 }
 
-int mux_connect(struct mux *mux, uint16_t kind)
+void mux_note(struct mux *mux, const void *note, size_t size)
 {
-    int pair[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
-        return -1;
-    mux_open(mux, (struct stream_opening){ .kind = kind }, stream_ends_of(pair[1]));
-    return pair[0];
+    post(mux, (struct frame){ FRAME_NOTE, 0, (uint32_t)size });
+    buffer_add(&mux->outbox, note, size);
 }
 
-/* False once nothing of those kinds is on its way. */
-static bool is_under_way(const struct mux *mux, uint32_t kinds, uint64_t *progress)
+void mux_finish(struct mux *mux, uint16_t port)
 {
-    bool any = false;
-    VECTOR_EACH (stream, &mux->streams)
-        any |= kinds & 1U << stream->kind && !is_delivered(stream);
-    *progress = 0;
-    for (unsigned kind = 0; kind < MUX_MOST_KINDS; kind++)
-        *progress += kinds & 1U << kind ? mux->acknowledged[kind] : 0;
-    return any;
-}
-
-bool mux_await(struct mux *mux, uint32_t kinds, int patience_ms)
-{
-    uint64_t progress, seen = UINT64_MAX, give_up = 0;
-    pthread_mutex_lock(&mux->lock);
-    while (is_under_way(mux, kinds, &progress)) {
-        if (progress != seen)
-            give_up = clock_steady_ms() + (uint64_t)patience_ms;
-        seen = progress;
-        struct timespec until = { (time_t)(give_up / 1000), (long)(give_up % 1000) * 1000000 };
-        if (patience_ms < 0)
-            pthread_cond_wait(&mux->moved, &mux->lock);
-        else if (pthread_cond_clockwait(&mux->moved, &mux->lock, CLOCK_MONOTONIC, &until))
-            break;
+    VECTOR_EACH (stream, &mux->streams) {
+        int left = 0;
+        if (stream->opening.port != port || stream->finishing)
+            continue;
+        if (stream->ends.sink >= 0)
+            drop_sink(mux, stream);
+        stream->finishing = ioctl(stream->ends.source, FIONREAD, &left) == 0;
+        stream->left = (uint32_t)left;
+        if (is_spent(stream))
+            post(mux, (struct frame){ FRAME_END, stream->id, 0 });
     }
-    bool delivered = !is_under_way(mux, kinds, &progress);
-    pthread_mutex_unlock(&mux->lock);
-    return delivered;
 }
 
-uint64_t mux_bytes_read(struct mux *mux, uint16_t kind, int pipe_fd)
+void mux_drop(struct mux *mux, uint16_t port)
 {
-    int unread = 0;
-    pthread_mutex_lock(&mux->lock);
-    ioctl(pipe_fd, FIONREAD, &unread);
-    uint64_t written = mux->written[kind];
-    pthread_mutex_unlock(&mux->lock);
-    return written - MIN(written, (uint64_t)unread);
+    VECTOR_EACH (stream, &mux->streams) {
+        if (stream->opening.port != port)
+            continue;
+        if (stream->ends.sink >= 0)
+            drop_sink(mux, stream);
+        if (stream->ends.source >= 0)
+            end_source(mux, stream, false);
+        stream->credit = MUX_WINDOW;
+    }
+}
+
+enum mux_arrival mux_arrival(const struct mux *mux, uint16_t port)
+{
+    enum mux_arrival arrival = MUX_ARRIVED;
+    VECTOR_EACH (stream, &mux->streams) {
+        if (stream->opening.port != port || stream->ends.sink < 0)
+            continue;
+        if (stream->pending.size)
+            return MUX_AWAITS_READER;
+        arrival = MUX_AWAITS_PEER;
+    }
+    return arrival;
 }

@@ -15,7 +15,7 @@
 /* For the agent's streams, and for the job. */
 #define GUEST_OPEN_FILES 20000
 
-/* Each but a connection is opened once. */
+/* Each but a connection and a workspace is opened once. */
 enum stream_kind {
     STREAM_STDIN,
     STREAM_STDOUT,
@@ -44,7 +44,9 @@ enum guest_step {
     GUEST_GO,     /* second: the terminal's struct termios */
     GUEST_RESIZE, /* second: its struct winsize */
     GUEST_SIGNAL, /* number */
-    GUEST_STOP,   /* flags: whether to send the workspace */
+    GUEST_FREEZE, /* first: the part of the workspace that a VM is to send */
+    GUEST_THAW,
+    GUEST_STOP, /* flags: whether to send the workspace */
 };
 
 enum guest_flags {
@@ -64,6 +66,7 @@ struct guest_report {
         GUEST_NOT_STARTED, /* value: errno */
         GUEST_DEADLINE,
         GUEST_LOST,
+        GUEST_FROZEN, /* value: whether it is; text: why not */
     } kind;
     int32_t value;
     /* Every report has the usage so far. */

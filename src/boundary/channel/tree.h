@@ -16,8 +16,9 @@ enum tree_record {
     RECORD_END,
 };
 
-/* Widens the modes that keep it from reading. It takes `stream_fd`. */
-int tree_send(int folder_fd, int stream_fd, struct error *err);
+/* Widens the modes that keep it from reading. It takes `stream_fd`. Only `part` is sent, with
+ * the folders above it; "" is all. */
+int tree_send(int folder_fd, const char *part, int stream_fd, struct error *err);
 /* The same for FIFOs and sockets alone, which gVisor keeps to itself. Best effort. */
 int tree_send_specials(int folder_fd, int stream_fd, struct error *err);
 /* Nothing leaves the folder, or replaces what it has. A stream that ends early is an error. */

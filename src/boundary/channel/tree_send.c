@@ -17,6 +17,7 @@ struct first_name {
 
 struct sending {
     struct feed feed;
+    const char *part;
     void *first_names; /* of files with several, by inode */
     char block[64 << 10];
 };
@@ -106,6 +107,9 @@ static int send_entry(struct sending *sending, const struct tree_entry *entry)
 static enum tree_step visit(void *context, const struct tree_entry *entry, struct error *err)
 {
     struct sending *sending = context;
+    if (*sending->part && !path_within(entry->path, sending->part) &&
+        !path_within(sending->part, entry->path))
+        return TREE_SKIP;
     errno = entry->unlisted;
     if (entry->unlisted ? entry->unlisted != ENAMETOOLONG : send_entry(sending, entry) < 0)
         return error_errno(err, "read %s in the workspace", entry->path);
@@ -143,10 +147,11 @@ int tree_send_specials(int folder_fd, int stream_fd, struct error *err)
     return result;
 }
 
-int tree_send(int folder_fd, int stream_fd, struct error *err)
+int tree_send(int folder_fd, const char *part, int stream_fd, struct error *err)
 {
     AUTO_FREE struct sending *sending = xcalloc(1, sizeof(*sending));
     sending->feed = (struct feed){ .fd = stream_fd, .cancel_fd = -1 };
+    sending->part = part;
     int result = tree_walk(folder_fd, visit, sending, err) < 0 ? -1 : end_tree(&sending->feed, err);
     feed_close(&sending->feed);
     tdestroy(sending->first_names, free);

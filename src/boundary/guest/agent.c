@@ -182,17 +182,32 @@ static void take_event(struct agent *agent)
         end_job(agent, kinds[event.kind], event.value, false);
 }
 
-static int send_workspace(const struct agent *agent, struct error *err)
+/* The host closes the stream once it has put all in place. */
+static int send_workspace(const struct agent *agent, const char *part, struct error *err)
 {
     AUTO_CLOSE int folder = agent->inner->kind->open_workspace(agent->inner, err);
     if (folder < 0)
         return -1;
-    int stream = mux_connect(agent->mux, STREAM_WORKSPACE);
-    return (agent->in_vm ? tree_send : tree_send_specials)(folder, stream, err);
+    AUTO_CLOSE int stream = mux_connect(agent->mux, STREAM_WORKSPACE);
+    int copy = fcntl(stream, F_DUPFD_CLOEXEC, 0);
+    int result =
+        agent->in_vm ? tree_send(folder, part, copy, err) : tree_send_specials(folder, copy, err);
+    if (result == 0)
+        read_full(stream, &(char){ 0 }, 1);
+    return result;
+}
+
+/* A workspace that breaks off ends the bridge, and so the job. */
+static void freeze(struct agent *agent, const char *part)
+{
+    struct error err = { .text = "the job has ended" };
+    bool frozen = agent->running && agent->inner->kind->freeze(agent->inner, part, &err) &&
+                  (!agent->in_vm || send_workspace(agent, part, &err) == 0);
+    report(agent, GUEST_FROZEN, frozen, frozen ? "" : err.text);
 }
 
 /* False for the last. */
-static bool obey(const struct agent *agent, const struct read_step *order)
+static bool obey(struct agent *agent, const struct read_step *order)
 {
     struct boundary *inner = agent->inner;
     struct termios settings;
@@ -204,6 +219,10 @@ static bool obey(const struct agent *agent, const struct read_step *order)
         ioctl(inner->terminal_fd, TIOCSWINSZ, order->second);
     } else if (order->header.kind == GUEST_SIGNAL && agent->running) {
         inner->kind->signal(inner, (int)order->header.number);
+    } else if (order->header.kind == GUEST_FREEZE) {
+        freeze(agent, order->first);
+    } else if (order->header.kind == GUEST_THAW && agent->running) {
+        inner->kind->thaw(inner);
     }
     return order->header.kind != GUEST_STOP;
 }
@@ -242,7 +261,7 @@ static int watch_job(struct agent *agent, struct error *err)
         next = now + MIN(100, 10 + (now - began) / 10);
     }
     end_job(agent, GUEST_USAGE, 0, true);
-    return order.header.flags ? send_workspace(agent, err) : 0;
+    return order.header.flags ? send_workspace(agent, "", err) : 0;
 }
 
 static int open_channel(struct agent *agent, struct error *err)
@@ -259,7 +278,7 @@ static int open_channel(struct agent *agent, struct error *err)
     int channel = agent->in_vm ? machine_boot(err) : STDIN_FILENO;
     if (channel < 0)
         return -1;
-    if (!(agent->mux = mux_new(channel, NULL, NULL)) ||
+    if (!(agent->mux = mux_new(stream_ends_of(channel), (struct mux_hooks){ 0 })) ||
         (agent->control_fd = mux_connect(agent->mux, STREAM_CONTROL)) < 0 ||
         !thread_start(carry_channel, agent, 256 << 10))
         return error_errno(err, "open the channel in the guest");

@@ -17,6 +17,7 @@
 
 #include "base/fd.h"
 #include "boundary/bridged/engine.h"
+#include "limits/stillness.h"
 
 /* Not the job's user, so that the job can neither signal nor trace the agent. */
 #define AGENT_UID 1
@@ -183,6 +184,26 @@ static void inside_signal(struct boundary *boundary, int signal)
     kill(-inside_of(boundary)->job, signal);
 }
 
+static void stop_all(void *context)
+{
+    (void)context;
+    kill(-1, SIGSTOP);
+}
+
+static const char *inside_freeze(struct boundary *boundary, const char *path, struct error *err)
+{
+    (void)boundary;
+    (void)path;
+    AUTO_CLOSE int proc = open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return hold_still(proc, stop_all, NULL, err) < 0 ? NULL : "signal";
+}
+
+static void inside_thaw(struct boundary *boundary)
+{
+    (void)boundary;
+    kill(-1, SIGCONT);
+}
+
 /* A process may be born while the signal goes round. */
 static bool inside_stop(struct boundary *boundary, struct error *reason)
 {
@@ -211,6 +232,8 @@ const struct boundary_kind gvisor_inside = {
     .read_event = inside_read_event,
     .sample = inside_sample,
     .signal = inside_signal,
+    .freeze = inside_freeze,
+    .thaw = inside_thaw,
     .stop = inside_stop,
     .open_workspace = inside_open_workspace,
 };

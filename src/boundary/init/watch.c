@@ -53,8 +53,8 @@ static bool obey(pid_t job)
     struct order order;
     if (message_receive(INIT_CONTROL_FD, &order, sizeof(order), NULL) != sizeof(order))
         return false;
-    if (order.kind == ORDER_SIGNAL)
-        kill(-job, order.value);
+    if (order.kind == ORDER_SIGNAL || order.kind == ORDER_SIGNAL_ALL)
+        kill(order.kind == ORDER_SIGNAL ? -job : -1, order.value);
     return true;
 }
 

@@ -274,7 +274,7 @@ static int native_open_workspace(struct boundary *boundary, struct error *err)
 {
     const struct native *native = native_of(boundary);
     int fd = -1;
-    if (fchmodat(native->scratch_fd, "workspace", 0700, 0) == 0)
+    if (fchmodat(native->scratch_fd, "workspace", 0755, 0) == 0)
         fd = open_beneath(native->scratch_fd, "workspace", O_RDONLY | O_DIRECTORY, 0);
     return fd < 0 ? error_errno(err, "open the job's workspace") : fd;
 }
@@ -304,6 +304,8 @@ const struct boundary_kind native_boundary = {
     .read_event = native_read_event,
     .sample = native_sample,
     .signal = native_signal,
+    .freeze = native_freeze,
+    .thaw = native_thaw,
     .stop = native_stop,
     .open_workspace = native_open_workspace,
     .destroy = native_destroy,

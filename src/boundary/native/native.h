@@ -61,6 +61,10 @@ void native_feed_limits(struct native *native);
 int native_sample(struct boundary *boundary, struct error *err);
 void native_measure(struct native *native, const struct rusage *init_usage);
 
+/* freeze.c */
+const char *native_freeze(struct boundary *boundary, const char *path, struct error *err);
+void native_thaw(struct boundary *boundary);
+
 /* proof.c */
 json_t *native_traces(const struct boundary *boundary);
 void native_destroy(struct boundary *boundary, struct cleanup *cleanup);
