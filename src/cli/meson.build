@@ -1,4 +1,5 @@
 sources += files(
+  'assess.c',
   'commands.c',
   'doctor.c',
   'flags.c',
