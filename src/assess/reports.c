@@ -177,24 +177,35 @@ static void read_record(const json_t *record, struct origin origin, struct facts
     add_caveat(facts, origin, "ran with a weaker control than asked", &weak);
 }
 
-/* A finding of unknown severity is something that the file could not settle. */
+/* A low finding does not fail an audit, and an unknown one is what its file could not settle. */
+static enum verdict finding_verdict(const json_t *finding)
+{
+    static const char *const failing[] = { "medium", "high", "critical" };
+    for (size_t i = 0; i < ARRAY_LEN(failing); i++)
+        if (json_field_is(finding, "severity", failing[i]))
+            return VERDICT_FAIL;
+    return json_field_is(finding, "severity", "low") ? VERDICT_PASS : VERDICT_UNKNOWN;
+}
+
 static void read_audit(const json_t *report, struct origin origin, struct facts *facts)
 {
     const json_t *findings = json_object_get(report, "findings"), *finding;
-    enum verdict verdict = json_is_array(findings) ? verdict_of(report) : VERDICT_UNKNOWN;
+    enum verdict verdict = json_is_array(findings) ? VERDICT_PASS : VERDICT_UNKNOWN;
     AUTO_STRINGS struct strings failed = { 0 }, open = { 0 };
     size_t index, whole = facts->all.count;
-    add_fact(facts, origin, "audit", verdict, ROLE_WHOLE);
+    add_fact(facts, origin, "audit", VERDICT_UNKNOWN, ROLE_WHOLE);
     json_array_foreach (findings, index, finding) {
         const char *rule = json_field(finding, "rule");
-        bool fails = verdict == VERDICT_FAIL && !json_field_is(finding, "severity", "unknown");
-        if (!rule)
-            continue;
-        add_fact(facts, origin, rule, fails ? VERDICT_FAIL : VERDICT_UNKNOWN, ROLE_PART);
-        strings_add(fails ? &failed : &open, rule);
+        enum verdict result = finding_verdict(finding);
+        verdict = verdict_worst(verdict, result);
+        if (rule && result == VERDICT_FAIL)
+            add_fact(facts, origin, rule, result, ROLE_PART);
+        if (rule)
+            strings_add(result == VERDICT_FAIL ? &failed : &open, rule);
     }
+    facts->all.items[whole].result = verdict_worst(verdict, verdict_of(report));
     facts->all.items[whole].note = failed.count ? text_few_of(&failed) : NULL;
-    add_caveat(facts, origin, "leaves findings open", &open);
+    add_caveat(facts, origin, "has low or unsettled findings", &open);
 }
 
 static const struct reader {

@@ -19,6 +19,7 @@ foreach name : [
   'elf',
   'archive',
   'profile',
+  'assess',
   'image_documents',
 ]
   executable('fuzz_' + name, 'fuzz_' + name + '.c', dependencies: core,

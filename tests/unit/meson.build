@@ -7,6 +7,7 @@ seccomp = dependency('libseccomp')
 
 foreach name : [
   'address',
+  'assess_layers',
   'base',
   'channel',
   'exchange',
