@@ -1,5 +1,6 @@
 #include "assess/facts.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "assess/layers.h"
@@ -30,6 +31,27 @@ enum level level_named(const char *name)
     return LEVEL_LOW;
 }
 
+bool names_alike(const char *first, const char *second)
+{
+    for (;; first++, second++) {
+        while (isspace((unsigned char)*first) || ispunct((unsigned char)*first))
+            first++;
+        while (isspace((unsigned char)*second) || ispunct((unsigned char)*second))
+            second++;
+        if (!*first || tolower((unsigned char)*first) != tolower((unsigned char)*second))
+            return !*first && !*second;
+    }
+}
+
+static enum standing tie_version(const char *wanted, const char *version)
+{
+    if (strcmp(wanted, version) == 0)
+        return STANDING_CURRENT;
+    wanted += *wanted == 'v' || *wanted == 'V';
+    version += *version == 'v' || *version == 'V';
+    return names_alike(wanted, version) ? STANDING_MISSPELLED : STANDING_ELSEWHERE;
+}
+
 /* Each of `version` and `digest` may be NULL. */
 static enum standing tie(const json_t *target, const char *version, const char *digest)
 {
@@ -37,7 +59,7 @@ static enum standing tie(const json_t *target, const char *version, const char *
     if (digest && wanted)
         return strcasecmp(digest, wanted) == 0 ? STANDING_CURRENT : STANDING_ELSEWHERE;
     if (version)
-        return json_field_is(target, "version", version) ? STANDING_CURRENT : STANDING_ELSEWHERE;
+        return tie_version(json_field(target, "version"), version);
     return digest && json_field_is(target, "version", digest) ? STANDING_CURRENT : STANDING_UNTIED;
 }
 
@@ -76,7 +98,7 @@ static int take_observation(const struct frame *frame, const json_t *entry, size
     static const char *const reserved[] = { SOURCE_VERIFY, SOURCE_RECORD, SOURCE_AUDIT };
     struct origin origin = { index, json_field(entry, "source") };
     for (size_t i = 0; i < ARRAY_LEN(reserved); i++)
-        if (strcasecmp(origin.source, reserved[i]) == 0)
+        if (names_alike(origin.source, reserved[i]))
             return error_set(err,
                              "evidence[%zu].source: only a report speaks for %s; put its JSON "
                              "in the evidence, in the place of this entry",

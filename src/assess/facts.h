@@ -24,7 +24,8 @@ enum level {
 /* Only what is current can support an action. */
 enum standing {
     STANDING_UNDATED,
-    STANDING_UNTIED, /* to the target's version */
+    STANDING_UNTIED,     /* to the target's version */
+    STANDING_MISSPELLED, /* its version is nearly the target's, so it may well be meant */
     STANDING_FUTURE,
     STANDING_STALE,
     STANDING_ELSEWHERE, /* it is about another version */
@@ -67,6 +68,9 @@ struct facts {
 const char *level_name(enum level level);
 /* Low for NULL, and for any other word. */
 enum level level_named(const char *name);
+
+/* Whether two names differ at most in case, spaces and punctuation. */
+bool names_alike(const char *first, const char *second);
 
 /* Fills zeroed facts from an input that conforms. */
 int facts_gather(const json_t *input, uint64_t now_ms, struct facts *facts, struct error *err);

@@ -9,7 +9,7 @@
 #define FEWEST_WORDS 12
 #define MOST_WORDS 24
 #define WORD_BITS 11
-#define FEWEST_DISTINCT 10
+#define FEWEST_DISTINCT 9
 #define MOST_GRAMMAR 2
 
 /* The list lacks "the", "a", "of", "to", "and" and "is", so prose seldom stays on it for long.
@@ -67,27 +67,48 @@ static bool is_grammar(const char *word)
     return false;
 }
 
-static bool looks_drawn(const unsigned *words)
+/* Logs and tables repeat a few words, and one such stretch in 16 has a right checksum. */
+static bool is_varied(const unsigned *words)
 {
-    size_t distinct = 0, joiners = 0;
+    size_t distinct = 0;
     for (size_t i = 0; i < FEWEST_WORDS; i++) {
         size_t first = 0;
         while (words[first] != words[i])
             first++;
         distinct += first == i;
     }
-    for (size_t i = 0; distinct >= FEWEST_DISTINCT && i < FEWEST_WORDS; i++)
+    return distinct >= FEWEST_DISTINCT;
+}
+
+/* The phrases of test wallets: one word throughout, and another for the checksum. */
+static bool is_monotone(const unsigned *words)
+{
+    for (size_t i = 1; i < FEWEST_WORDS - 1; i++)
+        if (words[i] != words[0])
+            return false;
+    return words[FEWEST_WORDS - 1] != words[0];
+}
+
+static bool reads_as_sentence(const unsigned *words)
+{
+    size_t joiners = 0;
+    for (size_t i = 0; i < FEWEST_WORDS; i++)
         joiners += is_grammar(seed_words[words[i]]);
-    return distinct >= FEWEST_DISTINCT && joiners <= MOST_GRAMMAR;
+    return joiners > MOST_GRAMMAR;
 }
 
 static bool ends_in_phrase(const struct run *run, enum seed_proof proof)
 {
+    if (run->count < FEWEST_WORDS)
+        return false;
+    const unsigned *end = run->words + run->count, *last = end - FEWEST_WORDS;
+    bool varied = is_varied(last);
+    if (!varied && !is_monotone(last))
+        return false;
     for (size_t count = FEWEST_WORDS; count <= run->count; count += 3)
-        if (checksum_holds(run->words + run->count - count, count))
+        if (checksum_holds(end - count, count))
             return true;
-    return proof == SEED_BY_LOOKS && run->count >= FEWEST_WORDS &&
-           looks_drawn(run->words + run->count - FEWEST_WORDS);
+    return proof == SEED_BY_LOOKS && varied && !reads_as_sentence(last);
 }
 
 static void run_add(struct run *run, unsigned word, size_t start)

@@ -27,6 +27,7 @@ static const char *const standing_texts[] = {
     [STANDING_UNDATED] = "has no time; give it as {report, time, version}",
     [STANDING_UNTIED] = "is not tied to the target; set target.plan_digest, or give it as "
                         "{report, time, version}",
+    [STANDING_MISSPELLED] = "does not spell its version as target.version does",
     [STANDING_FUTURE] = "is dated in the future",
     [STANDING_STALE] = "is not within constraints.freshness",
     [STANDING_ELSEWHERE] = "is about another version of the target",
@@ -73,7 +74,7 @@ static bool is_superseded(const struct facts *facts, const struct fact *failure)
 static void count_source(const char **sources, const char *source)
 {
     size_t at = 0;
-    while (at < ENOUGH_SOURCES && sources[at] && strcasecmp(sources[at], source) != 0)
+    while (at < ENOUGH_SOURCES && sources[at] && !names_alike(sources[at], source))
         at++;
     if (at < ENOUGH_SOURCES)
         sources[at] = source;

@@ -82,6 +82,10 @@ DECISIONS = {
                                    "escalate low contradictory"),
     "a symptom of an old version": (dict(evidence=[seen(), symptom(version="v11")]),
                                     "proceed high"),
+    "a symptom whose version is misspelled": (dict(evidence=[seen(), symptom(version="12 ")]),
+                                              "escalate low contradictory"),
+    "a pass whose version is misspelled": (dict(evidence=[seen(version="V12")]),
+                                           "escalate low stale"),
     "an old symptom, since tested": (dict(evidence=[seen(), symptom(time=ago(days=9))]),
                                      "proceed high"),
     "an old symptom, never tested": (
@@ -95,7 +99,7 @@ DECISIONS = {
     "two inspections, high impact": (dict(evidence=inspections("b"), **HIGH),
                                      "escalate medium weak"),
     "three independent ones": (dict(evidence=inspections("b", "c"), **HIGH), "proceed high"),
-    "three, two of one source": (dict(evidence=inspections("b", "B"), **HIGH),
+    "three, two of one source": (dict(evidence=inspections("b", "B."), **HIGH),
                                  "escalate medium weak"),
     "three, one stale": (
         dict(evidence=inspections("b") + [seen(source="c", time=ago(days=2))], **HIGH),

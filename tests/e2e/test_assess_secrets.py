@@ -46,6 +46,7 @@ SECRETS = {
     "phrase": (PHRASE, "my words: {}"),
     "mistyped phrase": (MISTYPED, "{}"),
     "repetitive phrase": (Mnemonic("english").to_mnemonic(bytes(16)), "{}"),
+    "patterned phrase": (Mnemonic("english").to_mnemonic(b"\x7f" * 32), "{}"),
     "numbered phrase": ("\n".join(f"{n}. {word.title()}"
                                   for n, word in enumerate(phrase(24).split(), 1)), "{}"),
 }
@@ -111,6 +112,7 @@ def test_real_phrases_of_each_length_are_refused(caller, words):
     "They will never know that this old machine can still run any code you want",
     " ".join(PHRASE.split()[:11]) + ".",
     "GITHUB_TOKEN=${GITHUB_TOKEN} and Authorization: Bearer <token>",
+    " ".join(random.Random(0).choices(["check", "pass", "skip", "test"], k=300)),
     "DB_PASSWORD=[masked: password]",
     f"the private key sha256:{HEX} was in the image",
     f"commit {HEX[:40]}, session id 20270105-100000-{HEX[:10]}",
