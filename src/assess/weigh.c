@@ -25,8 +25,7 @@ struct support {
 
 static const char *const standing_texts[] = {
     [STANDING_UNDATED] = "has no time; give it as {report, time, version}",
-    [STANDING_UNTIED] = "is not tied to the target; set target.plan_digest, or give it as "
-                        "{report, time, version}",
+    [STANDING_UNTIED] = "is not tied to the target by target.plan_digest or {report, version}",
     [STANDING_MISSPELLED] = "does not spell its version as target.version does",
     [STANDING_FUTURE] = "is dated in the future",
     [STANDING_STALE] = "is not within constraints.freshness",

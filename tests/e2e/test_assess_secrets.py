@@ -125,4 +125,5 @@ def test_ordinary_english_is_no_seed_phrase(caller):
     pages = [ROOT / "LICENSE", *sorted((ROOT / "docs").glob("*.md"))]
     prose = " ".join(word for page in pages for word in page.read_text().split() if word.isalpha())
     report = {"schema": "cordon.record/1", "stdout": {"tail": prose}}
-    assert len(prose) > 50000 and "secret" not in decide(caller, request(evidence=[report]))["rules"]
+    assert len(prose) > 50000
+    assert "secret" not in decide(caller, request(evidence=[report]))["rules"]
