@@ -59,7 +59,7 @@ executable('cordon-init', 'src/programs/cordon_init.c', init_sources, confine_so
            include_directories: includes, link_args: '-static-pie',
            override_options: ['b_sanitize=none'])
 
-# These two run where there are no libraries, so they are static and never sanitized.
+# These run where there are no libraries, so they are static and never sanitized.
 plain_core = core
 if sanitized
   plain_libraries = [dependency('jansson', static: true), dependency('nettle', static: true)]
@@ -68,7 +68,7 @@ if sanitized
                               override_options: ['b_sanitize=none']),
     include_directories: includes, dependencies: plain_libraries)
 endif
-foreach name : ['bridge', 'guest']
+foreach name : ['bridge', 'guest', 'steward']
   executable('cordon-' + name, 'src/programs/cordon_' + name + '.c', dependencies: plain_core,
              link_args: '-static-pie', override_options: ['b_sanitize=none'])
 endforeach

@@ -39,7 +39,7 @@ struct command_line {
     struct request *request;  /* if set, it gets the flags that grant and limit */
     /* If set, only the flags of `request` that this accepts. */
     bool (*takes)(const struct request_flag *flag);
-    bool stops_at_operand; /* the first operand ends the flags, as a job's command must */
+    size_t stops_at_operand; /* that one, from 1, ends the flags, as a job's command must */
     size_t least_operands, most_operands;
 };
 
@@ -56,6 +56,16 @@ enum parsed cli_parse(const struct command_line *line, char **argv, struct strin
 bool cli_read(const struct command_line *line, char **argv, struct strings *operands, int *status);
 /* The same for one that takes only --json. */
 bool cli_read_report(struct command_line line, char **argv, bool *json, int *status);
+
+struct subcommand {
+    const char *name;
+    int (*run)(char **argv);
+    const char *summary;
+};
+
+/* Runs the one that argv[1] names, or helps. They end with a zeroed one. */
+int cli_dispatch(const struct subcommand *subcommands, const char *example, char **argv,
+                 int usage_status);
 
 /* One line on stderr: "cordon: ...", escaped, with credentials masked. */
 void say(const char *format, ...) PRINTF_LIKE(1, 2);
@@ -75,6 +85,7 @@ image_progress_shower *image_progress_bar(void);
 void progress_end(void);
 
 int command_run(char **argv);
+int command_session(char **argv);
 int command_verify(char **argv);
 int command_doctor(char **argv);
 int command_profile(char **argv);

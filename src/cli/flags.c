@@ -1,7 +1,9 @@
 #include <string.h>
 
+#include "base/buffer.h"
 #include "base/text.h"
 #include "cli/cli.h"
+#include "profile/fields.h"
 
 /* A flag of the command itself or of its request, seen the same way. */
 struct known_flag {
@@ -29,6 +31,13 @@ static void list_flags(struct parser *parser)
             *VECTOR_ADD(&parser->flags) = (struct known_flag){ .shape = *grant, .grant = grant };
 }
 
+static void print_example(const char *example)
+{
+    print_line("%s", "");
+    print_line("Example:");
+    print_line("  %s", example);
+}
+
 static void print_help(const struct parser *parser)
 {
     const struct command_line *line = parser->line;
@@ -42,13 +51,10 @@ static void print_help(const struct parser *parser)
         char letter[] = { '-', shape->letter, ',', ' ', '\0' };
         AUTO_FREE char *usage = xformat("%s%s %s", shape->letter ? letter : "", shape->name,
                                         shape->argument ? shape->argument : "");
-        if (shape->help)
-            print_line("  %-31s %s", usage, shape->help);
+        print_line("  %-31s %s", usage, shape->help);
     }
     print_line("  %-31s %s", "-h, --help", "Print this help.");
-    print_line("%s", "");
-    print_line("Example:");
-    print_line("  %s", line->example);
+    print_example(line->example);
 }
 
 static int unknown_flag(const struct parser *parser, const char *name, struct error *err)
@@ -107,7 +113,7 @@ static enum parsed parse_words(const struct parser *parser, char **words, struct
     for (bool flags_ended = false; *words; words++) {
         if (flags_ended || **words != '-' || !(*words)[1]) {
             strings_add(operands, *words);
-            flags_ended |= parser->line->stops_at_operand;
+            flags_ended |= operands->count == parser->line->stops_at_operand;
         } else if (strcmp(*words, "--") == 0) {
             flags_ended = true;
         } else if (strcmp(*words, "--help") == 0 || strcmp(*words, "-h") == 0) {
@@ -156,4 +162,32 @@ bool cli_read_report(struct command_line line, char **argv, bool *json, int *sta
     bool go_on = cli_read(&line, argv, &operands, status);
     *json = given != NULL;
     return go_on;
+}
+
+int cli_dispatch(const struct subcommand *subcommands, const char *example, char **argv,
+                 int usage_status)
+{
+    AUTO_STRINGS struct strings names = { 0 };
+    AUTO_BUFFER struct buffer choices = { 0 };
+    const char *word = argv[1];
+    struct error err;
+    for (const struct subcommand *each = subcommands; each->name; each++) {
+        strings_add(&names, each->name);
+        buffer_format(&choices, "%s%s", each == subcommands ? "" : "|", each->name);
+    }
+    if (!word) {
+        say("cordon %s needs %s; see cordon %s --help", argv[0], choices.data, argv[0]);
+        return usage_status;
+    }
+    if (strcmp(word, "--help") != 0 && strcmp(word, "-h") != 0) {
+        AUTO_FREE char *what = xformat("%s command", argv[0]);
+        int found = choose(what, word, (const char *const *)names.items, &err);
+        return found < 0 ? fail(&err, usage_status) : subcommands[found].run(argv + 1);
+    }
+    print_line("Usage: cordon %s %s [flags]", argv[0], choices.data);
+    print_line("%s", "");
+    for (const struct subcommand *each = subcommands; each->name; each++)
+        print_line("  %-9s %s", each->name, each->summary);
+    print_example(example);
+    return EXIT_YES;
 }

@@ -6,6 +6,7 @@ sources += files(
   'gc.c',
   'image.c',
   'kill.c',
+  'launch.c',
   'log.c',
   'operator.c',
   'pause.c',
@@ -16,5 +17,6 @@ sources += files(
   'ps.c',
   'release.c',
   'run.c',
+  'session.c',
   'verify.c',
 )

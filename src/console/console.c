@@ -44,6 +44,8 @@ static void choose_streams(struct console *console)
         return;
     }
     console->merged = console->streams[1].to_terminal;
+    if (options->no_pty)
+        return;
     console->terminal_streams = 1U << STDOUT_FILENO | (unsigned)console->merged << STDERR_FILENO;
     if (keys && terminal_is_ours(options->input_fd))
         console->terminal_streams |= 1U << STDIN_FILENO;
@@ -114,10 +116,21 @@ void console_waits(const struct console *console, struct pollfd waits[CONSOLE_WA
     waits[2] = stream_wait(&console->streams[1]);
 }
 
+size_t console_count(struct console *console, int stream, const char *data, size_t size)
+{
+    if (size > console->allowance) {
+        size = (size_t)console->allowance;
+        console->over_limit = true;
+    }
+    console->allowance -= size;
+    if (size)
+        transcript_add(&console->streams[stream].transcript, data, size);
+    return size;
+}
+
 static void deliver(struct console *console, struct console_stream *stream, const char *data,
                     size_t size)
 {
-    transcript_add(&stream->transcript, data, size);
     stream->mid_line = data[size - 1] != '\n';
     if (console->options.capture)
         buffer_add(&stream->captured, data, size);
@@ -134,12 +147,8 @@ static bool read_stream(struct console *console, struct console_stream *stream)
     ssize_t got = read(stream->source, block, sizeof(block));
     if (got < 0 && (errno == EAGAIN || errno == EINTR))
         return false;
-    size_t size = got < 0 ? 0 : (size_t)got;
-    if (size > console->allowance) {
-        size = (size_t)console->allowance;
-        console->over_limit = true;
-    }
-    console->allowance -= size;
+    size_t size =
+        console_count(console, (int)(stream - console->streams), block, got < 0 ? 0 : (size_t)got);
     if (size)
         deliver(console, stream, block, size);
     if (got <= 0)

@@ -15,6 +15,7 @@ struct console_options {
     int output_fds[2];
     bool capture; /* keep the output in each stream's `captured` instead */
     int log_fd;   /* -1 for none */
+    bool no_pty;  /* the job gets pipes even at a terminal */
 };
 
 struct console_stream {
@@ -45,6 +46,8 @@ struct console {
 void console_prepare(struct console *console, const struct console_options *options,
                      uint64_t limit);
 int console_open(struct console *console, struct error *err);
+/* Counts output that reaches its reader by another way. Returns how much of it the limit allows. */
+size_t console_count(struct console *console, int stream, const char *data, size_t size);
 /* Once the job holds its ends. Takes the pty's master, or -1. */
 void console_connect(struct console *console, int master);
 /* Passes on a change in the terminal's size. */

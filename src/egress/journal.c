@@ -182,6 +182,22 @@ void journal_explain(const struct journal *journal, const struct notifier *notif
                lines - MOST_LINES);
 }
 
+void journal_catch_up(const struct journal *journal, struct journal *known, struct journal *news)
+{
+    for (size_t i = 0; i < journal->entries.count; i++) {
+        const struct journal_entry *now = &journal->entries.items[i];
+        struct journal_entry *then =
+            i < known->entries.count ? &known->entries.items[i] : VECTOR_ADD(&known->entries);
+        if (now->count == then->count)
+            continue;
+        struct journal_entry *added = VECTOR_ADD(&news->entries);
+        *added = (struct journal_entry){ now->event, now->count - then->count };
+        added->event.sent -= then->event.sent;
+        added->event.received -= then->event.received;
+        *then = *now;
+    }
+}
+
 void journal_free(struct journal *journal)
 {
     free(journal->entries.items);

@@ -30,4 +30,7 @@ void journal_close(struct journal *journal);
 json_t *journal_json(const struct journal *journal);
 /* A line for each of the first few things that were blocked, with the flag that grants it. */
 void journal_explain(const struct journal *journal, const struct notifier *notifier);
+/* Fills `news` with what has been filed since `known` was last brought up to date, and does that.
+ */
+void journal_catch_up(const struct journal *journal, struct journal *known, struct journal *news);
 void journal_free(struct journal *journal);

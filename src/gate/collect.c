@@ -106,6 +106,8 @@ static enum tree_step visit(void *context, const struct tree_entry *entry, struc
 {
     struct collection *collection = context;
     const struct gate_order *order = collection->order;
+    if (order->part && !path_within(entry->path, order->part))
+        return path_within(order->part, entry->path) ? TREE_ENTER : TREE_SKIP;
     if (entry->unlisted)
         return hold_unlisted(collection, entry);
     if (entry->status.st_ino == collection->destination.st_ino &&

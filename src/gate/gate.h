@@ -21,6 +21,7 @@ struct gate_order {
     } source;
     int source_fd;
     const char *only;        /* one name of the folder, or NULL for all that is in it */
+    const char *part;        /* if set, only this normal path is listed, with all that is in it */
     struct manifest *inputs; /* what has not changed is no output; may be NULL */
     /* Opens the original of an input for reading, or gives -1. May be NULL. */
     int (*open_input)(const void *context, const struct manifest_entry *input);

@@ -51,6 +51,11 @@ static int find_image(struct job *job, struct error *err)
     return 0;
 }
 
+bool job_wants_workspace(const struct job_order *order)
+{
+    return order->destination || order->at_terminal || order->plan->outputs.require.count;
+}
+
 static int choose_boundary(struct job *job, struct error *err)
 {
     const struct job_order *order = &job->order;
@@ -64,8 +69,7 @@ static int choose_boundary(struct job *job, struct error *err)
         .image = job->image,
         .state = order->state,
         .notifier = order->notifier,
-        .wants_workspace =
-            order->destination || order->at_terminal || order->plan->outputs.require.count,
+        .wants_workspace = job_wants_workspace(order),
     };
     job->boundary = kind->open(&wanted, err);
     if (!job->boundary)

@@ -58,31 +58,49 @@ void job_settle(struct job *job)
         settle_at(job, LIMIT_CPU_TIME);
 }
 
-static bool complained(const struct job *job, const char *const *complaints)
+void outcome_set_not_started(struct outcome *outcome, const char *command, int cause)
 {
-    const struct console_stream *stream = &job->console.streams[!job->console.merged];
-    const struct buffer *recent = &stream->transcript.recent;
-    for (; *complaints && job->outcome.exit_code != 0 && recent->size; complaints++)
-        if (memmem(recent->data, recent->size, *complaints, strlen(*complaints)))
+    outcome->status = OUTCOME_ERROR;
+    outcome->exit_code = cause == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
+    errno = cause;
+    error_errno(&outcome->reason, "run %s", command);
+    error_advise(&outcome->reason, "%s",
+                 cause == ENOENT
+                     ? "it or its interpreter is not in the sandbox: bring it with --in or --mount"
+                 : cause == EAGAIN ? "end some of its processes, or raise the limit with --pids"
+                                   : "make it executable, or run it through its interpreter");
+}
+
+static bool complained(const struct buffer *words, const char *const *complaints)
+{
+    for (; *complaints && words && words->size; complaints++)
+        if (memmem(words->data, words->size, *complaints, strlen(*complaints)))
             return true;
     return false;
 }
 
-static void explain_soft_limits(const struct job *job)
+void explain_soft_limits(const struct limits *limits, const bool hit[LIMIT_COUNT],
+                         const struct buffer *last_words, const struct notifier *notifier)
 {
     bool any_hit = false;
     for (int guessing = 0; guessing < 2 && !any_hit; guessing++) {
         for (size_t i = 0; i < ARRAY_LEN(soft_limits); i++) {
             enum limit limit = soft_limits[i].limit;
-            if (guessing ? !complained(job, soft_limits[i].complaints) : !job->hit[limit])
+            if (guessing ? !complained(last_words, soft_limits[i].complaints) : !hit[limit])
                 continue;
             any_hit = true;
-            notify(job->order.notifier, "the job %s its %s limit (%s); raise it with %s",
+            notify(notifier, "the job %s its %s limit (%s); raise it with %s",
                    guessing ? "may have reached" : "reached", limit_kinds[limit].key,
-                   limit_format(limit, job->order.plan->limits.of[limit]).text,
-                   limit_kinds[limit].flag);
+                   limit_format(limit, limits->of[limit]).text, limit_kinds[limit].flag);
         }
     }
+}
+
+static void explain_limits(const struct job *job)
+{
+    const struct buffer *recent = &job->console.streams[!job->console.merged].transcript.recent;
+    explain_soft_limits(&job->order.plan->limits, job->hit, job->outcome.exit_code ? recent : NULL,
+                        job->order.notifier);
     /* Being slowed is worth a word only when it may be why time ran out. */
     if (job->hit[LIMIT_CPUS] && job->hit[LIMIT_TIMEOUT])
         notify(job->order.notifier,
@@ -110,11 +128,12 @@ static void explain(const struct job *job)
     const struct notifier *notifier = job->order.notifier;
     bool not_found =
         job->outcome.status == OUTCOME_ERROR && job->outcome.exit_code == STATUS_NOT_FOUND;
-    bool advised = job->ran && job_advise_toolchain(job, !not_found);
+    bool advised =
+        job->ran && job_advise_toolchain(job, job->order.command->items[0], !not_found, notifier);
     if (*job->outcome.reason.text && !(not_found && advised))
         notify(notifier, "%s", job->outcome.reason.text);
     if (job->ran)
-        explain_soft_limits(job);
+        explain_limits(job);
     journal_explain(&job->egress.journal, notifier);
     if (job->cut_ms)
         notify(notifier, "the job's network and secrets were cut by cordon pause");
@@ -140,19 +159,22 @@ static void explain(const struct job *job)
                    job->cleanup.checks[i].seen);
 }
 
-int job_exit_status(const struct job *job)
+int outcome_exit_status(const struct outcome *outcome)
 {
-    const struct outcome *outcome = &job->outcome;
-    if (cleanup_verdict(&job->cleanup) != VERDICT_PASS)
-        return STATUS_FAILED;
     if (outcome->status == OUTCOME_LIMIT)
         return outcome->limit == LIMIT_TIMEOUT ? STATUS_TIMEOUT : STATUS_KILLED;
     if (outcome->signal)
         return 128 + outcome->signal;
-    if (outcome->exit_code > 0)
-        return outcome->exit_code;
-    if (outcome->exit_code < 0 || job->incomplete)
+    return outcome->exit_code < 0 ? STATUS_FAILED : outcome->exit_code;
+}
+
+int job_exit_status(const struct job *job)
+{
+    int status = outcome_exit_status(&job->outcome);
+    if (cleanup_verdict(&job->cleanup) != VERDICT_PASS || (!status && job->incomplete))
         return STATUS_FAILED;
+    if (status)
+        return status;
     return gate_held_any(&job->gate) || job->gate.missing.count ? STATUS_HELD : 0;
 }
 

@@ -40,6 +40,10 @@ static int start(struct job *job, struct error *err)
     job->ran = true;
     if (boundary->facts.engine.description)
         job->console.input.read_by_job = &boundary->usage.input_read;
+    struct attendant *attendant = job->order.attendant;
+    if (attendant && attendant->begin(attendant, take_fd(&job->console.input.sink),
+                                      take_fd(&job->console.streams[0].source), err) < 0)
+        return -1;
     console_connect(&job->console, take_fd(&boundary->terminal_fd));
     if (job->console.terminal_streams)
         boundary->kind->resume(boundary);
@@ -48,24 +52,25 @@ static int start(struct job *job, struct error *err)
 
 static void stop(struct job *job)
 {
+    struct attendant *attendant = job->order.attendant;
+    if (attendant)
+        attendant->withdraw(attendant);
     if (job->boundary)
         job->stopped = job->boundary->kind->stop(job->boundary, &job->outcome.reason);
     if (!job->cut_ms)
         job_end_network(job);
+    if (attendant)
+        attendant->collect(attendant);
     console_collect(&job->console);
     job_settle(job);
 }
 
-static void pass_gate(struct job *job)
+struct gate_order job_gate_order(struct job *job)
 {
     const struct job_order *order = &job->order;
-    if (!job->ran || !job->stopped || !job->boundary->order.wants_workspace)
-        return;
-    struct error err;
-    AUTO_CLOSE int workspace = job->boundary->kind->open_workspace(job->boundary, &err);
-    struct gate_order gate = {
+    return (struct gate_order){
         .source = SOURCE_WORKSPACE,
-        .source_fd = workspace,
+        .source_fd = -1,
         .inputs = &job->inputs,
         .open_input = job_open_original,
         .context = order->plan,
@@ -77,6 +82,17 @@ static void pass_gate(struct job *job)
         .cancel_fd = order->signal_fd,
         .show_progress = order->show_progress,
     };
+}
+
+static void pass_gate(struct job *job)
+{
+    const struct job_order *order = &job->order;
+    if (!job->ran || !job->stopped || !job->boundary->order.wants_workspace)
+        return;
+    struct error err;
+    AUTO_CLOSE int workspace = job->boundary->kind->open_workspace(job->boundary, &err);
+    struct gate_order gate = job_gate_order(job);
+    gate.source_fd = workspace;
     if (workspace < 0 || gate_collect(&gate, &job->gate, &err) < 0 ||
         gate_release(&gate, &job->gate, &err) < 0) {
         notify(order->notifier, "%s", err.text);

@@ -21,6 +21,24 @@ enum {
     STATUS_KILLED = 137,
 };
 
+/* How long a job may take to end by itself after its caller's signal. */
+#define GRACE_MS 2000
+
+/* Works beside the supervisor, in its loop, and has the job's stdin and stdout to itself. */
+struct attendant {
+    size_t most_waits;
+    /* Takes both descriptors. */
+    int (*begin)(struct attendant *self, int to_job, int from_job, struct error *err);
+    /* Says how many it has filled, and may bring `wake_at` nearer. */
+    size_t (*list_waits)(struct attendant *self, struct pollfd *waits, uint64_t *wake_at);
+    /* False ends the job, with the outcome that it has set. */
+    bool (*attend)(struct attendant *self, const struct pollfd *waits, size_t count);
+    /* Before the job is stopped, and after. */
+    void (*withdraw)(struct attendant *self);
+    void (*collect)(struct attendant *self);
+    void (*add_to_record)(struct attendant *self, json_t *record);
+};
+
 /* Nothing here is owned by the job. */
 struct job_order {
     const struct plan *plan; /* NULL if none could be made, and then `refusal` says why */
@@ -38,6 +56,7 @@ struct job_order {
     int signal_fd;             /* a signalfd for job_signals(), or -1 */
     const struct state *state; /* NULL if it could not be opened */
     const struct notifier *notifier;
+    struct attendant *attendant; /* or NULL */
 };
 
 enum outcome_status {
@@ -92,6 +111,8 @@ struct job {
 
 /* The signals that a supervisor blocks, and reads from `signal_fd`. */
 void job_signals(sigset_t *signals);
+/* Blocks them, and returns that descriptor. */
+int job_open_signals(struct error *err);
 
 /* Always leaves a closed record in `job`. It never waits for whoever reads the job's output. */
 void job_run(const struct job_order *order, struct job *job);

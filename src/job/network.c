@@ -82,16 +82,15 @@ static int provide_trust(struct job *job, struct error *err)
     return 0;
 }
 
-static int vet_value(struct job *job, const char *name, const char *value, struct error *err)
+static int vet_value(const struct job *job, struct strings *words, const char *name,
+                     const char *value, struct error *err)
 {
     AUTO_FREE char *core = xstrndup(value, strcspn(value, "\r\n"));
     bool in_command = false;
     /* A shorter one turns up by chance. */
     if (strlen(core) < 6)
         return 0;
-    if (!job->shown_command.count)
-        job->shown_command = copy_of(job->order.command);
-    VECTOR_EACH (word, &job->shown_command) {
+    VECTOR_EACH (word, words) {
         if (strstr(*word, core)) {
             in_command = true;
             free(*word);
@@ -112,20 +111,27 @@ static int vet_value(struct job *job, const char *name, const char *value, struc
     return 0;
 }
 
-/* The caller's variables are known at once, before the command is written anywhere. Values from
- * other sources are among the rules when this is called again. */
-int job_vet_secrets(struct job *job, struct error *err)
+int job_vet_words(const struct job *job, struct strings *words, struct error *err)
 {
     int result = 0;
     VECTOR_EACH (grant, &job->order.plan->network.secrets) {
         const char *value = getenv(grant->name);
         if (value)
-            result |= vet_value(job, grant->name, value, err);
+            result |= vet_value(job, words, grant->name, value, err);
         VECTOR_EACH (secret, &job->egress.rules.secrets)
             if (strcmp(secret->host, grant->host) == 0)
-                result |= vet_value(job, grant->name, secret->value, err);
+                result |= vet_value(job, words, grant->name, secret->value, err);
     }
     return result;
+}
+
+/* The caller's variables are known at once, before the command is written anywhere. Values from
+ * other sources are among the rules when this is called again. */
+int job_vet_secrets(struct job *job, struct error *err)
+{
+    if (job->order.plan->network.secrets.count && !job->shown_command.count)
+        job->shown_command = copy_of(job->order.command);
+    return job_vet_words(job, &job->shown_command, err);
 }
 
 int job_prepare_network(struct job *job, struct error *err)

@@ -4,10 +4,12 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
+#include "base/path.h"
 #include "base/spawn.h"
 #include "base/text.h"
 #include "formats/json_text.h"
 #include "host/process.h"
+#include "job/session/wire.h"
 #include "job/steps.h"
 #include "record/log.h"
 
@@ -100,12 +102,14 @@ static int close_orphan(const struct state *state, const char *id, json_t *facts
 }
 
 /* A lease with no whole line made nothing. */
-static int reap_one(const struct state *state, const char *id, json_t *reaped, struct error *err)
+int reap_one(const struct state *state, const char *id, json_t *reaped, struct error *err)
 {
     struct lease lease;
     int result = 0;
     if (lease_open(state, id, true, &lease) == LEASE_ORPHANED) {
         json_auto_t *facts = lease_read(&lease);
+        AUTO_FREE char *socket = path_join(SESSIONS_FOLDER, id);
+        unlinkat(state->fd, socket, 0);
         record_discard_draft(state, id);
         if (json_object_size(facts))
             result = close_orphan(state, id, facts, reaped, err);

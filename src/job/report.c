@@ -32,7 +32,7 @@ static json_t *masked_list(const struct strings *texts)
     return list;
 }
 
-static json_t *command_json(const struct strings *command)
+json_t *command_json(const struct strings *command)
 {
     AUTO_STRINGS struct strings words = { 0 };
     secret_mask_words(command, &words);
@@ -119,7 +119,7 @@ static json_t *limits_json(const struct job *job)
     return limits;
 }
 
-static json_t *outcome_json(const struct outcome *outcome)
+json_t *outcome_json(const struct outcome *outcome)
 {
     return json_pack("{ss so so ss? so}", "status", status_names[outcome->status], "exit_code",
                      outcome->exit_code < 0 ? json_null() : json_integer(outcome->exit_code),
@@ -205,5 +205,7 @@ json_t *job_record(const struct job *job)
     json_t *record = json_object();
     for (size_t i = 0; i < ARRAY_LEN(fields); i++)
         json_object_set_new_nocheck(record, fields[i].key, fields[i].value);
+    if (job->order.attendant)
+        job->order.attendant->add_to_record(job->order.attendant, record);
     return record;
 }

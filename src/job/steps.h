@@ -3,8 +3,12 @@
 
 #include "job/job.h"
 
+/* job.c: how the stopped job's workspace would leave. It has no source yet. */
+struct gate_order job_gate_order(struct job *job);
+
 /* admit.c: finds the image, waits for a turn, and chooses the boundary. */
 int job_admit(struct job *job, struct error *err);
+bool job_wants_workspace(const struct job_order *order);
 /* It comes before anything that could outlive this process. */
 int job_take_lease(struct job *job, struct error *err);
 /* Adds to the lease what the boundary has made since. */
@@ -22,6 +26,8 @@ int job_open_original(const void *context, const struct manifest_entry *entry);
 
 /* network.c: refuses a job that would be handed a secret's value, as in double quotes. */
 int job_vet_secrets(struct job *job, struct error *err);
+/* The same for other words. Each that holds a value is masked. */
+int job_vet_words(const struct job *job, struct strings *words, struct error *err);
 /* Before the boundary begins, and once it has started. */
 int job_prepare_network(struct job *job, struct error *err);
 int job_connect_network(struct job *job, struct error *err);
@@ -33,7 +39,8 @@ void job_heed_pause(struct job *job);
 /* environment.c */
 void job_make_environment(struct job *job);
 /* toolchain.c: says so if the caller's PATH has the command in a place that the job cannot see. */
-bool job_advise_toolchain(const struct job *job, bool found_inside);
+bool job_advise_toolchain(const struct job *job, const char *command, bool found_inside,
+                          const struct notifier *notifier);
 /* Whether the job sees this path of the host at the same place. */
 bool job_sees(const struct plan *plan, const char *path);
 
@@ -44,9 +51,18 @@ bool job_take_interruption(struct job *job);
 
 /* explain.c: settles the outcome of a stopped job, and tells the user. */
 void job_settle(struct job *job);
+void outcome_set_not_started(struct outcome *outcome, const char *command, int cause);
+/* What `run` exits with for that alone. */
+int outcome_exit_status(const struct outcome *outcome);
+/* Names the limits in `hit` that do not end a job; or else those that a failed command's last words
+ * point to, unless they are NULL. */
+void explain_soft_limits(const struct limits *limits, const bool hit[LIMIT_COUNT],
+                         const struct buffer *last_words, const struct notifier *notifier);
 
 /* report.c: the record as it stands. The caller owns it. */
 json_t *job_record(const struct job *job);
+json_t *outcome_json(const struct outcome *outcome);
+json_t *command_json(const struct strings *command);
 json_t *cleanup_json(const struct cleanup *cleanup);
 enum verdict cleanup_verdict(const struct cleanup *cleanup);
 /* Whether a process, a cgroup or a secret is left that a later gc may remove. */

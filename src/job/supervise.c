@@ -7,10 +7,9 @@
 #include "base/fd.h"
 #include "job/steps.h"
 
-/* How long a job may take to end by itself after its caller's signal. */
-#define GRACE_MS 2000
 /* The broker's reports are read in batches: waking for each would slow short connections. */
 #define EGRESS_PAUSE_MS 3
+#define OWN_WAITS (3 + CONSOLE_WAITS)
 
 struct watch {
     struct job *job;
@@ -30,6 +29,19 @@ void job_signals(sigset_t *signals)
             (sigaction(numbers[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN))
             sigaddset(signals, numbers[i]);
     }
+}
+
+/* SIGTSTP is blocked too: a stopped supervisor would enforce nothing. */
+int job_open_signals(struct error *err)
+{
+    sigset_t watched, blocked;
+    job_signals(&watched);
+    blocked = watched;
+    sigaddset(&blocked, SIGTSTP);
+    sigaddset(&blocked, SIGTTIN);
+    sigaddset(&blocked, SIGTTOU);
+    int fd = sigprocmask(SIG_BLOCK, &blocked, NULL) < 0 ? -1 : signalfd(-1, &watched, SFD_CLOEXEC);
+    return fd < 0 ? error_errno(err, "watch for signals") : fd;
 }
 
 static int take_signal(struct job *job)
@@ -98,14 +110,7 @@ static void on_event(struct watch *watch)
     } else if (event.kind == EVENT_DEADLINE) {
         stop_at(watch, LIMIT_TIMEOUT);
     } else if (event.kind == EVENT_NOT_STARTED) {
-        outcome->exit_code = event.value == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
-        errno = event.value;
-        error_errno(&outcome->reason, "run %s", watch->job->order.command->items[0]);
-        error_advise(&outcome->reason, "%s",
-                     event.value == ENOENT
-                         ? "it or its interpreter is not in the sandbox: bring it "
-                           "with --in or --mount"
-                         : "make it executable, or run it through its interpreter");
+        outcome_set_not_started(outcome, watch->job->order.command->items[0], event.value);
     } else {
         outcome->status = OUTCOME_KILLED;
         outcome->signal = SIGKILL;
@@ -146,41 +151,50 @@ static void check_clocks(struct watch *watch)
     }
 }
 
+static void take_turn(struct watch *watch, struct pollfd *waits)
+{
+    struct job *job = watch->job;
+    struct attendant *attendant = job->order.attendant;
+    uint64_t now = clock_steady_ms(), next = MIN(watch->timeout_at, watch->sample_at);
+    bool hears_egress = now >= watch->egress_at;
+    waits[0] = (struct pollfd){ job->boundary->event_fd, POLLIN, 0 };
+    waits[1] = (struct pollfd){ job->order.signal_fd, POLLIN, 0 };
+    waits[2] = (struct pollfd){ hears_egress ? job->egress.watch_fd : -1, POLLIN, 0 };
+    console_waits(&job->console, waits + 3);
+    next = hears_egress ? next : MIN(next, watch->egress_at);
+    size_t more = attendant ? attendant->list_waits(attendant, waits + OWN_WAITS, &next) : 0;
+    if (poll(waits, OWN_WAITS + more, next > now ? (int)(next - now) : 0) < 0 && errno != EINTR) {
+        error_errno(&job->outcome.reason, "watch the job");
+        watch->over = true;
+        return;
+    }
+    console_move(&job->console, waits + 3);
+    if (waits[2].revents) {
+        egress_attend(&job->egress);
+        watch->egress_at = clock_steady_ms() + EGRESS_PAUSE_MS;
+    }
+    if (waits[0].revents || job->boundary->has_event)
+        on_event(watch);
+    if (waits[1].revents && !watch->over)
+        on_signal(watch);
+    if (attendant && !watch->over)
+        watch->over = !attendant->attend(attendant, waits + OWN_WAITS, more);
+    if (!watch->over)
+        check_clocks(watch);
+}
+
 void job_supervise(struct job *job)
 {
     uint64_t began = clock_steady_ms();
     struct watch watch = { .job = job,
                            .timeout_at = began + job->order.plan->limits.of[LIMIT_TIMEOUT],
                            .sample_at = began + job->boundary->sample_every_ms };
+    size_t more = job->order.attendant ? job->order.attendant->most_waits : 0;
+    AUTO_FREE struct pollfd *waits = xcalloc(OWN_WAITS + more, sizeof(*waits));
     /* Its set-up may have taken long. */
     if (job->egress.rules.all.count)
         job_heed_pause(job);
-    while (!watch.over) {
-        struct pollfd waits[3 + CONSOLE_WAITS] = { { job->boundary->event_fd, POLLIN, 0 },
-                                                   { job->order.signal_fd, POLLIN, 0 },
-                                                   { job->egress.watch_fd, POLLIN, 0 } };
-        console_waits(&job->console, waits + 3);
-        uint64_t now = clock_steady_ms(), next = MIN(watch.timeout_at, watch.sample_at);
-        if (now < watch.egress_at) {
-            waits[2].fd = -1;
-            next = MIN(next, watch.egress_at);
-        }
-        if (poll(waits, ARRAY_LEN(waits), next > now ? (int)(next - now) : 0) < 0 &&
-            errno != EINTR) {
-            error_errno(&job->outcome.reason, "watch the job");
-            break;
-        }
-        console_move(&job->console, waits + 3);
-        if (waits[2].revents) {
-            egress_attend(&job->egress);
-            watch.egress_at = clock_steady_ms() + EGRESS_PAUSE_MS;
-        }
-        if (waits[0].revents)
-            on_event(&watch);
-        if (waits[1].revents && !watch.over)
-            on_signal(&watch);
-        if (!watch.over)
-            check_clocks(&watch);
-    }
+    while (!watch.over)
+        take_turn(&watch, waits);
     job->wall_ms = clock_steady_ms() - began;
 }

@@ -48,10 +48,10 @@ static void add_mount_for(const struct job *job, const char *program, struct str
     }
 }
 
-bool job_advise_toolchain(const struct job *job, bool found_inside)
+bool job_advise_toolchain(const struct job *job, const char *command, bool found_inside,
+                          const struct notifier *notifier)
 {
     const struct plan *plan = job->order.plan;
-    const char *command = job->order.command->items[0];
     AUTO_FREE char *found = strcmp(plan->image, "host") == 0 ? find_on_host(command) : NULL;
     AUTO_FREE char *real = found ? realpath(found, NULL) : NULL;
     AUTO_STRINGS struct strings mounts = { 0 };
@@ -73,7 +73,7 @@ bool job_advise_toolchain(const struct job *job, bool found_inside)
         AUTO_FREE char *word = shell_quote(*mount);
         buffer_format(&flags, " --mount %s", word);
     }
-    notify(job->order.notifier, "your %s is %s, which the job cannot see%s; use yours with%s",
+    notify(notifier, "your %s is %s, which the job cannot see%s; use yours with%s",
            path_name(command), job_sees(plan, found) ? real : found,
            found_inside ? ", so it ran the system's" : "", flags.data);
     return true;

@@ -17,6 +17,8 @@ enum limit {
     LIMIT_COUNT,
 };
 
+#define DEFAULT_TIMEOUT_MS ((uint64_t)5 * 60 * 1000)
+
 struct limit_kind {
     const char *key;  /* in a profile and a record */
     const char *flag; /* with its dashes */

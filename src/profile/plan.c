@@ -33,7 +33,7 @@ static void free_paths(struct path_grant *paths, size_t count)
     free(paths);
 }
 
-static void free_outputs(struct output_rules *outputs)
+void output_rules_free(struct output_rules *outputs)
 {
     strings_free(&outputs->keep);
     strings_free(&outputs->require);
@@ -68,7 +68,7 @@ void plan_free(struct plan *plan)
     handoff_free(&plan->handoff);
     free_paths(plan->inputs.items, plan->inputs.count);
     free_paths(plan->mounts.items, plan->mounts.count);
-    free_outputs(&plan->outputs);
+    output_rules_free(&plan->outputs);
     network_plan_free(&plan->network);
     strings_free(&plan->exclude);
     strings_free(&plan->include_credentials);

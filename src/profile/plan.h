@@ -91,6 +91,7 @@ struct plan {
     const char *isolation;
     char *image;
     bool strict;
+    bool for_session;
     VECTOR(struct path_grant) inputs;
     VECTOR(struct path_grant) mounts; /* a folder comes before what is mounted in it */
     struct strings exclude;
@@ -113,4 +114,5 @@ extern const char *const sensitivity_names[SENSITIVITY_CONFIDENTIAL + 1];
 /* The waiver of a check such as "pinned-image", or NULL. */
 const struct waiver *plan_waiver(const struct plan *plan, const char *check);
 void path_grant_free(struct path_grant *grant);
+void output_rules_free(struct output_rules *outputs);
 void plan_free(struct plan *plan);

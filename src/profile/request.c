@@ -25,6 +25,7 @@ struct given_flag {
 /* Flags are kept as given, because they apply after a profile that may be named last. */
 struct request {
     char *profile;
+    bool for_session;
     VECTOR(struct given_flag) flags;
     struct plan trial; /* where each flag is tried as it comes */
 };
@@ -111,8 +112,9 @@ static const struct flag_row rows[] = {
     { { "--file-size", 0, "SIZE", "The largest file (disk)." } },
     { { "--output", 0, "SIZE", "Kill it past this much stdout and stderr (64M)." } },
     { { "--concurrency", 0, "N", "Jobs of this user and profile at once; others wait (64)." } },
-    { { "--isolation", 0, "native|gvisor|vm" }, .set = draft_isolation },
-    { { "--image", 0, "REF" }, .set = draft_image },
+    { { "--isolation", 0, "native|gvisor|vm", "The boundary (native)." }, .set = draft_isolation },
+    { { "--image", 0, "REF", "The root file system: NAME@sha256:..., NAME, or host." },
+      .set = draft_image },
 };
 
 const struct request_flag *request_flag_at(size_t index)
@@ -172,15 +174,26 @@ int request_add(struct request *request, const struct request_flag *flag, const 
     return 0;
 }
 
-int request_draft(const struct request *request, struct plan *plan, struct error *err)
+void request_for_session(struct request *request)
 {
-    draft_start(plan);
-    if (profile_load(request->profile ? request->profile : "default", plan, err) < 0)
-        return masked(-1, err);
+    request->for_session = true;
+}
+
+int request_apply(const struct request *request, struct plan *plan, struct error *err)
+{
     VECTOR_EACH (given, &request->flags)
         if (apply(plan, given->row, given->value, err) < 0)
             return masked(-1, err);
     return 0;
+}
+
+int request_draft(const struct request *request, struct plan *plan, struct error *err)
+{
+    draft_start(plan);
+    plan->for_session = request->for_session;
+    if (profile_load(request->profile ? request->profile : "default", plan, err) < 0)
+        return masked(-1, err);
+    return request_apply(request, plan, err);
 }
 
 int request_plan(const struct request *request, const char *state_folder, struct plan *plan,

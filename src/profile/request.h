@@ -9,7 +9,7 @@ struct request_flag {
     const char *name;     /* "--in" */
     char letter;          /* 'e' for -e, or 0 */
     const char *argument; /* "PATH[:NAME]", or NULL if it takes none */
-    const char *help;     /* NULL for a grant that this version refuses */
+    const char *help;
 };
 
 /* Every flag that grants or limits, --profile too, in the order of --help. NULL past the last. */
@@ -26,6 +26,13 @@ int request_plan(const struct request *request, const char *state_folder, struct
 /* For the gate alone: only the plan's `outputs` is settled, and its other grants are not looked at.
  */
 int request_plan_outputs(const struct request *request, struct plan *plan, struct error *err);
+/* For a job that runs already: the flags alone, vetted, with no profile and no defaults. */
+int request_plan_additions(const struct request *request, const char *state_folder,
+                           struct plan *plan, struct error *err);
+/* The flags alone, not vetted. */
+int request_apply(const struct request *request, struct plan *plan, struct error *err);
+/* Makes the timeout's default a session's. */
+void request_for_session(struct request *request);
 /* The two halves of request_plan(), for a caller that shows what a refused plan asks for. The
  * first reads the profile and adds the flags, which fills `grants`; the second does the rest. */
 int request_draft(const struct request *request, struct plan *plan, struct error *err);

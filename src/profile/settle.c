@@ -9,6 +9,7 @@
 #include "profile/request.h"
 
 #define DEFAULT_MOST_CPUS 4
+#define DEFAULT_SESSION_MS ((uint64_t)60 * 60 * 1000)
 
 static int vet_sensitivity(const struct plan *plan, struct error *err)
 {
@@ -82,7 +83,8 @@ static void default_budget(struct plan *plan, const struct policies *policies, e
 static void fill_defaults(struct plan *plan, const struct policies *policies)
 {
     const uint64_t *of = plan->limits.of;
-    default_limit(plan, policies, LIMIT_TIMEOUT, 5 * 60 * 1000);
+    default_limit(plan, policies, LIMIT_TIMEOUT,
+                  plan->for_session ? DEFAULT_SESSION_MS : DEFAULT_TIMEOUT_MS);
     default_limit(plan, policies, LIMIT_CPUS, default_millicpus());
     default_limit(plan, policies, LIMIT_CPU_TIME, of[LIMIT_TIMEOUT] * of[LIMIT_CPUS] / 1000);
     default_limit(plan, policies, LIMIT_DISK, GIB);
@@ -201,4 +203,18 @@ int request_plan_outputs(const struct request *request, struct plan *plan, struc
             return -1;
     fill_defaults(plan, &policies);
     return 0;
+}
+
+int request_plan_additions(const struct request *request, const char *state_folder,
+                           struct plan *plan, struct error *err)
+{
+    AUTO_POLICIES struct policies policies = { 0 };
+    draft_start(plan);
+    if (request_apply(request, plan, err) < 0 || policies_load(&policies, err) < 0 ||
+        paths_settle(plan, state_folder, err) < 0)
+        return -1;
+    VECTOR_EACH (policy, &policies.all)
+        if (policy_enforce(policy, plan, err) < 0)
+            return -1;
+    return take_callers_variables(plan, err);
 }

@@ -13,7 +13,10 @@
 
 /* Takes `details`, an object. It is on the disk when this returns. */
 int log_add(const struct state *state, const char *action, json_t *details, struct error *err);
-/* For a closed record and its stored text. It does not wait for the disk. */
+/* These two do not wait for the disk. */
+int log_add_quickly(const struct state *state, const char *action, json_t *details,
+                    struct error *err);
+/* For a closed record and its stored text. */
 int log_add_job(const struct state *state, const json_t *record, const char *text, size_t size,
                 struct error *err);
 

@@ -135,6 +135,12 @@ int log_add(const struct state *state, const char *action, json_t *details, stru
     return add(state, action, details, true, err);
 }
 
+int log_add_quickly(const struct state *state, const char *action, json_t *details,
+                    struct error *err)
+{
+    return add(state, action, details, false, err);
+}
+
 int log_add_job(const struct state *state, const json_t *record, const char *text, size_t size,
                 struct error *err)
 {
@@ -150,7 +156,7 @@ int log_add_job(const struct state *state, const json_t *record, const char *tex
         "exit_code", json_object_get(outcome, "exit_code"), "released", counts[1], "held",
         counts[0], "cleanup", json_object_get(json_object_get(record, "cleanup"), "verdict"),
         "record_sha256", digest_hex(digest_of(text, size)).text);
-    return add(state, "job", details, false, err);
+    return log_add_quickly(state, "job", details, err);
 }
 
 int log_keep_in(const struct state *state, int folder_fd, struct error *err)

@@ -10,6 +10,7 @@
 #include "base/fd.h"
 #include "base/tree.h"
 #include "base/units.h"
+#include "formats/json_text.h"
 #include "record/pause.h"
 
 static const struct bounds {
@@ -57,6 +58,12 @@ int record_store(const struct state *state, const char *id, const char *text, si
     close_fd(&fd);
     unlinkat(records, draft, 0);
     return state_advise(state, err);
+}
+
+json_t *record_read(const struct state *state, const char *id)
+{
+    AUTO_FREE char *path = xformat("records/%s.json", id);
+    return json_read_file(state->fd, path);
 }
 
 bool record_exists(const struct state *state, const char *id)

@@ -20,6 +20,8 @@ bool job_id_valid(const char *text);
 /* The record appears whole or not at all. */
 int record_store(const struct state *state, const char *id, const char *text, size_t size,
                  struct error *err);
+/* NULL if there is none. The caller owns it. */
+json_t *record_read(const struct state *state, const char *id);
 bool record_exists(const struct state *state, const char *id);
 /* Removes the half-written record of a supervisor that died. */
 void record_discard_draft(const struct state *state, const char *id);
