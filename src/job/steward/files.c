@@ -1,4 +1,5 @@
-/* Writing and listing a session's files from inside, where they count against its limits. */
+/* Writing and listing a session's files from inside, where they count against its limits. A
+ * link is followed, since it can lead only where the job may write anyway. */
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -42,16 +43,20 @@ static int begin_entry(struct arrival *arrival, const struct read_step *step)
     close_fd(&arrival->folder_fd);
     arrival->path = xstrdup(step->first);
     arrival->modified_ns = step->header.number;
+    if (is_folder)
+        return mkdirat(arrival->workspace_fd, step->first, step->header.flags) < 0 &&
+                       errno != EEXIST
+                   ? -1
+                   : 0;
     arrival->folder_fd =
-        make_folders_beneath(arrival->workspace_fd, is_folder ? step->first : parent,
-                             is_folder ? step->header.flags : 0755);
-    if (arrival->folder_fd < 0 || is_folder)
-        return arrival->folder_fd < 0 ? -1 : 0;
+        openat(arrival->workspace_fd, *parent ? parent : ".", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (arrival->folder_fd < 0)
+        return -1;
     if (step->header.kind == STEP_INPUT_LINK)
         return symlinkat(step->second, arrival->folder_fd, arrival->draft) < 0 ? -1
                                                                                : place(arrival);
-    arrival->file_fd = open_beneath(arrival->folder_fd, arrival->draft, O_WRONLY | O_CREAT | O_EXCL,
-                                    step->header.flags);
+    arrival->file_fd = openat(arrival->folder_fd, arrival->draft,
+                              O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, step->header.flags);
     return arrival->file_fd < 0 ? -1 : 0;
 }
 
@@ -85,8 +90,6 @@ int files_put(int steps_fd, struct error *err)
         error_errno(err, "put %s", arrival.path);
         if (err->code == ENOSPC || err->code == EFBIG)
             error_advise(err, "remove some files, or start a session with a larger --disk");
-        else if (err->code == ELOOP)
-            error_advise(err, "no link is followed, so name the place that it leads to");
         unlinkat(arrival.folder_fd, draft, 0);
     }
     close_fd(&arrival.file_fd);
