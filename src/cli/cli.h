@@ -92,6 +92,7 @@ int command_profile(char **argv);
 int command_release(char **argv);
 int command_image(char **argv);
 int command_assess(char **argv);
+int command_audit(char **argv);
 int command_ps(char **argv);
 int command_kill(char **argv);
 int command_gc(char **argv);

@@ -25,6 +25,7 @@ static const struct command {
     { "release", command_release, EXIT_USAGE, "Pass a folder or a file through the output gate." },
     { "image", command_image, EXIT_USAGE, "Keep root file systems, pinned by digest." },
     { "assess", command_assess, EXIT_USAGE, "Decide from evidence whether an action may go on." },
+    { "audit", command_audit, EXIT_USAGE, "Judge somebody's container configuration." },
     { "ps", command_ps, EXIT_USAGE, "List running jobs." },
     { "kill", command_kill, EXIT_USAGE, "End a job." },
     { "gc", command_gc, EXIT_USAGE, "Clean up after jobs whose supervisor died." },

@@ -1,5 +1,6 @@
 sources += files(
   'assess.c',
+  'audit.c',
   'commands.c',
   'doctor.c',
   'flags.c',

@@ -4,12 +4,14 @@
 #include <jansson.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "formats/builder.h"
 
 struct reader {
     struct builder builder;
     const char *next;
     struct position at;
+    bool loose, commented;
 };
 
 static void advance(struct reader *reader, size_t size)
@@ -22,10 +24,24 @@ static void advance(struct reader *reader, size_t size)
     }
 }
 
+static size_t comment_length(const char *text)
+{
+    if (starts_with(text, "//"))
+        return strcspn(text, "\n");
+    const char *end = starts_with(text, "/*") ? strstr(text + 2, "*/") : NULL;
+    return end ? (size_t)(end + 2 - text) : 0;
+}
+
 static char peek(struct reader *reader)
 {
-    advance(reader, strspn(reader->next, " \t\n"));
-    return *reader->next;
+    for (;;) {
+        advance(reader, strspn(reader->next, " \t\n"));
+        size_t comment = reader->loose ? comment_length(reader->next) : 0;
+        if (!comment)
+            return *reader->next;
+        reader->commented = true;
+        advance(reader, comment);
+    }
 }
 
 static bool take(struct reader *reader, char wanted)
@@ -39,17 +55,18 @@ static bool take(struct reader *reader, char wanted)
 static int expected(const struct reader *reader, const char *what, struct error *err)
 {
     error_write(err, "not valid JSON: expected %s%s", what,
-                !*reader->next         ? ", but the file ends"
-                : *reader->next == '/' ? "; JSON has no comments, YAML has"
-                                       : "");
-    err->code = EILSEQ;
+                !*reader->next                           ? ", but the file ends"
+                : *reader->next == '/' && !reader->loose ? "; JSON has no comments, YAML has"
+                                                         : "");
+    /* YAML would take a comment for part of a key or a value. */
+    err->code = reader->commented ? 0 : EILSEQ;
     return error_locate(err, reader->at);
 }
 
 static size_t scalar_length(const char *text)
 {
     if (*text != '"')
-        return strcspn(text, " \t\n,:]}");
+        return strcspn(text, " \t\n,:]}/");
     size_t length = 1;
     while (text[length] && text[length] != '"')
         length += text[length] == '\\' && text[length + 1] ? 2 : 1;
@@ -94,7 +111,8 @@ static int read_value(struct reader *reader, struct error *err)
     if (builder_open(&reader->builder, node, err) < 0)
         return -1;
     advance(reader, 1);
-    for (bool more = peek(reader) != last; more; more = take(reader, ','))
+    for (bool more = peek(reader) != last; more;
+         more = take(reader, ',') && !(reader->loose && peek(reader) == last))
         if ((first == '{' && read_key(reader, err) < 0) || read_value(reader, err) < 0)
             return -1;
     if (!take(reader, last))
@@ -104,8 +122,12 @@ static int read_value(struct reader *reader, struct error *err)
 
 int read_json(struct tree *tree, struct error *err)
 {
-    struct reader reader = { .builder.tree = tree, .next = tree->text.data, .at = { 1, 1 } };
-    if (read_value(&reader, err) < 0)
-        return -1;
+    struct reader reader = {
+        .builder.tree = tree, .next = tree->text.data, .at = { 1, 1 }, .loose = tree->loose_json
+    };
+    do {
+        if (read_value(&reader, err) < 0)
+            return -1;
+    } while (reader.loose && peek(&reader) == '{' && tree->nodes.count <= TREE_MOST_NODES);
     return peek(&reader) ? expected(&reader, "the end of the file", err) : 0;
 }

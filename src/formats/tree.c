@@ -58,7 +58,8 @@ int tree_parse(struct tree *tree, const char *data, size_t size, struct error *e
     if (encoding_normalize(data, size, &tree->text, err) < 0)
         return -1;
     char first = *skip_space(buffer_text(&tree->text));
-    return first == '{' || first == '[' || starts_with(buffer_text(&tree->text), "//")
+    return first == '{' || first == '[' || starts_with(buffer_text(&tree->text), "//") ||
+                   (tree->loose_json && first == '/')
                ? read_json_or_yaml(tree, err)
                : read_yaml(tree, err);
 }

@@ -45,6 +45,8 @@ struct tree {
     VECTOR(const struct node *) documents; /* without the empty ones */
     struct buffer text;                    /* the file as UTF-8 with LF line ends */
     VECTOR(struct node *) nodes;
+    /* Set before reading: JSON may have comments, trailing commas and several documents. */
+    bool loose_json;
 };
 
 #define AUTO_TREE __attribute__((cleanup(tree_free)))

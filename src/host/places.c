@@ -127,18 +127,39 @@ static mode_t type_in(const char *folder, const char *name)
     return stat(path, &status) == 0 ? status.st_mode & S_IFMT : 0;
 }
 
+static int system_row(const char *path)
+{
+    for (size_t i = 0; i < ARRAY_LEN(system_places); i++)
+        if (fnmatch(system_places[i].pattern, path, (int)system_places[i].reach) == 0)
+            return system_places[i].reason ? (int)i : -1;
+    return -1;
+}
+
+const char *place_system_reason(const char *path)
+{
+    int row = system_row(path);
+    return row < 0 ? NULL : system_places[row].reason;
+}
+
+const char *place_store(const char *path)
+{
+    AUTO_FREE char *parts = xformat("/%s/", path);
+    for (size_t i = 0; i < ARRAY_LEN(stores); i++) {
+        AUTO_FREE char *store = xformat("/%s/", stores[i].path);
+        if (strstr(parts, store) && (*path == '/' || !stores[i].proof))
+            return stores[i].what;
+    }
+    return NULL;
+}
+
 static int vet_system(const char *path, struct error *err)
 {
-    for (size_t i = 0; i < ARRAY_LEN(system_places); i++) {
-        if (fnmatch(system_places[i].pattern, path, (int)system_places[i].reach) != 0)
-            continue;
-        if (!system_places[i].reason)
-            return 0;
-        bool has_harmless_parts = system_places[i].reach == ITSELF && type_in(path, ".");
-        return error_set(err, "%s %s; %s", path, system_places[i].reason,
-                         has_harmless_parts ? NARROWER : COPY_OUT);
-    }
-    return 0;
+    int row = system_row(path);
+    if (row < 0)
+        return 0;
+    bool has_harmless_parts = system_places[row].reach == ITSELF && type_in(path, ".");
+    return error_set(err, "%s %s; %s", path, system_places[row].reason,
+                     has_harmless_parts ? NARROWER : COPY_OUT);
 }
 
 static int vet_type(const struct place *place, struct error *err)

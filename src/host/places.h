@@ -14,6 +14,12 @@ int place_vet(const char *canonical, const char *state_folder, struct error *err
 /* The same for a mount, which also must not hold the state folder: only a copy can leave it out. */
 int place_vet_mount(const char *canonical, const char *state_folder, struct error *err);
 
+/* The same tables for a normal path of any machine, by its text alone. Each gives NULL if the path
+ * is not one. "holds every home folder" */
+const char *place_system_reason(const char *path);
+/* What the credential store holds that the path lies in: "SSH keys" */
+const char *place_store(const char *path);
+
 #define STATE_OTHER_PLACE "set CORDON_STATE to a folder of your own"
 
 /* $CORDON_STATE, else under $XDG_STATE_HOME or ~/.local/state. The caller frees; NULL on error. */

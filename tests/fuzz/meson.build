@@ -21,6 +21,7 @@ foreach name : [
   'profile',
   'assess',
   'image_documents',
+  'audit',
 ]
   executable('fuzz_' + name, 'fuzz_' + name + '.c', dependencies: core,
              c_args: core_arguments, link_args: '-fsanitize=fuzzer')

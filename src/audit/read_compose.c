@@ -1,0 +1,290 @@
+#include <string.h>
+
+#include "audit/host_path.h"
+#include "audit/readers.h"
+#include "audit/volume.h"
+
+#define MOST_EXTENDS 32
+#define AUDIT_MERGED "Audit the merged file: docker compose config | cordon audit -"
+
+static const struct fact_key service_keys[] = {
+    { "image", FACT_IMAGE },
+    { "user", FACT_USER },
+    { "privileged", FACT_PRIVILEGED },
+    { "use_api_socket", FACT_API_SOCKET },
+    { "read_only", FACT_READ_ONLY },
+    { "mem_limit", FACT_MEMORY },
+    { "cpus", FACT_CPUS },
+    { "cpu_quota", FACT_CPU_SHARE },
+    { "cpuset", FACT_CPU_SHARE },
+    { "pids_limit", FACT_PIDS },
+    { "deploy/resources/limits/memory", FACT_MEMORY },
+    { "deploy/resources/limits/cpus", FACT_CPUS },
+    { "deploy/resources/limits/pids", FACT_PIDS },
+    { "pid", FACT_PID_MODE },
+    { "ipc", FACT_IPC_MODE },
+    { "uts", FACT_UTS_MODE },
+    { "userns_mode", FACT_USER_MODE },
+    { "cgroup", FACT_CGROUP_MODE },
+    { "runtime", FACT_RUNTIME },
+    { "cap_add", FACT_CAP_ADD },
+    { "cap_drop", FACT_CAP_DROP },
+    { "device_cgroup_rules", FACT_DEVICE_RULE },
+    { "security_opt", FACT_SECURITY_OPTION },
+    { "volumes_from", FACT_VOLUMES_FROM },
+    { "entrypoint", FACT_WORD },
+    { "command", FACT_WORD },
+    { "healthcheck/test", FACT_WORD },
+    { 0 },
+};
+
+/* An item of these lists is a word, or a map that has the word under `inner`. */
+static const struct {
+    const char *path, *inner;
+    enum fact_kind kind;
+} long_keys[] = {
+    { "devices", "source", FACT_DEVICE },
+    { "env_file", "path", FACT_VARIABLES_FROM },
+    { "secrets", "source", FACT_SECRET },
+    { "gpus", "driver", FACT_GPU },
+    { "deploy/resources/reservations/devices", "driver", FACT_GPU },
+};
+
+struct service {
+    struct spot top, services;
+    struct container *container;
+    struct fact network_mode;
+    bool has_networks;
+};
+
+static struct fact word_of(struct spot item, const char *inner)
+{
+    if (!spot_is(item, NODE_MAP))
+        return spot_fact(item);
+    struct fact fact = spot_fact(spot_at(item, inner));
+    fact.key = item.key;
+    return fact.text ? fact : fact_saying(fact, "");
+}
+
+static void read_volume(const struct service *service, struct spot item)
+{
+    struct host_mount mount = { 0 };
+    bool binds = false;
+    if (spot_is(item, NODE_MAP)) {
+        struct fact type = spot_fact(spot_at(item, "type"));
+        struct fact read_only = spot_fact(spot_at(item, "read_only"));
+        mount = (struct host_mount){ spot_fact(spot_at(item, "source")),
+                                     spot_text(spot_at(item, "target")),
+                                     fact_is_true(read_only) && !read_only.variable };
+        binds = fact_is(type, "bind npipe") || type.variable;
+    } else if (spot_fact(item).text) {
+        mount = volume_split(service->container, spot_fact(item));
+    }
+    if (!mount.source.text)
+        return;
+    if (binds || volume_is_path(mount.source.text) || mount.source.variable) {
+        container_mount(service->container, mount);
+        return;
+    }
+    struct spot volume = spot_named(spot_at(service->top, "volumes"), mount.source.text);
+    mount.source = spot_fact(spot_at(volume, "driver_opts/device"));
+    if (!fact_is(spot_fact(spot_at(volume, "driver_opts/type")), "nfs nfs4 cifs smb3"))
+        volume_add_device(service->container, mount);
+}
+
+static struct fact file_of(const struct service *service, const char *section, struct spot item)
+{
+    const char *name = word_of(item, "source").text;
+    return spot_fact(spot_at(spot_named(spot_at(service->top, section), name ? name : ""), "file"));
+}
+
+/* A config that comes from a file is a read-only mount of it. */
+static void read_config(const struct service *service, struct spot item)
+{
+    container_mount(service->container,
+                    (struct host_mount){ file_of(service, "configs", item), .read_only = true });
+}
+
+/* So is a secret, which is judged as one unless its file is a socket. */
+static void read_secret(const struct service *service, struct spot item)
+{
+    struct fact file = file_of(service, "secrets", item);
+    if (file.text && host_path_socket(file.text))
+        container_mount(service->container, (struct host_mount){ file, .read_only = true });
+}
+
+static void read_port(struct container *container, struct spot item)
+{
+    if (!spot_is(item, NODE_MAP)) {
+        container_add(container, FACT_PORT, spot_fact(item));
+        return;
+    }
+    const char *address = spot_text(spot_at(item, "host_ip"));
+    const char *text = source_text(item.source, "%s%s%s", address, *address ? ":" : "",
+                                   spot_text(spot_at(item, "target")));
+    container_add(container, FACT_PORT, (struct fact){ text, item.key, item.line });
+}
+
+static void join_network(struct service *service, struct fact name)
+{
+    if (!name.text)
+        return;
+    struct spot network = spot_named(spot_at(service->top, "networks"), name.text);
+    struct spot external = spot_at(network, "external");
+    struct fact internal = spot_fact(spot_at(network, "internal"));
+    bool elsewhere = spot_is(external, NODE_MAP) || fact_is_true(spot_fact(external)) ||
+                     (!network.node && spot_has(service->top, "include"));
+    if (elsewhere) {
+        struct fact real =
+            spot_fact(spot_at(spot_is(external, NODE_MAP) ? external : network, "name"));
+        name.text = real.text ? real.text : name.text;
+        name.text = is_one_of(name.text, "default") ? "external" : name.text;
+    } else if (!name.open) {
+        name.text = fact_is_true(internal) || internal.open ? "none" : "bridge";
+        name.variable = internal.variable;
+    }
+    container_add(service->container, FACT_NETWORK, name);
+    service->has_networks = true;
+}
+
+static void read_networks(struct service *service, struct spot settings)
+{
+    struct spot networks = spot_at(settings, "networks");
+    bool named = spot_is(networks, NODE_MAP);
+    SPOT_EACH (item, networks, named ? NODE_MAP : NODE_LIST)
+        join_network(service,
+                     named ? (struct fact){ item.key, "networks", item.line } : spot_fact(item));
+    struct spot mode = spot_at(settings, spot_has(settings, "net") ? "net" : "network_mode");
+    if (mode.node)
+        service->network_mode = spot_fact(mode);
+}
+
+/* A hook is a command with a user and privileges of its own. */
+static void read_hook(struct container *container, struct spot hook)
+{
+    struct fact privileged = spot_fact(spot_at(hook, "privileged"));
+    struct fact user = spot_fact(spot_at(hook, "user"));
+    if (privileged.text && !fact_is_false(privileged))
+        finding_add(container, RULE_PRIVILEGED,
+                    fact_is_true(privileged) ? SEVERITY_CRITICAL : SEVERITY_UNKNOWN,
+                    privileged.line, "Remove privileged from the hook.", "a %s hook is privileged",
+                    hook.key);
+    if (fact_is(user, "root 0 root:root 0:0"))
+        finding_add(container, RULE_ROOT_USER, SEVERITY_HIGH, user.line,
+                    "Remove user from the hook.", "a %s hook runs as root", hook.key);
+    spot_read_variables(spot_at(hook, "environment"), FACT_VARIABLE, container);
+}
+
+static void read_build(struct container *container, struct spot build)
+{
+    if (build.node)
+        container_add(container, FACT_BUILD, (struct fact){ "", build.key, build.line });
+    if (!spot_is(build, NODE_MAP))
+        return;
+    spot_read_variables(spot_at(build, "args"), FACT_BUILD_ARGUMENT, container);
+    struct fact privileged = spot_fact(spot_at(build, "privileged"));
+    if (fact_is_true(privileged))
+        finding_add(container, RULE_PRIVILEGED, SEVERITY_CRITICAL, privileged.line,
+                    "Remove privileged from build.", "its image is built with privileges");
+}
+
+static void read_lists(struct service *service, struct spot settings)
+{
+    struct container *container = service->container;
+    for (size_t i = 0; i < ARRAY_LEN(long_keys); i++)
+        SPOT_EACH (item, spot_at(settings, long_keys[i].path), NODE_LIST)
+            container_add(container, long_keys[i].kind, word_of(item, long_keys[i].inner));
+    SPOT_EACH (item, spot_at(settings, "volumes"), NODE_LIST)
+        read_volume(service, item);
+    SPOT_EACH (item, spot_at(settings, "configs"), NODE_LIST)
+        read_config(service, item);
+    SPOT_EACH (item, spot_at(settings, "secrets"), NODE_LIST)
+        read_secret(service, item);
+    SPOT_EACH (item, spot_at(settings, "ports"), NODE_LIST)
+        read_port(container, item);
+    SPOT_EACH (hook, spot_at(settings, "post_start"), NODE_LIST)
+        read_hook(container, hook);
+    SPOT_EACH (hook, spot_at(settings, "pre_stop"), NODE_LIST)
+        read_hook(container, hook);
+}
+
+static void leave_unread(struct container *container, unsigned line, const char *what)
+{
+    container->partial = true;
+    finding_add(container, RULE_UNREAD, SEVERITY_UNKNOWN, line, AUDIT_MERGED, "%s", what);
+}
+
+static void read_settings(struct service *service, struct spot settings, size_t depth);
+
+static void read_base(struct service *service, struct spot settings, size_t depth)
+{
+    struct spot extends = spot_at(settings, "extends");
+    if (!extends.node)
+        return;
+    if (spot_has(extends, "file")) {
+        leave_unread(service->container, extends.line, "it extends a service of another file");
+        return;
+    }
+    const char *name = word_of(extends, "service").text;
+    struct spot base = spot_named(service->services, name ? name : "");
+    if (!base.node || depth == MOST_EXTENDS)
+        source_refuse(extends.source, extends.line, "extends %s",
+                      base.node ? "leads in a circle" : "names no service of this file");
+    else
+        read_settings(service, base, depth + 1);
+    VECTOR_EACH (member, &settings.node->members)
+        if (member->value->tag)
+            leave_unread(service->container, member->key->at.line,
+                         "a tag changes what it inherits, and tags are not applied");
+}
+
+static void read_settings(struct service *service, struct spot settings, size_t depth)
+{
+    read_base(service, settings, depth);
+    spot_read_keys(settings, service_keys, service->container);
+    spot_read_variables(spot_at(settings, "environment"), FACT_VARIABLE, service->container);
+    read_build(service->container, spot_at(settings, "build"));
+    read_lists(service, settings);
+    read_networks(service, settings);
+    if (spot_has(settings, "provider"))
+        finding_add(service->container, RULE_UNCONFINED, SEVERITY_HIGH,
+                    spot_at(settings, "provider").line, "Run the service as a container.",
+                    "its provider is a program that runs on the host");
+}
+
+static void read_service(struct spot top, struct spot services, struct spot settings)
+{
+    struct container *container =
+        container_new(top.source, top.dialect, settings.key, settings.line);
+    struct service service = { top, services, container };
+    read_settings(&service, settings, 0);
+    if (!container->partial && !container->facts[FACT_IMAGE].count &&
+        !container->facts[FACT_BUILD].count)
+        leave_unread(container, settings.line, "it has no image, so it is part of a service");
+    container_add(container, FACT_NETWORK, service.network_mode);
+    if (!service.network_mode.text && !service.has_networks && !container->partial)
+        join_network(&service, (struct fact){ "default", "networks", settings.line });
+}
+
+/* In the first version of the format, the services are at the top. */
+bool is_compose(struct spot top)
+{
+    if (spot_has(top, "services") || spot_has(top, "include"))
+        return true;
+    size_t services = 0;
+    SPOT_EACH (member, top, NODE_MAP)
+        services += spot_has(member, "image") || spot_has(member, "build");
+    return services && services == spot_count(top, NODE_MAP);
+}
+
+void read_compose(struct spot top)
+{
+    struct spot include = spot_at(top, "include");
+    struct spot services =
+        spot_has(top, "services") || spot_has(top, "include") ? spot_at(top, "services") : top;
+    if (spot_count(include, NODE_LIST))
+        leave_unread(container_holder(top.source, top.dialect, "", include.line), include.line,
+                     "it includes other files");
+    SPOT_EACH (settings, services, NODE_MAP)
+        read_service(top, services, settings);
+}
