@@ -1,5 +1,6 @@
 """What cordon itself prints is evidence for `cordon assess`, as it is."""
 import copy
+import datetime
 import json
 
 import pytest
@@ -96,3 +97,35 @@ def test_a_record_shows_how_a_job_ended_and_that_it_is_gone(caller, report, reco
     assert by_record("cleanup") == "proceed medium"
     record["cleanup"]["checks"][0]["verdict"] = "fail"
     assert by_record("cleanup") == "escalate low missing contradictory"
+
+
+def audit(caller, *flags):
+    return json.loads(caller("audit", "--json", "--", "docker", "run", *flags).stdout)
+
+
+def labelled_now(report):
+    now = datetime.datetime.now(datetime.timezone.utc)
+    return {"report": report, "version": "v12", "time": now.isoformat()}
+
+
+def test_a_failed_audit_speaks_against_the_target_and_for_a_repair(caller, report):
+    careless = audit(caller, "-v", "/var/run/docker.sock:/var/run/docker.sock",
+                     "-e", "DB_PASSWORD=tulip7Garden", "node")
+    assert judge(caller, [report, careless], "docker-socket",
+                 digest=report["plan_digest"]) == "escalate low contradictory"
+    for layer in "control socket", "secret boundary", "egress":
+        assert judge(caller, [careless], layer, action__repairs=layer) == "escalate low stale"
+        assert judge(caller, [labelled_now(careless)], layer,
+                     action__repairs=layer) == "proceed medium"
+    careless["verdict"] = "pass"
+    assert judge(caller, [labelled_now(careless)], "audit",
+                 "cordon audit") == "escalate low missing contradictory"
+
+
+def test_a_passed_audit_supports_an_action_once_it_is_dated(caller):
+    careful = audit(caller, *"--network none --read-only --user 1000 --cap-drop ALL".split(),
+                    *"--security-opt no-new-privileges --memory 1g --cpus 1".split(),
+                    "--pids-limit", "64", "node@sha256:" + "1" * 64)
+    assert judge(caller, [labelled_now(careful)], "audit", "cordon audit") == "proceed medium"
+    assert judge(caller, [{"report": careful, "version": "v12"}], "audit",
+                 "cordon audit") == "escalate low stale"
