@@ -12,6 +12,7 @@ import gvisor
 import images
 import network
 import runners
+import session
 import start
 import vm
 
@@ -26,6 +27,7 @@ def main() -> None:
             "memory": start.memory,
             "slowdown": start.slowdown,
             "inputs": lambda: start.inputs(scratch),
+            "session": session.main,
             "images": lambda: images.main(scratch),
             "gate": lambda: gate.main(scratch),
             "false-alarms": false_alarms.main,

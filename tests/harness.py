@@ -89,8 +89,9 @@ class Cordon:
         return subprocess.run(command, timeout=timeout, **self.options(**options))
 
     def command(self, *words):
-        if self.isolation != "native" and words[:1] in [("run",), ("verify",)]:
-            words = (words[0], "--isolation", self.isolation, *words[1:])
+        for name in ("run",), ("verify",), ("session", "start"), ("mcp",), ("batch",):
+            if self.isolation != "native" and words[:len(name)] == name:
+                words = (*name, "--isolation", self.isolation, *words[len(name):])
         return [self.program, *words]
 
     def __call__(self, *words, **options):

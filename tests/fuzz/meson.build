@@ -14,6 +14,7 @@ foreach name : [
   'log',
   'share',
   'channel',
+  'steward_notes',
   'guest_reports',
   'guest_tree',
   'elf',
