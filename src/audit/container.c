@@ -101,9 +101,12 @@ void container_add(struct container *container, enum fact_kind kind, struct fact
 
 void container_mount(struct container *container, struct host_mount mount)
 {
+    if (!mount.source.text)
+        return;
     mount.target = mount.target ? mount.target : "";
-    size_t search = container->mounts.count * (1 + strlen(mount.target) / 16);
-    if (!mount.source.text || !source_spend(container->source, 4 * WORK_OF_JUDGING + search))
+    size_t length = strlen(mount.source.text) + strlen(mount.target);
+    size_t search = container->mounts.count * (1 + length / 16);
+    if (!source_spend(container->source, 10 * WORK_OF_JUDGING + 16 * length + search))
         return;
     VECTOR_EACH (earlier, &container->mounts) {
         /* Elsewhere the same target is either an error, or lets the first mount show through. */

@@ -10,6 +10,8 @@
 #include "host/places.h"
 #include "secrets/secrets.h"
 
+/* From /home/NAME/PROJECT. One or two steps up, var and etc are a project's own folders. */
+#define STEPS_TO_ROOT 3
 #define ENGINE "the container engine"
 
 struct pattern {
@@ -96,27 +98,29 @@ static char *with_slashes(const char *written)
 /* As the kernel has it, .. stays at the root. */
 static char *resolve_dots(char *path, bool *climbs)
 {
-    struct buffer plain = { 0 };
+    AUTO_BUFFER struct buffer plain = { 0 };
     bool absolute = *path == '/';
+    size_t steps_out = 0;
     for (char *part; (part = strsep(&path, "/"));) {
-        if (strcmp(part, "..") == 0 && !plain.size)
-            *climbs |= !absolute;
+        const char *slash = memrchr(buffer_text(&plain), '/', plain.size);
+        if (strcmp(part, "..") == 0 && !slash)
+            steps_out += !absolute;
         else if (strcmp(part, "..") == 0)
-            plain.size = (size_t)((char *)memrchr(plain.data, '/', plain.size) - plain.data);
+            plain.size = (size_t)(slash - plain.data);
         else if (*part && strcmp(part, ".") != 0)
             buffer_format(&plain, "/%s", part);
     }
-    size_t slash = plain.size ? 1 : 0;
-    char *result = xformat("%s%.*s", absolute || *climbs ? "/" : "", (int)(plain.size - slash),
-                           buffer_text(&plain) + slash);
-    buffer_free(&plain);
-    return result;
+    *climbs = steps_out > 0;
+    size_t skip = plain.size ? 1 : 0;
+    const char *start = *climbs && steps_out < STEPS_TO_ROOT ? "/nearby/"
+                        : absolute || *climbs                ? "/"
+                                                             : "";
+    return xformat("%s%.*s", start, (int)(plain.size - skip), buffer_text(&plain) + skip);
 }
 
 char *host_path_plain(const char *written, bool *climbs)
 {
     AUTO_FREE char *slashed = with_slashes(written);
-    *climbs = false;
     char *path = resolve_dots(slashed, climbs);
     for (size_t i = 0; i < ARRAY_LEN(other_names); i++) {
         const char *rest = path_below(path, other_names[i][0]);

@@ -6,8 +6,8 @@
 #include "base/memory.h"
 
 /* One spelling for each place: ~, /Users/NAME and C:\Users\NAME become /home/..., and /var/run
- * becomes /run. A path in the project stays relative. One that climbs out of it is read as if it
- * had reached /, and sets `climbs`. The caller frees. */
+ * becomes /run. A path in the project stays relative. One that leads out of it becomes absolute, is
+ * taken to reach / if it goes far up, and sets `climbs`. The caller frees. */
 RETURNS_MEMORY char *host_path_plain(const char *written, bool *climbs);
 
 /* These take a plain path. Each gives NULL for no. */

@@ -8,13 +8,10 @@
 #define STANDARD_FEATURES "ghcr.io/devcontainers/features/"
 
 static const struct fact_key keys[] = {
-    { "image", FACT_IMAGE },
-    { "remoteUser", FACT_LOGIN_USER },
-    { "containerUser", FACT_USER },
-    { "capAdd", FACT_CAP_ADD },
-    { "securityOpt", FACT_SECURITY_OPTION },
-    { "appPort", FACT_PORT },
-    { 0 },
+    { "image", FACT_IMAGE },        { "remoteUser", FACT_LOGIN_USER },
+    { "containerUser", FACT_USER }, { "capAdd", FACT_CAP_ADD },
+
+    { "appPort", FACT_PORT },       { 0 },
 };
 
 /* What a feature's own metadata adds to the container. */
@@ -142,9 +139,12 @@ void read_devcontainer(struct spot top)
         read_mount(container, item);
     read_host_side(container, top);
     read_run_arguments(container, spot_at(top, "runArgs"));
+    SPOT_EACH (option, spot_at(top, "securityOpt"), NODE_LIST)
+        container_add(container, FACT_SECURITY_OPTION, spot_fact(option));
     /* Whichever part asks for privileges gets them, so `false` takes nothing back. */
     struct fact privileged = spot_fact(spot_at(top, "privileged"));
-    if (!fact_is_true(container_last(container, FACT_PRIVILEGED)))
+    struct fact flagged = container_last(container, FACT_PRIVILEGED);
+    if (fact_is_true(privileged) || (!fact_is_true(flagged) && !flagged.variable))
         container_add(container, FACT_PRIVILEGED, privileged);
     SPOT_EACH (feature, spot_at(top, "features"), NODE_MAP)
         read_feature(container, feature.key, feature.line);

@@ -6,11 +6,15 @@
 #include "audit/volume.h"
 #include "formats/json_text.h"
 
+static const struct fact_key config_keys[] = {
+    { "Image", FACT_IMAGE },
+    { "Env", FACT_VARIABLE },
+    { "Entrypoint", FACT_WORD },
+    { "Cmd", FACT_WORD },
+    { 0 },
+};
+
 static const struct fact_key keys[] = {
-    { "Config/Image", FACT_IMAGE },
-    { "Config/Env", FACT_VARIABLE },
-    { "Config/Entrypoint", FACT_WORD },
-    { "Config/Cmd", FACT_WORD },
     { "AppArmorProfile", FACT_APPARMOR },
     { "HostConfig/Privileged", FACT_PRIVILEGED },
     { "HostConfig/ReadonlyRootfs", FACT_READ_ONLY },
@@ -97,6 +101,23 @@ static void read_seccomp(struct container *container)
         read_seccomp_profile(container, json_field(profile, "defaultAction"), seccomp.line);
 }
 
+/* A request to create a container has these keys at its top. Under Config, they are as the image
+ * has left them, so no user is root. */
+static void read_config(struct container *container, struct spot top)
+{
+    bool created = spot_has(top, "Config");
+    struct spot config = created ? spot_at(top, "Config") : top;
+    struct fact user = spot_fact(spot_at(config, "User"));
+    struct fact disabled = spot_fact(spot_at(config, "NetworkDisabled"));
+    spot_read_keys(config, config_keys, container);
+    container_add(container, FACT_USER,
+                  created && user.text && !*user.text ? fact_saying(user, "root") : user);
+    if (fact_is_true(disabled) && !fact_is(container_last(container, FACT_NETWORK), "host")) {
+        container->facts[FACT_NETWORK].count = 0;
+        container_add(container, FACT_NETWORK, fact_saying(disabled, "none"));
+    }
+}
+
 bool is_inspect(struct spot top)
 {
     return spot_has(top, "HostConfig");
@@ -109,10 +130,7 @@ void read_inspect(struct spot top)
     struct container *container =
         container_new(top.source, top.dialect, name + (*name == '/'), top.line);
     spot_read_keys(top, keys, container);
-    /* This is after the image has had its say. */
-    struct fact user = spot_fact(spot_at(top, "Config/User"));
-    container_add(container, FACT_USER,
-                  user.text && !*user.text ? fact_saying(user, "root") : user);
+    read_config(container, top);
     struct fact nano = spot_fact(spot_at(host, "NanoCpus"));
     if (nano.text)
         container_add(

@@ -141,14 +141,22 @@ const char *place_system_reason(const char *path)
     return row < 0 ? NULL : system_places[row].reason;
 }
 
-const char *place_store(const char *path)
+static bool names_store(const char *path, const struct store *store)
 {
     AUTO_FREE char *parts = xformat("/%s/", path);
-    for (size_t i = 0; i < ARRAY_LEN(stores); i++) {
-        AUTO_FREE char *store = xformat("/%s/", stores[i].path);
-        if (strstr(parts, store) && (*path == '/' || !stores[i].proof))
+    AUTO_FREE char *proven =
+        store->proof ? xformat("/%s/%s/", store->path, store->proof) : xformat("/%s/", store->path);
+    AUTO_FREE char *in_home = xformat("/home/*/%s", store->path),
+                   *in_root = xformat("/root/%s", store->path);
+    return strstr(parts, proven) || fnmatch(in_home, path, WITHIN) == 0 ||
+           path_within(path, in_root);
+}
+
+const char *place_store(const char *path)
+{
+    for (size_t i = 0; i < ARRAY_LEN(stores); i++)
+        if (names_store(path, &stores[i]))
             return stores[i].what;
-    }
     return NULL;
 }
 
