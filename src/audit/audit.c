@@ -92,7 +92,11 @@ static void read_document(struct spot top)
             return;
         }
     }
-    source_refuse(top.source, top.line, "this describes no container; expected " FORMATS);
+    const char *text = spot_is(top, NODE_SCALAR) ? top.node->text : "";
+    source_refuse(top.source, top.line, "%s",
+                  strstr(text, "docker run ") || strstr(text, "podman run ")
+                      ? "scripts are not read; write the command itself after --"
+                      : "this describes no container; expected " FORMATS);
 }
 
 static int compare_findings(const void *first, const void *second)

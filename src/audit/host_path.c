@@ -55,6 +55,8 @@ static const struct pattern socket_folders[] = {
     { "/run/crio", ENGINE },
     { "/run/docker", ENGINE },
     { "/run/docker/containerd", ENGINE },
+    { "/run/host-services", ENGINE },
+    { "/run/k0s", ENGINE },
     { "/run/k3s", ENGINE },
     { "/run/k3s/containerd", ENGINE },
     { "/run/podman", ENGINE },
@@ -65,6 +67,10 @@ static const struct pattern socket_folders[] = {
     { "/home/*/.docker/desktop", ENGINE },
     { "/home/*/.colima", ENGINE },
     { "/home/*/.colima/*", ENGINE },
+    { "/home/*/.orbstack/run", ENGINE },
+    { "/home/*/.rd", ENGINE },
+    { "/var/snap/microk8s/common", ENGINE },
+    { "/var/snap/microk8s/common/run", ENGINE },
     { "/run/buildkit", "BuildKit" },
     { "/run/dbus", "D-Bus" },
     { "/run/systemd", "systemd" },
@@ -77,10 +83,10 @@ static const struct pattern socket_folders[] = {
     { "/tmp/.X11-unix", "the X server" },
 };
 
+/* In order. Docker Desktop and Git Bash have names of their own for the host's files. */
 static const char *const other_names[][2] = {
-    { "/proc/1/root", "/" },
-    { "/private", "/" },
-    { "/var/run", "/run" },
+    { "/proc/1/root", "/" }, { "/host_mnt", "/" }, { "/run/desktop/mnt/host", "/" },
+    { "/c", "/" },           { "/private", "/" },  { "/var/run", "/run" },
     { "/Users", "/home" },
 };
 

@@ -1,4 +1,5 @@
 /* open-network, no-limits and unpinned-image. */
+#include <math.h>
 #include <string.h>
 
 #include "audit/judges.h"
@@ -60,7 +61,8 @@ static bool is_limit(struct fact fact)
 {
     if (!fact.text)
         return false;
-    return strtod(fact.text, NULL) > 0 ||
+    double amount = strtod(fact.text, NULL);
+    return (amount > 0 && isfinite(amount)) ||
            (*fact.text == '0' && is_one_of(fact.key, "cpuset --cpuset-cpus CpusetCpus"));
 }
 

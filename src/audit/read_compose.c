@@ -175,6 +175,30 @@ static void read_hook(struct container *container, struct spot hook)
     spot_read_variables(spot_at(hook, "environment"), FACT_VARIABLE, container);
 }
 
+/* What a build is given, its RUN steps get. */
+static const struct {
+    const char *key, *values; /* NULL for any value */
+    enum audit_rule rule;
+    enum severity severity;
+    const char *given;
+} build_grants[] = {
+    { "privileged", "true yes on y", RULE_PRIVILEGED, SEVERITY_CRITICAL, "privileges" },
+    { "entitlements", "security.insecure", RULE_PRIVILEGED, SEVERITY_CRITICAL, "privileges" },
+    { "network", "host", RULE_HOST_NAMESPACE, SEVERITY_HIGH, "the host's network namespace" },
+    { "ssh", NULL, RULE_CREDENTIAL, SEVERITY_HIGH, "the caller's SSH agent or keys" },
+    { "secrets", NULL, RULE_CREDENTIAL, SEVERITY_MEDIUM, "a secret" },
+};
+
+static bool holds_one_of(struct spot setting, const char *values)
+{
+    if (!values)
+        return setting.node && (spot_is(setting, NODE_SCALAR) || setting.node->members.count);
+    SPOT_EACH (item, setting, NODE_LIST)
+        if (fact_is(spot_fact(item), values))
+            return true;
+    return false;
+}
+
 static void read_build(struct container *container, struct spot build)
 {
     if (build.node)
@@ -182,10 +206,13 @@ static void read_build(struct container *container, struct spot build)
     if (!spot_is(build, NODE_MAP))
         return;
     spot_read_variables(spot_at(build, "args"), FACT_BUILD_ARGUMENT, container);
-    struct fact privileged = spot_fact(spot_at(build, "privileged"));
-    if (fact_is_true(privileged))
-        finding_add(container, RULE_PRIVILEGED, SEVERITY_CRITICAL, privileged.line,
-                    "Remove privileged from build.", "its image is built with privileges");
+    for (size_t i = 0; i < ARRAY_LEN(build_grants); i++) {
+        struct spot setting = spot_at(build, build_grants[i].key);
+        if (holds_one_of(setting, build_grants[i].values))
+            finding_add(container, build_grants[i].rule, build_grants[i].severity, setting.line,
+                        source_text(build.source, "Remove %s from build.", setting.key),
+                        "its image is built with %s", build_grants[i].given);
+    }
 }
 
 static void read_lists(struct service *service, struct spot settings)

@@ -82,6 +82,9 @@ static void read_networks(struct container *container, struct spot top)
             !(fact_is(mode, "default") && is_one_of(network.key, "bridge")))
             container_add(container, FACT_NETWORK,
                           (struct fact){ network.key, "Networks", network.line });
+    struct fact all_ports = spot_fact(spot_at(top, "HostConfig/PublishAllPorts"));
+    if (fact_is_true(all_ports))
+        container_add(container, FACT_PORT, fact_saying(all_ports, "all that the image exposes"));
     SPOT_EACH (port, spot_at(top, "HostConfig/PortBindings"), NODE_MAP) {
         SPOT_EACH (binding, port, NODE_LIST) {
             const char *address = spot_text(spot_at(binding, "HostIp"));

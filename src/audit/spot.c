@@ -18,10 +18,21 @@ bool spot_is(struct spot spot, enum node_type type)
     return spot.node && spot.node->type == type;
 }
 
+/* runc and Docker read these two formats with Go's decoder, which takes a key in any case. */
+static bool is_key(enum dialect dialect, const char *written, const char *key)
+{
+    bool any_case = dialect == DIALECT_OCI || dialect == DIALECT_INSPECT;
+    return (any_case ? strcasecmp(written, key) : strcmp(written, key)) == 0;
+}
+
 bool spot_has(struct spot spot, const char *key)
 {
-    return spot_is(spot, NODE_MAP) && source_spend(spot.source, spot.node->members.count) &&
-           node_get(spot.node, key);
+    if (!spot_is(spot, NODE_MAP) || !source_spend(spot.source, spot.node->members.count))
+        return false;
+    VECTOR_EACH (member, &spot.node->members)
+        if (is_key(spot.dialect, member->key->text, key))
+            return true;
+    return false;
 }
 
 size_t spot_count(struct spot spot, enum node_type type)
@@ -46,13 +57,18 @@ struct spot spot_item(struct spot spot, size_t index)
 
 struct spot spot_named(struct spot map, const char *key)
 {
-    size_t count = spot_count(map, NODE_MAP);
+    size_t count = spot_count(map, NODE_MAP), matches = 0;
+    struct spot found = map;
+    found.node = NULL;
     source_spend(map.source, count * (1 + strlen(key) / 16));
-    for (size_t i = 0; i < count; i++)
-        if (strcmp(map.node->members.items[i].key->text, key) == 0)
-            return spot_item(map, i);
-    map.node = NULL;
-    return map;
+    for (size_t i = 0; i < count; i++) {
+        if (!is_key(map.dialect, map.node->members.items[i].key->text, key))
+            continue;
+        found = spot_item(map, i);
+        if (matches++)
+            source_refuse(map.source, found.line, "%s is there in two spellings; keep one", key);
+    }
+    return found;
 }
 
 struct spot spot_at(struct spot map, const char *path)

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "audit/report.h"
+#include "audit/source.h"
 #include "audit/suggest.h"
 #include "base/fd.h"
 #include "base/text.h"
@@ -110,6 +111,14 @@ static char **split_off_command(char **argv)
     return argv + 1;
 }
 
+static bool holds_run_command(char **argv)
+{
+    for (; *argv && argv[1]; argv++)
+        if (is_one_of(*argv, "docker podman") && strcmp(argv[1], "run") == 0)
+            return true;
+    return false;
+}
+
 int command_audit(char **argv)
 {
     struct choices choices = { 0 };
@@ -131,6 +140,10 @@ int command_audit(char **argv)
         .most_operands = SIZE_MAX,
     };
     char **command = split_off_command(argv);
+    if (holds_run_command(argv)) {
+        say("a command comes after --, as in: %s", line.example);
+        return EXIT_USAGE;
+    }
     AUTO_STRINGS struct strings files = { 0 };
     int status;
     return cli_read(&line, argv, &files, &status) ? report(&files, command, &choices) : status;

@@ -64,6 +64,10 @@ FLAGS = [
     ("-v ../../../run/podman/podman.sock:/s", SOCKET),
     ("-v $XDG_RUNTIME_DIR/podman:/s:ro", SOCKET + " host-mount:high"),
     ("--volume=/tmp/../var/run/:/s:ro,z", SOCKET + " host-mount:high"),
+    ("-v /var/snap/microk8s/common/run:/s:ro", SOCKET + " host-mount:low"),
+    ("-v /host_mnt/Users/me:/h:ro", "host-mount:high"),
+    ("-v /run/desktop/mnt/host/c/Users/me/data:/d:ro", "host-mount:low"),
+    ("-v //c/Users/me:/h:ro", "host-mount:high"),
     ("-v /:/host:ro", SOCKET + " host-mount:critical"),
     ("--mount src=/var/run/docker.sock,dst=/s,type=bind,readonly", SOCKET),
     ("--mount 'dst=/s,\"volume-opt=o=bind,rw\",volume-opt=device=/etc'", "host-mount:critical"),
@@ -141,6 +145,11 @@ SERVICE = [
     ("security_opt: [apparmor=unconfined]", "unconfined:high"),
     ("post_start: [{command: id, privileged: true}]", "privileged:critical"),
     ("environment: ['API_KEY=${API_KEY}']", "credential:unknown"),
+    ("build: {privileged: true}", "privileged:critical"),
+    ("build: {entitlements: [security.insecure]}", "privileged:critical"),
+    ("build: {network: host}", "host-namespace:high"),
+    ("build: {ssh: [default], secrets: [{source: login}]}", "credential:high credential:medium"),
+    ("build: {network: none, ssh: [], privileged: false}", ""),
     ("secrets: [login]", "credential:medium"),
     ("image: job:${TAG}", "unpinned-image:medium"),
     ("image: ${IMAGE}", "unpinned-image:unknown"),
@@ -212,6 +221,7 @@ CHANGES = {
         ('"containerID": 0, "hostID": 100000', '"containerID": 1000, "hostID": 0',
          "root-user:high"),
         ('"bounding": []', '"bounding": ["CAP_SYS_MODULE"]', "capability:critical"),
+        ('"mounts": [', '"MOUNTS": [{"Type": "bind", "Source": "/run/docker.sock"}, ', SOCKET),
         ('"seccomp"', '"other"', "unconfined:high"),
         ("ERRNO", "ALLOW", "unconfined:medium"),
         ('"maskedPaths"', '"other"', "unconfined:high"),
@@ -225,6 +235,9 @@ CHANGES = {
         ('"Config": {', '"User": "", "Image": "job", "Other": {',
          "root-user:unknown unpinned-image:medium"),
         ('"PidsLimit": 64', '"PidsLimit": null', "no-limits:medium"),
+        ('"PidsLimit": 64', '"PidsLimit": Infinity', "no-limits:medium"),
+        ('"Privileged": false', '"privileged": true', "privileged:critical"),
+        ('"Privileged": false', '"PublishAllPorts": true', "open-network:low"),
         ('"volume"', '"bind"', "host-mount:high"),
         ("cache:/cache", "/var/run/docker.sock:/s:ro", SOCKET),
         ('{"none": {}}', '{"bridge": {}}', "open-network:high"),
@@ -293,7 +306,9 @@ def bomb(levels):
     ("services:\n  a:\n    privileged: maybe\n", "line 3: expected true or false"),
     ("kind: Pod\nspec: {{ .Values.spec }}\n", "template"),
     ('{"image": "a", // b\n "privileged": true "c": 1}', "line 2"),
-], ids=range(12))
+    ('{"HostConfig": {"Privileged": false, "privileged": true}}', "two spellings"),
+    ("#!/bin/sh\ndocker run --privileged node\n", "after --"),
+], ids=range(14))
 def test_what_cannot_be_read_is_refused_with_its_cause(caller, text, cause):
     result = caller("audit", caller.write("file", text))
     assert (result.returncode, result.stdout) == (2, "") and cause in only_line(result)
@@ -301,6 +316,7 @@ def test_what_cannot_be_read_is_refused_with_its_cause(caller, text, cause):
 
 @pytest.mark.parametrize("words, cause", [
     ([], "nothing to audit"),
+    (["docker", "run", "--privileged", "node"], "after --"),
     (["missing.yaml"], "missing.yaml"),
     (["--", "docker", "compose", "run", "job"], "expected docker run"),
     (["--", "docker", "run", "--rm"], "no image"),
