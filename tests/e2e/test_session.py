@@ -52,7 +52,8 @@ def test_files_and_processes_last_between_commands_and_end_with_the_session(cord
     cordon.write("given.txt", "given\n")
     with session_of(cordon, "--in", "given.txt") as session:
         result = session.sh("cat given.txt > made.txt; mkfifo /tmp/ask /tmp/answer; echo no >&2;"
-                            "(read line < /tmp/ask; echo chatter; echo $line > /tmp/answer) & exit 3")
+                            "(read line < /tmp/ask; echo chatter; echo $line > /tmp/answer)"
+                            " & exit 3")
         assert (result.returncode, result.stdout, result.stderr) == (3, "", "no\n")
         assert session.sh("cat made.txt > /tmp/ask; cat /tmp/answer").stdout == "given\n"
         data = os.urandom(600_000)
@@ -299,7 +300,8 @@ def test_only_its_owner_reaches_a_session(caller):
 
 @pytest.mark.parametrize("words, cause", [
     (["start", "--in", "none"], "none"), (["start", "--idle-timeout", "soon"], "--idle-timeout"),
-    (["exec", "../running", "true"], "no session"), (["stop", "20270105-100000-3fa9c2d17b"], "no s"),
+    (["exec", "../running", "true"], "no session"),
+    (["stop", "20270105-100000-3fa9c2d17b"], "no s"),
     (["exec", "x", "--allow-host", "a.test", "true"], "unknown flag"), (["strat"], "start")])
 def test_a_wrong_request_is_refused_with_its_cause(caller, words, cause):
     result = caller("session", *words)
