@@ -77,6 +77,28 @@ int helper_spawn(const char *const argv[], const char *const environment[], cons
     return -1;
 }
 
+static int ascending(const void *first, const void *second)
+{
+    return *(const int *)first - *(const int *)second;
+}
+
+int keep_only_fds(int *fds, size_t count)
+{
+    AUTO_CLOSE int nothing = open("/dev/null", O_RDWR);
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        if (dup2(nothing, fd) < 0)
+            return -1;
+    close_fd(&nothing);
+    qsort(fds, count, sizeof(*fds), ascending);
+    int next = STDERR_FILENO + 1;
+    for (size_t i = 0; i < count; i++) {
+        if (fds[i] > next && syscall(SYS_close_range, next, fds[i] - 1, 0) < 0)
+            return -1;
+        next = fds[i] >= next ? fds[i] + 1 : next;
+    }
+    return (int)syscall(SYS_close_range, next, ~0U, 0);
+}
+
 int process_open(pid_t pid)
 {
     return (int)syscall(SYS_pidfd_open, pid, 0);

@@ -18,6 +18,10 @@ int helper_spawn(const char *const argv[], const char *const environment[], cons
  * allocates nothing. At most 64 descriptors. */
 int child_arrange(const int *fds, size_t fd_count);
 
+/* For a child that does not exec: closes all but `fds`, which it sorts, and puts /dev/null on the
+ * standard three. One that stayed open would keep a pipeline, or a lock, waiting. */
+int keep_only_fds(int *fds, size_t count);
+
 int process_open(pid_t pid);
 int process_signal(int pidfd, int signal);
 /* Reaps a child, and gives its exit status, or 128 + its signal. ETIMEDOUT if it is still there

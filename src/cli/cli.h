@@ -86,6 +86,7 @@ void progress_end(void);
 
 int command_run(char **argv);
 int command_session(char **argv);
+int command_mcp(char **argv);
 int command_verify(char **argv);
 int command_doctor(char **argv);
 int command_profile(char **argv);

@@ -4,6 +4,7 @@
 #include "cli/cli.h"
 #include "image/store.h"
 #include "job/reap.h"
+#include "mcp/tray.h"
 
 static const char *cleanup_of(const json_t *job)
 {
@@ -33,6 +34,7 @@ int command_gc(char **argv)
     if (state_open(&state, &err) < 0)
         return fail(&err, EXIT_USAGE);
     size_t pruned = store_prune(&state) + sweep_images(&state), index;
+    trays_sweep(&state);
     json_auto_t *reaped = json_array();
     if (reap_orphans(&state, reaped, &err) < 0)
         status = fail(&err, EXIT_NO);

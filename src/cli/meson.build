@@ -9,6 +9,7 @@ sources += files(
   'kill.c',
   'launch.c',
   'log.c',
+  'mcp.c',
   'operator.c',
   'pause.c',
   'print.c',

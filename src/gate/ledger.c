@@ -31,9 +31,22 @@ void ledger_start(struct ledger *ledger, const struct state *state, const char *
     *ledger = (struct ledger){ state, digest_hex(digest_of(destination, strlen(destination))) };
 }
 
+static char *path_of(const struct ledger *ledger)
+{
+    return xformat("releases/%s", ledger->name.text);
+}
+
+void ledger_forget(const struct state *state, const char *destination)
+{
+    struct ledger ledger;
+    ledger_start(&ledger, state, destination);
+    AUTO_FREE char *path = path_of(&ledger);
+    unlinkat(state->fd, path, 0);
+}
+
 static void load(struct ledger *ledger)
 {
-    AUTO_FREE char *path = xformat("releases/%s", ledger->name.text);
+    AUTO_FREE char *path = path_of(ledger);
     AUTO_BUFFER struct buffer marks = { 0 };
     ledger->loaded = true;
     if (read_file(ledger->state->fd, path, 4 * MOST_BYTES, &marks) < 0 ||

@@ -19,5 +19,7 @@ void ledger_start(struct ledger *ledger, const struct state *state, const char *
 /* `content` is the digest of a file's bytes or a link's target. */
 bool ledger_has(struct ledger *ledger, const char *path, const struct digest *content);
 void ledger_add(struct ledger *ledger, const char *path, const struct digest *content);
+/* For a destination that is gone. */
+void ledger_forget(const struct state *state, const char *destination);
 /* Stores what was added, and frees the ledger. */
 int ledger_finish(struct ledger *ledger, struct error *err);

@@ -108,6 +108,8 @@ struct plan {
     struct handoff handoff;
 };
 
+#define AUTO_PLAN __attribute__((cleanup(plan_free)))
+
 /* Indexed by the enum. The first is NULL. */
 extern const char *const sensitivity_names[SENSITIVITY_CONFIDENTIAL + 1];
 

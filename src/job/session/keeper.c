@@ -54,7 +54,7 @@ static size_t list_waits(struct attendant *self, struct pollfd *waits, uint64_t 
     bool frozen = keeper->fetch.caller, has_room = keeper->callers.count < MOST_CALLS;
     int lifeline = keeper->starter_fd >= 0 ? keeper->starter_fd : keeper->terms.lifeline_fd;
     waits[WAIT_LISTENER] = (struct pollfd){ has_room ? keeper->listener_fd : -1, POLLIN, 0 };
-    waits[WAIT_LIFELINE] = (struct pollfd){ lifeline, 0, 0 };
+    waits[WAIT_LIFELINE] = (struct pollfd){ lifeline, POLLRDHUP, 0 };
     waits[WAIT_FETCH] = (struct pollfd){ frozen ? keeper->fetch.done_fd : -1, POLLIN, 0 };
     size_t count = WAIT_CALLERS;
     VECTOR_EACH (each, &keeper->callers) {

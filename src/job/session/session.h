@@ -11,7 +11,7 @@
 
 struct session_terms {
     uint64_t idle_ms;
-    int lifeline_fd; /* the session ends when this hangs up; or -1 */
+    int lifeline_fd; /* the session ends when this socket is shut; or -1 */
 };
 
 /* The order needs no command, signals or streams. It forks, so the caller has no other thread. The

@@ -1,34 +1,10 @@
 /* Setting a keeper going, apart from whoever starts it. */
 #include <errno.h>
-#include <sys/resource.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "base/fd.h"
+#include "base/spawn.h"
 #include "job/session/keeper.h"
-
-static int ascending(const void *first, const void *second)
-{
-    return *(const int *)first - *(const int *)second;
-}
-
-/* A descriptor of the caller's that stayed open here would keep a pipeline, or a lock, waiting. */
-static int keep_only(int *fds, size_t count)
-{
-    AUTO_CLOSE int nothing = open("/dev/null", O_RDWR);
-    for (int fd = 0; fd <= STDERR_FILENO; fd++)
-        if (dup2(nothing, fd) < 0)
-            return -1;
-    close_fd(&nothing);
-    qsort(fds, count, sizeof(*fds), ascending);
-    int next = STDERR_FILENO + 1;
-    for (size_t i = 0; i < count; i++) {
-        if (fds[i] > next && syscall(SYS_close_range, next, fds[i] - 1, 0) < 0)
-            return -1;
-        next = fds[i] >= next ? fds[i] + 1 : next;
-    }
-    return (int)syscall(SYS_close_range, next, ~0U, 0);
-}
 
 /* The keeper is a grandchild, so that nobody has to wait for it. */
 static _Noreturn void become_keeper(const struct job_order *order,
@@ -36,7 +12,7 @@ static _Noreturn void become_keeper(const struct job_order *order,
 {
     int kept[] = { starter_fd, terms->lifeline_fd, order->record_fd, order->console.log_fd,
                    order->state ? order->state->fd : -1 };
-    if (setsid() >= 0 && keep_only(kept, ARRAY_LEN(kept)) == 0 && fork() == 0)
+    if (setsid() >= 0 && keep_only_fds(kept, ARRAY_LEN(kept)) == 0 && fork() == 0)
         keeper_run(order, terms, starter_fd);
     _exit(0);
 }

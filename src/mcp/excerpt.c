@@ -1,0 +1,60 @@
+#include "mcp/excerpt.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+#include "base/text.h"
+#include "console/filter.h"
+#include "secrets/secrets.h"
+
+#define PIECE 65536
+
+bool is_plain_text(const char *data, size_t size)
+{
+    int length;
+    for (size_t at = 0; at < size; at += (size_t)length) {
+        uint32_t character;
+        if ((length = utf8_decode(data + at, size - at, &character)) <= 0)
+            return false;
+        bool is_control = character < ' ' || (character >= 0x7f && character < 0xa0);
+        if (is_control && (!character || !strchr("\t\n\r", (int)character)))
+            return false;
+    }
+    return true;
+}
+
+/* Control codes go first: one in the middle of a credential would hide it from the masker. */
+static void make_safe(const char *data, size_t size, struct buffer *safe)
+{
+    struct secret_masker *masker = secret_masker_new();
+    struct terminal_filter filter = { .mode = FILTER_PLAIN };
+    bool is_plain = is_plain_text(data, size);
+    for (size_t at = 0; at < size; at += PIECE) {
+        AUTO_BUFFER struct buffer plain = { 0 };
+        if (is_plain)
+            buffer_add(&plain, data + at, MIN(PIECE, size - at));
+        else
+            terminal_filter_add(&filter, data + at, MIN(PIECE, size - at), &plain);
+        secret_masker_add(masker, buffer_text(&plain), plain.size, safe);
+    }
+    secret_masker_finish(masker, safe);
+}
+
+static size_t character_start(const char *text, size_t at)
+{
+    while (at && (text[at] & 0xc0) == 0x80)
+        at--;
+    return at;
+}
+
+char *excerpt(const char *data, size_t size, size_t most)
+{
+    AUTO_BUFFER struct buffer safe = { 0 };
+    make_safe(data, size, &safe);
+    if (safe.size <= most)
+        return buffer_take(&safe);
+    size_t head = character_start(safe.data, most / 2);
+    size_t tail = character_start(safe.data, safe.size - most / 2);
+    return xformat("%.*s\n[cordon cut %zu bytes here]\n%s", (int)head, safe.data, tail - head,
+                   safe.data + tail);
+}

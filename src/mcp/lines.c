@@ -1,0 +1,72 @@
+#include "mcp/lines.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "base/text.h"
+
+#define ESCAPE_SIZE 6
+
+static bool is_surrogate(const char *text, const char *third_digits)
+{
+    return text[0] == '\\' && text[1] == 'u' && (text[2] == 'd' || text[2] == 'D') && text[3] &&
+           strchr(third_digits, text[3]) && strnlen(text, ESCAPE_SIZE) == ESCAPE_SIZE;
+}
+
+/* JavaScript writes half a pair when it has cut a string inside an emoji. That is no reason to
+ * lose a request whose sender waits for its answer. */
+static void replace_lone_surrogates(char *text)
+{
+    static const char high[] = "89abAB", low[] = "cdefCDEF";
+    while ((text = strchr(text, '\\')) && text[1]) {
+        if (is_surrogate(text, high) && is_surrogate(text + ESCAPE_SIZE, low))
+            text += ESCAPE_SIZE;
+        else if (is_surrogate(text, high) || is_surrogate(text, low))
+            mempcpy(text, "\\ufffd", ESCAPE_SIZE);
+        text += 2;
+    }
+}
+
+/* The parser's own message would quote the line, which may hold a secret. */
+static void take_line(struct buffer *line, line_receiver *receive, void *context)
+{
+    size_t start = starts_with(buffer_text(line), "\xef\xbb\xbf") ? 3 : 0;
+    if (start + strspn(buffer_text(line) + start, " \t\r") == line->size)
+        return;
+    replace_lone_surrogates(line->data);
+    json_error_t failure;
+    struct error err = { 0 };
+    json_auto_t *value =
+        json_loadb(line->data + start, line->size - start,
+                   JSON_DECODE_ANY | JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, &failure);
+    if (!value)
+        error_set(&err, "%s at byte %d; send one JSON message a line, in UTF-8",
+                  json_error_code(&failure) == json_error_duplicate_key ? "a key is repeated"
+                                                                        : "this is not JSON",
+                  failure.position);
+    receive(context, value, &err);
+}
+
+void lines_add(struct lines *lines, const char *data, size_t size, line_receiver *receive,
+               void *context)
+{
+    for (const char *end = data + size, *newline; data < end; data = newline ? newline + 1 : end) {
+        newline = memchr(data, '\n', (size_t)(end - data));
+        size_t length = (size_t)((newline ? newline : end) - data);
+        if (!lines->skipping && lines->line.size + length > LONGEST_LINE) {
+            struct error err;
+            error_set(&err, "the message is longer than %s; send less in one call",
+                      amount_format(LONGEST_LINE, UNIT_BYTES).text);
+            receive(context, NULL, &err);
+            lines->skipping = true;
+        }
+        if (!lines->skipping)
+            buffer_add(&lines->line, data, length);
+        if (!newline)
+            return;
+        if (!lines->skipping)
+            take_line(&lines->line, receive, context);
+        buffer_free(&lines->line);
+        lines->skipping = false;
+    }
+}

@@ -1,0 +1,82 @@
+#include "mcp/sandboxes.h"
+
+#include <string.h>
+#include <sys/socket.h>
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/message.h"
+#include "formats/json_text.h"
+#include "job/reap.h"
+
+#define MOST_REMEMBERED 256
+
+static void forget_oldest_ended(struct sandboxes *sandboxes)
+{
+    struct sandbox *oldest = sandboxes->items;
+    while (oldest->lifeline_fd >= 0)
+        oldest++;
+    size_t later = (size_t)(sandboxes->items + --sandboxes->count - oldest);
+    memmove(oldest, oldest + 1, later * sizeof(*oldest));
+}
+
+int sandboxes_add(struct sandboxes *sandboxes, struct job_id *id, struct error *err)
+{
+    int ends[2];
+    if (message_pair(ends) < 0)
+        return error_errno(err, "make the sandbox's lifeline");
+    if (sandboxes->count >= MOST_REMEMBERED)
+        forget_oldest_ended(sandboxes);
+    *id = job_id_new(clock_wall_ms());
+    *VECTOR_ADD(sandboxes) = (struct sandbox){ *id, ends[0] };
+    return ends[1];
+}
+
+const struct sandbox *sandboxes_find(const struct sandboxes *sandboxes, const char *id)
+{
+    VECTOR_EACH (sandbox, sandboxes)
+        if (strcmp(sandbox->id.text, id) == 0)
+            return sandbox;
+    return NULL;
+}
+
+size_t sandboxes_alive(struct sandboxes *sandboxes, struct pollfd waits[MOST_SANDBOXES])
+{
+    size_t count = 0;
+    VECTOR_EACH (sandbox, sandboxes) {
+        if (is_readable(sandbox->lifeline_fd))
+            close_fd(&sandbox->lifeline_fd);
+        if (sandbox->lifeline_fd >= 0 && waits)
+            waits[count] = (struct pollfd){ sandbox->lifeline_fd, POLLIN, 0 };
+        count += sandbox->lifeline_fd >= 0;
+    }
+    return count;
+}
+
+void sandbox_cut(const struct sandbox *sandbox)
+{
+    if (sandbox && sandbox->lifeline_fd >= 0)
+        shutdown(sandbox->lifeline_fd, SHUT_WR);
+}
+
+int sandboxes_prove_gone(const struct sandboxes *sandboxes, const struct state *state,
+                         struct error *err)
+{
+    VECTOR_EACH (sandbox, sandboxes) {
+        json_auto_t *reaped = json_array();
+        if (reap_one(state, sandbox->id.text, reaped, err) < 0)
+            return -1;
+        json_auto_t *record = record_read(state, sandbox->id.text);
+        if (record && !json_field_is(json_object_get(record, "cleanup"), "verdict", "pass"))
+            return error_set(err, "cannot prove that session %s is gone; see its record",
+                             sandbox->id.text);
+    }
+    return 0;
+}
+
+void sandboxes_free(struct sandboxes *sandboxes)
+{
+    VECTOR_EACH (sandbox, sandboxes)
+        close_fd(&sandbox->lifeline_fd);
+    free(sandboxes->items);
+}

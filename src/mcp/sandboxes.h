@@ -1,0 +1,33 @@
+/* The sandboxes that this server has started, which are the only ones that its client can reach.
+ * Each has a lifeline: it ends when that is cut, and the lifeline hangs up once it has ended. */
+#pragma once
+
+#include <poll.h>
+
+#include "base/error.h"
+#include "record/store.h"
+
+#define MOST_SANDBOXES 16
+
+struct sandbox {
+    struct job_id id;
+    int lifeline_fd; /* -1 once it has ended; it is then kept a while, to say so */
+};
+
+struct sandboxes {
+    struct sandbox *items;
+    size_t count, capacity;
+};
+
+/* Returns the other end of the lifeline, for the caller to close. */
+int sandboxes_add(struct sandboxes *sandboxes, struct job_id *id, struct error *err);
+const struct sandbox *sandboxes_find(const struct sandboxes *sandboxes, const char *id);
+/* Notes which have ended, and fills a wait for each of the others, if `waits` is not NULL. Returns
+ * how many those are. */
+size_t sandboxes_alive(struct sandboxes *sandboxes, struct pollfd waits[MOST_SANDBOXES]);
+/* It may be NULL. */
+void sandbox_cut(const struct sandbox *sandbox);
+/* Once all have ended. */
+int sandboxes_prove_gone(const struct sandboxes *sandboxes, const struct state *state,
+                         struct error *err);
+void sandboxes_free(struct sandboxes *sandboxes);

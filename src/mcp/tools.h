@@ -1,0 +1,65 @@
+/* The tools, which tools.json describes. Each call runs in a process of its own. */
+#pragma once
+
+#include "job/job.h"
+#include "mcp/result.h"
+#include "profile/request.h"
+
+/* What the operator has granted. No argument adds to it. */
+struct ceiling {
+    struct request *request;
+    const struct plan *plan; /* as it was when the server started */
+    const struct state *state;
+    uint64_t idle_ms, longest_life_ms; /* of a sandbox */
+};
+
+struct tool_call {
+    const struct ceiling *ceiling;
+    const json_t *arguments; /* they fit the tool's schema */
+    int signal_fd;           /* SIGNAL_KILL_JOB cancels */
+    struct job_id sandbox;   /* the one that it names, or is to start */
+    int lifeline_fd;         /* of the latter; else -1 */
+};
+
+struct tool {
+    const char *name;
+    int (*run)(const struct tool_call *call, struct result *result, struct error *err);
+    enum {
+        TOOL_DECIDES, /* and checks its own arguments */
+        TOOL_RUNS_JOB,
+        TOOL_STARTS_SANDBOX,
+        TOOL_USES_SANDBOX,
+    } kind;
+};
+
+const struct tool *tool_named(const char *name);
+/* For tools/list. It is made once, and stays. */
+json_t *tools_described(void);
+
+/* A fresh plan from the operator's flags, since an input may have been replaced meanwhile. Free
+ * it after a failure too. */
+int tool_plan(const struct tool_call *call, struct plan *plan, struct error *err);
+
+/* arguments.c */
+int arguments_check(const struct tool *tool, const json_t *arguments, struct error *err);
+/* Leaves `*timeout_ms` alone if the call names none. */
+int arguments_timeout(const json_t *arguments, uint64_t most_ms, uint64_t *timeout_ms,
+                      struct error *err);
+/* A console that captures, with the call's stdin. The caller closes `input_fd`. */
+int arguments_console(const json_t *arguments, struct console_options *options, struct error *err);
+
+/* briefing.c: what a model should know of the plan. The caller frees. */
+RETURNS_MEMORY char *briefing(const struct plan *plan);
+
+/* run_code.c */
+int run_code(const struct tool_call *call, struct result *result, struct error *err);
+/* Adds the words that run a shell. Its own arguments follow. */
+void add_shell(struct strings *command);
+
+/* sandbox_tools.c */
+int sandbox_create(const struct tool_call *call, struct result *result, struct error *err);
+int sandbox_exec(const struct tool_call *call, struct result *result, struct error *err);
+int sandbox_destroy(const struct tool_call *call, struct result *result, struct error *err);
+int file_write(const struct tool_call *call, struct result *result, struct error *err);
+int file_read(const struct tool_call *call, struct result *result, struct error *err);
+int file_list(const struct tool_call *call, struct result *result, struct error *err);
