@@ -5,7 +5,7 @@ SANITIZE := -Db_sanitize=address,undefined -Doptimization=1
 FUZZ_SECONDS ?= 10
 export CORDON_VM_ACCEL := tcg
 
-.PHONY: all vm-kernel demo test test-sanitized test-boundaries test-full fuzz lint format bench clean
+.PHONY: all vm-kernel mcp-clients demo test test-sanitized test-boundaries test-full fuzz lint format bench clean
 
 all:
 	@tools/need build
@@ -16,17 +16,21 @@ vm-kernel:
 	@tools/need vm
 	@tools/vm-kernel build
 
+mcp-clients:
+	@tools/need test
+	@tools/mcp-clients build/mcp-clients
+
 demo: all
 	@tools/need demo
 	@tools/demo
 
-test: all vm-kernel
+test: all vm-kernel mcp-clients
 	@tools/need test
 	@meson setup --reconfigure build > /dev/null
 	meson test -C build --print-errorlogs
 	$(PYTEST) -n 2 tests/e2e
 
-test-sanitized: vm-kernel
+test-sanitized: vm-kernel mcp-clients
 	@tools/need build test
 	@test -f build/sanitized/build.ninja || meson setup build/sanitized $(SANITIZE)
 	@ninja -C build/sanitized

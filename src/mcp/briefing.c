@@ -3,7 +3,7 @@
 
 #include "mcp/tools.h"
 
-static const char *const reaching_kinds[] = { "host", "private", "registry", "secret" };
+static const char *const reaching_kinds[] = { "network", "private-network", "registry" };
 static const enum limit told_limits[] = { LIMIT_TIMEOUT, LIMIT_MEMORY, LIMIT_DISK, LIMIT_PIDS };
 
 static void tell_reach(const struct plan *plan, struct buffer *text)
@@ -13,9 +13,12 @@ static void tell_reach(const struct plan *plan, struct buffer *text)
         for (size_t i = 0; i < ARRAY_LEN(reaching_kinds); i++)
             if (strcmp(grant->kind, reaching_kinds[i]) == 0)
                 buffer_format(text, "%s %s %s",
-                              count++ ? "," : " Of the network it has only:", grant->kind,
+                              count++ ? ";" : " Of the network it has only:", grant->kind,
                               grant->what);
     buffer_add_text(text, count ? "." : " It has no network, so it cannot install packages.");
+    VECTOR_EACH (secret, &plan->network.secrets)
+        buffer_format(text, " $%s stands for a secret that works at %s.", secret->name,
+                      secret->host);
 }
 
 char *briefing(const struct plan *plan)

@@ -170,7 +170,7 @@ int file_list(const struct tool_call *call, struct result *result, struct error 
     AUTO_CONSOLE struct console console;
     json_auto_t *answer = execute(call, &command, &(struct plan){ 0 }, &console, err);
     int status = hear(result, answer);
-    const struct buffer *printed = &console.streams[0].captured;
+    const struct buffer *printed = &console.streams[status != 0].captured;
     AUTO_FREE char *text = excerpt(buffer_text(printed), printed->size, MOST_OF_LISTING);
     if (status != 0)
         return !answer ? -1 : *text ? error_set(err, "%s", text) : 0;

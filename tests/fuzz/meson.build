@@ -23,6 +23,7 @@ foreach name : [
   'assess',
   'image_documents',
   'audit',
+  'mcp',
 ]
   executable('fuzz_' + name, 'fuzz_' + name + '.c', dependencies: core,
              c_args: core_arguments, link_args: '-fsanitize=fuzzer')

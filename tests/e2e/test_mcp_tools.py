@@ -1,0 +1,209 @@
+"""What the tools of `cordon mcp` do, and that no argument passes the operator's ceiling."""
+import base64
+import json
+import os
+import signal
+
+import pytest
+
+from harness import wait_for
+from mcp_client import serving
+from scene import Sleeper, fake_token, leases
+from servers import web
+
+PROGRAMS = [
+    ("python", "import helper; print(helper.N * int(input()))"),
+    ("node", "console.log(6 * require('fs').readFileSync(0, 'utf8'))"),
+    ("node", "import fs from 'fs'\nconsole.log(6 * fs.readFileSync(0, 'utf8'))"),
+    ("node", "const n = await Promise.resolve(42)\nconsole.log(n)"),
+    ("shell", "read n; a=(6); echo $((a[0] * n))"),
+    ("c", '#include <math.h>\n#include <stdio.h>\n'
+          'int main(void) { double n; scanf("%lf", &n); printf("%g\\n", n * sqrt(n + 29)); }'),
+]
+
+
+def left_nothing(cordon):
+    return not (leases(cordon) or [*cordon.state.glob("trays/*"), *cordon.state.glob("releases/*")])
+
+
+def test_run_code_runs_each_language_and_says_how_it_failed(caller):
+    with serving(caller) as client:
+        for language, code in PROGRAMS:
+            result = client.ok("run_code", language=language, code=code, stdin="7",
+                               files={"helper.py": "N = 6"}, timeout_seconds=None)
+            assert (result.facts["stdout"], result.facts["files"]) == ("42\n", []), language
+        assert "run_code.c:1:" in client.refusal("run_code", language="c", code="int main( {")
+        crash = "int main(void) { return *(volatile int *)0; }"
+        assert "exit status 139, by SIGSEGV" in client.refusal("run_code", language="c", code=crash)
+        result = client.call("run_code", language="shell", code="echo a; echo b >&2; exit 123")
+        assert result["isError"] and result.text == "exit status 123\nstdout:\na\n\nstderr:\nb\n"
+    assert caller.record()["id"] == result.facts["job"] and left_nothing(caller)
+
+
+def test_a_plot_comes_back_as_an_image_and_other_files_by_what_they_are(caller):
+    code = ("import matplotlib.pyplot as plt\nplt.plot([1, 4, 9]); plt.savefig('z.jpg'); plt.show()\n"
+            "open('a.csv', 'w').write('x\\r\\n1\\r\\n'); open('b.bin', 'w').write('\\0')\n"
+            "open('c.png', 'w').write('no image'); open('d.html', 'w').write('<script>go()</script>')\n"
+            "[open(f'e{n}', 'w').close() for n in range(60)]")
+    with serving(caller) as client:
+        result = client.ok("run_code", language="python", code=code)
+    png, jpeg = result.blocks("image")
+    assert (png["mimeType"], jpeg["mimeType"]) == ("image/png", "image/jpeg")
+    assert base64.b64decode(png["data"]).endswith(b"IEND\xaeB`\x82")
+    assert "file a.csv:\nx\r\n1\r\n" in result.text and "b.bin (1 bytes): not shown" in result.text
+    assert "held d.html (active" in result.text and "go()" not in json.dumps(result)
+    assert "and 24 more" in result.text and "ask the operator" in result.text and left_nothing(caller)
+
+
+def test_output_is_masked_and_then_cut_in_the_middle(caller):
+    head, tail = fake_token()[:20], fake_token()[20:]
+    code = (f"print('first', 'é' * 4985, '{head}' + '{tail}', 'é' * 3_000_000)\n"
+            f"print('{head}\\x1b[0m{tail}', '\\x1b]0;title\\a' 'last')")
+    with serving(caller) as client:
+        result = client.ok("run_code", language="python", code=code)
+    text = result.facts["stdout"]
+    assert text.startswith("first é") and text.endswith("[masked: GitHub token] last\n")
+    assert "[cordon cut " in text and len(text.encode()) < 20_100 and "\ufffd" not in text
+    assert head[:10] not in json.dumps(result)
+
+
+def test_what_is_blocked_is_named_with_who_can_grant_it(net):
+    web(net)
+    with serving(net, "--allow-host", "api.test") as client:
+        code = "curl -s http://api.test/ https://other.test"
+        result = client.call("run_code", language="shell", code=code)
+        again = client.call("sandbox_exec", **client.sandbox(), command=code)
+    for each in result, again:
+        assert each.facts["stdout"] == "hello\n"
+        assert [blocked["host"] for blocked in each.facts["blocked"]] == ["other.test"]
+        assert "--allow-host other.test" in each.text and "ask the operator" in each.text
+
+
+def test_no_argument_passes_the_ceiling_or_names_a_host_path(caller):
+    canary = caller.write("canary.txt", "canary")
+    profile = caller.write("p.yaml", "version: 1\nname: p\nlimits: {timeout: 50s}\n")
+    other = caller("session", "start").stdout.strip()
+    try:
+        with serving(caller, "--profile", "p.yaml", "--concurrency", "2") as client:
+            box, shell = client.sandbox(), {"language": "shell", "code": "sleep 50"}
+            for wider in "allow_host", "mounts", "profile", "env", "memory":
+                assert f'no argument "{wider}"' in client.refusal("run_code", **shell, **{wider: "x"})
+                assert "takes none" in client.refusal("sandbox_create", **{wider: "x"})
+            assert "at most 50;" in client.refusal("run_code", **shell, timeout_seconds=51)
+            assert "at most 50;" in client.refusal("sandbox_exec", **box, command=":", timeout_seconds=1e300)
+            assert "timeout_seconds, up to 50" in client.refusal("run_code", **shell, timeout_seconds=0.05)
+            for path in str(canary), f"../..{canary}", "a/../../b":
+                assert "/workspace" in client.refusal("run_code", **shell, files={path: "changed"})
+                assert "/workspace" in client.refusal("file_write", **box, path=path, content="changed")
+                for tool in "file_read", "file_list":
+                    assert "outside" in client.refusal(tool, **box, path=path)
+            client.ok("sandbox_exec", **box, command=f"ln -s {canary} link; ln -s {caller.folder} up")
+            assert "held link" in client.refusal("file_read", **box, path="link")
+            assert "no link is followed" in client.refusal("file_read", **box, path="up/canary.txt")
+            assert "No such file" in client.refusal("file_list", **box, path="up")
+            assert "no sandbox" in client.refusal("sandbox_exec", sandbox_id=other, command=":")
+            second = client.sandbox()
+            assert "sandbox_destroy" in client.refusal("run_code", **shell)
+            assert "sandbox_destroy" in client.refusal("sandbox_create")
+            client.ok("sandbox_destroy", **second)
+            profile.write_text("version: 1\nname: p\nlimits: {timeout: 1h}\n")
+            assert "profile has changed" in client.refusal("run_code", **shell, timeout_seconds=51)
+        assert canary.read_text() == "canary" and caller("session", "exec", other, "true").returncode == 0
+    finally:
+        caller("kill", "--all")
+
+
+@pytest.mark.parametrize("arguments, words", [
+    ({"language": "ruby", "code": ""}, "one of: python, node, shell, c"),
+    ({"language": "c"}, "needs the argument code"), ({"language": "c", "code": 1}, "must be a string"),
+    ({"language": "c", "code": "\0"}, "NUL"), ({"language": "c", "code": "", "files": []}, "an object"),
+    ({"language": "c", "code": "", "timeout_seconds": "5"}, "a number above 0")])
+def test_a_wrong_argument_is_a_result_that_a_model_can_act_on(caller, arguments, words):
+    with serving(caller) as client:
+        assert words in client.refusal("run_code", **arguments)
+
+
+@pytest.mark.everywhere
+def test_a_sandbox_keeps_files_which_leave_through_the_gate(cordon):
+    cordon.write("given.txt", "given")
+    data = os.urandom(1000) + b"\0"
+    with serving(cordon, "--in", "given.txt") as client:
+        box = client.sandbox()
+        client.ok("file_write", **box, path="a/b c.bin", encoding="base64",
+                  content=base64.b64encode(data).decode())
+        client.ok("file_write", **box, path="/workspace/key", content=fake_token())
+        result = client.ok("sandbox_exec", **box, command="cat ../given.txt - > c; cat ../key",
+                           stdin="é\r\n", workdir="a")
+        assert result.facts["stdout"] == "[masked: GitHub token]"
+        assert client.ok("file_list", **box, path="a").text == "b c.bin\t1001 bytes\nc\t9 bytes\n"
+        assert client.ok("file_read", **box, path="a/c").text == "givené\r\n"
+        blob, = client.ok("file_read", **box, path="a/b c.bin").blocks("resource")
+        assert base64.b64decode(blob["resource"]["blob"]) == data
+        assert "held key (secret" in client.refusal("file_read", **box, path="key")
+        assert "use file_list" in client.refusal("file_read", **box, path="a")
+        assert "timeout" in client.refusal("sandbox_exec", **box, command="sleep 50", timeout_seconds=0.1)
+        assert client.ok("sandbox_destroy", **box).facts["cleanup"] == "pass"
+        assert "has ended" in client.refusal("file_list", **box)
+    assert left_nothing(cordon)
+
+
+def test_calls_run_at_once_and_one_that_is_cancelled_ends_with_no_reply(caller):
+    first, second = Sleeper(), Sleeper()
+    with serving(caller) as client:
+        box = client.sandbox()
+        calls = [client.begin("run_code", language="shell", code=f"{first} & wait"),
+                 client.begin("sandbox_exec", **box, command=f"trap '' TERM; {second} & wait")]
+        wait_for(lambda: first.pids() and second.pids())
+        many = {client.begin("run_code", language="shell", code=f"echo {n}"): f"{n}\n" for n in range(70)}
+        replies = [client.read() for _ in many]
+        assert {each["id"]: each["result"]["structuredContent"]["stdout"] for each in replies} == many
+        client.cancel(calls[0])
+        wait_for(lambda: not first.pids())
+        assert second.pids()
+        client.cancel(calls[1])
+        wait_for(lambda: not second.pids())
+        client.ok("sandbox_exec", **box, command=":")
+        assert client.close() == []
+
+
+def test_a_long_call_reports_progress_if_asked(caller):
+    with serving(caller) as client:
+        client.send("tools/call", name="run_code", arguments={"language": "shell", "code": "sleep 50"},
+                    _meta={"progressToken": "mine"})
+        assert client.read()["params"]["progressToken"] == "mine"
+
+
+@pytest.mark.parametrize("ending", ["stdin", "stdout", signal.SIGTERM, signal.SIGKILL])
+def test_the_servers_end_destroys_everything(cordon, ending):
+    sleepers = [Sleeper() for _ in range(3)]
+    with serving(cordon) as client:
+        client.ok("sandbox_exec", **client.sandbox(), command=f"setsid {sleepers[0]} &")
+        client.begin("sandbox_exec", **client.sandbox(), command=str(sleepers[1]))
+        client.begin("run_code", language="shell", code=str(sleepers[2]))
+        wait_for(lambda: all(each.pids() for each in sleepers))
+        if ending == "stdin":
+            client.begin("sandbox_create")
+            client.close()
+        elif ending == "stdout":
+            client.process.stdout.close()
+            client.send("tools/list")
+        else:
+            client.process.send_signal(ending)
+        client.process.wait(30)
+    if ending == signal.SIGKILL:
+        wait_for(lambda: left_nothing(cordon))
+    assert left_nothing(cordon) and not any(each.pids() for each in sleepers)
+    assert {record["cleanup"]["verdict"] for record in cordon.records()} == {"pass"}
+
+
+def test_assess_refuses_a_secret_without_repeating_it(caller):
+    with serving(caller) as client:
+        result = client.ok("assess", version=1, note=fake_token())
+        assert result.facts["decision"] == "refuse" and fake_token() not in json.dumps(result)
+        assert "target" in client.refusal("assess", version=1)
+
+
+def test_gc_removes_the_files_of_a_call_that_died(caller):
+    assert caller("gc").returncode == 0
+    (caller.state / "trays/left").mkdir(parents=True)
+    assert caller("gc").returncode == 0 and left_nothing(caller)
