@@ -68,6 +68,7 @@ void outcome_set_not_started(struct outcome *outcome, const char *command, int c
                  cause == ENOENT
                      ? "it or its interpreter is not in the sandbox: bring it with --in or --mount"
                  : cause == EAGAIN ? "end some of its processes, or raise the limit with --pids"
+                 : cause == E2BIG  ? "put the long text in a file"
                                    : "make it executable, or run it through its interpreter");
 }
 

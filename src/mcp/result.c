@@ -86,21 +86,25 @@ void result_add_command(struct result *result, int status, const json_t *account
                     json_array_size(result->blocks) ? "" : "; nothing was printed");
 }
 
-void result_advise_timeout(struct result *result, uint64_t timeout_ms, uint64_t most_ms)
+static void reword(struct result *result, const char *old, const char *new)
 {
-    const json_t *outcome = json_object_get(result->facts, "outcome");
-    if (timeout_ms >= most_ms || !json_field_is(outcome, "limit", "timeout"))
-        return;
     size_t index;
     json_t *notice;
     json_array_foreach (json_object_get(result->facts, "notices"), index, notice) {
-        const char *text = json_string_value(notice), *flag = strstr(text, "with --timeout");
-        AUTO_FREE char *reworded = flag ? xformat("%.*swith timeout_seconds, up to %.12g",
-                                                  (int)(flag - text), text, (double)most_ms / 1000)
-                                        : NULL;
+        const char *text = json_string_value(notice), *found = strstr(text, old);
+        AUTO_FREE char *reworded =
+            found ? xformat("%.*s%s%s", (int)(found - text), text, new, found + strlen(old)) : NULL;
         if (reworded)
             json_string_set(notice, reworded);
     }
+}
+
+void result_advise_timeout(struct result *result, uint64_t timeout_ms, uint64_t most_ms)
+{
+    const json_t *outcome = json_object_get(result->facts, "outcome");
+    AUTO_FREE char *advice = xformat("with timeout_seconds, up to %.12g", (double)most_ms / 1000);
+    if (timeout_ms < most_ms && json_field_is(outcome, "limit", "timeout"))
+        reword(result, "with --timeout", advice);
 }
 
 void result_fail(struct result *result, const struct error *err)
@@ -115,6 +119,9 @@ static void explain_flags(struct result *result)
     json_t *notices = json_object_get(result->facts, "notices"), *notice;
     size_t index;
     bool names_flag = false;
+    reword(result, "give --workdir", "give workdir");
+    reword(result, " of --max-size", " that one call may return");
+    reword(result, "raise that budget, or release less with --keep", "make it smaller");
     json_array_foreach (notices, index, notice)
         names_flag |= strstr(json_string_value(notice), " --") != NULL;
     if (names_flag)

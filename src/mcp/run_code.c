@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/fd.h"
+#include "base/path.h"
 #include "formats/json_text.h"
 #include "mcp/tools.h"
 #include "mcp/tray.h"
@@ -104,6 +105,9 @@ static int prepare(const struct tool_call *call, struct program *program, struct
         if (job_files_add(&program->files, path, json_string_value(text), json_string_length(text),
                           err) < 0)
             return -1;
+    const char *own = program->command.items[program->command.count - 1];
+    if (json_object_get(json_object_get(call->arguments, "files"), path_name(own)))
+        return error_set(err, "%s is where the code goes; name that file otherwise", own);
     return 0;
 }
 

@@ -8,7 +8,7 @@ import socket
 import pytest
 
 import walkthrough
-from harness import ORDINARY_UID, Cordon, said, wait_for
+from harness import ORDINARY_UID, PATH, ROOT, Cordon, said, wait_for
 from scene import Sleeper, cgroups_of, fake_token, files_in, finish, leases, only_line, started
 from servers import trust, web
 
@@ -320,3 +320,13 @@ def test_the_keeper_holds_nothing_of_its_starters(caller):
 
 def test_the_manuals_walk_through(caller):
     assert walkthrough.follow(caller, "docs/sessions.md") >= 6 and not leases(caller)
+
+
+def test_the_agent_example_mends_its_code_in_one_session(caller):
+    result = caller.bare(ROOT / "examples/agent/agent.py", "out",
+                         env={"PATH": f"{os.path.dirname(caller.program)}:{PATH}"})
+    wrong, endless, right, cleanup = result.stdout.splitlines()
+    assert "AssertionError: even length" in wrong and "at its timeout" in endless
+    assert (result.returncode, right, cleanup) == (0, "attempt 3: 'passed'", "cleanup: pass")
+    assert "statistics" in (caller.folder / "out/median.py").read_text()
+    assert files_in(caller.folder / "out") == ["median.py"] and len(caller.records()) == 1
