@@ -27,10 +27,12 @@ class Result(dict):
 
 class Client:
     def __init__(self, process, revision):
-        self.process, self.revision, self.ids, self.unread = process, revision, itertools.count(1), b""
+        self.process, self.revision = process, revision
+        self.ids, self.unread = itertools.count(1), b""
 
     def write(self, data):
-        self.process.stdin.write(data if isinstance(data, bytes) else json.dumps(data).encode() + b"\n")
+        self.process.stdin.write(data if isinstance(data,
+                                                    bytes) else json.dumps(data).encode() + b"\n")
         self.process.stdin.flush()
 
     def read(self):
@@ -60,7 +62,8 @@ class Client:
         return self.send("tools/call", name=tool, arguments=arguments)
 
     def cancel(self, id):
-        self.write({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": id}})
+        self.write({"jsonrpc": "2.0", "method": "notifications/cancelled",
+                    "params": {"requestId": id}})
 
     def call(self, tool, **arguments):
         return Result(self.ask("tools/call", name=tool, arguments=arguments)["result"])

@@ -16,7 +16,8 @@ TOOLS = ["run_code", "sandbox_create", "sandbox_exec", "sandbox_destroy", "file_
 
 @pytest.mark.parametrize("client, revision", [("sdk", "2025-11-25"), ("legacy", "2025-11-25"),
                                               ("auto", MODERN), ("pinned", MODERN)])
-def test_the_official_clients_use_every_tool_with_the_readmes_configuration(caller, client, revision):
+def test_the_official_clients_use_every_tool_with_the_readmes_configuration(caller, client,
+                                                                            revision):
     line = re.search(r'^\{"mcpServers".*', (ROOT / "README.md").read_text(), re.M)[0]
     request = ROOT / "examples/assess/stop.json"
     result = caller.bare("node", ROOT / "tests/official_client.cjs", client, line, request,
@@ -41,7 +42,8 @@ def test_a_handshake_agrees_on_the_clients_revision(caller, revision):
         assert result.text == "exit status 0\nstdout:\nhi\n" and "resultType" not in result
         assert ("structuredContent" in result) == (revision >= "2025-06-18")
         client.write([{"jsonrpc": "2.0", "id": "a", "method": "tools/call",
-                       "params": {"name": "run_code", "arguments": {"language": "shell", "code": ""}}},
+                       "params": {"name": "run_code",
+                                  "arguments": {"language": "shell", "code": ""}}},
                       {"jsonrpc": "2.0", "method": "notifications/unheard-of"},
                       {"jsonrpc": "2.0", "id": "b", "method": "ping"}])
         reply = client.read()
@@ -63,7 +65,8 @@ def test_without_a_handshake_each_request_names_its_revision(caller):
     with serving(caller, "--allow-host", "granted.test:443", "--memory", "300M") as client:
         found = client.ask("server/discover")["result"]
         assert found["supportedVersions"] == [MODERN, *reversed(HANDSHAKES)]
-        assert "granted.test:443" in found["instructions"] and "memory 300M" in found["instructions"]
+        assert "granted.test:443" in found["instructions"]
+        assert "memory 300M" in found["instructions"]
         listed = client.ask("tools/list")["result"]
         for result in found, listed:
             assert (result["resultType"], result["cacheScope"]) == ("complete", "private")
@@ -79,7 +82,8 @@ def test_without_a_handshake_each_request_names_its_revision(caller):
         assert lacking["error"]["code"] == -32602
         assert client.ask("ping")["error"]["code"] == -32601
         id = client.send("subscriptions/listen", notifications={"toolsListChanged": True})
-        assert client.read()["params"] == {"_meta": {META + "subscriptionId": id}, "notifications": {}}
+        assert client.read()["params"] == {"_meta": {META + "subscriptionId": id},
+                                           "notifications": {}}
         assert client.read()["result"]["_meta"][META + "subscriptionId"] == id
 
 

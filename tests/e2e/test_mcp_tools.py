@@ -41,9 +41,11 @@ def test_run_code_runs_each_language_and_says_how_it_failed(caller):
 
 
 def test_a_plot_comes_back_as_an_image_and_other_files_by_what_they_are(caller):
-    code = ("import matplotlib.pyplot as plt\nplt.plot([1, 4, 9]); plt.savefig('z.jpg'); plt.show()\n"
+    code = ("import matplotlib.pyplot as plt\n"
+            "plt.plot([1, 4, 9]); plt.savefig('z.jpg'); plt.show()\n"
             "open('a.csv', 'w').write('x\\r\\n1\\r\\n'); open('b.bin', 'w').write('\\0')\n"
-            "open('c.png', 'w').write('no image'); open('d.html', 'w').write('<script>go()</script>')\n"
+            "open('c.png', 'w').write('no image')\n"
+            "open('d.html', 'w').write('<script>go()</script>')\n"
             "[open(f'e{n}', 'w').close() for n in range(60)]")
     with serving(caller) as client:
         result = client.ok("run_code", language="python", code=code)
@@ -52,7 +54,8 @@ def test_a_plot_comes_back_as_an_image_and_other_files_by_what_they_are(caller):
     assert base64.b64decode(png["data"]).endswith(b"IEND\xaeB`\x82")
     assert "file a.csv:\nx\r\n1\r\n" in result.text and "b.bin (1 bytes): not shown" in result.text
     assert "held d.html (active" in result.text and "go()" not in json.dumps(result)
-    assert "and 24 more" in result.text and "ask the operator" in result.text and left_nothing(caller)
+    assert "and 24 more" in result.text and "ask the operator" in result.text
+    assert left_nothing(caller)
 
 
 def test_output_is_masked_and_then_cut_in_the_middle(caller):
@@ -87,17 +90,22 @@ def test_no_argument_passes_the_ceiling_or_names_a_host_path(caller):
         with serving(caller, "--profile", "p.yaml", "--concurrency", "2") as client:
             box, shell = client.sandbox(), {"language": "shell", "code": "sleep 50"}
             for wider in "allow_host", "mounts", "profile", "env", "memory":
-                assert f'no argument "{wider}"' in client.refusal("run_code", **shell, **{wider: "x"})
+                assert f'no argument "{wider}"' in client.refusal("run_code", **shell,
+                                                                  **{wider: "x"})
                 assert "takes none" in client.refusal("sandbox_create", **{wider: "x"})
             assert "at most 50;" in client.refusal("run_code", **shell, timeout_seconds=51)
-            assert "at most 50;" in client.refusal("sandbox_exec", **box, command=":", timeout_seconds=1e300)
-            assert "timeout_seconds, up to 50" in client.refusal("run_code", **shell, timeout_seconds=0.05)
+            assert "at most 50;" in client.refusal("sandbox_exec", **box, command=":",
+                                                   timeout_seconds=1e300)
+            assert "timeout_seconds, up to 50" in client.refusal("run_code", **shell,
+                                                                 timeout_seconds=0.05)
             for path in str(canary), f"../..{canary}", "a/../../b":
                 assert "/workspace" in client.refusal("run_code", **shell, files={path: "changed"})
-                assert "/workspace" in client.refusal("file_write", **box, path=path, content="changed")
+                assert "/workspace" in client.refusal("file_write", **box, path=path,
+                                                      content="changed")
                 for tool in "file_read", "file_list":
                     assert "outside" in client.refusal(tool, **box, path=path)
-            client.ok("sandbox_exec", **box, command=f"ln -s {canary} link; ln -s {caller.folder} up")
+            client.ok("sandbox_exec", **box,
+                      command=f"ln -s {canary} link; ln -s {caller.folder} up")
             assert "held link" in client.refusal("file_read", **box, path="link")
             assert "no link is followed" in client.refusal("file_read", **box, path="up/canary.txt")
             assert "No such file" in client.refusal("file_list", **box, path="up")
@@ -108,15 +116,18 @@ def test_no_argument_passes_the_ceiling_or_names_a_host_path(caller):
             client.ok("sandbox_destroy", **second)
             profile.write_text("version: 1\nname: p\nlimits: {timeout: 1h}\n")
             assert "profile has changed" in client.refusal("run_code", **shell, timeout_seconds=51)
-        assert canary.read_text() == "canary" and caller("session", "exec", other, "true").returncode == 0
+        assert canary.read_text() == "canary" and caller("session", "exec", other,
+                                                         "true").returncode == 0
     finally:
         caller("kill", "--all")
 
 
 @pytest.mark.parametrize("arguments, words", [
     ({"language": "ruby", "code": ""}, "one of: python, node, shell, c"),
-    ({"language": "c"}, "needs the argument code"), ({"language": "c", "code": 1}, "must be a string"),
-    ({"language": "c", "code": "\0"}, "NUL"), ({"language": "c", "code": "", "files": []}, "an object"),
+    ({"language": "c"}, "needs the argument code"),
+    ({"language": "c", "code": 1}, "must be a string"),
+    ({"language": "c", "code": "\0"}, "NUL"), ({"language": "c", "code": "", "files": []},
+                                               "an object"),
     ({"language": "c", "code": "", "timeout_seconds": "5"}, "a number above 0")])
 def test_a_wrong_argument_is_a_result_that_a_model_can_act_on(caller, arguments, words):
     with serving(caller) as client:
@@ -141,7 +152,8 @@ def test_a_sandbox_keeps_files_which_leave_through_the_gate(cordon):
         assert base64.b64decode(blob["resource"]["blob"]) == data
         assert "held key (secret" in client.refusal("file_read", **box, path="key")
         assert "use file_list" in client.refusal("file_read", **box, path="a")
-        assert "timeout" in client.refusal("sandbox_exec", **box, command="sleep 50", timeout_seconds=0.1)
+        assert "timeout" in client.refusal("sandbox_exec", **box, command="sleep 50",
+                                           timeout_seconds=0.1)
         assert client.ok("sandbox_destroy", **box).facts["cleanup"] == "pass"
         assert "has ended" in client.refusal("file_list", **box)
     assert left_nothing(cordon)
@@ -154,9 +166,11 @@ def test_calls_run_at_once_and_one_that_is_cancelled_ends_with_no_reply(caller):
         calls = [client.begin("run_code", language="shell", code=f"{first} & wait"),
                  client.begin("sandbox_exec", **box, command=f"trap '' TERM; {second} & wait")]
         wait_for(lambda: first.pids() and second.pids())
-        many = {client.begin("run_code", language="shell", code=f"echo {n}"): f"{n}\n" for n in range(70)}
+        many = {client.begin("run_code", language="shell", code=f"echo {n}"): f"{n}\n"
+                for n in range(70)}
         replies = [client.read() for _ in many]
-        assert {each["id"]: each["result"]["structuredContent"]["stdout"] for each in replies} == many
+        assert {each["id"]: each["result"]["structuredContent"]["stdout"]
+                for each in replies} == many
         client.cancel(calls[0])
         wait_for(lambda: not first.pids())
         assert second.pids()
@@ -168,7 +182,8 @@ def test_calls_run_at_once_and_one_that_is_cancelled_ends_with_no_reply(caller):
 
 def test_a_long_call_reports_progress_if_asked(caller):
     with serving(caller) as client:
-        client.send("tools/call", name="run_code", arguments={"language": "shell", "code": "sleep 50"},
+        client.send("tools/call", name="run_code",
+                    arguments={"language": "shell", "code": "sleep 50"},
                     _meta={"progressToken": "mine"})
         assert client.read()["params"]["progressToken"] == "mine"
 
