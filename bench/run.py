@@ -14,6 +14,7 @@ import network
 import runners
 import session
 import start
+import trusted
 import vm
 
 
@@ -33,6 +34,7 @@ def main() -> None:
             "false-alarms": false_alarms.main,
             "network": lambda: network.main(scratch),
             "runners": runners.main,
+            "trusted-code": trusted.main,
             "guest": guest.main,
             "gvisor": lambda: gvisor.main(scratch),
             "vm": lambda: vm.main(scratch),
