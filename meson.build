@@ -33,7 +33,7 @@ core_arguments = fuzzing ? ['-fsanitize=fuzzer-no-link'] : []
 sources = []
 foreach folder : ['base', 'formats', 'secrets', 'archive', 'host', 'limits', 'confine', 'profile',
                   'record', 'console', 'gate', 'egress', 'image', 'boundary', 'job', 'verify',
-                  'audit', 'assess', 'recover', 'mcp', 'cli']
+                  'audit', 'assess', 'recover', 'batch', 'mcp', 'cli']
   subdir('src' / folder)
 endforeach
 

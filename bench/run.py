@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 from typing import Callable
 
+import batch
 import false_alarms
 import gate
 import guest
@@ -29,6 +30,8 @@ def main() -> None:
             "slowdown": start.slowdown,
             "inputs": lambda: start.inputs(scratch),
             "session": session.main,
+            "batch": lambda: batch.throughput(scratch),
+            "batch-memory": lambda: batch.memory(scratch),
             "images": lambda: images.main(scratch),
             "gate": lambda: gate.main(scratch),
             "false-alarms": false_alarms.main,

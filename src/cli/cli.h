@@ -81,12 +81,15 @@ void print_json(json_t *value);
 /* Both are NULL unless stderr is a terminal. */
 progress_shower *progress_bar(void);
 image_progress_shower *image_progress_bar(void);
+/* Draws it for `done` of `total` things; a total of 0 is unknown. */
+void progress_count(uint64_t done, uint64_t total, const char *things);
 /* Wipes the bar, if one was drawn. */
 void progress_end(void);
 
 int command_run(char **argv);
 int command_session(char **argv);
 int command_mcp(char **argv);
+int command_batch(char **argv);
 int command_verify(char **argv);
 int command_doctor(char **argv);
 int command_profile(char **argv);

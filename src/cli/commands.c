@@ -20,6 +20,7 @@ static const struct command {
     { "run", command_run, STATUS_FAILED, "Run one command in a disposable sandbox." },
     { "session", command_session, STATUS_FAILED, "Keep one sandbox for several commands." },
     { "mcp", command_mcp, STATUS_FAILED, "Serve sandboxes to an agent, over MCP on stdio." },
+    { "batch", command_batch, STATUS_FAILED, "Run many jobs, here or on a cluster." },
     { "verify", command_verify, EXIT_USAGE, "Prove that a profile holds on this machine." },
     { "doctor", command_doctor, EXIT_USAGE, "Say what this machine can enforce." },
     { "profile", command_profile, EXIT_USAGE, "Write, check, approve and restore profiles." },

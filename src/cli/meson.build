@@ -1,6 +1,7 @@
 sources += files(
   'assess.c',
   'audit.c',
+  'batch.c',
   'commands.c',
   'doctor.c',
   'flags.c',

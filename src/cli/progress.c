@@ -70,6 +70,15 @@ static void show_image(const struct image_progress *progress)
     draw(progress->bytes, progress->total, text);
 }
 
+void progress_count(uint64_t done, uint64_t total, const char *things)
+{
+    if (!is_due())
+        return;
+    AUTO_FREE char *text = total ? xformat("%" PRIu64 " of %" PRIu64 " %s", done, total, things)
+                                 : xformat("%" PRIu64 " %s", done, things);
+    draw(done, total, text);
+}
+
 progress_shower *progress_bar(void)
 {
     return isatty(STDERR_FILENO) ? show_release : NULL;

@@ -62,8 +62,8 @@ static int repeat_outcome(const struct run *run)
         "output",
         first);
     if (run->flags.json)
-        print_json(json_pack("{ss ss ss sO so}", "id", first, "stdout", tails[0], "stderr",
-                             tails[1], "record", record, "idempotency",
+        print_json(json_pack("{ss ss ss ss sO so}", "schema", RESULT_SCHEMA, "id", first, "stdout",
+                             tails[0], "stderr", tails[1], "record", record, "idempotency",
                              key_json(&run->key, "repeated")));
     for (int i = 0; !run->flags.json && i < 2; i++)
         write_all(STDOUT_FILENO + i, tails[i], strlen(tails[i]));
@@ -78,15 +78,10 @@ static int repeat_outcome(const struct run *run)
 
 static void print_result(const struct job *job, const struct key *key)
 {
-    json_t *result = json_pack("{ss}", "id", job->id.text);
+    json_t *result = job_result(job);
     if (key->standing != KEY_UNCLAIMED)
         json_object_set_new(result, "idempotency",
                             key_json(key, key->standing == KEY_UNKNOWN ? "unknown" : "first"));
-    for (int i = 0; i < 2; i++) {
-        const struct buffer *output = &job->console.streams[i].captured;
-        json_set_bytes(result, i ? "stderr" : "stdout", buffer_text(output), output->size);
-    }
-    json_object_set(result, "record", job->record);
     print_json(result);
 }
 

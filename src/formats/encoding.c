@@ -5,32 +5,27 @@
 
 #define BYTE_ORDER_MARK 0xfeff
 
-enum encoding {
-    UTF8,
-    UTF16_LITTLE,
-    UTF16_BIG,
-};
-
 /* Without a mark, the first character is ASCII in any file of settings. */
-static enum encoding detect(const unsigned char *data, size_t size)
+enum encoding encoding_detect(const char *text, size_t size)
 {
+    const unsigned char *data = (const unsigned char *)text;
     if (size >= 2 && ((data[0] == 0xff && data[1] == 0xfe) || (data[0] && !data[1])))
-        return UTF16_LITTLE;
+        return ENCODING_UTF16_LITTLE;
     if (size >= 2 && ((data[0] == 0xfe && data[1] == 0xff) || (!data[0] && data[1])))
-        return UTF16_BIG;
-    return UTF8;
+        return ENCODING_UTF16_BIG;
+    return ENCODING_UTF8;
 }
 
-static uint32_t utf16_unit(const char *data, enum encoding encoding)
+uint32_t utf16_unit(const char *data, enum encoding encoding)
 {
     uint32_t first = (unsigned char)data[0], second = (unsigned char)data[1];
-    return encoding == UTF16_BIG ? first << 8 | second : second << 8 | first;
+    return encoding == ENCODING_UTF16_BIG ? first << 8 | second : second << 8 | first;
 }
 
 /* The length of the character at `data`, or 0 or less if there is none. */
 static int decode(const char *data, size_t size, enum encoding encoding, uint32_t *character)
 {
-    if (encoding == UTF8)
+    if (encoding == ENCODING_UTF8)
         return utf8_decode(data, size, character);
     if (size < 2)
         return 0;
@@ -55,9 +50,9 @@ static void add_character(struct buffer *out, uint32_t character)
     buffer_commit(out, length);
 }
 
-int encoding_normalize(const char *data, size_t size, struct buffer *out, struct error *err)
+int encoding_convert(const char *data, size_t size, enum encoding encoding, struct buffer *out,
+                     struct error *err)
 {
-    enum encoding encoding = detect((const unsigned char *)data, size);
     uint32_t character = 0;
     for (size_t at = 0; at < size;) {
         uint32_t previous = character;
@@ -72,4 +67,9 @@ int encoding_normalize(const char *data, size_t size, struct buffer *out, struct
         add_character(out, character == '\r' ? '\n' : character);
     }
     return 0;
+}
+
+int encoding_normalize(const char *data, size_t size, struct buffer *out, struct error *err)
+{
+    return encoding_convert(data, size, encoding_detect(data, size), out, err);
 }

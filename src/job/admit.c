@@ -77,6 +77,8 @@ static int choose_boundary(struct job *job, struct error *err)
     const struct strings *weaknesses = &job->boundary->facts.weaknesses;
     if (order->plan->strict && weaknesses->count)
         return error_set(err, "refused under --strict: %s", weaknesses->items[0]);
+    VECTOR_EACH (weakness, weaknesses)
+        notify(order->notifier, "%s", *weakness);
     return 0;
 }
 
@@ -111,11 +113,18 @@ int job_take_lease(struct job *job, struct error *err)
 
 int job_admit(struct job *job, struct error *err)
 {
-    const struct notifier *notifier = job->order.notifier;
-    if (heed_pause(job, err) < 0 || find_image(job, err) < 0 || wait_for_turn(job, err) < 0 ||
-        choose_boundary(job, err) < 0)
+    if (heed_pause(job, err) < 0 || find_image(job, err) < 0 || wait_for_turn(job, err) < 0)
         return -1;
-    VECTOR_EACH (weakness, &job->boundary->facts.weaknesses)
-        notify(notifier, "%s", *weakness);
-    return 0;
+    return choose_boundary(job, err);
+}
+
+int job_foresee(const struct job_order *order, struct error *err)
+{
+    struct job job = { .order = *order, .id = job_id_new(0) };
+    bool refused =
+        heed_pause(&job, err) < 0 || find_image(&job, err) < 0 || choose_boundary(&job, err) < 0;
+    if (job.boundary)
+        job.boundary->kind->free(job.boundary);
+    image_close(&job.own_image);
+    return refused ? -1 : 0;
 }

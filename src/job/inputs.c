@@ -230,6 +230,8 @@ int job_list_inputs(struct job *job, struct error *err)
         note_own(&survey, order->state->fd, "");
         note_own(&survey, order->record_fd, "");
         note_own(&survey, order->console.log_fd, "");
+        for (size_t i = 0; order->own_paths && i < order->own_paths->count; i++)
+            note_own(&survey, AT_FDCWD, order->own_paths->items[i]);
     }
     int result = 0;
     for (; survey.input < order->plan->inputs.count && result == 0; survey.input++)

@@ -21,6 +21,8 @@ enum {
     STATUS_KILLED = 137,
 };
 
+#define RESULT_SCHEMA "cordon.result/1"
+
 /* How long a job may take to end by itself after its caller's signal. */
 #define GRACE_MS 2000
 
@@ -44,14 +46,15 @@ struct job_order {
     const struct plan *plan; /* NULL if none could be made, and then `refusal` says why */
     const struct error *refusal;
     const struct strings *command;
-    const struct job_files *files;  /* inputs beside the plan's; or NULL */
-    struct job_id id;               /* empty for a new one */
-    bool despite_pause;             /* for cordon's own canary */
-    const struct image *image;      /* the plan's, if the caller has it open already; else NULL */
-    const char *destination;        /* canonical, or NULL */
-    int record_fd;                  /* gets a copy of the record; or -1 */
-    progress_shower *show_progress; /* or NULL */
-    bool at_terminal;               /* say what is discarded, and what waits in quarantine */
+    const struct job_files *files;   /* inputs beside the plan's; or NULL */
+    const struct strings *own_paths; /* the caller's results, left out of the inputs; or NULL */
+    struct job_id id;                /* empty for a new one */
+    bool despite_pause;              /* for cordon's own canary */
+    const struct image *image;       /* the plan's, if the caller has it open already; else NULL */
+    const char *destination;         /* canonical, or NULL */
+    int record_fd;                   /* gets a copy of the record; or -1 */
+    progress_shower *show_progress;  /* or NULL */
+    bool at_terminal;                /* say what is discarded, and what waits in quarantine */
     struct console_options console;
     int signal_fd;             /* a signalfd for job_signals(), or -1 */
     const struct state *state; /* NULL if it could not be opened */
@@ -114,10 +117,14 @@ void job_signals(sigset_t *signals);
 /* Blocks them, and returns that descriptor. */
 int job_open_signals(struct error *err);
 
+/* Makes nothing. Fails if every job of this order would be refused, and tells of weak controls. */
+int job_foresee(const struct job_order *order, struct error *err);
 /* Always leaves a closed record in `job`. It never waits for whoever reads the job's output. */
 void job_run(const struct job_order *order, struct job *job);
 /* Delivers the rest of the output, tells the user, and returns the exit status of `run`. */
 int job_conclude(struct job *job);
 /* That status, as far as it is known before the output is delivered. */
 int job_exit_status(const struct job *job);
+/* The id, the captured output and the record, as `run --json` prints them. The caller owns it. */
+json_t *job_result(const struct job *job);
 void job_free(struct job *job);

@@ -209,3 +209,14 @@ json_t *job_record(const struct job *job)
         job->order.attendant->add_to_record(job->order.attendant, record);
     return record;
 }
+
+json_t *job_result(const struct job *job)
+{
+    json_t *result = json_pack("{ss ss}", "schema", RESULT_SCHEMA, "id", job->id.text);
+    for (int i = 0; i < 2; i++) {
+        const struct buffer *output = &job->console.streams[i].captured;
+        json_set_bytes(result, i ? "stderr" : "stdout", buffer_text(output), output->size);
+    }
+    json_object_set(result, "record", job->record);
+    return result;
+}
