@@ -24,6 +24,7 @@ foreach name : [
   'image_documents',
   'audit',
   'mcp',
+  'batch',
 ]
   executable('fuzz_' + name, 'fuzz_' + name + '.c', dependencies: core,
              c_args: core_arguments, link_args: '-fsanitize=fuzzer')

@@ -1,0 +1,69 @@
+/* A batch gives the same lines however it is cut into reads, and no line passes the ceiling. */
+#include <string.h>
+#include <sys/param.h>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "batch/result.h"
+#include "batch/task.h"
+#include "fuzz.h"
+
+static const struct limits ceiling = { { 2000, 2000, 1500, 64 * MIB, 16, MIB, 100, MIB, KIB, 4 } };
+
+static void check_task(const struct batch_line *line)
+{
+    AUTO_TASK struct task task = { 0 };
+    struct error err;
+    if (task_read(line, &ceiling, &task, &err) < 0)
+        return;
+    REQUIRE(task.command.count);
+    for (size_t i = 0; i < LIMIT_COUNT; i++)
+        REQUIRE(task.limits.of[i] >= limit_kinds[i].least && task.limits.of[i] <= ceiling.of[i]);
+    VECTOR_EACH (file, &task.files) {
+        AUTO_FREE char *normal = path_normal(file->path);
+        REQUIRE(normal && *normal && *normal != '/' && strcmp(normal, file->path) == 0);
+    }
+}
+
+static void check_result(const struct batch_line *line)
+{
+    AUTO_BUFFER struct buffer text = { 0 };
+    json_auto_t *result = result_without_job(NULL);
+    struct answer read, written = result_write(result, line, &text);
+    REQUIRE(result_read(text.data, text.size, &read));
+    REQUIRE(read.number == line->number && digest_equal(&read.digest, &written.digest));
+    REQUIRE(result_is_torn(text.data, line->size % text.size));
+    REQUIRE(!result_read(line->text, line->size, &read) || read.number);
+}
+
+static struct digest read_in_pieces(const char *data, size_t size, size_t piece, bool check)
+{
+    struct lines lines = { 0 };
+    struct hasher seen;
+    hasher_start(&seen);
+    for (size_t at = 0; !lines.ended; at += MIN(piece, size - at)) {
+        lines_add(&lines, data + at, MIN(piece, size - at));
+        lines.ended = at == size;
+        for (struct batch_line line; lines_next(&lines, &line);) {
+            REQUIRE(utf8_valid(line.text, line.size) && strcspn(line.text, "\r\n") == line.size);
+            hasher_add(&seen, &line.number, sizeof(line.number));
+            hasher_add(&seen, line.text, line.size + 1);
+            if (check) {
+                check_task(&line);
+                check_result(&line);
+            }
+        }
+    }
+    lines_free(&lines);
+    return hasher_digest(&seen);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    if (!size)
+        return 0;
+    struct digest whole = read_in_pieces((const char *)data, size, size, true);
+    struct digest cut = read_in_pieces((const char *)data, size, 1 + size % 7, false);
+    REQUIRE(digest_equal(&whole, &cut));
+    return 0;
+}
