@@ -15,7 +15,7 @@ int batch_open(const struct batch_order *order, struct batch *batch, struct erro
         .outlet = outlet_on(STDOUT_FILENO),
         .results_fd = -1,
         .answered_fd = -1,
-        .lines.passed = order->lines_before,
+        .reader.passed = order->lines_before,
     };
     if (fstat(order->input_fd, &input) < 0)
         return error_errno(err, "read the batch");
@@ -49,5 +49,5 @@ void batch_close(struct batch *batch)
     close_fd(&batch->results_fd);
     close_fd(&batch->answered_fd);
     strings_free(&batch->own_paths);
-    lines_free(&batch->lines);
+    line_reader_free(&batch->reader);
 }

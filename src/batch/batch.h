@@ -30,7 +30,7 @@ struct batch {
     struct outlet outlet;
     int results_fd, answered_fd;
     struct strings own_paths; /* which no job gets as an input */
-    struct lines lines;
+    struct line_reader reader;
     off_t input_start; /* -1 if the input cannot be read twice */
     uint64_t skipped;  /* lines that had a result, in this reading */
     int interrupted_by;

@@ -15,20 +15,20 @@ int batch_read(struct batch *batch, struct error *err)
     ssize_t got = read(batch->order.input_fd, block, sizeof(block));
     if (got < 0)
         return errno == EAGAIN || errno == EINTR ? 0 : error_errno(err, "read the batch");
-    lines_add(&batch->lines, block, (size_t)got);
-    batch->lines.ended = got == 0;
+    line_reader_add(&batch->reader, block, (size_t)got);
+    batch->reader.ended = got == 0;
     return 0;
 }
 
 int batch_next(struct batch *batch, struct batch_line *line, struct error *err)
 {
     uint64_t earlier = batch->tally.earlier;
-    for (; lines_next(&batch->lines, line); batch->skipped++) {
+    for (; line_reader_next(&batch->reader, line); batch->skipped++) {
         int has = earlier ? answered_has(batch->answered_fd, line, err) : 0;
         if (has <= 0)
             return has < 0 ? -1 : 1;
     }
-    if (!batch->lines.ended || batch->skipped == earlier)
+    if (!batch->reader.ended || batch->skipped == earlier)
         return 0;
     return error_set(err,
                      "the results answer %" PRIu64 " line%s that this batch does not have; name "
@@ -39,7 +39,7 @@ int batch_next(struct batch *batch, struct batch_line *line, struct error *err)
 int batch_each(struct batch *batch, line_visitor *visit, void *context, struct error *err)
 {
     struct batch_line line;
-    while (!batch->lines.ended) {
+    while (!batch->reader.ended) {
         int found;
         if (batch_heed_signal(batch, 0, err) < 0 || batch_read(batch, err) < 0)
             return -1;
@@ -69,8 +69,8 @@ int batch_survey(struct batch *batch, struct error *err)
     if (batch_each(batch, count, &left, err) < 0)
         return -1;
     batch->tally.lines = batch->tally.earlier + left;
-    lines_free(&batch->lines);
-    batch->lines.passed = batch->order.lines_before;
+    line_reader_free(&batch->reader);
+    batch->reader.passed = batch->order.lines_before;
     batch->skipped = 0;
     if (lseek(batch->order.input_fd, batch->input_start, SEEK_SET) < 0)
         return error_errno(err, "read the batch again");

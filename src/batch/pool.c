@@ -140,7 +140,7 @@ static int take_turn(struct pool *pool, struct error *err)
 {
     struct batch *batch = pool->batch;
     struct pollfd *input = &pool->waits[pool->count], *signals = input + 1;
-    bool hungry = pool->busy < pool->count && !batch->lines.ended;
+    bool hungry = pool->busy < pool->count && !batch->reader.ended;
     for (size_t i = 0; i < pool->count; i++)
         pool->waits[i] = (struct pollfd){ pool->seats[i].socket, POLLIN, 0 };
     *input = (struct pollfd){ hungry ? batch->order.input_fd : -1, POLLIN, 0 };
@@ -182,7 +182,7 @@ int batch_run(struct batch *batch, struct error *err)
     for (size_t i = 0; i < count; i++)
         seats[i].socket = -1;
     int result = 0;
-    while (result == 0 && (pool.busy || !batch->lines.ended))
+    while (result == 0 && (pool.busy || !batch->reader.ended))
         result = take_turn(&pool, err);
     dismiss(&pool);
     return result < 0 ? -1 : results_finish(batch, err);

@@ -3,7 +3,7 @@
 
 #include <jansson.h>
 
-#include "batch/lines.h"
+#include "batch/reader.h"
 #include "formats/digest.h"
 
 enum ending {

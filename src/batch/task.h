@@ -3,7 +3,7 @@
 
 #include <jansson.h>
 
-#include "batch/lines.h"
+#include "batch/reader.h"
 #include "job/files.h"
 #include "limits/limit.h"
 

@@ -38,13 +38,13 @@ static void check_result(const struct batch_line *line)
 
 static struct digest read_in_pieces(const char *data, size_t size, size_t piece, bool check)
 {
-    struct lines lines = { 0 };
+    struct line_reader reader = { 0 };
     struct hasher seen;
     hasher_start(&seen);
-    for (size_t at = 0; !lines.ended; at += MIN(piece, size - at)) {
-        lines_add(&lines, data + at, MIN(piece, size - at));
-        lines.ended = at == size;
-        for (struct batch_line line; lines_next(&lines, &line);) {
+    for (size_t at = 0; !reader.ended; at += MIN(piece, size - at)) {
+        line_reader_add(&reader, data + at, MIN(piece, size - at));
+        reader.ended = at == size;
+        for (struct batch_line line; line_reader_next(&reader, &line);) {
             REQUIRE(utf8_valid(line.text, line.size) && strcspn(line.text, "\r\n") == line.size);
             hasher_add(&seen, &line.number, sizeof(line.number));
             hasher_add(&seen, line.text, line.size + 1);
@@ -54,7 +54,7 @@ static struct digest read_in_pieces(const char *data, size_t size, size_t piece,
             }
         }
     }
-    lines_free(&lines);
+    line_reader_free(&reader);
     return hasher_digest(&seen);
 }
 

@@ -12,13 +12,13 @@
 
 struct batch_line {
     uint64_t number;   /* from 1; blank lines count */
-    const char *text;  /* UTF-8 without NULs; it holds until the next lines_next() */
+    const char *text;  /* UTF-8 without NULs; it holds until the next line_reader_next() */
     size_t size;       /* 0 if there is a fault */
     const char *fault; /* why it cannot be read; or NULL */
 };
 
 /* A zeroed one is at the start of a stream. */
-struct lines {
+struct line_reader {
     uint64_t passed; /* lines that have ended */
     bool ended;      /* set this when no more will be added */
     struct buffer raw, text;
@@ -27,7 +27,7 @@ struct lines {
     bool has_encoding, after_return, skipping;
 };
 
-void lines_add(struct lines *lines, const char *data, size_t size);
+void line_reader_add(struct line_reader *reader, const char *data, size_t size);
 /* The next that is not blank. False if there is none, or none yet. */
-bool lines_next(struct lines *lines, struct batch_line *line);
-void lines_free(struct lines *lines);
+bool line_reader_next(struct line_reader *reader, struct batch_line *line);
+void line_reader_free(struct line_reader *reader);
