@@ -1,4 +1,6 @@
-"""cgroup v1 as systemd lays it out, with cpu and cpuacct in one hierarchy."""
+"""cgroup v1 as systemd lays it out, with cpu and cpuacct in one hierarchy; and no Landlock."""
+import json
+
 import pytest
 
 from guest import boot
@@ -7,7 +9,7 @@ from guest.jobs import ADD_SWAP, LIMIT_CHECKS, USE_200M, Caller, job_cgroups
 
 @pytest.fixture(scope="module")
 def guest():
-    with boot(kernel_options=["systemd.unified_cgroup_hierarchy=0"]) as booted:
+    with boot(kernel_options=["systemd.unified_cgroup_hierarchy=0", "lsm=yama"]) as booted:
         assert ":cpu,cpuacct:" in booted.root.output("cat /proc/self/cgroup")
         booted.root.output(ADD_SWAP)
         yield booted
@@ -27,3 +29,11 @@ def test_a_tighter_quota_of_the_unit_stays_in_force(guest):
 def test_swap_does_not_stretch_the_memory_limit(guest):
     guest.root.output(f"systemd-run -q --scope -p MemoryLimit=64M {USE_200M}")
     assert Caller(guest.root).run(USE_200M, "--memory 64M").returncode == 137
+
+
+def test_without_landlock_a_job_runs_and_its_record_and_doctor_say_so(guest):
+    done = Caller(guest.root).run("echo ran")
+    assert done.stdout == "ran\n" and not done.record["runtime"]["landlock"]
+    rows = json.loads(guest.root.output("cordon doctor --json"))["checks"]
+    row, = [row for row in rows if row["id"] == "landlock"]
+    assert row["verdict"] == "fail" and "lsm=" in row["observed"]

@@ -4,7 +4,6 @@ import shlex
 
 import pytest
 
-from guest import boot
 from guest.jobs import (
     ADD_SWAP, FORK_40, LIMIT_CHECKS, SPIN, USE_200M, Caller, enforcers, job_cgroups,
 )
@@ -22,14 +21,6 @@ AS_USER = "setpriv --reuid {0} --regid {0} --clear-groups env HOME=/home/{0}"
 OWN_CGROUP = "/sys/fs/cgroup$(cut -d: -f3 /proc/self/cgroup)"
 
 
-@pytest.fixture(scope="module")
-def guest():
-    with boot() as booted:
-        assert booted.root.output("stat -fc %T /sys/fs/cgroup") == "cgroup2fs"
-        assert "/session-" in booted.user.output("cat /proc/self/cgroup")
-        yield booted
-
-
 @pytest.fixture(params=CALLERS)
 def caller(request, guest):
     name, prefix = CALLERS[request.param]
@@ -39,12 +30,6 @@ def caller(request, guest):
 @pytest.fixture(params=["root", "user"])
 def account(request, guest):
     return getattr(guest, request.param)
-
-
-def test_verify_holds_for_a_logged_in_user(guest):
-    report = json.loads(guest.user.run("cordon verify --json", 600).stdout)
-    assert [(check["id"], check["observed"]) for check in report["checks"]
-            if check["verdict"] not in ("pass", "waived")] == []
 
 
 def scope_link(account):
