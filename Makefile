@@ -5,7 +5,7 @@ SANITIZE := -Db_sanitize=address,undefined -Doptimization=1
 FUZZ_SECONDS ?= 10
 export CORDON_VM_ACCEL := tcg
 
-.PHONY: all vm-kernel mcp-clients demo test test-sanitized test-boundaries test-full fuzz lint format bench clean
+.PHONY: all vm-kernel mcp-clients slurm demo test test-sanitized test-boundaries test-full fuzz lint format bench clean
 
 all:
 	@tools/need build
@@ -19,6 +19,10 @@ vm-kernel:
 mcp-clients:
 	@tools/need test
 	@tools/mcp-clients build/mcp-clients
+
+slurm:
+	@tools/need slurm
+	@tools/slurm build
 
 demo: all
 	@tools/need demo
@@ -43,7 +47,7 @@ test-boundaries: all vm-kernel
 	$(PYTEST) -n 2 -m everywhere --isolation=gvisor tests/e2e
 	$(PYTEST) -n 2 -m everywhere --isolation=vm --one-caller tests/e2e
 
-test-full: all vm-kernel
+test-full: all vm-kernel slurm
 	@tools/need test guest
 	@ninja -C build mutated
 	$(PYTEST) tests/full

@@ -30,6 +30,18 @@ char *helper_path(const char *name, struct error *err)
     return NULL;
 }
 
+char *program_on_path(const char *name)
+{
+    AUTO_FREE char *folders = xstrdup(getenv("PATH") ? getenv("PATH") : "/usr/bin");
+    for (char *rest = folders, *folder; (folder = strsep(&rest, ":"));) {
+        char *path = path_join(folder, name);
+        if (*folder == '/' && access(path, X_OK) == 0)
+            return path;
+        free(path);
+    }
+    return NULL;
+}
+
 int child_arrange(const int *fds, size_t fd_count)
 {
     int copies[64], count = (int)fd_count;

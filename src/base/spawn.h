@@ -9,6 +9,9 @@
 /* Where the helper `name` is: beside this program, or in ../libexec/cordon. The caller frees. */
 char *helper_path(const char *name, struct error *err);
 
+/* Where the caller's PATH has `name`, in a folder that is absolute; or NULL. The caller frees. */
+char *program_on_path(const char *name);
+
 /* Runs the helper argv[0] in a session of its own, with `fds` as its descriptors 0, 1, 2... and no
  * other. A -1 there stands for /dev/null. `environment` may be NULL. Returns a pidfd. */
 int helper_spawn(const char *const argv[], const char *const environment[], const int *fds,

@@ -6,6 +6,10 @@ sources += files(
   'reader.c',
   'result.c',
   'results.c',
+  'slurm/array.c',
+  'slurm/node.c',
+  'slurm/queue.c',
+  'slurm/shards.c',
   'task.c',
   'worker.c',
 )

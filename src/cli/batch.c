@@ -7,13 +7,15 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "batch/slurm/slurm.h"
 #include "cli/launch.h"
 #include "host/places.h"
 #include "profile/draft.h"
+#include "profile/fields.h"
 #include "profile/reference.h"
 
 struct batch_flags {
-    const char *jobs, *results;
+    const char *jobs, *results, *engine, *shared, *shards, *as_task;
 };
 
 /* What the order refers to. */
@@ -21,8 +23,10 @@ struct batch_call {
     struct batch_flags flags;
     struct launch launch;
     struct image image;
-    char *results_path;
+    char *results_path, *shared;
     struct batch_order order;
+    struct slurm_order slurm; /* it has no folder if the jobs run here */
+    struct slurm_task task;
 };
 
 static void say_over_bar(void *context, const char *text)
@@ -72,23 +76,51 @@ static int prepare_jobs(struct batch_call *call, struct error *err)
     return image_open(&launch->state, launch->plan.image, &call->image, err);
 }
 
+static int choose_engine(struct batch_call *call, struct error *err)
+{
+    static const char *const engines[] = { "local", "slurm", NULL };
+    const struct batch_flags *flags = &call->flags;
+    int engine = flags->engine ? choose("engine", flags->engine, engines, err) : 0;
+    if (engine < 0 || read_count("--shards", flags->shards, &call->slurm.shards, err) < 0)
+        return -1;
+    if (engine == 0)
+        return flags->shared || flags->shards
+                   ? error_set(err, "--shared and --shards are for --engine slurm; add that")
+                   : 0;
+    call->slurm.shared = call->shared = place_resolve(flags->shared ? flags->shared : ".", err);
+    return call->shared ? 0 : error_context(err, "--shared");
+}
+
+static int prepare_files(struct batch_call *call, const char *input, struct error *err)
+{
+    const char *results = call->flags.results;
+    if (choose_engine(call, err) < 0 || (call->order.input_fd = open_input(input, err)) < 0)
+        return -1;
+    if (results && !(call->results_path = place_resolve(results, err)))
+        return error_context(err, "--results");
+    call->order.results_path = call->results_path;
+    /* Results on the terminal are their own progress. */
+    if (isatty(STDERR_FILENO) && (results || !isatty(STDOUT_FILENO)))
+        call->order.show_progress = show_tally;
+    return 0;
+}
+
 static int prepare(struct batch_call *call, const char *input, struct error *err)
 {
-    const struct batch_flags *flags = &call->flags;
-    struct batch_order *order = &call->order;
-    if (read_count("--jobs", flags->jobs, &order->jobs, err) < 0 || prepare_jobs(call, err) < 0 ||
-        (order->input_fd = open_input(input, err)) < 0)
+    const char *as_task = call->flags.as_task;
+    if (read_count("--jobs", call->flags.jobs, &call->order.jobs, err) < 0 ||
+        prepare_jobs(call, err) < 0 || (!as_task && prepare_files(call, input, err) < 0) ||
+        (call->launch.order.signal_fd = job_open_signals(err)) < 0)
         return -1;
-    if (flags->results && !(call->results_path = place_resolve(flags->results, err)))
-        return error_context(err, "--results");
-    if ((call->launch.order.signal_fd = job_open_signals(err)) < 0)
-        return -1;
-    order->job = call->launch.order;
-    order->results_path = call->results_path;
-    /* Results on the terminal are their own progress. */
-    if (isatty(STDERR_FILENO) && (flags->results || !isatty(STDOUT_FILENO)))
-        order->show_progress = show_tally;
-    return 0;
+    call->order.job = call->launch.order;
+    return as_task ? slurm_task_begin(as_task, &call->order, &call->task, err) : 0;
+}
+
+static int run_engine(const struct batch_call *call, struct batch *batch, struct error *err)
+{
+    if (call->flags.as_task)
+        return slurm_task_run(&call->task, batch, err);
+    return call->slurm.shared ? slurm_run(batch, &call->slurm, err) : batch_run(batch, err);
 }
 
 static void summarize(const struct tally *tally, uint64_t elapsed_ms)
@@ -127,19 +159,27 @@ static int run_batch(struct batch_call *call, const char *input)
         return fail(&err, STATUS_FAILED);
     int status = batch_open(&call->order, &batch, &err) < 0
                      ? fail(&err, STATUS_FAILED)
-                     : conclude(&batch, batch_run(&batch, &err), began_ms, &err);
+                     : conclude(&batch, run_engine(call, &batch, &err), began_ms, &err);
     batch_close(&batch);
     return status;
 }
 
 int command_batch(char **argv)
 {
-    struct batch_call call = { .launch = launch_new(), .order.input_fd = -1 };
+    struct batch_call call = { .launch = launch_new(),
+                               .order.input_fd = -1,
+                               .slurm.words = argv + 1 };
     const struct flag flags[] = {
         { "--jobs", "N", "Run this many at once (one for each CPU).", &call.flags.jobs },
         { "--results", "FILE", "Add the results to FILE, and skip the lines that it answers.",
           &call.flags.results },
         { "--out", "DIR", "Release each job's outputs to DIR/LINE.", &call.launch.out },
+        { "--engine", "local|slurm", "Run here, or as a job array (local).", &call.flags.engine },
+        { "--shared", "DIR", "A folder that Slurm's nodes see too (the current one).",
+          &call.flags.shared },
+        { "--shards", "N", "Tasks in the array (one for each 1000 lines).", &call.flags.shards },
+        { SLURM_TASK_FLAG, "DIR", "Run one shard; only the array's tasks get this.",
+          &call.flags.as_task },
         { 0 },
     };
     const struct command_line line = {
@@ -160,6 +200,8 @@ int command_batch(char **argv)
                                           : run_batch(&call, operands.items[0]);
     close_fd(&call.order.input_fd);
     free(call.results_path);
+    free(call.shared);
+    slurm_task_free(&call.task);
     image_close(&call.image);
     launch_free(&call.launch);
     return status;

@@ -1,3 +1,4 @@
+#include "batch/slurm/slurm.h"
 #include "cli/cli.h"
 #include "formats/json_text.h"
 #include "job/checkup.h"
@@ -43,6 +44,7 @@ int command_doctor(char **argv)
         return status;
     struct checkup checkup = { 0 };
     checkup_run(&checkup);
+    checkup_add_choice(&checkup, "slurm", slurm_survey);
     enum verdict verdict = VERDICT_PASS;
     VECTOR_EACH (item, &checkup)
         if (item->required)

@@ -30,15 +30,10 @@ struct pull {
 
 char *image_find_skopeo(struct error *err)
 {
-    AUTO_FREE char *folders = xstrdup(getenv("PATH") ? getenv("PATH") : "/usr/bin");
-    for (char *rest = folders, *folder; (folder = strsep(&rest, ":"));) {
-        char *path = path_join(folder, "skopeo");
-        if (*folder == '/' && access(path, X_OK) == 0)
-            return path;
-        free(path);
-    }
-    error_set(err, "image pull needs skopeo, which is not on PATH; install the package skopeo");
-    return NULL;
+    char *path = program_on_path("skopeo");
+    if (!path)
+        error_set(err, "image pull needs skopeo, which is not on PATH; install the package skopeo");
+    return path;
 }
 
 /* As with Docker, a registry on this machine need not have TLS. */

@@ -81,8 +81,7 @@ static void check_job(struct checkup *checkup, const struct job *job)
     add(checkup, "cleanup", true, cleanup_verdict(&job->cleanup), seen);
 }
 
-/* `survey` says what the boundary would run on, or fails with what is missing. */
-static void check_boundary(struct checkup *checkup, const char *id, char *(*survey)(struct error *))
+void checkup_add_choice(struct checkup *checkup, const char *id, char *(*survey)(struct error *))
 {
     struct error err;
     AUTO_FREE char *found = survey(&err);
@@ -177,9 +176,9 @@ void checkup_run(struct checkup *checkup)
         try_job(checkup, &state, &plan);
     else
         add(checkup, "sandbox", true, VERDICT_UNKNOWN, "no job could be tried");
-    check_boundary(checkup, "gvisor", gvisor_survey);
-    check_boundary(checkup, "vm", vm_survey);
-    check_boundary(checkup, "pull", image_find_skopeo);
+    checkup_add_choice(checkup, "gvisor", gvisor_survey);
+    checkup_add_choice(checkup, "vm", vm_survey);
+    checkup_add_choice(checkup, "pull", image_find_skopeo);
     plan_free(&plan);
     request_free(request);
 }

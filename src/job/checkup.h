@@ -21,6 +21,8 @@ struct checkup {
 };
 
 void checkup_run(struct checkup *checkup);
+/* `survey` says what a feature would run on, or fails with what is missing. */
+void checkup_add_choice(struct checkup *checkup, const char *id, char *(*survey)(struct error *));
 /* Runs a small job under the default profile, in a pause too. */
 struct observation checkup_canary(const struct state *state);
 void checkup_free(struct checkup *checkup);

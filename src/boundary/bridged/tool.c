@@ -39,9 +39,8 @@ char *tool_find(const char *name, const char *package, struct error *err)
     return NULL;
 }
 
-static pid_t start(const char *const argv[], const int fds[3])
+static pid_t start(const char *const argv[], const char *const environment[], const int fds[3])
 {
-    static const char *const environment[] = { "LC_ALL=C", NULL };
     pid_t pid = fork();
     if (pid != 0)
         return pid;
@@ -58,11 +57,12 @@ static bool await_end(pid_t pid, int cancel_fd)
            waits[0].revents;
 }
 
-int tool_run(const char *const argv[], int input_fd, int output_fd, int cancel_fd,
-             struct error *err)
+int tool_run_with(const char *const argv[], const char *const environment[], int input_fd,
+                  int output_fd, int cancel_fd, struct error *err)
 {
     AUTO_CLOSE int complaints = memfd_create("complaints", MFD_CLOEXEC);
-    pid_t pid = complaints < 0 ? -1 : start(argv, (int[]){ input_fd, output_fd, complaints });
+    pid_t pid =
+        complaints < 0 ? -1 : start(argv, environment, (int[]){ input_fd, output_fd, complaints });
     if (pid < 0)
         return error_errno(err, "start %s", argv[0]);
     bool ended = await_end(pid, cancel_fd);
@@ -77,6 +77,13 @@ int tool_run(const char *const argv[], int input_fd, int output_fd, int cancel_f
     if (pread(complaints, said, sizeof(said) - 1, 0) <= 0)
         return error_set(err, "%s failed without a word", argv[0]);
     return error_set(err, "%s failed: %.*s", argv[0], (int)strcspn(said, "\n"), said);
+}
+
+int tool_run(const char *const argv[], int input_fd, int output_fd, int cancel_fd,
+             struct error *err)
+{
+    static const char *const environment[] = { "LC_ALL=C", NULL };
+    return tool_run_with(argv, environment, input_fd, output_fd, cancel_fd, err);
 }
 
 static int filter(const char *program, struct buffer *data, struct error *err)
