@@ -148,7 +148,7 @@ void reap_in_passing(const struct state *state, const struct job_id *own,
             notify(notifier, "cannot prove that the earlier job %s is gone; see its record in %s",
                    json_string_value(json_object_get(job, "id")), state->path);
     if (ends_with(own->text, "00"))
-        store_prune(state);
+        store_prune_sparingly(state);
 }
 
 static int signal_supervisor(const struct lease *lease, struct error *err)

@@ -8,7 +8,6 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
-#include "base/tree.h"
 #include "base/units.h"
 #include "formats/json_text.h"
 #include "record/pause.h"
@@ -78,37 +77,80 @@ void record_discard_draft(const struct state *state, const char *id)
     unlinkat(state->fd, path, 0);
 }
 
+/* One pass remembers about this many of the files that would go first, so that a long batch's
+ * memory does not grow with its records. */
+#define SHORTLIST 4096
+
 struct stored_file {
     char *name;
     time_t modified;
     uint64_t bytes;
 };
 
-struct stored_files {
-    struct stored_file *items;
-    size_t count, capacity;
+struct pruning {
+    int fd;
+    bool paused;
+    time_t oldest; /* that may stay */
+    uint64_t bytes;
+    size_t files, removed;
+    VECTOR(struct stored_file) shortlist;
 };
 
-static enum tree_step list_file(void *context, const struct tree_entry *entry, struct error *err)
-{
-    (void)err;
-    struct stored_files *files = context;
-    if (S_ISREG(entry->status.st_mode))
-        *VECTOR_ADD(files) = (struct stored_file){ xstrdup(entry->name), entry->status.st_mtime,
-                                                   (uint64_t)entry->status.st_blocks * 512 };
-    return TREE_SKIP;
-}
-
-static int newest_first(const void *first, const void *second)
+static int first_to_go(const void *first, const void *second, void *paused)
 {
     const struct stored_file *a = first, *b = second;
-    return a->modified != b->modified ? (a->modified > b->modified ? -1 : 1)
-                                      : strcmp(b->name, a->name);
+    int by_age = a->modified != b->modified ? (a->modified < b->modified ? -1 : 1)
+                                            : strcmp(a->name, b->name);
+    return *(bool *)paused ? -by_age : by_age;
 }
 
-static int oldest_first(const void *first, const void *second)
+static void shorten(struct pruning *pruning, size_t count)
 {
-    return -newest_first(first, second);
+    if (count && pruning->shortlist.count)
+        qsort_r(pruning->shortlist.items, pruning->shortlist.count, sizeof(struct stored_file),
+                first_to_go, &pruning->paused);
+    while (pruning->shortlist.count > count)
+        free(pruning->shortlist.items[--pruning->shortlist.count].name);
+}
+
+/* Removes what is too old, and counts the rest. */
+static void take_stock(struct pruning *pruning)
+{
+    AUTO_CLOSEDIR DIR *folder = folder_open(pruning->fd, ".");
+    struct stat status;
+    pruning->bytes = pruning->files = 0;
+    for (struct dirent *entry; folder && (entry = folder_next(folder));) {
+        if (fstatat(pruning->fd, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
+            !S_ISREG(status.st_mode))
+            continue;
+        if (status.st_mtime < pruning->oldest) {
+            pruning->removed += unlinkat(pruning->fd, entry->d_name, 0) == 0;
+            continue;
+        }
+        uint64_t bytes = (uint64_t)status.st_blocks * 512;
+        pruning->bytes += bytes;
+        pruning->files++;
+        *VECTOR_ADD(&pruning->shortlist) =
+            (struct stored_file){ xstrdup(entry->d_name), status.st_mtime, bytes };
+        if (pruning->shortlist.count == 2 * (size_t)SHORTLIST)
+            shorten(pruning, SHORTLIST);
+    }
+    shorten(pruning, SHORTLIST);
+}
+
+/* The last file stays, however large. Says whether another pass is needed, and would help. */
+static bool make_room(struct pruning *pruning, uint64_t room)
+{
+    size_t before = pruning->removed;
+    VECTOR_EACH (file, &pruning->shortlist) {
+        if (pruning->bytes <= room || pruning->files == 1)
+            break;
+        pruning->removed += unlinkat(pruning->fd, file->name, 0) == 0;
+        pruning->bytes -= file->bytes;
+        pruning->files--;
+    }
+    shorten(pruning, 0);
+    return pruning->bytes > room && pruning->removed > before;
 }
 
 /* In a pause the old files are evidence: none ages, the room is doubled, and the newest go first.
@@ -116,22 +158,14 @@ static int oldest_first(const void *first, const void *second)
 static size_t prune_folder(const struct state *state, const struct bounds *limit)
 {
     AUTO_CLOSE int fd = openat(state->fd, limit->folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    struct stored_files files = { 0 };
-    struct error ignored;
-    bool paused = pause_is_on(state);
-    if (fd >= 0 && tree_walk(fd, list_file, &files, &ignored) == 0 && files.count)
-        qsort(files.items, files.count, sizeof(*files.items), paused ? oldest_first : newest_first);
-    time_t oldest = paused ? 0 : (time_t)(clock_wall_ms() / 1000) - (time_t)limit->days * 86400;
-    uint64_t total = 0;
-    size_t removed = 0;
-    VECTOR_EACH (file, &files) {
-        total += file->bytes;
-        if (file->modified < oldest || (total > limit->bytes << paused && file != files.items))
-            removed += unlinkat(fd, file->name, 0) == 0;
-        free(file->name);
-    }
-    free(files.items);
-    return removed;
+    struct pruning pruning = { .fd = fd, .paused = pause_is_on(state) };
+    if (!pruning.paused)
+        pruning.oldest = (time_t)(clock_wall_ms() / 1000) - (time_t)limit->days * 86400;
+    do
+        take_stock(&pruning);
+    while (make_room(&pruning, limit->bytes << pruning.paused));
+    free(pruning.shortlist.items);
+    return pruning.removed;
 }
 
 size_t store_prune(const struct state *state)
@@ -140,6 +174,17 @@ size_t store_prune(const struct state *state)
     for (size_t i = 0; i < ARRAY_LEN(bounds); i++)
         removed += prune_folder(state, &bounds[i]);
     return removed;
+}
+
+/* A batch's worker comes here many times a minute, with a folder that is full. */
+void store_prune_sparingly(const struct state *state)
+{
+    static uint64_t next_ms;
+    uint64_t began = clock_steady_ms();
+    if (began < next_ms)
+        return;
+    store_prune(state);
+    next_ms = began + 50 * (clock_steady_ms() - began);
 }
 
 void store_prune_quarantine(const struct state *state)

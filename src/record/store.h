@@ -29,6 +29,8 @@ void record_discard_draft(const struct state *state, const char *id);
 /* Removes the oldest records, release ledgers and quarantined files that are past the bounds.
  * Returns how many. */
 size_t store_prune(const struct state *state);
+/* The same, unless that would take over a fiftieth of this process's time. */
+void store_prune_sparingly(const struct state *state);
 void store_prune_quarantine(const struct state *state);
 /* Gives all that waits there its whole day again. */
 void store_renew_quarantine(const struct state *state);

@@ -153,6 +153,18 @@ def test_gc_prunes_old_records_only(cordon):
     assert (cordon.records(), leases(cordon)) == ([recent], [])
 
 
+def test_gc_keeps_the_newest_records_that_fit(caller):
+    """Links to one file count as so many records of its size, and take no room."""
+    caller.sh("true")
+    (caller.state / "records" / f"{caller.record()['id']}.json").unlink()
+    original = caller.write("record", "x" * 65536)
+    for number in range(13000):
+        os.link(original, caller.state / f"records/{number:05}")
+    kept = 2 ** 28 // (original.stat().st_blocks * 512)
+    assert json.loads(caller("gc", "--json").stdout)["pruned"] == 13000 - kept
+    assert sorted(map(int, os.listdir(caller.state / "records"))) == [*range(13000 - kept, 13000)]
+
+
 def test_every_command_has_help_with_an_example(caller):
     commands = re.findall(r"^  (\w+)  +[A-Z]", caller("--help").stdout, re.MULTILINE)
     assert {"run", "doctor", "profile", "ps", "kill", "gc"} <= set(commands)
