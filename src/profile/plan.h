@@ -41,11 +41,13 @@ struct output_rules {
     bool quarantine;
 };
 
+#define WHY_OF_A_FLAG "command line"
+
 /* One line of `profile check` and of the record. It never holds a variable's value. */
 struct grant {
     const char *kind;
     char *what;
-    char *why; /* "command line" for a flag; NULL where a profile gives none */
+    char *why; /* WHY_OF_A_FLAG for a flag; NULL where a profile gives none */
 };
 
 enum sensitivity {

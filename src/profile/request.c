@@ -8,8 +8,6 @@
 #include "profile/profile.h"
 #include "secrets/secrets.h"
 
-#define WHY "command line"
-
 /* A row has `grant` or `set`. One with neither is a limit, or --profile. */
 struct flag_row {
     struct request_flag flag;
@@ -136,7 +134,7 @@ static int set_amount(struct plan *plan, const char *flag, const char *word, str
 
 static int apply(struct plan *plan, const struct flag_row *row, const char *word, struct error *err)
 {
-    int result = row->grant ? row->grant(plan, word, WHY, err)
+    int result = row->grant ? row->grant(plan, word, WHY_OF_A_FLAG, err)
                  : row->set ? row->set(plan, word, err)
                             : set_amount(plan, row->flag.name, word, err);
     return result < 0 ? error_context(err, "%s", row->flag.name) : 0;

@@ -47,7 +47,7 @@ void judge_threat(const struct hearing *hearing)
 static bool has_reasons(const struct plan *plan, struct buffer *seen)
 {
     VECTOR_EACH (grant, &plan->grants) {
-        if (!grant->why || strcmp(grant->why, "command line") == 0) {
+        if (!grant->why || strcmp(grant->why, WHY_OF_A_FLAG) == 0) {
             buffer_format(seen, "the %s grant %s has no reason; put it in the profile with a why",
                           grant->kind, grant->what);
             return false;

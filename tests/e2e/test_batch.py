@@ -248,10 +248,24 @@ def test_what_would_refuse_every_job_refuses_the_batch(caller):
         (["jobs.jsonl", "--strict"], "--strict"), (["jobs.jsonl", "--image=absent"], "absent"),
         (["jobs.jsonl", "--jobs=0"], "--jobs"), (["absent"], "No such file"), (["."], "folder"),
         (["jobs.jsonl", "--results=/dev/null"], "not a regular file"),
+        (["jobs.jsonl", "--shards=2"], "--engine slurm"),
+        (["-", "--engine=slurm"], "save the lines in a file"),
+        (["jobs.jsonl", "--engine=slurm", "--in=."], "keep --shared, --results and --out outside"),
+        (["jobs.jsonl", "--engine=slurm", "-eA=b"], "put it in the profile with a why"),
     ]:
         ran = caller("batch", *words, env={"CORDON_CGROUP": "none"})
         assert (ran.returncode, ran.stdout) == (125, "") and cause in said(ran)[0]
     assert caller.records() == []
+
+
+def test_a_missing_slurm_is_a_refusal_and_doctor_agrees(caller):
+    caller.write("jobs.jsonl", text_of(*echoes(1)))
+    env = {"PATH": str(caller.home)}
+    ran = caller("batch", "jobs.jsonl", "--engine=slurm", env=env)
+    checks = json.loads(caller("doctor", "--json", env=env).stdout)["checks"]
+    (row,) = [check for check in checks if check["id"] == "slurm"]
+    assert (ran.returncode, said(ran)) == (125, [f"cordon: {row['observed']}"])
+    assert (row["verdict"], row["required"]) == ("fail", False) and "slurm-client" in ran.stderr
 
 
 def test_a_reader_that_leaves_stops_the_batch(caller):

@@ -39,7 +39,8 @@ def slurm(whole_cluster):
 
 
 def write_jobs(net, count, seconds):
-    net.write("jobs.jsonl", text_of(*(sh(f"sleep {seconds}; echo {n}", id=n) for n in range(count))))
+    jobs = (sh(f"sleep {seconds}; echo {number}", id=number) for number in range(count))
+    net.write("jobs.jsonl", text_of(*jobs))
 
 
 def stored(net):
@@ -92,14 +93,16 @@ def test_ctrl_c_cancels_the_array_and_a_killed_batch_is_taken_over(slurm):
 
 def test_results_are_those_of_a_local_batch(slurm):
     net = slurm.net
-    text = text_of(sh("echo $WORD; ls"), "", "{bad", "\0", sh("sleep 9", limits={"timeout": 0.1}))
+    text = text_of(sh("ls"), "", "{bad", "\0", sh("sleep 9", limits={"timeout": 0.1}))
     net.write("jobs.jsonl", text.replace("\n", "\r\n").encode("utf-16"))
-    flags = ("-e", "WORD=it's $(two)\nlines", "--in", SHARED)
-    there, here = net(*BATCH, *flags), net("batch", "jobs.jsonl", *flags)
-    compared = [[{key: each.get(key) for key in ("line", "line_sha256", "stdout", "status", "error")}
-                 for each in results_in(ran.stdout)] for ran in (there, here)]
-    assert compared[0] == compared[1] and compared[0][0]["stdout"] == "it's $(two)\nlines\n"
-    assert there.returncode == here.returncode == 1
+    net.write("data/given")
+    net.write("p.yaml", PROFILE + "inputs: [{path: data, why: a test}]\n")
+    there, here = net(*BATCH), net("batch", "jobs.jsonl", "--profile=p.yaml")
+    assert there.returncode == here.returncode == 1, there.stderr
+    keys = "line", "line_sha256", "stdout", "status", "error"
+    compared = [[{key: each.get(key) for key in keys} for each in results_in(ran.stdout)]
+                for ran in (there, here)]
+    assert compared[0] == compared[1] and compared[0][0]["stdout"] == "given\n"
 
 
 def test_a_node_with_another_profile_takes_no_work(slurm):

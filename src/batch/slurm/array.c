@@ -200,6 +200,23 @@ static int run_array(struct batch *batch, const struct slurm_order *order, const
     return result < 0 ? -1 : results_finish(batch, err);
 }
 
+/* Jobs could read each other's results, and verify fails if a grant changes while it runs. */
+static int vet_place(const struct plan *plan, const char *path, struct error *err)
+{
+    AUTO_FREE char *existing = realpath(path, NULL);
+    const char *canonical = existing ? existing : path, *granted = NULL;
+    VECTOR_EACH (input, &plan->inputs)
+        granted = path_within(canonical, input->source) ? input->source : granted;
+    VECTOR_EACH (mount, &plan->mounts)
+        granted = path_within(canonical, mount->source) ? mount->source : granted;
+    if (!granted)
+        return 0;
+    return error_set(err,
+                     "the batch writes to %s, and jobs are given %s; keep --shared, --results "
+                     "and --out outside it",
+                     canonical, granted);
+}
+
 static int vet(const struct batch *batch, const struct slurm_order *order, struct error *err)
 {
     if (batch->input_start < 0)
@@ -207,6 +224,18 @@ static int vet(const struct batch *batch, const struct slurm_order *order, struc
     if (strchr(order->shared, '\\'))
         return error_set(err, "Slurm drops the backslash of %s; name another folder with --shared",
                          order->shared);
+    if (vet_place(batch->order.job.plan, order->shared, err) < 0)
+        return -1;
+    VECTOR_EACH (path, &batch->own_paths)
+        if (vet_place(batch->order.job.plan, *path, err) < 0)
+            return -1;
+    /* Each node would find this too, after its wait in the queue. */
+    VECTOR_EACH (grant, &batch->order.job.plan->grants)
+        if (!grant->why || strcmp(grant->why, WHY_OF_A_FLAG) == 0)
+            return error_set(err,
+                             "each node must pass verify, and the %s grant %s has no reason; "
+                             "put it in the profile with a why",
+                             grant->kind, grant->what);
     AUTO_FREE char *found = slurm_survey(err);
     return found ? pause_refuse(batch->order.job.state, "the batch", err) : -1;
 }

@@ -129,11 +129,6 @@ int slurm_task_begin(const char *folder, struct batch_order *order, struct slurm
 
 int slurm_task_run(const struct slurm_task *task, struct batch *batch, struct error *err)
 {
-    size_t index;
-    const json_t *own;
-    json_array_foreach (json_object_get(task->brief, "own_paths"), index, own)
-        if (json_is_string(own))
-            strings_add(&batch->own_paths, json_string_value(own));
     VECTOR_EACH (path, &task->earlier) {
         AUTO_CLOSE int fd = open(*path, O_RDONLY | O_CLOEXEC);
         off_t offset = 0;

@@ -75,15 +75,9 @@ static int cut_line(void *context, const struct batch_line *line, struct error *
 
 static int write_brief(const struct cutting *cutting, struct error *err)
 {
-    json_t *own_paths = json_array();
-    VECTOR_EACH (path, &cutting->batch->own_paths) {
-        AUTO_FREE char *canonical = realpath(*path, NULL);
-        if (canonical)
-            json_array_append_new(own_paths, json_text(canonical));
-    }
-    json_auto_t *brief = json_pack("{ss so sO so}", "schema", BRIEF_SCHEMA, "terms",
-                                   shards_terms(&cutting->batch->order.job), "lines_before",
-                                   cutting->starts, "own_paths", own_paths);
+    json_auto_t *brief =
+        json_pack("{ss so sO}", "schema", BRIEF_SCHEMA, "terms",
+                  shards_terms(&cutting->batch->order.job), "lines_before", cutting->starts);
     if (json_write_file(cutting->shards->fd, BRIEF_FILE, brief) < 0)
         return error_errno(err, "write %s/" BRIEF_FILE, cutting->shards->folder);
     return 0;
@@ -112,7 +106,6 @@ int shards_cut(struct shards *shards, const char *folder, struct batch *batch, u
     }
     if (open_folder(shards, folder, err) < 0)
         return -1;
-    strings_add(&batch->own_paths, folder);
     json_auto_t *starts = json_array();
     struct cutting cutting = { shards, batch,
                                howmany(batch->tally.lines - batch->tally.results, count),
