@@ -114,16 +114,15 @@ void call_signal(struct keeper *keeper, struct caller *caller, int signal)
 
 static bool take_end(const struct caller *caller, struct note note, struct outcome *outcome)
 {
+    bool is_errno = note.value >= 1 && note.value <= MOST_ERRNO;
     if (note.kind == NOTE_ENDED && WIFEXITED(note.value)) {
         *outcome = (struct outcome){ OUTCOME_EXITED, WEXITSTATUS(note.value) };
     } else if (note.kind == NOTE_ENDED) {
         *outcome = (struct outcome){ OUTCOME_SIGNALED, -1, WTERMSIG(note.value) };
         return outcome->signal < NSIG;
-    } else if (note.value < 1 || note.value > MOST_ERRNO) {
-        return false;
-    } else if (note.kind == NOTE_NOT_STARTED) {
+    } else if (is_errno && note.kind == NOTE_NOT_STARTED) {
         outcome_set_not_started(outcome, caller->details.arguments.items[0], note.value);
-    } else if (note.kind == NOTE_NO_FOLDER && caller->details.folder) {
+    } else if (is_errno && note.kind == NOTE_NO_FOLDER && caller->details.folder) {
         errno = note.value;
         error_errno(&outcome->reason, "start in %s", caller->details.folder);
         error_advise(&outcome->reason, "give --workdir a folder that the session has");
