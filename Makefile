@@ -6,11 +6,23 @@ FUZZ_SECONDS ?= 10
 export CORDON_VM_ACCEL := tcg
 
 .PHONY: all vm-kernel mcp-clients slurm demo test test-sanitized test-boundaries test-full fuzz lint format bench clean
+.PHONY: install uninstall deb
 
 all:
 	@tools/need build
 	@test -f build/build.ninja || meson setup build
 	@ninja -C build
+
+# These two take PREFIX (/usr/local) and DESTDIR.
+install: all
+	tools/install build
+
+uninstall:
+	tools/install --undo
+
+deb: all
+	@tools/need deb
+	tools/deb build
 
 vm-kernel:
 	@tools/need vm
@@ -48,7 +60,7 @@ test-boundaries: all vm-kernel
 	$(PYTEST) -n 2 -m everywhere --isolation=vm --one-caller tests/e2e
 
 test-full: all vm-kernel slurm
-	@tools/need test guest
+	@tools/need test guest deb shells
 	@ninja -C build mutated
 	$(PYTEST) tests/full
 

@@ -52,7 +52,7 @@ if fuzzing
   subdir_done()
 endif
 
-executable('cordon', 'src/programs/cordon.c', dependencies: core, link_args: static_link)
+cordon = executable('cordon', 'src/programs/cordon.c', dependencies: core, link_args: static_link)
 
 # Init is never sanitized: it must be static, and it changes its root under the runtime's feet.
 executable('cordon-init', 'src/programs/cordon_init.c', init_sources, confine_sources, base_sources,
@@ -97,5 +97,6 @@ executable('cordon-probe', 'src/programs/cordon_probe.c', probe_sources, base_so
 executable('cordon-scope', 'src/programs/cordon_scope.c', 'src/limits/scope_bus.c',
            'src/limits/scope_keeper.c', dependencies: [core, dependency('libsystemd')])
 
+subdir('packaging')
 subdir('tests/unit')
 subdir('tests/mutation')

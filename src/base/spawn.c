@@ -11,14 +11,29 @@
 #include "base/fd.h"
 #include "base/path.h"
 
-char *helper_path(const char *name, struct error *err)
+static char *own_folder(struct error *err)
 {
     char self[PATH_MAX] = "";
     if (readlink("/proc/self/exe", self, sizeof(self) - 1) < 0) {
         error_errno(err, "find cordon's own folder through /proc");
         return NULL;
     }
-    AUTO_FREE char *folder = path_parent(self);
+    return path_parent(self);
+}
+
+char *data_path(const char *name)
+{
+    struct error unused;
+    AUTO_FREE char *folder = own_folder(&unused);
+    AUTO_FREE char *path = folder ? xformat("%s/../share/cordon/%s", folder, name) : NULL;
+    return path ? realpath(path, NULL) : NULL;
+}
+
+char *helper_path(const char *name, struct error *err)
+{
+    AUTO_FREE char *folder = own_folder(err);
+    if (!folder)
+        return NULL;
     static const char *const places[] = { "", "/../libexec/cordon" };
     for (size_t i = 0; i < ARRAY_LEN(places); i++) {
         char *path = xformat("%s%s/%s", folder, places[i], name);
@@ -26,7 +41,10 @@ char *helper_path(const char *name, struct error *err)
             return path;
         free(path);
     }
-    error_set(err, "the helper %s is missing from %s; build or install cordon again", name, folder);
+    error_set(
+        err,
+        "the helper %s is missing from %s and its ../libexec/cordon; build or install cordon again",
+        name, folder);
     return NULL;
 }
 

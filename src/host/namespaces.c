@@ -4,6 +4,8 @@
 #include <sys/prctl.h>
 
 #include "base/fd.h"
+#include "base/spawn.h"
+#include "base/text.h"
 
 #define SWITCHED_OFF(kind, name)                                                                   \
     {                                                                                              \
@@ -11,6 +13,8 @@
             name " namespaces are switched off; as root, run: sysctl -w user.max_" kind            \
                  "_namespaces=65536"                                                               \
     }
+
+static const char apparmor_restricts[] = "AppArmor restricts user namespaces here";
 
 static const struct {
     const char *setting;
@@ -28,10 +32,28 @@ static const struct {
     { "/proc/sys/kernel/unprivileged_userns_clone", 0, false,
       "user namespaces are for root only here; as root, run: sysctl -w "
       "kernel.unprivileged_userns_clone=1" },
-    { "/proc/sys/kernel/apparmor_restrict_unprivileged_userns", 1, false,
-      "AppArmor restricts user namespaces here; give cordon an AppArmor profile with the rule "
-      "\"userns,\", or as root, run: sysctl -w kernel.apparmor_restrict_unprivileged_userns=0" },
+    { "/proc/sys/kernel/apparmor_restrict_unprivileged_userns", 1, false, apparmor_restricts },
 };
+
+static bool has_apparmor_profile(void)
+{
+    AUTO_BUFFER struct buffer label = { 0 };
+    return read_file(AT_FDCWD, "/proc/self/attr/apparmor/current", 4096, &label) == 0 &&
+           starts_with(buffer_text(&label), "cordon (");
+}
+
+static int advise_apparmor_profile(struct error *err)
+{
+    AUTO_FREE char *profile = data_path("apparmor/cordon");
+    if (!profile)
+        return error_advise(err, "`make install` brings a profile that allows them, "
+                                 "share/cordon/apparmor/cordon; see docs/install.md");
+    AUTO_FREE char *quoted = shell_quote(profile);
+    return error_advise(err,
+                        "as root, load cordon's profile: cp %s /etc/apparmor.d/ && "
+                        "apparmor_parser -r /etc/apparmor.d/cordon",
+                        quoted);
+}
 
 const char *namespaces_obstacle(void)
 {
@@ -39,7 +61,8 @@ const char *namespaces_obstacle(void)
         uint64_t value;
         if ((obstacles[i].binds_root || geteuid() != 0) &&
             read_number(AT_FDCWD, obstacles[i].setting, &value) == 0 &&
-            value == obstacles[i].barring)
+            value == obstacles[i].barring &&
+            (obstacles[i].advice != apparmor_restricts || !has_apparmor_profile()))
             return obstacles[i].advice;
     }
     return NULL;
@@ -48,8 +71,10 @@ const char *namespaces_obstacle(void)
 int namespaces_advise(struct error *err)
 {
     const char *obstacle = namespaces_obstacle();
-    if (obstacle)
-        return error_advise(err, "%s", obstacle);
+    if (obstacle) {
+        error_write_after(err, "%s", obstacle);
+        return obstacle == apparmor_restricts ? advise_apparmor_profile(err) : -1;
+    }
     if (err->code == ENOSPC)
         return error_advise(err, "this user has all the namespaces that it may; run fewer jobs at "
                                  "once, or raise the user.max_*_namespaces settings");

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 
-/* A setting that bars this user from making namespaces, and its fix; NULL if none is seen. */
+/* A setting that bars this user from making namespaces, in words; NULL if none is seen. */
 const char *namespaces_obstacle(void);
 /* Adds the likeliest cause and its fix to an error from making or using them. Returns -1. */
 int namespaces_advise(struct error *err);

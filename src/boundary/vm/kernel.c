@@ -11,11 +11,12 @@
 #include "boundary/bridged/cache.h"
 #include "boundary/bridged/tool.h"
 #include "boundary/vm/elf.h"
+#include "host/places.h"
 
 #define VARIABLE "CORDON_VM_KERNEL"
-#define HOW_TO_GET_ONE                                                                             \
-    "run `make vm-kernel` in cordon's source folder, which needs no root, or unpack a package "    \
-    "such as Debian's linux-image-cloud-amd64 and set " VARIABLE " to its boot/vmlinuz-*"
+#define OR_NAME_ONE                                                                                \
+    ", which needs no root, or unpack a package such as Debian's linux-image-cloud-amd64 and "     \
+    "set " VARIABLE " to its boot/vmlinuz-*"
 #define MOST_KERNEL (256 * MIB)
 
 /* From the x86 boot protocol. */
@@ -110,6 +111,10 @@ static int search(struct kernel *kernel, struct error *err)
     AUTO_FREE char *own = helper_path("kernel/boot", &flaw);
     if (own)
         add_candidates(&paths, own);
+    AUTO_FREE char *state = state_path(&flaw);
+    AUTO_FREE char *users = state ? path_join(state, "kernel/boot") : NULL;
+    if (users)
+        add_candidates(&paths, users);
     add_candidates(&paths, "/boot");
     error_set(&flaw, "/boot has none");
     VECTOR_EACH (path, &paths)
@@ -118,15 +123,27 @@ static int search(struct kernel *kernel, struct error *err)
     return error_set(err, "found no kernel for the guest: %s", flaw.text);
 }
 
+/* An installed cordon has no Makefile, and its own folder is not the user's to write. */
+static int advise(struct error *err)
+{
+    struct error unused;
+    AUTO_FREE char *found = helper_path("vm-kernel", &unused), *state = state_path(&unused);
+    AUTO_FREE char *script = found ? realpath(found, NULL) : NULL;
+    if (!script || !state)
+        return error_advise(err, "run `make vm-kernel` in cordon's source folder" OR_NAME_ONE);
+    AUTO_FREE char *command = shell_quote(script), *folder = shell_quote(state);
+    return error_advise(err, "run `%s %s`" OR_NAME_ONE, command, folder);
+}
+
 int kernel_find(struct kernel *kernel, struct error *err)
 {
     const char *named = getenv(VARIABLE);
     if (!named || !*named)
-        return search(kernel, err) < 0 ? error_advise(err, HOW_TO_GET_ONE) : 0;
+        return search(kernel, err) < 0 ? advise(err) : 0;
     if (adopt(kernel, named, err) == 0)
         return 0;
     error_context(err, VARIABLE);
-    return error_advise(err, HOW_TO_GET_ONE);
+    return advise(err);
 }
 
 /* The compressed ELF file in a bzImage. Its length follows it, which only gzip takes as its own. */
