@@ -4,9 +4,12 @@ PYTEST := $(PYTHON) -m pytest
 SANITIZE := -Db_sanitize=address,undefined -Doptimization=1
 FUZZ_SECONDS ?= 10
 export CORDON_VM_ACCEL := tcg
+# Where there is ccache, Meson uses it. With these, a second clone reuses the first one's objects.
+export CCACHE_NOHASHDIR := 1
+export CCACHE_DEPEND := 1
 
 .PHONY: all vm-kernel mcp-clients slurm demo test test-sanitized test-boundaries test-full fuzz lint format bench clean
-.PHONY: install uninstall deb
+.PHONY: install uninstall deb aarch64 test-aarch64
 
 all:
 	@tools/need build
@@ -23,6 +26,13 @@ uninstall:
 deb: all
 	@tools/need deb
 	tools/deb build
+
+aarch64:
+	@tools/need build cross
+	@tools/sysroot build/sysroot
+	@test -f build/aarch64/build.ninja || meson setup build/aarch64 \
+		--cross-file build/sysroot/paths.ini --cross-file packaging/aarch64.ini
+	@ninja -C build/aarch64
 
 vm-kernel:
 	@tools/need vm
@@ -63,6 +73,10 @@ test-full: all vm-kernel slurm
 	@tools/need test guest deb shells
 	@ninja -C build mutated
 	$(PYTEST) tests/full
+
+test-aarch64: aarch64
+	@tools/need test cross-guest
+	$(PYTEST) tests/aarch64
 
 fuzz:
 	@tools/need build fuzz
