@@ -76,6 +76,7 @@ test-full: all vm-kernel slurm
 
 test-aarch64: aarch64
 	@tools/need test cross-guest
+	@ninja -C build/aarch64 meson-test-prereq
 	$(PYTEST) tests/aarch64
 
 fuzz:

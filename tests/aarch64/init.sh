@@ -12,7 +12,7 @@ if [ ! -e /moved ]; then
     exec busybox switch_root /new /init
 fi
 
-busybox --install -s /usr/bin
+/usr/bin/busybox --install -s /usr/bin
 mkdir -p /proc /sys /dev /run /tmp /root /home/tester
 chmod 1777 /tmp
 chown 1000:1000 /home/tester
@@ -30,6 +30,7 @@ step() {
     echo "STEP $1-$2 $status $(base64 -w 0 /tmp/output)"
 }
 
+for test in /usr/tests/*; do step "${test##*/}" root "$test 2>&1"; done
 for user in root tester; do
     step job $user "cordon run --out out -- sh -c 'uname -m | tee word; tar -czf word.tgz word' && ls out"
 done

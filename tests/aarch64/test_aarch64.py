@@ -1,4 +1,7 @@
-"""The cross build: its unit tests under qemu-user, and jobs and verify in an emulated machine."""
+"""The cross build: its unit tests, jobs and verify, in an emulated machine.
+
+qemu-user will not do, as it has neither openat2 nor seccomp.
+"""
 import base64
 import json
 import os
@@ -13,6 +16,7 @@ from guest.image import output
 from harness import ROOT
 
 BUILD, SYSROOT = ROOT / "build/aarch64", ROOT / "build/sysroot"
+UNIT_TESTS = sorted(path.stem for path in (ROOT / "tests/unit").glob("test_*.c"))
 MODULES = ("crc32c_generic libcrc32c overlay nfnetlink nf_tables nf_conntrack nf_defrag_ipv4 "
            "nf_defrag_ipv6 nf_nat nft_chain_nat nft_redir").split()
 
@@ -41,7 +45,7 @@ def make_root(root, kernel):
     for module in modules.rglob("*.ko*"):
         if module.name.split(".")[0] in MODULES:
             shutil.copy(module, root / "usr/lib/modules" / modules.name)
-    for name in "usr/bin", "etc":
+    for name in "usr/bin", "usr/tests", "etc":
         (root / name).mkdir()
     for name in "bin", "lib":
         (root / name).symlink_to(f"usr/{name}")
@@ -49,6 +53,8 @@ def make_root(root, kernel):
                                      "tester:x:1000:1000::/home/tester:/bin/sh\n")
     (root / "etc/group").write_text("root:x:0:\ntester:x:1000:\n")
     shutil.copy(next((SYSROOT / "root").glob("**/bin/busybox")), root / "usr/bin")
+    for name in UNIT_TESTS:
+        shutil.copy(BUILD / "tests/unit" / name, root / "usr/tests")
     shutil.copy(pathlib.Path(__file__).with_name("init.sh"), root / "init")
     subprocess.run([ROOT / "tools/install", BUILD], check=True,
                    env={**os.environ, "DESTDIR": str(root), "PREFIX": "/usr/local"})
@@ -72,8 +78,10 @@ def steps(tmp_path_factory):
             for name, status, text in re.findall(r"^STEP (\S+) (\d+) (\S*)", console, re.M)}
 
 
-def test_the_unit_tests_pass():
-    assert "filter" in output("meson", "test", "-C", BUILD, "--timeout-multiplier=10")
+@pytest.mark.parametrize("name", UNIT_TESTS)
+def test_the_unit_tests_pass(steps, name):
+    status, text = steps[f"{name}-root"]
+    assert status == 0 and "PASSED" in text, text
 
 
 @pytest.mark.parametrize("user", ["root", "tester"])
