@@ -22,11 +22,12 @@ mount -t devtmpfs dev /dev
 mount -t cgroup2 cgroup /sys/fs/cgroup
 echo +cpu +memory +pids > /sys/fs/cgroup/cgroup.subtree_control
 depmod
-modprobe -a crc32c_generic overlay nft_chain_nat nft_redir
+modprobe -a overlay nft_chain_nat nft_redir
 
 step() {
     status=0
-    su "$2" -c "export PATH=$PATH; cd && $3" < /dev/null > /tmp/output || status=$?
+    su "$2" -c "export PATH=$PATH; cd && $3" < /dev/null > /tmp/output 2> /tmp/said || status=$?
+    cat /tmp/said
     echo "STEP $1-$2 $status $(base64 -w 0 /tmp/output)"
 }
 
@@ -35,4 +36,6 @@ for user in root tester; do
     step job $user "cordon run --out out -- sh -c 'uname -m | tee word; tar -czf word.tgz word' && ls out"
 done
 step verify root 'cordon verify --json'
+# This waits until the console has sent everything.
+stty -echo
 poweroff -f

@@ -17,7 +17,7 @@ from harness import ROOT
 
 BUILD, SYSROOT = ROOT / "build/aarch64", ROOT / "build/sysroot"
 UNIT_TESTS = sorted(path.stem for path in (ROOT / "tests/unit").glob("test_*.c"))
-MODULES = ("crc32c_generic libcrc32c overlay nfnetlink nf_tables nf_conntrack nf_defrag_ipv4 "
+MODULES = ("libcrc32c overlay nfnetlink nf_tables nf_conntrack nf_defrag_ipv4 "
            "nf_defrag_ipv6 nf_nat nft_chain_nat nft_redir").split()
 
 

@@ -1,6 +1,6 @@
 #include <string.h>
+#include <time.h>
 
-#include "base/clock.h"
 #include "secrets/matcher.h"
 #include "secrets/secrets.h"
 #include "unit.h"
@@ -307,6 +307,17 @@ TEST(the_masker_holds_back_only_a_bounded_end)
     assert_int_equal(out.size, 1000006);
 }
 
+static uint64_t cpu_ms_to_mask(const char *piece, size_t size)
+{
+    AUTO_BUFFER struct buffer text = { 0 };
+    while (text.size < size)
+        buffer_add_text(&text, piece);
+    clock_t start = clock();
+    free(secret_mask(text.data));
+    return (uint64_t)(clock() - start) / (CLOCKS_PER_SEC / 1000);
+}
+
+/* Ten times the text would take a hundred times as long, if the time were quadratic. */
 TEST(hostile_text_takes_linear_time)
 {
     static const char *const shapes[] = {
@@ -314,12 +325,8 @@ TEST(hostile_text_takes_linear_time)
     };
     for (size_t i = 0; i < ARRAY_LEN(shapes); i++) {
         AUTO_FREE char *piece = fake(shapes[i]);
-        AUTO_BUFFER struct buffer text = { 0 };
-        while (text.size < 500000)
-            buffer_add_text(&text, piece);
-        uint64_t start = clock_steady_ms();
-        free(secret_mask(text.data));
-        assert_in_range(clock_steady_ms() - start, 0, 10000);
+        uint64_t short_one = cpu_ms_to_mask(piece, 50000);
+        assert_in_range(cpu_ms_to_mask(piece, 500000), 0, 40 * short_one + 1000);
     }
 }
 
