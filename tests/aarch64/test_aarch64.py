@@ -51,6 +51,7 @@ def make_root(root, kernel):
         (root / name).symlink_to(f"usr/{name}")
     (root / "etc/passwd").write_text("root:x:0:0::/root:/bin/sh\n"
                                      "tester:x:1000:1000::/home/tester:/bin/sh\n")
+    (root / "etc/hosts").write_text("127.0.0.1 localhost\n")
     (root / "etc/group").write_text("root:x:0:\ntester:x:1000:\n")
     shutil.copy(next((SYSROOT / "root").glob("**/bin/busybox")), root / "usr/bin")
     for name in UNIT_TESTS:
@@ -92,6 +93,7 @@ def test_a_job_runs_and_its_archive_passes_the_gate(steps, user):
 def test_verify_passes(steps):
     status, report = steps["verify-root"]
     checks = json.loads(report)["checks"]
-    assert [f"{check['id']}: {check['observed']}" for check in checks
-            if check["verdict"] != "pass" and check["id"] != "pinned-image"] == []
+    unproved = [f"{check['id']}: {check['observed']}" for check in checks
+                if check["verdict"] != "pass" and check["id"] != "pinned-image"]
+    assert not unproved, "\n".join(unproved)
     assert status == 0 and len(checks) > 100
