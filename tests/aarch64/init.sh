@@ -19,6 +19,8 @@ chown 1000:1000 /home/tester
 mount -t proc proc /proc
 mount -t sysfs sys /sys
 mount -t devtmpfs dev /dev
+mkdir /dev/pts
+mount -t devpts pts /dev/pts
 mount -t cgroup2 cgroup /sys/fs/cgroup
 echo +cpu +memory +pids > /sys/fs/cgroup/cgroup.subtree_control
 depmod

@@ -52,6 +52,7 @@ def make_root(root, kernel):
     (root / "etc/passwd").write_text("root:x:0:0::/root:/bin/sh\n"
                                      "tester:x:1000:1000::/home/tester:/bin/sh\n")
     (root / "etc/hosts").write_text("127.0.0.1 localhost\n")
+    (root / "etc/resolv.conf").write_text("nameserver 127.0.0.1\n")
     (root / "etc/group").write_text("root:x:0:\ntester:x:1000:\n")
     shutil.copy(next((SYSROOT / "root").glob("**/bin/busybox")), root / "usr/bin")
     for name in UNIT_TESTS:

@@ -135,7 +135,7 @@ def test_the_package_depends_on_what_its_programs_load(products):
 
 
 @pytest.mark.parametrize("abi", ["3.0", "4.0"])
-def test_the_package_enables_its_profile_where_it_parses_and_leaves_nothing(products, tmp_path, abi):
+def test_the_package_enables_its_profile_where_it_parses_until_removed(products, tmp_path, abi):
     (tmp_path / "etc/apparmor.d/abi").mkdir(parents=True)
     (tmp_path / "etc/apparmor.d/abi" / abi).touch()
     dpkg(tmp_path, "--install", products / "cordon.deb")
