@@ -1,14 +1,12 @@
 import os
-import pathlib
 import shutil
 import signal
 import subprocess
-import tempfile
 
 import pytest
 
 import roots
-from harness import BUILD, KERNEL, ORDINARY_UID, Cordon
+from harness import BUILD, KERNEL, ORDINARY_UID, make_caller, open_folder
 from sealed import sealed
 
 CALLERS = ["root", "user"] if os.geteuid() == 0 else ["user"]
@@ -18,12 +16,6 @@ CALLERS = ["root", "user"] if os.geteuid() == 0 else ["user"]
 for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:
     if signal.getsignal(number) == signal.SIG_IGN:
         signal.signal(number, lambda *_: None)
-
-
-def open_folder():
-    folder = pathlib.Path(tempfile.mkdtemp(prefix="cordon-test-")).resolve()
-    folder.chmod(0o755)
-    return folder
 
 
 @pytest.fixture(scope="session")
@@ -57,13 +49,6 @@ def pytest_collection_modifyitems(config, items):
 @pytest.fixture
 def isolation(request):
     return request.config.getoption("isolation")
-
-
-def make_caller(program, uid, isolation):
-    base = open_folder()
-    yield Cordon(program, base, uid, isolation)
-    subprocess.run(["chmod", "-R", "u+rwX", base], check=False)
-    subprocess.run(["rm", "-rf", base], check=True)
 
 
 @pytest.fixture(params=CALLERS)

@@ -3,6 +3,7 @@ import json
 import os
 import pathlib
 import subprocess
+import tempfile
 import time
 
 import jsonschema
@@ -115,3 +116,16 @@ class Cordon:
 
     def record(self):
         return self.records()[-1]
+
+
+def open_folder():
+    folder = pathlib.Path(tempfile.mkdtemp(prefix="cordon-test-")).resolve()
+    folder.chmod(0o755)
+    return folder
+
+
+def make_caller(program, uid, isolation):
+    base = open_folder()
+    yield Cordon(program, base, uid, isolation)
+    subprocess.run(["chmod", "-R", "u+rwX", base], check=False)
+    subprocess.run(["rm", "-rf", base], check=True)

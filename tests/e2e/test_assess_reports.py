@@ -6,7 +6,7 @@ import json
 import pytest
 
 from assessing import decide, request
-from conftest import make_caller
+from harness import make_caller
 
 
 @pytest.fixture(scope="module")

@@ -11,8 +11,7 @@ import subprocess
 
 import pytest
 
-from conftest import make_caller, open_folder
-from harness import BUILD, KERNEL, ORDINARY_UID, PATH, ROOT, said
+from harness import BUILD, KERNEL, ORDINARY_UID, PATH, ROOT, make_caller, open_folder, said
 
 PREFIX = "opt/my tools"
 NEED_CGROUPS = {"cgroup-limits", "memory-cap", "cpus"}

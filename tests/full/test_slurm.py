@@ -5,8 +5,7 @@ import pytest
 
 from batching import count_lines, results_in, sh, text_of
 from cluster import cluster
-from conftest import make_caller
-from harness import said, wait_for
+from harness import make_caller, said, wait_for
 from sealed import sealed
 
 # An ordinary caller may have no cgroup here.
