@@ -2,11 +2,15 @@
 import concurrent.futures
 import contextlib
 import json
+import os
 import pathlib
 import random
+import re
 import subprocess
+import threading
+import time
 
-from scene import Sleeper, cgroups_of, leases, read_of_processes
+from scene import Sleeper, cgroups_of, descendants, finish, leases, read_of_processes, started
 
 JOBS, AT_ONCE, KILLED_SHARE = 1000, 32, 0.3
 
@@ -47,3 +51,51 @@ def test_a_thousand_jobs_leave_nothing_after_gc(cordon):
             if f"{build}/cordon-init" in maps or f"{build}/cordon\n" in maps] == []
     assert cgroups_of(*(record["id"] for record in records)) == []
     assert mounts.read_text() == mounts_before
+
+
+MIXED = [
+    (0, "true", {}), (3, "cat input; exit 3", {}), (0, "cp input result", {}),
+    (123, "cp /bin/true program", {}), (139, "kill -SEGV $$", {}), (0, "(setsid sleep 50 &)", {}),
+    (124, "sleep 50", {"timeout": "20ms"}), (137, "head -c 200K /dev/zero", {"output": "100K"}),
+    (1, "head -c 2M /dev/zero > /tmp/big", {"disk": "1M"}), (127, "exec no-such-command", {}),
+    (137, "dd if=/dev/zero of=/dev/null bs=30M count=999", {"memory": "8M"}),
+    (2, "getent hosts other.test", {}), (0, "getent hosts api.test", {}),
+]
+
+
+def holdings(batch):
+    """Of a batch between two jobs."""
+    processes = [pathlib.Path(f"/proc/{pid}") for pid in [batch.pid, *descendants(batch.pid)]]
+    statuses = [(process / "status").read_text() for process in processes]
+    return {
+        "processes": len(processes),
+        "descriptors": sum(len(os.listdir(process / "fd")) for process in processes),
+        "mounts": (processes[0] / "mountinfo").read_text().count("\n"),
+        "KiB": sum(int(re.search(r"RssAnon:\s*(\d+)", status)[1]) for status in statuses),
+    }
+
+
+def test_mixed_jobs_leave_descriptors_mounts_cgroups_and_memory_flat(net):
+    """SOAK_JOBS sets their number."""
+    chance, samples, ids = random.Random(1), [], []
+    per_round = int(os.environ.get("SOAK_JOBS", "1000")) // 5
+    with started(net, "batch", "-", "--jobs=2", "--out=out", "--allow-host=api.test",
+                 "--no-quarantine") as batch:
+        for _ in range(5):
+            jobs = chance.choices(MIXED, k=per_round)
+            lines = [json.dumps({"id": status, "command": ["sh", "-c", script], "limits": limits,
+                                 "files": {"input": "text"}}) for status, script, limits in jobs]
+            threading.Thread(target=print, args=lines,
+                             kwargs={"sep": "\n", "file": batch.stdin, "flush": True}).start()
+            for _ in jobs:
+                result = json.loads(batch.stdout.readline())
+                assert result["status"] == result["id"], result
+                assert result["record"]["cleanup"]["verdict"] == "pass"
+                ids.append(result["record"]["id"])
+            time.sleep(0.5)
+            samples.append({**holdings(batch), "cgroups": len(cgroups_of(*ids))})
+        assert finish(batch).returncode == 0
+    print(*samples, sep="\n")
+    first, last = samples[0], samples[-1]
+    assert last.pop("KiB") < first.pop("KiB") + 1024
+    assert last == first and not last["cgroups"] and not leases(net)
