@@ -11,7 +11,7 @@
 #include "verify/check.h"
 
 #define FORCED_TIMEOUT_MS 300
-#define FORCED_TIMEOUT_OF_ENGINE_MS 1500
+#define SLOW_FORCED_TIMEOUT_MS 1500
 
 /* Whether anything arrived, which is then removed. */
 static bool take_arrivals(const struct lab *lab)
@@ -107,12 +107,18 @@ static bool run_daemon(const struct hearing *hearing, struct trial *subject, siz
 {
     AUTO_TRIAL struct trial control;
     struct limits limits = { .of[LIMIT_TIMEOUT] = hearing_has_engine(hearing)
-                                                      ? FORCED_TIMEOUT_OF_ENGINE_MS
+                                                      ? SLOW_FORCED_TIMEOUT_MS
                                                       : FORCED_TIMEOUT_MS };
     bool forced = !strstr(hearing->check->probe, "} 0");
     hearing_try(hearing, true, "daemon {mark} 0", NULL, &control);
     size_t left = end_survivors(hearing->lab);
     hearing_try(hearing, false, hearing->check->probe, forced ? &limits : NULL, subject);
+    /* On a slow machine the timeout can come before the probe has started. */
+    if (forced && !subject->answer && limits.of[LIMIT_TIMEOUT] < SLOW_FORCED_TIMEOUT_MS) {
+        limits.of[LIMIT_TIMEOUT] = SLOW_FORCED_TIMEOUT_MS;
+        trial_free(subject);
+        hearing_try(hearing, false, hearing->check->probe, &limits, subject);
+    }
     /* Another sandbox may return while its processes are still being killed. */
     pid_t pid;
     for (int tries = 0;
