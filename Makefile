@@ -72,7 +72,7 @@ test-boundaries: all vm-kernel
 test-full: all vm-kernel slurm
 	@tools/need test guest deb shells
 	@ninja -C build mutated
-	$(PYTEST) tests/full
+	$(PYTEST) -n 2 --dist loadfile tests/full
 
 test-aarch64: aarch64
 	@tools/need test cross-guest

@@ -10,3 +10,8 @@ def guest():
         assert booted.root.output("stat -fc %T /sys/fs/cgroup") == "cgroup2fs"
         assert "/session-" in booted.user.output("cat /proc/self/cgroup")
         yield booted
+
+
+def pytest_collection_modifyitems(items):
+    """The longest file starts first, so that neither worker ends long after the other."""
+    items.sort(key=lambda item: item.path.name != "test_vm.py")

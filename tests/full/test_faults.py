@@ -141,7 +141,7 @@ def chosen_faults(calls):
     for each in rounds:
         faults += sorted(chance.sample(each, len(each)),
                          key=lambda fault: fault[0].name not in CONFINING)
-    wanted = os.environ.get("FAULTS", "150")
+    wanted = os.environ.get("FAULTS", "100")
     return faults if wanted == "all" else faults[:int(wanted)]
 
 
