@@ -26,18 +26,20 @@ struct pool {
     struct pollfd *waits; /* the seats, the input, the signals */
 };
 
+static uint64_t count_cpus(void)
+{
+    cpu_set_t usable;
+    return sched_getaffinity(0, sizeof(usable), &usable) == 0 ? (uint64_t)CPU_COUNT(&usable) : 1;
+}
+
 static uint64_t count_seats(const struct batch_order *order)
 {
     uint64_t most = order->job.plan->limits.of[LIMIT_CONCURRENCY];
-    cpu_set_t usable;
     if (order->jobs > most)
         notify(order->job.notifier,
                "jobs run %" PRIu64 " at once, the concurrency limit; raise it with --concurrency",
                most);
-    if (order->jobs)
-        return MIN(order->jobs, most);
-    bool known = sched_getaffinity(0, sizeof(usable), &usable) == 0;
-    return MIN(known ? (uint64_t)CPU_COUNT(&usable) : 1, most);
+    return MIN(order->jobs ? order->jobs : count_cpus(), most);
 }
 
 /* It lets go of the results, so that their lock ends with the batch. */
@@ -176,6 +178,7 @@ int batch_run(struct batch *batch, struct error *err)
     if (batch_survey(batch, err) < 0 || job_foresee(&batch->order.job, err) < 0)
         return -1;
     size_t count = count_seats(&batch->order);
+    batch->order.job.cpus_are_busy = count >= count_cpus();
     AUTO_FREE struct seat *seats = xcalloc(count, sizeof(*seats));
     AUTO_FREE struct pollfd *waits = xcalloc(count + 2, sizeof(*waits));
     struct pool pool = { batch, seats, count, 0, waits };

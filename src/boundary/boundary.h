@@ -39,7 +39,8 @@ struct boundary_order {
     const struct image *image; /* NULL for the host's own system */
     const struct state *state;
     const struct notifier *notifier;
-    bool wants_workspace;    /* open_workspace will be called */
+    bool cpus_are_busy;   /* with the caller's other jobs, so no thread would speed this one up */
+    bool wants_workspace; /* open_workspace will be called */
     struct hosting *hosting; /* NULL but for an outer sandbox */
 };
 

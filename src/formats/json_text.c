@@ -46,20 +46,6 @@ void json_set_bytes(json_t *object, const char *key, const char *data, size_t si
     json_object_set_new(object, exact_key, json_string_nocheck(encoded));
 }
 
-static int collect(const char *data, size_t size, void *out)
-{
-    buffer_add(out, data, size);
-    return 0;
-}
-
-void json_write_line(const json_t *value, struct buffer *out)
-{
-    /* It fails only for a value that could not be allocated. */
-    if (json_dump_callback(value, collect, out, JSON_ENSURE_ASCII | JSON_REAL_PRECISION(12)) < 0)
-        abort();
-    buffer_add(out, "\n", 1);
-}
-
 const char *json_field(const json_t *object, const char *key)
 {
     return json_string_value(json_object_get(object, key));

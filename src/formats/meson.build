@@ -4,6 +4,7 @@ sources += files(
   'digest.c',
   'encoding.c',
   'json_text.c',
+  'json_write.c',
   'read_json.c',
   'read_yaml.c',
   'tree.c',

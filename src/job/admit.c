@@ -69,6 +69,7 @@ static int choose_boundary(struct job *job, struct error *err)
         .image = job->image,
         .state = order->state,
         .notifier = order->notifier,
+        .cpus_are_busy = order->cpus_are_busy,
         .wants_workspace = job_wants_workspace(order),
     };
     job->boundary = kind->open(&wanted, err);

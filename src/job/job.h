@@ -50,6 +50,7 @@ struct job_order {
     const struct strings *own_paths; /* the caller's results, left out of the inputs; or NULL */
     struct job_id id;                /* empty for a new one */
     bool despite_pause;              /* for cordon's own canary */
+    bool cpus_are_busy;              /* with the caller's other jobs */
     const struct image *image;       /* the plan's, if the caller has it open already; else NULL */
     const char *destination;         /* canonical, or NULL */
     int record_fd;                   /* gets a copy of the record; or -1 */

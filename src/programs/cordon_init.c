@@ -1,7 +1,8 @@
 /* PID 1 inside a job: static, and with no library but libc. */
 #include "boundary/init/init.h"
 
-int main(void)
+int main(int argc, char **argv)
 {
-    return init_main();
+    (void)argv;
+    return init_main(argc > 1);
 }

@@ -12,6 +12,7 @@ foreach name : [
   'channel',
   'exchange',
   'filter',
+  'json_write',
   'terminal_filter',
   'secrets',
   'share',

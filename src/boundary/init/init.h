@@ -25,6 +25,7 @@ struct door {
 
 struct init {
     int scratch_fd, workspace_fd, proc_fd, network_fd;
+    bool one_thread;
     pthread_t network_maker;
     struct error network_error;
     bool low_ports_open;
@@ -87,7 +88,7 @@ step_handler step_host_engine, step_rlimit, step_pin_cpu, step_terminal, step_va
 void watch_job(const struct init *init, pid_t job, int children_fd, uint64_t deadline_ms);
 
 /* steps.c */
-int init_main(void);
+int init_main(bool one_thread);
 int init_report(struct report report, const struct message_fds *fds);
 /* Waits for the supervisor's next order, which must bring `count` descriptors. */
 int init_receive(struct message_fds *fds, size_t count, struct error *err);

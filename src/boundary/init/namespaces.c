@@ -53,7 +53,7 @@ static void *make_network(void *context)
 }
 
 /* A network namespace takes as long to make as all the mounts, so a thread makes it meanwhile. */
-int namespaces_begin(struct init *init, struct error *err)
+static int start_network_maker(struct init *init, struct error *err)
 {
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
@@ -65,8 +65,15 @@ int namespaces_begin(struct init *init, struct error *err)
         pthread_attr_setaffinity_np(&attributes, sizeof(others), &others);
     }
     errno = pthread_create(&init->network_maker, &attributes, make_network, init);
-    if (errno)
-        return error_errno(err, "start a thread");
+    return errno ? error_errno(err, "start a thread") : 0;
+}
+
+int namespaces_begin(struct init *init, struct error *err)
+{
+    if (init->one_thread)
+        make_network(init);
+    else if (start_network_maker(init, err) < 0)
+        return -1;
     if (unshare_patiently(CLONE_NEWNS | CLONE_NEWIPC | CLONE_NEWUTS) < 0)
         return error_errno(err, "make the job's mount, IPC and UTS namespaces");
     if (sethostname(JOB_HOSTNAME, strlen(JOB_HOSTNAME)) < 0 || setdomainname("", 0) < 0)
@@ -77,7 +84,8 @@ int namespaces_begin(struct init *init, struct error *err)
 int step_enter_network(struct init *init, const struct step *step, struct error *err)
 {
     (void)step;
-    pthread_join(init->network_maker, NULL);
+    if (!init->one_thread)
+        pthread_join(init->network_maker, NULL);
     if (init->network_fd < 0) {
         *err = init->network_error;
         return -1;

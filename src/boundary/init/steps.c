@@ -71,13 +71,14 @@ static int read_step(struct reader *reader, struct step *step, struct error *err
     return 0;
 }
 
-static int follow_steps(struct error *err)
+static int follow_steps(bool one_thread, struct error *err)
 {
     static struct reader reader;
     static struct init init = {
         .network_fd = -1, .scratch_fd = -1, .workspace_fd = -1, .proc_fd = -1, .input_fd = -1
     };
     struct step step;
+    init.one_thread = one_thread;
     umask(0);
     if (fcntl(INIT_CONTROL_FD, F_SETFD, FD_CLOEXEC) < 0 || setsid() < 0)
         return error_errno(err, "detach from the caller");
@@ -90,12 +91,12 @@ static int follow_steps(struct error *err)
     return 0;
 }
 
-int init_main(void)
+int init_main(bool one_thread)
 {
     struct error err;
     if (getpid() != 1)
         return 2;
-    if (follow_steps(&err) == 0)
+    if (follow_steps(one_thread, &err) == 0)
         return 0;
     struct report failure = { .kind = REPORT_FAILED, .value = err.code };
     memcpy(failure.text, err.text, strlen(err.text));

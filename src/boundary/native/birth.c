@@ -31,12 +31,14 @@
 struct birth {
     int program_fd;
     const int *fds;
+    bool one_thread;
 };
 
 static int become_init(void *context)
 {
-    static const char *const argv[] = { "cordon-init", NULL }, *const environment[] = { NULL };
+    static const char *const environment[] = { NULL };
     const struct birth *birth = context;
+    const char *const argv[] = { "cordon-init", birth->one_thread ? "one-thread" : NULL, NULL };
     int program = fcntl(birth->program_fd, F_DUPFD_CLOEXEC, 16);
     if (program >= 0 && privileges_keep_for_exec() == 0 && child_arrange(birth->fds, 5) == 0)
         syscall(SYS_execveat, program, "", argv, environment, AT_EMPTY_PATH);
@@ -72,7 +74,7 @@ static int clone_init(struct native *native, const int fds[5], struct error *err
     AUTO_CLOSE int program = open(path, O_PATH | O_CLOEXEC);
     if (program < 0)
         return error_errno(err, "open %s", path);
-    struct birth birth = { program, fds };
+    struct birth birth = { program, fds, native->boundary.order.cpus_are_busy };
     pid_t pid = clone_namespaces(native, &birth);
     /* Namespaces are freed some time after their last holder, so a cap may lift by itself. */
     for (int tries = 0; pid < 0 && errno == ENOSPC && tries < 50 && !namespaces_obstacle();

@@ -79,8 +79,8 @@ static const char *const granted[] = {
 struct listing {
     struct feed *feed;
     const struct provisions *provisions;
-    struct strings top;  /* the names in the host's /etc */
-    struct strings made; /* folders that the job's /etc has so far */
+    const struct strings *top; /* the names in the host's /etc */
+    struct strings made;       /* folders that the job's /etc has so far */
 };
 
 static void make_parent(struct listing *listing, const char *path)
@@ -124,6 +124,21 @@ static void list_names(const char *path, struct strings *names)
         strings_add(names, entry->d_name);
 }
 
+/* A batch's worker lists it again only when it has changed. Each name is looked at before use. */
+static const struct strings *names_at_top(void)
+{
+    static struct strings names;
+    static struct timespec listed;
+    struct stat now = { 0 };
+    if (stat("/etc", &now) < 0 || !names.count || now.st_ctim.tv_sec != listed.tv_sec ||
+        now.st_ctim.tv_nsec != listed.tv_nsec) {
+        strings_free(&names);
+        list_names("/etc", &names);
+        listed = now.st_ctim;
+    }
+    return &names;
+}
+
 static void grant_matches(struct listing *listing, const char *folder, const char *pattern,
                           bool hide)
 {
@@ -138,7 +153,7 @@ static void grant_matches(struct listing *listing, const char *folder, const cha
     AUTO_STRINGS struct strings names = { 0 };
     if (!at_top)
         list_names(folder, &names);
-    VECTOR_EACH (name, at_top ? &listing->top : &names) {
+    VECTOR_EACH (name, at_top ? listing->top : &names) {
         if ((**name != *part && *part != '*') || fnmatch(part, *name, 0) != 0)
             continue;
         AUTO_FREE char *below = path_join(folder, *name);
@@ -150,7 +165,7 @@ static void grant_from_host(struct listing *listing)
 {
     make_parent(listing, "etc/ssl/openssl.cnf");
     feed_text(listing->feed, STEP_TEXT, "etc/ssl/openssl.cnf", openssl_settings);
-    list_names("/etc", &listing->top);
+    listing->top = names_at_top();
     for (size_t i = 0; i < ARRAY_LEN(granted); i++) {
         bool hide = *granted[i] == '!';
         grant_matches(listing, "/etc", granted[i] + hide, hide);
@@ -173,6 +188,5 @@ void native_lay_out_etc(struct feed *feed, const struct provisions *provisions, 
     feed_text(feed, STEP_SYMLINK, "etc/mtab", "/proc/self/mounts");
     if (from_host)
         grant_from_host(&listing);
-    strings_free(&listing.top);
     strings_free(&listing.made);
 }
