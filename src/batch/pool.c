@@ -1,4 +1,5 @@
-/* The local engine: hands lines to workers, which it starts as they are needed. */
+/* The local engine: hands lines to workers, which it starts as they are needed. There are more
+ * workers than jobs at once, so that one builds a sandbox while another clears one away. */
 #include <errno.h>
 #include <inttypes.h>
 #include <sched.h>
@@ -17,12 +18,14 @@ struct seat {
     int socket;            /* -1 while it has no worker */
     uint64_t number;       /* of the line that it works on; or 0 */
     struct buffer request; /* for that line */
+    bool running;          /* its command has not exited yet */
 };
 
 struct pool {
     struct batch *batch;
     struct seat *seats;
     size_t count, busy;
+    size_t most_running, running;
     struct pollfd *waits; /* the seats, the input, the signals */
 };
 
@@ -32,7 +35,7 @@ static uint64_t count_cpus(void)
     return sched_getaffinity(0, sizeof(usable), &usable) == 0 ? (uint64_t)CPU_COUNT(&usable) : 1;
 }
 
-static uint64_t count_seats(const struct batch_order *order)
+static uint64_t count_jobs(const struct batch_order *order)
 {
     uint64_t most = order->job.plan->limits.of[LIMIT_CONCURRENCY];
     if (order->jobs > most)
@@ -49,7 +52,7 @@ static _Noreturn void become_worker(struct pool *pool, int socket)
         close_fd(&pool->seats[i].socket);
     close_fd(&pool->batch->results_fd);
     if (prctl(PR_SET_PDEATHSIG, (unsigned long)SIGNAL_KILL_JOB, 0UL, 0UL, 0UL) == 0)
-        worker_serve(pool->batch, socket);
+        worker_serve(pool->batch, socket, pool->count > pool->most_running);
     _exit(0);
 }
 
@@ -87,17 +90,24 @@ static int assign(struct pool *pool, const struct batch_line *line, struct error
     buffer_add(&seat->request, &request, sizeof(request));
     buffer_add(&seat->request, line->text, line->size);
     seat->number = line->number;
+    seat->running = true;
     pool->busy++;
+    pool->running++;
     /* A worker that has died shows when its reply is read. */
     write_all(seat->socket, seat->request.data, seat->request.size);
     return 0;
+}
+
+static bool has_room(const struct pool *pool)
+{
+    return pool->busy < pool->count && pool->running < pool->most_running;
 }
 
 static int fill_seats(struct pool *pool, struct error *err)
 {
     struct batch_line line;
     int found = 0;
-    while (pool->busy < pool->count && (found = batch_next(pool->batch, &line, err)) > 0)
+    while (has_room(pool) && (found = batch_next(pool->batch, &line, err)) > 0)
         if ((line.fault ? results_add_error(pool->batch, &line, NULL, line.fault, err)
                         : assign(pool, &line, err)) < 0)
             return -1;
@@ -121,10 +131,14 @@ static int report_death(struct pool *pool, const struct seat *seat, uint64_t num
 static int take_reply(struct pool *pool, struct seat *seat, bool dismissed, struct error *err)
 {
     struct worker_reply reply;
+    bool begun = read_full(seat->socket, &reply, sizeof(reply)) == sizeof(reply);
+    pool->running -= seat->running;
+    seat->running = false;
+    if (begun && reply.early)
+        return 0;
     uint64_t number = seat->number;
     pool->busy -= number != 0;
     seat->number = 0;
-    bool begun = read_full(seat->socket, &reply, sizeof(reply)) == sizeof(reply);
     AUTO_FREE char *text = begun ? xcalloc(reply.size + 1, 1) : NULL;
     if (!begun || read_full(seat->socket, text, reply.size) != (ssize_t)reply.size) {
         bury(seat);
@@ -142,7 +156,7 @@ static int take_turn(struct pool *pool, struct error *err)
 {
     struct batch *batch = pool->batch;
     struct pollfd *input = &pool->waits[pool->count], *signals = input + 1;
-    bool hungry = pool->busy < pool->count && !batch->reader.ended;
+    bool hungry = has_room(pool) && !batch->reader.ended;
     for (size_t i = 0; i < pool->count; i++)
         pool->waits[i] = (struct pollfd){ pool->seats[i].socket, POLLIN, 0 };
     *input = (struct pollfd){ hungry ? batch->order.input_fd : -1, POLLIN, 0 };
@@ -177,11 +191,14 @@ int batch_run(struct batch *batch, struct error *err)
 {
     if (batch_survey(batch, err) < 0 || job_foresee(&batch->order.job, err) < 0)
         return -1;
-    size_t count = count_seats(&batch->order);
-    batch->order.job.cpus_are_busy = count >= count_cpus();
+    size_t jobs = count_jobs(&batch->order);
+    uint64_t most = batch->order.job.plan->limits.of[LIMIT_CONCURRENCY];
+    /* One at a time keeps the order of the lines. */
+    size_t count = jobs == 1 ? 1 : MIN(2 * jobs, most);
+    batch->order.job.cpus_are_busy = jobs >= count_cpus();
     AUTO_FREE struct seat *seats = xcalloc(count, sizeof(*seats));
     AUTO_FREE struct pollfd *waits = xcalloc(count + 2, sizeof(*waits));
-    struct pool pool = { batch, seats, count, 0, waits };
+    struct pool pool = { batch, seats, count, .most_running = jobs, .waits = waits };
     for (size_t i = 0; i < count; i++)
         seats[i].socket = -1;
     int result = 0;

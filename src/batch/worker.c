@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <sys/signalfd.h>
 
+#include "base/clock.h"
 #include "base/fd.h"
 #include "batch/task.h"
 #include "formats/json_text.h"
@@ -12,9 +13,14 @@
 #include "record/pause.h"
 #include "secrets/secrets.h"
 
+/* Looking for orphans opens the lease of every other worker's job. */
+#define REAP_EVERY_MS 1000
+
 struct worker {
     const struct batch *batch;
     int socket;
+    bool replies_early;
+    uint64_t reap_at;
     int stopped_by; /* a signal that was meant for the whole batch */
 };
 
@@ -37,6 +43,13 @@ static void keep_notice(void *notices, const char *text)
 {
     AUTO_FREE char *masked = secret_mask(text);
     json_array_append_new(notices, json_text(masked));
+}
+
+static void reply_early(void *context)
+{
+    const struct worker *worker = context;
+    static const struct worker_reply reply = { .early = true };
+    write_all(worker->socket, &reply, sizeof(reply));
 }
 
 static int open_input(const struct buffer *input, struct error *err)
@@ -79,6 +92,11 @@ static json_t *run_job(struct worker *worker, struct job_order order, const stru
     struct notifier notifier = { keep_notice, notices };
     struct job job;
     order.notifier = &notifier;
+    order.on_exit = worker->replies_early ? reply_early : NULL;
+    order.context = worker;
+    order.reaped_lately = clock_steady_ms() < worker->reap_at;
+    if (!order.reaped_lately)
+        worker->reap_at = clock_steady_ms() + REAP_EVERY_MS;
     job_run(&order, &job);
     int status = job_conclude(&job);
     if (check_counts(worker, &job, err) == 0) {
@@ -150,9 +168,9 @@ static int serve_line(struct worker *worker, const struct batch_line *line)
     return write_all(worker->socket, message.data, message.size);
 }
 
-void worker_serve(const struct batch *batch, int socket)
+void worker_serve(const struct batch *batch, int socket, bool replies_early)
 {
-    struct worker worker = { .batch = batch, .socket = socket };
+    struct worker worker = { .batch = batch, .socket = socket, .replies_early = replies_early };
     struct worker_request request;
     while (read_full(socket, &request, sizeof(request)) == sizeof(request)) {
         AUTO_FREE char *text = xcalloc(request.size + 1, 1);

@@ -14,8 +14,9 @@ struct worker_reply {
     struct answer answer;
     uint64_t size;
     int signal; /* if that is why */
+    bool early; /* only says that the command has exited: the real reply is to come */
 };
 
 /* Returns when the batch has shut its side. Shutting it and then sending SIGNAL_KILL_JOB ends the
  * running job with no result. */
-void worker_serve(const struct batch *batch, int socket);
+void worker_serve(const struct batch *batch, int socket, bool replies_early);

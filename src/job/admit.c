@@ -103,7 +103,11 @@ int job_take_lease(struct job *job, struct error *err)
     const struct state *state = job->order.state;
     if (job->lease.fd >= 0)
         return 0;
-    reap_in_passing(state, &job->id, job->order.notifier);
+    if (!job->order.reaped_lately)
+        reap_in_passing(state, job->order.notifier);
+    /* One job in 256. */
+    if (ends_with(job->id.text, "00"))
+        store_prune_sparingly(state);
     if (lease_create(state, job->id, &job->lease, err) < 0)
         return -1;
     json_t *facts =

@@ -53,6 +53,8 @@ static int start(struct job *job, struct error *err)
 static void stop(struct job *job)
 {
     struct attendant *attendant = job->order.attendant;
+    if (job->order.on_exit && job->outcome.status == OUTCOME_EXITED)
+        job->order.on_exit(job->order.context);
     if (attendant)
         attendant->withdraw(attendant);
     if (job->boundary)

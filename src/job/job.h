@@ -51,16 +51,20 @@ struct job_order {
     struct job_id id;                /* empty for a new one */
     bool despite_pause;              /* for cordon's own canary */
     bool cpus_are_busy;              /* with the caller's other jobs */
-    const struct image *image;       /* the plan's, if the caller has it open already; else NULL */
-    const char *destination;         /* canonical, or NULL */
-    int record_fd;                   /* gets a copy of the record; or -1 */
-    progress_shower *show_progress;  /* or NULL */
-    bool at_terminal;                /* say what is discarded, and what waits in quarantine */
+    bool reaped_lately;        /* the caller's last job looked for orphans, so this one need not */
+    const struct image *image; /* the plan's, if the caller has it open already; else NULL */
+    const char *destination;   /* canonical, or NULL */
+    int record_fd;             /* gets a copy of the record; or -1 */
+    progress_shower *show_progress; /* or NULL */
+    bool at_terminal;               /* say what is discarded, and what waits in quarantine */
     struct console_options console;
     int signal_fd;             /* a signalfd for job_signals(), or -1 */
     const struct state *state; /* NULL if it could not be opened */
     const struct notifier *notifier;
     struct attendant *attendant; /* or NULL */
+    /* Called if the command ends by itself, before the job is cleared away; or NULL. */
+    void (*on_exit)(void *context);
+    void *context;
 };
 
 enum outcome_status {

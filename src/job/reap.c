@@ -130,8 +130,7 @@ int reap_orphans(const struct state *state, json_t *reaped, struct error *err)
     return result;
 }
 
-void reap_in_passing(const struct state *state, const struct job_id *own,
-                     const struct notifier *notifier)
+void reap_in_passing(const struct state *state, const struct notifier *notifier)
 {
     json_auto_t *reaped = json_array();
     AUTO_STRINGS struct strings ids = { 0 };
@@ -147,8 +146,6 @@ void reap_in_passing(const struct state *state, const struct job_id *own,
         if (strcmp(json_string_value(field(job, "cleanup", "verdict")), "pass") != 0)
             notify(notifier, "cannot prove that the earlier job %s is gone; see its record in %s",
                    json_string_value(json_object_get(job, "id")), state->path);
-    if (ends_with(own->text, "00"))
-        store_prune_sparingly(state);
 }
 
 static int signal_supervisor(const struct lease *lease, struct error *err)

@@ -16,6 +16,5 @@ int job_kill(const struct state *state, const char *id, struct error *err);
 int reap_orphans(const struct state *state, json_t *reaped, struct error *err);
 /* The same for one job, if it is orphaned. */
 int reap_one(const struct state *state, const char *id, json_t *reaped, struct error *err);
-/* The same before a job, which it never fails. One job in 256 also prunes the records. */
-void reap_in_passing(const struct state *state, const struct job_id *own,
-                     const struct notifier *notifier);
+/* The same before a job, which it never fails. */
+void reap_in_passing(const struct state *state, const struct notifier *notifier);

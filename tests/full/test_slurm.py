@@ -66,7 +66,7 @@ def test_a_node_that_goes_down_midway_loses_and_doubles_nothing(slurm):
     assert 0 < sum(each["node"]["name"] == "two" for each in results) < 60
     assert {each["node"]["verify"] for each in results} == {"waived"}
     # The requeued task went on where it was: only the jobs that were cut off ran again.
-    assert 120 <= len(list(net.state.glob("records/*"))) <= 122
+    assert 120 <= len(list(net.state.glob("records/*"))) <= 124
 
 
 def test_ctrl_c_cancels_the_array_and_a_killed_batch_is_taken_over(slurm):
