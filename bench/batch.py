@@ -44,11 +44,11 @@ def memory(scratch: Path) -> None:
     with subprocess.Popen(cordon("batch", "-", f"--jobs={CORES}"), stdin=subprocess.PIPE,
                           stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as batch:
         assert batch.stdin and batch.stdout
-        for lines in 10_000, 100_000:
+        for lines in 10_000, 30_000:
             with subprocess.Popen(["cat", write_batch(scratch / "jobs.jsonl", lines - answered)],
                                   stdout=batch.stdin):
                 for answered in range(answered + 1, lines + 1):
                     assert json.loads(batch.stdout.readline())["status"] == 0
             peaks.append(peak_kib(batch.pid))
-    print(f"{'batch: peak memory after 100,000 jobs':<44} {peaks[1] / peaks[0]:5.2f}x 10,000 jobs  "
+    print(f"{'batch: peak memory after 30,000 jobs':<44} {peaks[1] / peaks[0]:5.2f}x 10,000 jobs  "
           f"({peaks[1]} against {peaks[0]} KiB)", flush=True)
