@@ -189,7 +189,7 @@ static void dismiss(struct pool *pool)
 
 int batch_run(struct batch *batch, struct error *err)
 {
-    if (batch_survey(batch, err) < 0 || job_foresee(&batch->order.job, err) < 0)
+    if (batch_survey(batch, err) < 0)
         return -1;
     size_t jobs = count_jobs(&batch->order);
     uint64_t most = batch->order.job.plan->limits.of[LIMIT_CONCURRENCY];
@@ -201,7 +201,8 @@ int batch_run(struct batch *batch, struct error *err)
     struct pool pool = { batch, seats, count, .most_running = jobs, .waits = waits };
     for (size_t i = 0; i < count; i++)
         seats[i].socket = -1;
-    int result = 0;
+    /* With a worker beside it, as every job will be: that decides where cgroups come from. */
+    int result = hire(&pool, seats, err) < 0 ? -1 : job_foresee(&batch->order.job, err);
     while (result == 0 && (pool.busy || !batch->reader.ended))
         result = take_turn(&pool, err);
     dismiss(&pool);

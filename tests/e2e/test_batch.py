@@ -204,6 +204,19 @@ def test_only_what_has_no_result_runs_again(caller, damage, reruns):
     assert len(list(caller.state.glob("records/*"))) == 4 + reruns
 
 
+def test_a_full_disk_stops_the_batch_and_loses_nothing(caller):
+    caller.write("jobs.jsonl", text_of(*echoes(20)))
+    (caller.folder / "small").mkdir()
+    own_user = [] if caller.is_root else ["--map-current-user", "--keep-caps"]
+    ran = caller.bare("unshare", "--mount", *own_user, "sh", "-c",
+                      'mount -t tmpfs -o size=16k none small; "$0" batch jobs.jsonl --results '
+                      'small/results.jsonl; echo $?; cp small/results.jsonl .', caller.program)
+    assert ran.stdout == "125\n" and "No space left on device" in said(ran)[-1]
+    assert 0 < count_lines(caller.folder / "results.jsonl") < 20
+    assert caller(*RESUMABLE).returncode == 0
+    assert [each["id"] for each in stored(caller)] == list(range(20))
+
+
 @pytest.mark.parametrize("name, content, cause", [
     ("jobs.jsonl", text_of(*echoes(1), sh("other"), sh("new")), "line 2 has changed"),
     ("jobs.jsonl", text_of(*echoes(1)), "1 line that this batch does not have"),

@@ -25,10 +25,9 @@ struct door {
 
 struct init {
     int scratch_fd, workspace_fd, proc_fd, network_fd;
-    bool one_thread;
     pthread_t network_maker;
     struct error network_error;
-    bool low_ports_open;
+    bool one_thread, low_ports_open;
     int resolver_fd;
     VECTOR(struct door) doors;
     struct strings writable; /* relative to the root */
