@@ -42,8 +42,8 @@ static char *place_of(const struct tool_call *call, const char *argument, struct
     char *place = workspace_place(given ? given : ".");
     if (!place)
         error_set(err,
-                  "%.200s is outside the sandbox's %s; give a path from there, or use "
-                  "sandbox_exec",
+                  "%.200s is outside the sandbox's %s; give a path from there, or reach it in "
+                  "a command of sandbox_exec",
                   given, JOB_WORKSPACE);
     return place;
 }
@@ -88,10 +88,13 @@ static json_t *execute(const struct tool_call *call, const struct strings *comma
 
 int sandbox_exec(const struct tool_call *call, struct result *result, struct error *err)
 {
-    AUTO_PLAN struct plan additions = { .workdir = place_of(call, "workdir", err) };
+    AUTO_PLAN struct plan additions = { 0 };
+    if (json_field(call->arguments, "workdir") &&
+        !(additions.workdir = place_of(call, "workdir", err)))
+        return -1;
     uint64_t most = call->ceiling->longest_life_ms, *timeout = &additions.limits.of[LIMIT_TIMEOUT];
     *timeout = call->ceiling->plan->limits.of[LIMIT_TIMEOUT];
-    if (!additions.workdir || arguments_timeout(call->arguments, most, timeout, err) < 0)
+    if (arguments_timeout(call->arguments, most, timeout, err) < 0)
         return -1;
     AUTO_STRINGS struct strings command = { 0 };
     add_shell(&command);

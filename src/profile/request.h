@@ -26,7 +26,8 @@ int request_plan(const struct request *request, const char *state_folder, struct
 /* For the gate alone: only the plan's `outputs` is settled, and its other grants are not looked at.
  */
 int request_plan_outputs(const struct request *request, struct plan *plan, struct error *err);
-/* For a job that runs already: the flags alone, vetted, with no profile and no defaults. */
+/* For a job that runs already: the flags alone, vetted, with no profile and no defaults. Its
+ * `workdir` is NULL unless one is given. */
 int request_plan_additions(const struct request *request, const char *state_folder,
                            struct plan *plan, struct error *err);
 /* The flags alone, not vetted. */

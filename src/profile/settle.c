@@ -210,6 +210,8 @@ int request_plan_additions(const struct request *request, const char *state_fold
 {
     AUTO_POLICIES struct policies policies = { 0 };
     draft_start(plan);
+    free(plan->workdir);
+    plan->workdir = NULL;
     if (request_apply(request, plan, err) < 0 || policies_load(&policies, err) < 0 ||
         paths_settle(plan, state_folder, err) < 0)
         return -1;

@@ -128,8 +128,9 @@ json_t *session_exec(const struct session *session, const struct strings *comman
         AUTO_FREE char *text = xformat("%s=%s", variable->name, variable->value);
         feed_text(&details, DETAIL_VARIABLE, text, NULL);
     }
-    if (additions->workdir && *additions->workdir) {
-        AUTO_FREE char *folder = path_join(JOB_WORKSPACE, additions->workdir);
+    if (additions->workdir) {
+        AUTO_FREE char *folder = *additions->workdir ? path_join(JOB_WORKSPACE, additions->workdir)
+                                                     : xstrdup(JOB_WORKSPACE);
         AUTO_FREE char *variable = xformat("PWD=%s", folder);
         feed_text(&details, DETAIL_FOLDER, folder, NULL);
         feed_text(&details, DETAIL_VARIABLE, variable, NULL);
