@@ -4,6 +4,7 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "formats/json_text.h"
+#include "job/steps.h"
 #include "mcp/tools.h"
 #include "mcp/tray.h"
 
@@ -12,17 +13,29 @@
 
 extern const char mcp_plots_text[];
 
-/* The source's path follows the words. Python is unbuffered, so that what it printed before a
- * timeout is not lost. A compiled program lies outside the workspace, where it is no output. */
+/* The program lies outside the workspace, where it is no output. */
+static const char compile_and_run[] =
+    "cc -O2 -pthread -o /tmp/run_code \"$0\" -x c - -lm <<END && exec /tmp/run_code\n"
+    "#include <stdio.h>\n"
+    "__attribute__((constructor)) static void by_line(void) { setvbuf(stdout, 0, _IOLBF, 0); }\n"
+    "END\n";
+
+/* The sources' paths follow the words. Python and C do not hold back their output, so what they
+ * printed before a timeout or a crash is not lost. */
 static const struct language {
-    const char *name, *source, *words[4];
+    const char *name, *sources[3], *words[4];
 } languages[] = {
-    { "python", SOURCE ".py", { "python3", "-B", "-u" } },
-    { "node", SOURCE ".cjs", { "node" } },
-    { "shell", SOURCE ".sh", { NULL } },
-    { "c",
-      SOURCE ".c",
-      { "sh", "-c", "cc -O2 -pthread -o /tmp/run_code \"$0\" -lm && exec /tmp/run_code" } },
+    { "python", { SOURCE ".py" }, { "python3", "-B", "-u" } },
+    { "node", { SOURCE ".cjs" }, { "node" } },
+    { "shell", { SOURCE ".sh" }, { NULL } },
+    { "c", { SOURCE ".c" }, { "sh", "-c", compile_and_run } },
+};
+
+/* It takes a parser to tell a module, and only the newest versions of Node ask theirs. */
+static const struct language script_or_module = {
+    "node",
+    { SOURCE ".cjs", SOURCE ".mjs" },
+    { "sh", "-c", "node --check \"$0\" 2>/dev/null && exec node \"$0\"; exec node \"$1\"" },
 };
 
 struct program {
@@ -46,20 +59,16 @@ void add_shell(struct strings *command)
     strings_add(command, "sh");
 }
 
-/* Only the newest versions of Node find that out for themselves. */
-static bool is_module(const char *code)
+static const struct language *language_of(const json_t *arguments)
 {
-    static const char *const signs[] = { "import ", "import{", "export ", "await ", "for await" };
-    for (const char *line = code; *line; line += strcspn(line, "\n"), line += *line == '\n') {
-        for (size_t i = 0; i < ARRAY_LEN(signs); i++)
-            if (strncmp(line, signs[i], strlen(signs[i])) == 0)
-                return true;
-        size_t length = strcspn(line, "\n");
-        if (!strchr(" \t/", *line) && memmem(line, length, "await ", 6) &&
-            !memmem(line, length, "async", 5))
-            return true;
-    }
-    return false;
+    const char *code = json_field(arguments, "code");
+    if (json_field_is(arguments, "language", "node") &&
+        (strstr(code, "import") || strstr(code, "export") || strstr(code, "await")))
+        return &script_or_module;
+    const struct language *language = languages;
+    while (!json_field_is(arguments, "language", language->name))
+        language++;
+    return language;
 }
 
 static int add_plots(struct program *program, struct error *err)
@@ -75,21 +84,19 @@ static int add_plots(struct program *program, struct error *err)
 
 static int add_source(struct program *program, const json_t *arguments, struct error *err)
 {
-    const struct language *language = languages;
-    while (!json_field_is(arguments, "language", language->name))
-        language++;
-    const char *code = json_field(arguments, "code"), *source = language->source;
-    if (strcmp(language->name, "node") == 0 && is_module(code))
-        source = SOURCE ".mjs";
+    const struct language *language = language_of(arguments);
+    const char *code = json_field(arguments, "code");
     if (!*language->words)
         add_shell(&program->command);
     for (const char *const *word = language->words; *word; word++)
         strings_add(&program->command, *word);
-    strings_add(&program->command, source);
-    if (strcmp(language->name, "python") == 0 && strstr(code, "show(") &&
-        add_plots(program, err) < 0)
-        return -1;
-    return job_files_add(&program->files, source, code, strlen(code), err);
+    for (const char *const *source = language->sources; *source; source++) {
+        strings_add(&program->command, *source);
+        if (job_files_add(&program->files, *source, code, strlen(code), err) < 0)
+            return -1;
+    }
+    bool shows_plots = strcmp(language->name, "python") == 0 && strstr(code, "show(");
+    return shows_plots ? add_plots(program, err) : 0;
 }
 
 static int prepare(const struct tool_call *call, struct program *program, struct error *err)
@@ -105,9 +112,6 @@ static int prepare(const struct tool_call *call, struct program *program, struct
         if (job_files_add(&program->files, path, json_string_value(text), json_string_length(text),
                           err) < 0)
             return -1;
-    const char *own = program->command.items[program->command.count - 1];
-    if (json_object_get(json_object_get(call->arguments, "files"), path_name(own)))
-        return error_set(err, "%s is where the code goes; name that file otherwise", own);
     return 0;
 }
 
@@ -130,7 +134,11 @@ int run_code(const struct tool_call *call, struct result *result, struct error *
     struct job job;
     order.destination = tray.path;
     job_run(&order, &job);
-    result_add_command(result, job_conclude(&job), job.record, &job.console);
+    int status = job_conclude(&job);
+    /* The job's own advice is about its first word, which here is the shell. */
+    if (status == STATUS_NOT_FOUND && language_of(call->arguments) == &script_or_module)
+        job_advise_toolchain(&job, "node", false, &notifier);
+    result_add_command(result, status, job.record, &job.console);
     result_advise_timeout(result, program.plan.limits.of[LIMIT_TIMEOUT],
                           call->ceiling->plan->limits.of[LIMIT_TIMEOUT]);
     result_enclose_all(result, tray.fd, json_object_get(job.record, "outputs"));
