@@ -27,6 +27,21 @@ static void replace_lone_surrogates(char *text)
     }
 }
 
+/* JavaScript writes 1e20 in full, which no integer holds. Its sender waits for an answer too. */
+static json_t *parse(const char *text, size_t size, json_error_t *failure)
+{
+    size_t flags = JSON_DECODE_ANY | JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES;
+    json_t *value = json_loadb(text, size, flags, failure);
+    if (value || json_error_code(failure) != json_error_numeric_overflow)
+        return value;
+    value = json_loadb(text, size, flags | JSON_DECODE_INT_AS_REAL, failure);
+    const json_t *id = json_object_get(value, "id");
+    double number = json_real_value(id);
+    if (json_is_real(id) && number > -0x1p53 && number < 0x1p53)
+        json_object_set_new(value, "id", json_integer((json_int_t)number));
+    return value;
+}
+
 /* The parser's own message would quote the line, which may hold a secret. */
 static void take_line(struct buffer *line, line_receiver *receive, void *context)
 {
@@ -36,9 +51,7 @@ static void take_line(struct buffer *line, line_receiver *receive, void *context
     replace_lone_surrogates(line->data);
     json_error_t failure;
     struct error err = { 0 };
-    json_auto_t *value =
-        json_loadb(line->data + start, line->size - start,
-                   JSON_DECODE_ANY | JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, &failure);
+    json_auto_t *value = parse(line->data + start, line->size - start, &failure);
     if (!value)
         error_set(&err, "%s at byte %d; send one JSON message a line, in UTF-8",
                   json_error_code(&failure) == json_error_duplicate_key ? "a key is repeated"
