@@ -21,6 +21,19 @@ static void tell_reach(const struct plan *plan, struct buffer *text)
                       secret->host);
 }
 
+static void tell_files(const struct plan *plan, struct buffer *text)
+{
+    if (*plan->workdir)
+        buffer_format(text, " Programs start in /workspace/%s.", plan->workdir);
+    VECTOR_EACH (mount, &plan->mounts)
+        buffer_format(text, " It can read %s.", mount->target);
+    const struct strings *keep = &plan->outputs.keep;
+    for (size_t i = 0; i < keep->count; i++)
+        buffer_format(text, "%s %s%s",
+                      i ? "," : " Only these files, plots included, come back:", keep->items[i],
+                      i + 1 == keep->count ? "." : "");
+}
+
 char *briefing(const struct plan *plan)
 {
     struct buffer text = { 0 };
@@ -28,8 +41,7 @@ char *briefing(const struct plan *plan)
                   "Code runs in a disposable Linux sandbox, not as root. It can write in /tmp, "
                   "$HOME and /workspace, which starts %s.",
                   plan->inputs.count ? "as a copy of the operator's files" : "empty");
-    VECTOR_EACH (mount, &plan->mounts)
-        buffer_format(&text, " It can read %s.", mount->target);
+    tell_files(plan, &text);
     tell_reach(plan, &text);
     for (size_t i = 0; i < ARRAY_LEN(told_limits); i++)
         buffer_format(&text, "%s %s %s",

@@ -35,7 +35,7 @@ static const char *image_type(const struct buffer *bytes)
     for (size_t i = 0; i < ARRAY_LEN(image_marks); i++)
         if (bytes->size > image_marks[i].offset &&
             starts_with(bytes->data + image_marks[i].offset, image_marks[i].mark) &&
-            !is_plain_text(bytes->data, bytes->size))
+            !is_text(bytes->data, bytes->size))
             return image_marks[i].type;
     return NULL;
 }
@@ -81,7 +81,7 @@ static const char *enclose(struct result *result, const char *name, const struct
         add_image(result, bytes);
         return "shown as an image";
     }
-    if (bytes->size > room->text || !is_plain_text(bytes->data, bytes->size))
+    if (bytes->size > room->text || !is_text(bytes->data, bytes->size))
         return NULL;
     AUTO_FREE char *text = excerpt(bytes->data, bytes->size, MOST_TEXT_UNASKED);
     AUTO_FREE char *title = xformat("file %s", name);
@@ -136,7 +136,7 @@ int result_enclose_one(struct result *result, int tray_fd, const char *path, str
                : errno == ELOOP ? error_set(err, "%s is a link; name the file itself", path)
                                 : error_errno(err, "read %s", path);
     json_object_set_new(result->facts, "size", json_integer((json_int_t)bytes.size));
-    if (is_plain_text(buffer_text(&bytes), bytes.size)) {
+    if (is_text(buffer_text(&bytes), bytes.size)) {
         AUTO_FREE char *text = excerpt(buffer_text(&bytes), bytes.size, MOST_TEXT_ASKED);
         json_object_set_new(result->facts, "text", json_text(text));
         if (*text)

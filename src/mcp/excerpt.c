@@ -9,7 +9,7 @@
 
 #define PIECE 65536
 
-bool is_plain_text(const char *data, size_t size)
+static bool is_utf8_with(const char *data, size_t size, const char *controls)
 {
     int length;
     for (size_t at = 0; at < size; at += (size_t)length) {
@@ -17,10 +17,20 @@ bool is_plain_text(const char *data, size_t size)
         if ((length = utf8_decode(data + at, size - at, &character)) <= 0)
             return false;
         bool is_control = character < ' ' || (character >= 0x7f && character < 0xa0);
-        if (is_control && (!character || !strchr("\t\n\r", (int)character)))
+        if (is_control && (!character || !strchr(controls, (int)character)))
             return false;
     }
     return true;
+}
+
+bool is_plain_text(const char *data, size_t size)
+{
+    return is_utf8_with(data, size, "\t\n\r");
+}
+
+bool is_text(const char *data, size_t size)
+{
+    return is_utf8_with(data, size, "\t\n\r\a\b\f\v\x1b");
 }
 
 /* Control codes go first: one in the middle of a credential would hide it from the masker. */

@@ -7,6 +7,8 @@
 
 /* Whether this is UTF-8 with no control characters but those of white space. */
 bool is_plain_text(const char *data, size_t size);
+/* The same, but it may have a terminal's codes too, as a log in colour does. */
+bool is_text(const char *data, size_t size);
 /* Masks credentials, and then cuts the middle out of what is longer than `most` bytes. Anything
  * but plain text loses its control codes first. The caller frees. */
 RETURNS_MEMORY char *excerpt(const char *data, size_t size, size_t most);

@@ -114,14 +114,25 @@ void result_fail(struct result *result, const struct error *err)
 }
 
 /* The notices are worded for whoever runs cordon, and that is not the model. */
+static const struct {
+    const char *old, *new;
+} rewordings[] = {
+    { "--workdir a folder that the session", "workdir a folder that the sandbox" },
+    { " of --max-size", " that one call may return" },
+    { "raise that budget, or release less with --keep", "make it smaller" },
+    { "two grants both bring", "the code, files or the operator's inputs already have" },
+    { "give one a place of its own with --in PATH:NAME", "use another name in files" },
+    { ", so remove what you want gone yourself", " to the operator's files" },
+    { "lift that with cordon resume", "only the operator may lift that" },
+};
+
 static void explain_flags(struct result *result)
 {
     json_t *notices = json_object_get(result->facts, "notices"), *notice;
     size_t index;
     bool names_flag = false;
-    reword(result, "give --workdir", "give workdir");
-    reword(result, " of --max-size", " that one call may return");
-    reword(result, "raise that budget, or release less with --keep", "make it smaller");
+    for (size_t i = 0; i < ARRAY_LEN(rewordings); i++)
+        reword(result, rewordings[i].old, rewordings[i].new);
     json_array_foreach (notices, index, notice)
         names_flag |= strstr(json_string_value(notice), " --") != NULL;
     if (names_flag)

@@ -16,6 +16,8 @@ PROGRAMS = [
     ("node", "console.log(6 * require('fs').readFileSync(0, 'utf8'))"),
     ("node", "import fs from 'fs'\nconsole.log(6 * fs.readFileSync(0, 'utf8'))"),
     ("node", "const n = await Promise.resolve(42)\nconsole.log(n)"),
+    ("node", "try {\n  console.log(await 42)\n} finally {}"),
+    ("node", "require('fs') // nothing to await\n;`\nimport os\n`; console.log(42)"),
     ("shell", "read n; a=(6); echo $((a[0] * n))"),
     ("c", '#include <math.h>\n#include <stdio.h>\n'
           'int main(void) { double n; scanf("%lf", &n); printf("%g\\n", n * sqrt(n + 29)); }'),
@@ -33,8 +35,9 @@ def test_run_code_runs_each_language_and_says_how_it_failed(caller):
                                files={"helper.py": "N = 6"}, timeout_seconds=None)
             assert (result.facts["stdout"], result.facts["files"]) == ("42\n", []), language
         assert "run_code.c:1:" in client.refusal("run_code", language="c", code="int main( {")
-        crash = "int main(void) { return *(volatile int *)0; }"
-        assert "exit status 139, by SIGSEGV" in client.refusal("run_code", language="c", code=crash)
+        crash = '#include <stdio.h>\nint main(void) { puts("so far"); return *(volatile int *)0; }'
+        said = client.refusal("run_code", language="c", code=crash)
+        assert "exit status 139, by SIGSEGV" in said and "stdout:\nso far\n" in said
         result = client.call("run_code", language="shell", code="echo a; echo b >&2; exit 123")
         assert result["isError"] and result.text == "exit status 123\nstdout:\na\n\nstderr:\nb\n"
     assert caller.record()["id"] == result.facts["job"] and left_nothing(caller)
@@ -128,6 +131,8 @@ def test_no_argument_passes_the_ceiling_or_names_a_host_path(caller):
     ({"language": "c", "code": 1}, "must be a string"),
     ({"language": "c", "code": "\0"}, "NUL"), ({"language": "c", "code": "", "files": []},
                                                "an object"),
+    ({"language": "c", "code": "", "files": {"./run_code.c": ""}}, "have run_code.c; use another"),
+    ({"language": "c", "code": "", "timeout_seconds": 10**20}, "at most 300;"),
     ({"language": "c", "code": "", "timeout_seconds": "5"}, "a number above 0")])
 def test_a_wrong_argument_is_a_result_that_a_model_can_act_on(caller, arguments, words):
     with serving(caller) as client:
@@ -157,6 +162,41 @@ def test_a_sandbox_keeps_files_which_leave_through_the_gate(cordon):
         assert client.ok("sandbox_destroy", **box).facts["cleanup"] == "pass"
         assert "has ended" in client.refusal("file_list", **box)
     assert left_nothing(cordon)
+
+
+def test_a_model_is_told_where_it_starts_and_can_start_elsewhere(caller):
+    caller.write("given.txt", "given")
+    with serving(caller, "--in", "given.txt:sub/given.txt", "--workdir", "sub", "--keep", "*.csv",
+                 revision="2025-11-25") as client:
+        assert "start in /workspace/sub." in client.greeting["instructions"]
+        assert "come back: *.csv." in client.greeting["instructions"]
+        box = client.sandbox()
+        assert "give workdir" in client.refusal("sandbox_exec", **box, command=":", workdir="no")
+        for workdir, folder in (None, "/workspace/sub"), (".", "/workspace"):
+            result = client.ok("sandbox_exec", **box, command="pwd", workdir=workdir)
+            assert result.facts["stdout"] == f"{folder}\n"
+            flags = ["--workdir", workdir] if workdir else []
+            assert caller("session", "exec", box["sandbox_id"], *flags, "--",
+                          "pwd").stdout == f"{folder}\n"
+
+
+def test_a_log_in_colour_comes_back_as_text(caller):
+    code = r"printf 'a \033[31mred\033[0m word\n' > log"
+    with serving(caller) as client:
+        assert "file log:\na red word\n" in client.ok("run_code", language="shell", code=code).text
+        box = client.sandbox()
+        client.ok("sandbox_exec", **box, command=code)
+        assert client.ok("file_read", **box, path="log").text == "a red word\n"
+
+
+def test_advice_for_the_operator_is_not_given_to_the_model(caller):
+    caller.write("given.txt", "given")
+    removal = {"language": "shell", "code": "rm given.txt"}
+    with serving(caller, "--in", "given.txt") as client:
+        assert client.ok("run_code", **removal).text.endswith("not applied to the operator's files")
+        assert "use another name" in client.refusal("run_code", **removal, files={"given.txt": ""})
+        assert caller("pause").returncode == 0
+        assert "only the operator may lift that" in client.refusal("run_code", **removal)
 
 
 def test_calls_run_at_once_and_one_that_is_cancelled_ends_with_no_reply(caller):
