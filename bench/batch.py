@@ -18,7 +18,7 @@ def write_batch(path: Path, lines: int) -> str:
 
 
 def throughput(scratch: Path) -> None:
-    jobs = 1000
+    jobs = 500
     commands = {
         "cordon": cordon("batch", write_batch(scratch / "jobs.jsonl", jobs), f"--jobs={CORES}"),
         "bubblewrap": ["/bin/sh", "-c", f'seq {jobs} | xargs -P {CORES} -I {{}} "$@"', "sh",
