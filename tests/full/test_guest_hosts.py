@@ -38,7 +38,7 @@ HOSTS = {
                                      "/home/tester", AS_USER), False, "CORDON_STATE"),
     "a missing home": (f"{AS_USER} HOME=/nowhere", False, "CORDON_STATE"),
     "a missing home, with that fix": (f"{AS_USER} HOME=/nowhere CORDON_STATE=/tmp/state", True, ""),
-    "no variables": (f"{AS_USER} env -i PATH=/usr/local/bin", True, ""),
+    "no variables": (f"{AS_USER} env -i PATH=/usr/local/bin", False, "CORDON_STATE"),
     "/bin apart from /usr": (with_mounts(SPLIT_BIN), True, ""),
 }
 

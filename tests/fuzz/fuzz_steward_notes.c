@@ -13,7 +13,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static const char block[4096];
     struct caller caller = { -1, REQUEST_EXEC, .call = { .number = 1, .outcome.exit_code = -1 } };
-    struct keeper keeper = { .callers = { (struct caller *[]){ &caller }, 1 } };
+    struct keeper keeper = { .plan.limits.of[LIMIT_CPUS] = 1000,
+                             .callers = { (struct caller *[]){ &caller }, 1 } };
     struct console_options options = { -1, { -1, -1 }, true, -1 };
     size_t admitted = 0;
     strings_add(&caller.details.arguments, "command");
