@@ -25,24 +25,13 @@ int open_beneath(int dir_fd, const char *path, int flags, mode_t mode)
     return open_resolved(dir_fd, path, flags, mode, RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS);
 }
 
-static int open_following(int dir_fd, const char *path, int flags, uint64_t resolve)
+int open_in_root(int root_fd, const char *path, int flags)
 {
     int fd = -1;
     /* EAGAIN: something was renamed or mounted meanwhile, anywhere on the machine. */
     for (int tries = 0; fd < 0 && tries < 1000 && (!tries || errno == EAGAIN); tries++)
-        fd = open_resolved(dir_fd, path, flags, 0, resolve);
+        fd = open_resolved(root_fd, path, flags, 0, RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS);
     return fd;
-}
-
-int open_in_root(int root_fd, const char *path, int flags)
-{
-    return open_following(root_fd, path, flags, RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS);
-}
-
-bool path_leads_out(int dir_fd, const char *path)
-{
-    AUTO_CLOSE int fd = open_following(dir_fd, path, O_PATH, RESOLVE_BENEATH);
-    return fd < 0 && errno != ENOENT && errno != ENOTDIR && errno != ELOOP;
 }
 
 int open_canonical(const char *path, int flags)

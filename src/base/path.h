@@ -9,8 +9,6 @@
 /* Opens `path` under `dir_fd`, close-on-exec. A symlink on the way is ELOOP, and a way out EXDEV.
  */
 int open_beneath(int dir_fd, const char *path, int flags, mode_t mode);
-/* Whether `path` leads out of `dir_fd` when the symlinks that exist there are followed. */
-bool path_leads_out(int dir_fd, const char *path);
 /* Opens `path` as if `root_fd` were "/": symlinks are followed, and none can lead out. */
 int open_in_root(int root_fd, const char *path, int flags);
 /* Opens a path that realpath() gave, failing if a symlink has been put into it since. */

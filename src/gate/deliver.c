@@ -205,6 +205,7 @@ int gate_deliver(const struct gate_order *order, struct gate_result *result, str
         .progress = { .total_bytes = result->bytes, .total_files = result->outputs.count },
     };
     ledger_start(&delivery.destination.ledger, order->state, order->destination);
+    links_gather(&delivery.destination.links, &result->outputs);
     inspector_prepare(&delivery.inspector, rules, budget, order->destination_fd, order->cancel_fd);
     quarantine_prepare(&delivery.quarantine, order->state,
                        rules->quarantine ? order->job_id : NULL);
@@ -220,6 +221,7 @@ int gate_deliver(const struct gate_order *order, struct gate_result *result, str
     while (delivery.inspector.count)
         finish_oldest(&delivery);
     inspector_stop(&delivery.inspector);
+    links_free(&delivery.destination.links);
     result->paused = delivery.paused;
     if (order->show_progress)
         order->show_progress(NULL);

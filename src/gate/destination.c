@@ -84,20 +84,12 @@ static bool judge_existing(struct destination *destination, struct output *outpu
     return true;
 }
 
-static void judge_link_there(const struct destination *destination, struct output *output)
-{
-    AUTO_FREE char *parent = path_parent(output->path), *joined = path_join(parent, output->target);
-    AUTO_FREE char *reached = path_normal(joined);
-    if (!reached || path_leads_out(destination->fd, reached))
-        output_find(output, destination->rules, FINDING_PATH,
-                    "a link that another one in the destination leads out of it");
-}
-
 void destination_place(struct destination *destination, struct output *output,
                        struct staged *staged)
 {
-    if (output->target)
-        judge_link_there(destination, output);
+    if (output->target && link_leads_out(&destination->links, destination->fd, output))
+        output_find(output, destination->rules, FINDING_PATH,
+                    "a link that another one in the destination leads out of it");
     AUTO_FREE char *parent_path = path_parent(output->path);
     /* Another job may release the same name between the look and the write. */
     for (int tries = 0; tries < 3; tries++) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "gate/ledger.h"
+#include "gate/links.h"
 #include "gate/manifest.h"
 #include "gate/output.h"
 #include "gate/staging.h"
@@ -11,6 +12,7 @@ struct destination {
     const struct output_rules *rules;
     const struct manifest *inputs;
     struct ledger ledger;
+    struct links links;
 };
 
 /* The deepest folder of the output's path that exists, to stage it in. The caller closes it. */

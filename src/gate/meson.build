@@ -6,6 +6,7 @@ sources += files(
   'gate.c',
   'inspector.c',
   'ledger.c',
+  'links.c',
   'manifest.c',
   'members.c',
   'output.c',
