@@ -1,7 +1,9 @@
 #include "unit.h"
 
+#include <stdlib.h>
 #include <string.h>
 
+#include "base/buffer.h"
 #include "base/memory.h"
 #include "host/address.h"
 
@@ -81,6 +83,93 @@ TEST(the_machines_own_addresses_are_private)
     expect(ADDRESS_PUBLIC, "11.0.1.2 2a00::2");
 }
 
+static unsigned below(unsigned *seed, unsigned count)
+{
+    return (unsigned)rand_r(seed) % count;
+}
+
+/* As inet_aton reads it: one to four numbers in any of three bases, the last for all that is left.
+ */
+static void spell_in_parts(struct buffer *out, uint32_t four, unsigned *seed)
+{
+    unsigned last = below(seed, 4);
+    for (unsigned i = 0; i <= last; i++) {
+        uint32_t part = i < last ? four >> (24 - 8 * i) & 0xff : four & UINT32_MAX >> 8 * i;
+        unsigned base = below(seed, 4);
+        int width = (int)below(seed, 12);
+        if (base == 0)
+            buffer_format(out, "%u", part);
+        else if (base == 1)
+            buffer_format(out, "0%0*o", width, part);
+        else
+            buffer_format(out, base == 2 ? "0x%0*x" : "0X%0*X", width, part);
+        buffer_format(out, "%s", i < last || below(seed, 2) ? "." : "");
+    }
+}
+
+/* Returns whether the IPv6 address around it is public. */
+static bool spell_inside_ipv6(struct buffer *out, uint32_t four, unsigned *seed)
+{
+    static const struct {
+        const char *before, *after;
+        uint32_t flip;
+        bool is_public;
+    } forms[] = {
+        { "::ffff:", "", 0, true },
+        { "0:0000:0:0:0:FFFF:", "", 0, true },
+        { "64:ff9b::", "", 0, true },
+        { "2a00::5efe:", "", 0, true },
+        { "2a00::200:5EFE:", "", 0, true },
+        { "::ffff:0:", "" },
+        { "64:ff9b:1::", "" },
+        { "2002:", "::1" },
+        { "2001:0:b00:1::", "", UINT32_MAX },
+    };
+    size_t form = below(seed, ARRAY_LEN(forms));
+    bool brackets = below(seed, 2);
+    four ^= forms[form].flip;
+    buffer_format(out, "%s%s", brackets ? "[" : "", forms[form].before);
+    if (!*forms[form].after && below(seed, 2))
+        buffer_format(out, "%u.%u.%u.%u", four >> 24, four >> 16 & 0xff, four >> 8 & 0xff,
+                      four & 0xff);
+    else
+        buffer_format(out, "%0*x:%X", (int)below(seed, 5), four >> 16, four & 0xffff);
+    buffer_format(out, "%s%s", forms[form].after, brackets ? "]" : "");
+    return forms[form].is_public;
+}
+
+/* The last row is the control: the same spellings of a public address stay public. */
+TEST(no_random_spelling_of_a_refused_address_is_allowed)
+{
+    static const struct {
+        uint32_t first, count;
+        enum address_class class;
+    } blocks[] = {
+        { 0xa9fe0000, 1 << 16, ADDRESS_FORBIDDEN }, { 0xa83f8110, 1, ADDRESS_FORBIDDEN },
+        { 0x646464c8, 1, ADDRESS_FORBIDDEN },       { 0x00000000, 1 << 24, ADDRESS_FORBIDDEN },
+        { 0xe0000000, 1 << 28, ADDRESS_FORBIDDEN }, { 0x7f000000, 1 << 24, ADDRESS_PRIVATE },
+        { 0x0a000000, 1 << 24, ADDRESS_PRIVATE },   { 0xac100000, 1 << 20, ADDRESS_PRIVATE },
+        { 0xc0a80000, 1 << 16, ADDRESS_PRIVATE },   { 0x0b000000, 1 << 24, ADDRESS_PUBLIC },
+    };
+    unsigned seed = 9;
+    for (int round = 0; round < 20000; round++) {
+        size_t block = below(&seed, ARRAY_LEN(blocks));
+        uint32_t four = blocks[block].first + below(&seed, blocks[block].count);
+        enum address_class class = blocks[block].class;
+        AUTO_BUFFER struct buffer text = { 0 };
+        if (below(&seed, 2))
+            spell_in_parts(&text, four, &seed);
+        else if (!spell_inside_ipv6(&text, four, &seed) && class == ADDRESS_PUBLIC)
+            class = ADDRESS_PRIVATE;
+        char host[HOST_SIZE];
+        uint16_t port = 0;
+        struct address address;
+        if (!host_and_port(text.data, text.size, host, &port) || port ||
+            !address_parse(host, &address) || address_judge(&address, NULL, 0).class != class)
+            fail_msg("%s is not of class %d", text.data, class);
+    }
+}
+
 TEST(a_host_has_one_spelling_or_none)
 {
     static const char *const rows[][2] = {
@@ -107,6 +196,7 @@ int main(void)
         cmocka_unit_test(the_spelling_makes_no_difference),
         cmocka_unit_test(an_embedded_ipv4_address_is_judged),
         cmocka_unit_test(the_machines_own_addresses_are_private),
+        cmocka_unit_test(no_random_spelling_of_a_refused_address_is_allowed),
         cmocka_unit_test(a_host_has_one_spelling_or_none),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
