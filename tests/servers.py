@@ -16,7 +16,8 @@ import urllib.parse
 
 from sealed import PUBLIC, RESOLVER
 
-NAMES = ["api.test", "other.test", "inner.test", "own.test", "*.wild.test", "far.test", "localhost"]
+NAMES = ["api.test", "other.test", "inner.test", "own.test", "*.wild.test", "far.test", "localhost",
+         "api.example.com"]
 
 
 @functools.cache

@@ -5,7 +5,6 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-import walkthrough
 from assessing import GONE, INPUT, NOW, ago, ask, decide, request, seen, symptom, validator
 from harness import ROOT
 
@@ -175,11 +174,6 @@ def test_an_example_gets_the_decision_that_it_is_named_for(caller, path):
     result = caller("assess", "--at", NOW.isoformat(), "-", input=path.read_text())
     assert result.stdout.startswith(path.stem + ": ")
     assert decide(caller, path.read_text())["decision"] == path.stem
-
-
-def test_the_manual_is_right(caller):
-    (caller.folder / "examples").symlink_to(ROOT / "examples")
-    assert walkthrough.follow(caller, "docs/assess.md") >= 2
 
 
 def test_the_program_carries_the_published_schema(caller):

@@ -4,7 +4,6 @@ import json
 import jsonschema
 import pytest
 
-import walkthrough
 from harness import ROOT
 from scene import only_line
 
@@ -42,10 +41,6 @@ def expect(report, expected):
     severities = {word.split(":")[1] for word in expected.split()} - {"low"}
     assert report["verdict"] == \
         ("fail" if severities - {"unknown"} else "unknown" if severities else "pass")
-
-
-def test_the_walk_through_of_the_manual(net):
-    assert walkthrough.follow(net, "docs/audit.md") == 8
 
 
 @pytest.mark.parametrize("name", SEALED)

@@ -9,7 +9,6 @@ import subprocess
 
 import pytest
 
-import walkthrough
 from batching import LINE, RECORD, RESULT, count_lines, results_in, sh, text_of
 from harness import said, wait_for
 
@@ -332,7 +331,3 @@ def test_memory_stays_flat_from_ten_to_a_hundred_thousand_lines(caller):
             peaks.append(peak_kib(process.pid))
         process.communicate()
     assert peaks[1] - peaks[0] < 512
-
-
-def test_the_manual(caller):
-    assert walkthrough.follow(caller, "docs/batch.md") >= 3

@@ -5,7 +5,6 @@ import signal
 
 import pytest
 
-import walkthrough
 from harness import said
 from scene import WAIT, files_in, finish, only_line, running
 from servers import profile, read_to_end, serve, trust, web
@@ -31,10 +30,6 @@ def add(cordon, text):
 
 def edition(cordon):
     return cordon.sh("printf $EDITION", "--profile=build").stdout
-
-
-def test_the_walk_through_of_the_manual(caller):
-    assert walkthrough.follow(caller, "docs/recovery.md") > 10
 
 
 def test_a_pause_refuses_jobs_and_releases_and_doctor_agrees(cordon):

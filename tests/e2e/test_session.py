@@ -7,7 +7,6 @@ import socket
 
 import pytest
 
-import walkthrough
 from harness import ORDINARY_UID, PATH, ROOT, Cordon, said, wait_for
 from scene import Sleeper, cgroups_of, fake_token, files_in, finish, leases, only_line, started
 from servers import trust, web
@@ -316,10 +315,6 @@ def test_the_keeper_holds_nothing_of_its_starters(caller):
         os.set_blocking(reader, False)
         assert os.read(reader, 1) == b""
     os.close(reader)
-
-
-def test_the_manuals_walk_through(caller):
-    assert walkthrough.follow(caller, "docs/sessions.md") >= 6 and not leases(caller)
 
 
 def test_the_agent_example_mends_its_code_in_one_session(caller):

@@ -1,132 +1,155 @@
-"""The man page and the completions, in the real programs, against what --help says."""
-import os
-import pty
+"""The README and docs/, against the program: their commands, flags, samples and links.
+
+In a `console` block, a line that starts with "$ " is a command, and "> " continues it. Each other
+line must match a line of its output, in order, with "..." for any text. A command that shows no
+output must exit 0.
+"""
+import json
+import pathlib
 import re
-import select
-import shlex
+import secrets
+import shutil
 import subprocess
+import sys
 
 import pytest
 
-from harness import BUILD, PATH
+import servers
+from harness import BUILD, PATH, ROOT
+from scene import leases
 
-MADE = BUILD / "packaging"
-ENV = {"PATH": f"{BUILD}:{PATH}", "LANG": "C.UTF-8", "TERM": "dumb", "MANWIDTH": "400"}
-# Each prints what it would offer for the line in $1, one a line.
-BASH = f"""
-source {shlex.quote(str(MADE))}/cordon.bash
-compopt() {{ compgen -f -- "${{COMP_WORDS[-1]}}"; }}
-read -ra COMP_WORDS <<< "${{1//=/ = }}"
-[[ $1 != *' ' ]] || COMP_WORDS+=('')
-COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))
-_cordon
-printf '%s\\n' "${{COMPREPLY[@]}}"
-"""
-FISH = f"source {shlex.quote(str(MADE))}/cordon.fish; complete -C $argv[1]"
-# zsh completes only at a terminal.
-ZSH = f"""
-fpath=({shlex.quote(str(MADE))} $fpath)
-autoload compinit && compinit -C
-compadd() {{
-    local -a found
-    (( ${{@[(I)-[OAD]]}} )) || {{ builtin compadd -O found "$@"; print -l -- $found >> ~/offers }}
-    builtin compadd "$@"
-}}
-offer() {{ _main_complete; compstate[list]= compstate[insert]=; print FINISHED }}
-zle -C offer complete-word offer
-bindkey '^I' offer
-PROMPT=READY
-"""
+sys.path.insert(0, str(ROOT / "examples/npm-install"))
+from mirror import Mirror, pack  # noqa: E402
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+TOKEN = secrets.token_hex(16)
 
 
-def help_of(words):
-    return subprocess.check_output([BUILD / "cordon", *words, "--help"], text=True)
+def blocks_of(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S)
 
 
-def commands_of(words):
-    return re.findall(r"^  ([a-z][\w-]*) ", help_of(words).split("Example:")[0], re.M)
+def each_page(language):
+    pages = [page for page in PAGES if blocks_of(page, language)]
+    assert pages
+    return pytest.mark.parametrize("page", pages, ids=[page.stem for page in pages])
 
 
-def flags_of(words):
-    return re.findall(r"^  (?:-\w, )?(--[\w-]+)", help_of(words), re.M)
-
-
-def pages(words=()):
-    yield words
-    for command in commands_of(words):
-        yield from pages((*words, command))
-
-
-def read_until(terminal, word):
-    seen = b""
-    while word not in seen:
-        assert select.select([terminal], [], [], 30)[0], seen
-        seen += os.read(terminal, 4096)
-
-
-def ask_zsh(line, options):
-    home = options["cwd"]
-    (home / ".zshrc").write_text(ZSH)
-    (home / "offers").write_text("")
-    terminal, inside = pty.openpty()
-    with subprocess.Popen(["setsid", "--ctty", "zsh", "--no-globalrcs", "-i"], stdin=inside,
-                          stdout=inside, stderr=inside, **options) as shell:
-        try:
-            read_until(terminal, b"READY")
-            os.write(terminal, line.encode() + b"\t")
-            read_until(terminal, b"FINISHED")
-        finally:
-            shell.kill()
-            os.close(terminal)
-            os.close(inside)
-    return (home / "offers").read_text()
-
-
-@pytest.fixture(params=["bash", "zsh", "fish"])
-def offers(request, tmp_path):
-    options = {"cwd": tmp_path, "env": {**ENV, "HOME": str(tmp_path)}}
-    (tmp_path / "notes.yaml").touch()
-
-    def ask(line):
-        if request.param == "zsh":
-            text = ask_zsh(line, options)
+def steps_of(page):
+    steps = []
+    for line in "".join(blocks_of(page, "console")).splitlines():
+        if line.startswith("$ "):
+            steps.append([line[2:], []])
+        elif line.startswith(">"):
+            steps[-1][0] += "\n" + line[2:]
         else:
-            script = [BASH, "bash"] if request.param == "bash" else [FISH]
-            text = subprocess.check_output([request.param, "-c", *script, line], text=True,
-                                           **options)
-        return {each.split("\t")[0].split("=")[-1] for each in text.splitlines() if each}
-
-    return ask
+            steps[-1][1].append(line)
+    return steps
 
 
-def test_a_shell_offers_every_command_and_flag(offers):
-    assert {("run",), ("session", "exec"), ("image", "pull")} < set(pages())
-    for words in pages():
-        line = " ".join(("cordon", *words, ""))
-        if commands_of(words):
-            assert offers(line) == set(commands_of(words)), line
+def type_in(reader, command):
+    return reader.bare("bash", "-c", command, stderr=subprocess.STDOUT, timeout=300)
+
+
+def follow(reader, page):
+    for command, expected in steps_of(page):
+        result = type_in(reader, command)
+        lines = iter(result.stdout.splitlines())
+        for wanted in expected:
+            pattern = r"\s*.*\s*".join(re.escape(part.strip()) for part in wanted.split("..."))
+            assert any(re.fullmatch(pattern, line.strip()) for line in lines), \
+                f"$ {command}\n{result.stdout}\nlacks: {wanted}"
+        assert expected or result.returncode == 0, f"$ {command}\n{result.stdout}"
+
+
+def furnish(reader):
+    """Gives the reader cordon, and the files that the manual takes for granted."""
+    programs = pathlib.Path(reader.program).parent
+    shutil.copytree(ROOT / "examples/analysis", reader.folder, dirs_exist_ok=True)
+    shutil.copytree(ROOT / "examples", reader.folder / "examples")
+    (reader.folder / "build").symlink_to(programs)
+    reader.env["PATH"] = f"{programs}:{PATH}"
+    assert reader("profile", "init", "job.yaml").returncode == 0
+
+
+@pytest.fixture
+def reader(net):
+    """Has a token, and a network where api.example.com is a mock."""
+    furnish(net)
+    net.site = servers.web(net)
+    (net.base / "mock.pem").write_text(servers.identity()[0])
+    net.env.update(API_TOKEN=TOKEN, SSL_CERT_FILE=str(net.base / "mock.pem"))
+    return net
+
+
+@pytest.fixture
+def npm_user(caller):
+    """Has a package.json, and a registry on loopback."""
+    furnish(caller)
+    with Mirror(caller.base, None) as mirror:
+        manifest = json.dumps({"name": "plain", "version": "1.0.0"}).encode()
+        mirror.add_npm_package(pack({"package/package.json": manifest}))
+        (caller.home / ".npmrc").write_text(f"registry={mirror.url}/\ncafile={mirror.certificate}")
+        caller.env["npm_config_globalconfig"] = str(caller.base / "npmrc")
+        caller.write("package.json", '{"dependencies": {"plain": "*"}}')
+        yield caller
+
+
+def pack_root(reader, request):
+    root = request.getfixturevalue("debian_root")
+    subprocess.run(["tar", "-C", root, "-cf", reader.folder / "rootfs.tar", "."], check=True)
+
+
+@each_page("console")
+def test_a_pages_commands_print_what_it_shows(page, request):
+    reader = request.getfixturevalue("npm_user" if page.stem == "registries" else "reader")
+    if page.stem == "images":
+        pack_root(reader, request)
+    follow(reader, page)
+    assert not leases(reader)
+
+
+def test_the_readmes_commands_work(reader, request):
+    pack_root(reader, request)
+    reader.write("compose.yaml", "services: {app: {image: node}}")
+    script = "".join(blocks_of(ROOT / "README.md", "sh")).replace("\\\n", "")
+    results = [type_in(reader, line) for line in script.splitlines() if line.startswith("build/")]
+    assert [result.returncode for result in results] == [0, 0, 0, 1, 0], results
+    assert (reader.folder / "results/summary.csv").exists()
+    assert results[1].stdout.startswith("Python 3")
+    assert [each.headers["Authorization"] for each in reader.site.requests] == [f"Bearer {TOKEN}"]
+
+
+@each_page("yaml")
+def test_a_pages_profiles_and_policies_can_be_read(caller, page):
+    for block in blocks_of(page, "yaml"):
+        text = block if block.startswith("version:") else f"version: 1\n{block}"
+        sample = caller.write("sample.yaml", text)
+        if "# ceilings" in block:
+            result = caller("profile", "check", "default", env={"CORDON_POLICY": str(sample)})
         else:
-            assert offers(line + "--") == set(flags_of(words)), line
+            result = caller("profile", "check", sample, "--allow-mint")
+        assert result.returncode != 2 and result.stdout, block + result.stderr
 
 
-@pytest.mark.parametrize("line, expected", [
-    ("cordon run --isolation ", "native gvisor vm"),
-    ("cordon run --json --isolation=g", "gvisor"),
-    ("cordon run --profile no", "notes.yaml"),
-    ("cordon run --memory no", ""),
-    ("cordon audit no", "notes.yaml"),
-    ("cordon run --workdir image --no-s", "--no-stdin"),
-    ("cordon run -- ls --no-s", ""),
-])
-def test_a_shell_offers_the_values_that_fit(offers, line, expected):
-    assert offers(line) == set(expected.split())
+def test_every_flag_after_a_command_is_in_its_help():
+    found = [(page.name, tuple(words.split()), flag) for page in PAGES for words, rest in re.findall(
+        r"(?:^ {4}|^\$ |`|build/)cordon ((?:(?:image|profile|session) )?[a-z]+)\b([^`;|\n]*)",
+        page.read_text(), re.M) for flag in re.findall(r"(?<![\w-])--[\w-]+", rest.split(" -- ")[0])]
+    helps = {words: subprocess.check_output([BUILD / "cordon", *words, "--help"], text=True)
+             for _, words, _ in found}
+    assert len(found) > 50
+    assert [each for each in found if not re.search(rf"{each[2]}(?![\w-])", helps[each[1]])] == []
 
 
-def test_the_man_page_has_every_line_of_every_help():
-    shown = subprocess.run(["man", "--warnings", "-l", MADE / "cordon.1"], env=ENV, text=True,
-                           capture_output=True, check=True)
-    assert shown.stderr == ""
-    text = " ".join(shown.stdout.split())
-    lines = [" ".join(line.removeprefix("Usage: ").split())
-             for words in pages() if words for line in help_of(words).splitlines()]
-    assert len(lines) > 200 and [line for line in lines if line not in text] == []
+def anchors_of(page):
+    return {re.sub(r"[^\w -]", "", title).lower().replace(" ", "-")
+            for title in re.findall(r"^#+ (.*)", page.read_text(), re.M)}
+
+
+def test_every_link_leads_somewhere():
+    links = [(page.parent / (path or page.name), anchor) for page in PAGES
+             for path, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text())]
+    assert len(links) > 100
+    assert [(target, anchor) for target, anchor in links
+            if not target.exists() or anchor and anchor not in anchors_of(target)] == []
