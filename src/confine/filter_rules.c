@@ -6,8 +6,10 @@
 #include <linux/sched.h>
 #include <netinet/in.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/personality.h>
 #include <sys/resource.h>
+#include <sys/shm.h>
 
 // clang-format off
 /* The kernel reads an int from a 64-bit register, so the upper half must not hide a value. */
@@ -97,6 +99,10 @@ static const struct filter_rule job_narrow[] = {
     { "socket", FAIL(EPROTONOSUPPORT), { IS_NOT(0, AF_UNIX), BITS_ARE(1, 0xf, SOCK_SEQPACKET) } }, \
     { "socket", FAIL(EPROTONOSUPPORT), { IS_NOT(0, AF_UNIX), BITS_ARE(1, 0xf, SOCK_DCCP) } }, \
     { "socket", FAIL(EAFNOSUPPORT), { IS_NOT(0, AF_UNIX), BITS_ARE(1, 0xf, SOCK_PACKET) } }, \
+    /* A machine's reserved huge pages count against no memory limit. */ \
+    { "mmap", FAIL(ENOMEM), { BITS_ARE(3, MAP_HUGETLB, MAP_HUGETLB) } }, \
+    { "memfd_create", FAIL(ENOMEM), { BITS_ARE(1, MFD_HUGETLB, MFD_HUGETLB) } }, \
+    { "shmget", FAIL(ENOMEM), { BITS_ARE(2, SHM_HUGETLB, SHM_HUGETLB) } }, \
     /* Only a core limit of exactly 1 keeps a dump from a handler on the host. Sanitizers and \
      * gpg stop if they cannot set it to 0, so they are told that they did. */ \
     { "setrlimit", PRETEND, { INT_IS(0, RLIMIT_CORE) } }, \

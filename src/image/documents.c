@@ -185,10 +185,14 @@ static int read_variables(const json_t *list, struct strings *variables, struct 
 
 int image_config_read(const json_t *json, struct image_config *config, struct error *err)
 {
-    const json_t *layers = json_object_get(json_object_get(json, "rootfs"), "diff_ids");
+    const json_t *root = json_object_get(json, "rootfs");
+    const json_t *layers = json_object_get(root, "diff_ids");
     if (!is_for_this_machine(json))
         return error_set(err, "the image is for %.20s/%.20s, and this machine is linux/%s",
                          text_at(json, "os"), text_at(json, "architecture"), image_architecture);
+    if (strcmp(text_at(root, "type"), "layers") != 0)
+        return error_set(err, "its rootfs is of the type \"%.20s\", not \"layers\"",
+                         text_at(root, "type"));
     if (!json_array_size(layers) || json_array_size(layers) > IMAGE_MOST_LAYERS)
         return error_set(err, "its configuration does not list 1 to %d layers", IMAGE_MOST_LAYERS);
     for (size_t i = 0; i < json_array_size(layers); i++)

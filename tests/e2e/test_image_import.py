@@ -210,6 +210,7 @@ def test_a_digest_that_was_asked_for_must_match(caller, layout):
 @pytest.mark.parametrize("settings, reason", [
     ({"architecture": "s390x"}, "is for linux/s390x"),
     ({"os": "windows"}, "is for windows/"),
+    ({"rootfs": {"type": "layers+base", "diff_ids": [digest(tar("a"))]}}, '"layers+base", not'),
     ({"env": [7]}, "item 1 of its Env"),
     ({"manifests": []}, "more than one of"),
     ({"config": b"{"}, "not valid JSON"),

@@ -194,3 +194,13 @@ for _ in range(12):
 time.sleep(5)"""
     assert cordon.python(code, "--memory", "96M").returncode == 137
     assert cordon.record()["outcome"]["limit"] == "memory"
+
+
+@pytest.mark.parametrize("attempt", [
+    "mmap.mmap(-1, 2 << 20, flags=mmap.MAP_PRIVATE | 0x40000 | 0x4000)",  # HUGETLB, NORESERVE
+    "os.memfd_create('pages', os.MFD_HUGETLB)",
+])
+def test_a_job_cannot_take_reserved_huge_pages_which_no_limit_counts(caller, attempt):
+    code = f"import mmap, os; {attempt}"
+    assert caller.bare("python3", "-c", code).returncode == 0
+    assert "Cannot allocate memory" in caller.python(code).stderr

@@ -256,3 +256,17 @@ def test_a_core_dump_never_reaches_the_hosts_handler(guest, account, lower):
         guest.root.output("test -s /run/dump")
     finally:
         guest.root.output("sysctl kernel.core_pattern=core kernel.core_pipe_limit=0")
+
+
+@pytest.mark.parametrize("raise_priority", ["chrt --fifo 1", "renice -5 $$; exec"])
+def test_a_job_cannot_use_the_callers_right_to_priority(guest, raise_priority):
+    entitled = "prlimit --rtprio=10 --nice=40"
+    attempt = shlex.quote(f"set -e; {raise_priority} true")
+    assert guest.root.run(f"{entitled} {AS_USER.format(1000)} sh -c {attempt}").returncode == 0
+    assert guest.root.run(f"{entitled} cordon run -- sh -c {attempt}").returncode == 1
+
+
+def test_a_job_does_not_inherit_real_time_which_no_quota_binds(guest):
+    ask = "sh -c 'chrt --pid $$'"
+    assert "SCHED_FIFO" in guest.root.output(f"chrt --fifo 1 {ask}")
+    assert "SCHED_OTHER" in guest.root.output(f"chrt --fifo 1 cordon run -- {ask}")

@@ -122,7 +122,7 @@ def test_a_node_that_fails_verify_takes_no_work(slurm):
     net = slurm.net
     write_jobs(net, 2, 0)
     net.write("p.yaml", PROFILE.partition("waive")[0])
-    ran = net(*BATCH, timeout=240)
+    ran = net(*BATCH, timeout=240, env={"SBATCH_ERROR": "/dev/null"})
     assert (ran.returncode, ran.stdout) == (125, "")
     assert "takes no work: verify says fail (pinned-image" in said(ran)[-1]
 
@@ -132,5 +132,7 @@ def test_what_slurm_refuses_is_passed_on_and_doctor_finds_it(slurm):
     write_jobs(net, 2, 0)
     ran = net(*BATCH, env={"SBATCH_PARTITION": "absent"})
     assert ran.returncode == 125 and "invalid partition" in said(ran)[0]
+    ran = net(*BATCH, env={"SBATCH_CLUSTERS": "other"})
+    assert ran.returncode == 125 and "SBATCH_CLUSTERS would" in said(ran)[0]
     checks = json.loads(net("doctor", "--json").stdout)["checks"]
     assert [check["verdict"] for check in checks if check["id"] == "slurm"] == ["pass"]

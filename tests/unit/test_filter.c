@@ -79,6 +79,7 @@ TEST(arguments_decide_where_a_rule_names_them)
     assert_int_not_equal(ask(SYS_socket, AF_NETLINK, SOCK_RAW, NETLINK_NETFILTER), SCMP_ACT_ALLOW);
     assert_int_equal(ask(SYS_ioctl, 0, TCGETS, 0), SCMP_ACT_ALLOW);
     assert_int_equal(ask(SYS_ioctl, 0, high | TIOCSTI, 0), SCMP_ACT_ERRNO(EPERM));
+    assert_int_equal(ask(SYS_shmget, 0, 0, SHM_HUGETLB | 0600), SCMP_ACT_ERRNO(ENOMEM));
     assert_int_equal(ask(SYS_prlimit64, 0, RLIMIT_CORE, 0), SCMP_ACT_ALLOW);
     assert_int_equal(ask(SYS_prlimit64, 0, high | RLIMIT_CORE, high), PRETEND);
 }

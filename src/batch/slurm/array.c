@@ -224,6 +224,10 @@ static int vet(const struct batch *batch, const struct slurm_order *order, struc
     if (strchr(order->shared, '\\'))
         return error_set(err, "Slurm drops the backslash of %s; name another folder with --shared",
                          order->shared);
+    /* sbatch alone reads it, so squeue and scancel would not find the array. */
+    if (getenv("SBATCH_CLUSTERS"))
+        return error_set(err, "SBATCH_CLUSTERS would send the array out of sight; unset it, and "
+                              "submit from that cluster");
     if (vet_place(batch->order.job.plan, order->shared, err) < 0)
         return -1;
     VECTOR_EACH (path, &batch->own_paths)

@@ -34,12 +34,13 @@ char *slurm_survey(struct error *err)
     return cancels ? xformat("%s; its controller was not asked", submits) : NULL;
 }
 
-/* The caller's own filters would hide tasks, and SBATCH_WAIT would hold back the results. */
+/* The caller's own filters would hide tasks, SBATCH_WAIT would hold back the results, and
+ * SBATCH_ERROR would take a task's last words elsewhere. */
 static void choose_environment(struct strings *environment)
 {
     for (char **variable = environ; *variable; variable++)
         if (!starts_with(*variable, "SQUEUE_") && !starts_with(*variable, "SCANCEL_") &&
-            !starts_with(*variable, "SBATCH_WAIT="))
+            !starts_with(*variable, "SBATCH_WAIT=") && !starts_with(*variable, "SBATCH_ERROR="))
             strings_add(environment, *variable);
 }
 

@@ -54,6 +54,18 @@ int step_argument(struct init *init, const struct step *step, struct error *err)
     return 0;
 }
 
+/* No CPU quota binds a real-time task, and one of raised priority could starve the supervisor. */
+static int give_up_priority(struct error *err)
+{
+    static const struct rlimit none = { 0, 0 };
+    int policy = sched_getscheduler(0);
+    if (policy < 0 || setrlimit(RLIMIT_RTPRIO, &none) < 0 || setrlimit(RLIMIT_NICE, &none) < 0 ||
+        ((policy == SCHED_FIFO || policy == SCHED_RR) &&
+         sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){ 0 }) < 0))
+        return error_errno(err, "give up the caller's priority");
+    return 0;
+}
+
 /* A tighter hard limit of the caller's stays in force. */
 static int apply_limits(const struct init *init, struct error *err)
 {
@@ -71,7 +83,7 @@ static int apply_limits(const struct init *init, struct error *err)
     }
     if (CPU_COUNT(&init->cpus) && sched_setaffinity(0, sizeof(init->cpus), &init->cpus) < 0)
         return error_errno(err, "keep the job to its CPUs");
-    return 0;
+    return give_up_priority(err);
 }
 
 static int build_second_wall(const struct init *init, int version, struct error *err)
