@@ -91,10 +91,13 @@ void call_cancel(struct call *call, const struct sandboxes *sandboxes)
     call->cancelled = true;
 }
 
-json_t *call_collect(struct call *call, const struct sandboxes *sandboxes)
+json_t *call_collect(struct call *call, struct sandboxes *sandboxes)
 {
     int status = process_wait(call->pidfd, -1);
     json_t *result = status ? NULL : json_read_file(AT_FDCWD, fd_path(call->result_fd).text);
+    if (call->message.tool->run == sandbox_destroy &&
+        json_is_false(json_object_get(result, "isError")))
+        sandboxes_note_end(sandboxes, call->sandbox.text);
     if (result)
         return result;
     struct error err;

@@ -20,5 +20,5 @@ int call_begin(struct call *call, const struct ceiling *ceiling, struct sandboxe
                int signal_fd, struct error *err);
 void call_cancel(struct call *call, const struct sandboxes *sandboxes);
 /* Once `pidfd` is readable. The caller owns the result. */
-json_t *call_collect(struct call *call, const struct sandboxes *sandboxes);
+json_t *call_collect(struct call *call, struct sandboxes *sandboxes);
 void call_free(struct call *call);

@@ -53,6 +53,13 @@ size_t sandboxes_alive(struct sandboxes *sandboxes, struct pollfd waits[MOST_SAN
     return count;
 }
 
+void sandboxes_note_end(struct sandboxes *sandboxes, const char *id)
+{
+    VECTOR_EACH (sandbox, sandboxes)
+        if (strcmp(sandbox->id.text, id) == 0)
+            close_fd(&sandbox->lifeline_fd);
+}
+
 void sandbox_cut(const struct sandbox *sandbox)
 {
     if (sandbox && sandbox->lifeline_fd >= 0)

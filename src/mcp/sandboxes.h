@@ -25,6 +25,8 @@ const struct sandbox *sandboxes_find(const struct sandboxes *sandboxes, const ch
 /* Notes which have ended, and fills a wait for each of the others, if `waits` is not NULL. Returns
  * how many those are. */
 size_t sandboxes_alive(struct sandboxes *sandboxes, struct pollfd waits[MOST_SANDBOXES]);
+/* For one that has given its record: its keeper may take a moment more to go. */
+void sandboxes_note_end(struct sandboxes *sandboxes, const char *id);
 /* It may be NULL. */
 void sandbox_cut(const struct sandbox *sandbox);
 /* Once all have ended. */
