@@ -126,6 +126,10 @@ def open_folder():
 
 def make_caller(program, uid, isolation):
     base = open_folder()
-    yield Cordon(program, base, uid, isolation)
+    caller = Cordon(program, base, uid, isolation)
+    yield caller
     subprocess.run(["chmod", "-R", "u+rwX", base], check=False)
+    records = [] if isolation == "native" else caller.records()
     subprocess.run(["rm", "-rf", base], check=True)
+    assert {record["runtime"]["isolation"] for record in records if record["runtime"]} \
+        <= {isolation}, "the test ran a job behind another boundary than was asked"

@@ -22,6 +22,7 @@ sources += files(
   'gvisor/inside.c',
   'gvisor/inside_job.c',
   'gvisor/inside_network.c',
+  'gvisor/inside_terminal.c',
   'native/birth.c',
   'native/enforce.c',
   'native/etc.c',

@@ -42,7 +42,7 @@ class Terminal:
         self.process = subprocess.Popen(["setsid", "--ctty", *command], **options)
 
     def run(self, cordon, *command):
-        self.start(cordon, cordon.program, "run", "--timeout", "1m", "--", *command)
+        self.start(cordon, *cordon.command("run", "--timeout", "1m", "--", *command))
 
     def resize(self, rows, columns):
         fcntl.ioctl(self.master, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
@@ -108,8 +108,8 @@ def test_no_stdin_leaves_the_callers_alone(cordon):
 def test_the_unread_part_of_a_stdin_file_is_given_back(cordon):
     rest = "line\n" * 50000
     cordon.write("list", "first\n" + rest)
-    script = '{ "$0" run -- true; "$0" run -- sh -c "read line"; cat; } < list'
-    assert cordon.bare("sh", "-c", script, cordon.program).stdout == rest
+    script = '{ "$@" true; "$@" sh -c "read line"; cat; } < list'
+    assert cordon.bare("sh", "-c", script, "-", *cordon.command("run", "--")).stdout == rest
 
 
 def test_a_repl_runs_and_survives_ctrl_c(cordon, terminal):
@@ -133,12 +133,32 @@ def test_ctrl_c_ends_a_plain_command(cordon, terminal):
 
 
 @pytest.mark.everywhere
+def test_a_shell_has_job_control(cordon, terminal):
+    terminal.run(cordon, "bash", "--norc")
+    for key, status in (b"\x03", b"130"), (b"\x1a", b"148"):
+        terminal.expect(b"$ ")
+        terminal.type(b"sh -c 'echo $((6 * 7)); exec sleep 50'\r")
+        terminal.expect(b"42\r\n")
+        terminal.type(key)
+        terminal.expect(b"$ ")
+        terminal.type(b"echo status $?\r")
+        terminal.expect(b"status " + status)
+
+
+@pytest.mark.everywhere
 def test_the_job_learns_of_a_resize(cordon, terminal):
     terminal.run(cordon, "sh", "-c", "trap 'stty size; exit 0' WINCH; stty size; sleep 50 & wait")
     terminal.expect(b"24 80")
     terminal.resize(50, 132)
     assert terminal.wait() == 0
     assert b"50 132" in terminal.read()
+
+
+@pytest.mark.everywhere
+def test_a_job_at_a_terminal_ends_with_its_command_and_loses_no_output(cordon, terminal):
+    terminal.run(cordon, "sh", "-c", "seq 20000; exit 3")
+    assert terminal.wait() == 3
+    assert b"".join(b"%d\r\n" % number for number in range(1, 20001)) in terminal.read()
 
 
 @pytest.mark.parametrize("ending", ["exit", "kill -KILL $$", "sleep 50"])
@@ -231,8 +251,8 @@ def test_a_character_split_between_reads_stays_whole(cordon):
 
 @pytest.mark.everywhere
 def test_a_loop_keeps_the_piped_lines_that_its_jobs_do_not_read(cordon):
-    loop = 'printf "a\\nb\\nc\\n" | while read x; do "$0" run -- echo "$x"; done'
-    assert cordon.bare("sh", "-c", loop, cordon.program).stdout == "a\nb\nc\n"
+    loop = 'printf "a\\nb\\nc\\n" | while read x; do "$@" echo "$x"; done'
+    assert cordon.bare("sh", "-c", loop, "-", *cordon.command("run", "--")).stdout == "a\nb\nc\n"
 
 
 @pytest.mark.everywhere

@@ -125,6 +125,12 @@ static void write_sink(struct mux *mux, struct stream *stream)
         end_sink(mux, stream);
 }
 
+static void end_if_drained(struct mux *mux, struct stream *stream)
+{
+    if (stream->draining && stream->ends.source >= 0 && !is_readable(stream->ends.source))
+        end_source(mux, stream, false);
+}
+
 static void read_source(struct mux *mux, struct stream *stream)
 {
     struct frame frame = { FRAME_DATA, stream->id, MIN(stream->credit, MUX_LONGEST_DATA) };
@@ -142,6 +148,7 @@ static void read_source(struct mux *mux, struct stream *stream)
     } else if (got == 0 || (got < 0 && errno != EAGAIN && errno != EINTR)) {
         end_source(mux, stream, stream->reset || (got < 0 && errno != EIO));
     }
+    end_if_drained(mux, stream);
 }
 
 static bool take_opening(struct mux *mux, uint32_t id, const char *body)
@@ -318,6 +325,17 @@ void mux_open(struct mux *mux, struct stream_opening opening, struct stream_ends
         add_stream(mux, mux->last_id, opening, ends);
     } else {
         close_stream(&(struct stream){ .ends = ends });
+    }
+    pthread_mutex_unlock(&mux->lock);
+    eventfd_write(mux->wake_fd, 1);
+}
+
+void mux_drain(struct mux *mux, uint16_t kind)
+{
+    pthread_mutex_lock(&mux->lock);
+    VECTOR_EACH (stream, &mux->streams) {
+        stream->draining |= stream->opening.kind == kind;
+        end_if_drained(mux, stream);
     }
     pthread_mutex_unlock(&mux->lock);
     eventfd_write(mux->wake_fd, 1);

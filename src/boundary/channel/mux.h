@@ -52,6 +52,9 @@ struct mux *mux_new(struct stream_ends channel, struct mux_hooks hooks);
 void mux_free(struct mux *mux);
 /* With too many open, the ends are closed. Any thread may call it. */
 void mux_open(struct mux *mux, struct stream_opening opening, struct stream_ends ends);
+/* Ends that kind's source as soon as it is empty, for one that never ends by itself. Any thread may
+ * call it. */
+void mux_drain(struct mux *mux, uint16_t kind);
 
 /* In a loop of the caller's, with no other thread: */
 

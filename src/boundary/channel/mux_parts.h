@@ -12,6 +12,7 @@ struct stream {
     struct stream_ends ends;
     bool ended, reset; /* by the peer */
     bool finishing;    /* the source ends after `left` more bytes */
+    bool draining;     /* the source ends when it is empty */
     uint32_t left;
     struct buffer pending;
 };

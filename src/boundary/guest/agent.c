@@ -163,6 +163,9 @@ static void end_job(struct agent *agent, int kind, int value, bool ordered)
     agent->running = false;
     agent->inner->kind->stop(agent->inner, &unused);
     mux_open(agent->mux, (struct stream_opening){ .kind = STREAM_ENDING }, stream_ends_of(-1));
+    /* gVisor's pty does not hang up when the last of the job has closed it. */
+    if (!agent->in_vm)
+        mux_drain(agent->mux, STREAM_TERMINAL);
     relay_finish(&agent->relay);
     while (!mux_await(agent->mux, OUTPUT_STREAMS, OUTPUT_PATIENCE_MS) && !ordered &&
            !is_readable(agent->control_fd))
@@ -217,6 +220,8 @@ static bool obey(struct agent *agent, const struct read_step *order)
         inner->kind->resume(inner);
     } else if (order->header.kind == GUEST_RESIZE) {
         ioctl(inner->terminal_fd, TIOCSWINSZ, order->second);
+        if (!agent->in_vm)
+            kill(getpid(), SIGWINCH);
     } else if (order->header.kind == GUEST_SIGNAL && agent->running) {
         inner->kind->signal(inner, (int)order->header.number);
     } else if (order->header.kind == GUEST_FREEZE) {
@@ -264,13 +269,18 @@ static int watch_job(struct agent *agent, struct error *err)
     return order.header.flags ? send_workspace(agent, "", err) : 0;
 }
 
+static size_t admit_on_gvisor(void *context, const struct stream_opening *opening, const char *data,
+                              size_t size)
+{
+    (void)context;
+    return opening->kind == STREAM_TERMINAL ? inside_take_keys(data, size) : size;
+}
+
 static int open_channel(struct agent *agent, struct error *err)
 {
     struct rlimit files;
-    sigset_t taken_by_descriptor;
-    sigemptyset(&taken_by_descriptor);
-    sigaddset(&taken_by_descriptor, SIGCHLD);
-    sigaddset(&taken_by_descriptor, SIGALRM);
+    struct mux_hooks hooks = { .admit = agent->in_vm ? NULL : admit_on_gvisor };
+    sigset_t taken_by_descriptor = inside_signals();
     sigprocmask(SIG_BLOCK, &taken_by_descriptor, NULL);
     signal(SIGPIPE, SIG_IGN);
     if (getrlimit(RLIMIT_NOFILE, &files) == 0 && files.rlim_cur < GUEST_OPEN_FILES)
@@ -278,7 +288,7 @@ static int open_channel(struct agent *agent, struct error *err)
     int channel = agent->in_vm ? machine_boot(err) : STDIN_FILENO;
     if (channel < 0)
         return -1;
-    if (!(agent->mux = mux_new(stream_ends_of(channel), (struct mux_hooks){ 0 })) ||
+    if (!(agent->mux = mux_new(stream_ends_of(channel), hooks)) ||
         (agent->control_fd = mux_connect(agent->mux, STREAM_CONTROL)) < 0 ||
         !thread_start(carry_channel, agent, 256 << 10))
         return error_errno(err, "open the channel in the guest");

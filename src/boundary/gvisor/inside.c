@@ -4,7 +4,6 @@
 #include <linux/capability.h>
 #include <signal.h>
 #include <stdio.h>
-#include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
@@ -35,13 +34,20 @@ static struct inside *inside_of(const struct boundary *boundary)
     return (struct inside *)boundary;
 }
 
+sigset_t inside_signals(void)
+{
+    static const int taken[] = { SIGCHLD, SIGALRM, SIGINT, SIGQUIT, SIGTSTP, SIGWINCH, SIGTTOU };
+    sigset_t signals;
+    sigemptyset(&signals);
+    for (size_t i = 0; i < ARRAY_LEN(taken); i++)
+        sigaddset(&signals, taken[i]);
+    return signals;
+}
+
 static struct boundary *inside_open(const struct boundary_order *order, struct error *err)
 {
     static struct inside inside;
-    sigset_t signals;
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGCHLD);
-    sigaddset(&signals, SIGALRM);
+    sigset_t signals = inside_signals();
     inside.boundary = (struct boundary){ .kind = &gvisor_inside,
                                          .order = *order,
                                          .feed = { .fd = -1, .cancel_fd = -1 },
@@ -58,19 +64,7 @@ static int inside_begin(struct boundary *boundary, const struct boundary_streams
 {
     struct boundary_streams *own = &inside_of(boundary)->streams;
     *own = *streams;
-    if (!own->terminal)
-        return 0;
-    int flags = O_RDWR | O_NOCTTY | O_CLOEXEC;
-    unsigned number = 0;
-    boundary->terminal_fd = open("/dev/ptmx", flags);
-    if (ioctl(boundary->terminal_fd, TIOCSPTLCK, &(int){ 0 }) < 0 ||
-        ioctl(boundary->terminal_fd, TIOCGPTN, &number) < 0)
-        return error_errno(err, "open a terminal for the job");
-    AUTO_FREE char *slave = xformat("/dev/pts/%u", number);
-    for (int fd = 0; fd <= STDERR_FILENO; fd++)
-        if (own->terminal & 1U << fd && (own->fds[fd] = open(slave, flags)) < 0)
-            return error_errno(err, "give the job its terminal");
-    return 0;
+    return own->terminal ? inside_open_terminal(boundary, own, err) : 0;
 }
 
 static int inside_build(struct boundary *boundary, struct error *err)
@@ -118,9 +112,6 @@ static int inside_start(struct boundary *boundary, const struct strings *command
                                                 variables, pair[1] });
     close(pair[1]);
     inside->status_fd = pair[0];
-    for (int fd = 0; fd <= STDERR_FILENO; fd++)
-        if (inside->streams.terminal & 1U << fd)
-            close(inside->streams.fds[fd]);
     if (read_full(inside->status_fd, err, sizeof(*err)) != sizeof(*err))
         return error_set(err, "the job's first process died while it was confined");
     if (*err->text || step_aside(err) < 0)
@@ -166,6 +157,8 @@ static struct boundary_event inside_read_event(struct boundary *boundary)
     pid_t pid;
     if (read(boundary->event_fd, &info, sizeof(info)) > 0 && info.ssi_signo == SIGALRM)
         return (struct boundary_event){ EVENT_DEADLINE, 0 };
+    if (info.ssi_signo != SIGCHLD && info.ssi_signo != SIGTTOU)
+        inside_signal_foreground((int)info.ssi_signo, inside->job);
     inside_sample(boundary, &unused);
     do
         pid = waitpid(-1, &status, WNOHANG | __WALL);

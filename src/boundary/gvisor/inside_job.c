@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <sched.h>
 #include <signal.h>
-#include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
@@ -41,7 +40,8 @@ static int confine(const struct inside_job *job, struct error *err)
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         if (dup2(job->streams.fds[fd], fd) < 0)
             return error_errno(err, "give the job its streams");
-    if (setsid() < 0 || (job->streams.terminal && ioctl(STDOUT_FILENO, TIOCSCTTY, 0) < 0))
+    if (job->streams.terminal ? setpgid(0, 0) < 0 || tcsetpgrp(STDOUT_FILENO, getpid()) < 0
+                              : setsid() < 0)
         return error_errno(err, "give the job its session");
     if (cap(RLIMIT_CORE, 0) < 0 || cap(RLIMIT_FSIZE, limits[LIMIT_FILE_SIZE]) < 0 ||
         cap(RLIMIT_NPROC, limits[LIMIT_PIDS] + AGENT_THREADS) < 0)
