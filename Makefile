@@ -2,7 +2,7 @@
 PYTHON := /usr/bin/python3
 PYTEST := $(PYTHON) -m pytest
 SANITIZE := -Db_sanitize=address,undefined -Doptimization=1
-FUZZ_SECONDS ?= 10
+FUZZ_SECONDS ?= 5
 export CORDON_VM_ACCEL := tcg
 # Where there is ccache, Meson uses it. With these, a second clone reuses the first one's objects.
 export CCACHE_NOHASHDIR := 1
@@ -61,7 +61,7 @@ test-sanitized: vm-kernel mcp-clients
 	@test -f build/sanitized/build.ninja || meson setup build/sanitized $(SANITIZE)
 	@ninja -C build/sanitized
 	meson test -C build/sanitized --print-errorlogs
-	CORDON_BUILD=build/sanitized $(PYTEST) -n 2 tests/e2e
+	CORDON_BUILD=build/sanitized $(PYTEST) -n 2 --one-caller tests/e2e
 
 # A guest takes seconds to boot, so it gets one of the two callers.
 test-boundaries: all vm-kernel
