@@ -2,10 +2,13 @@
 
 #include <errno.h>
 #include <linux/capability.h>
+#include <sched.h>
 #include <stdbool.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#include "base/fd.h"
 
 typedef struct __user_cap_data_struct capability_sets[_LINUX_CAPABILITY_U32S_3];
 
@@ -30,6 +33,19 @@ int privileges_keep_for_exec(void)
         if (prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, needed[i], 0UL, 0UL) < 0)
             return -1;
     return 0;
+}
+
+int privileges_enter_as(unsigned id, int more_flags)
+{
+    AUTO_FREE char *user = xformat("%u %u 1", id, geteuid());
+    AUTO_FREE char *group = xformat("%u %u 1", id, getegid());
+    if (unshare(CLONE_NEWUSER | more_flags) < 0)
+        return -1;
+    /* Older builds of gVisor lack this file. Where it is needed, the next write fails. */
+    write_setting(AT_FDCWD, "/proc/self/setgroups", "deny");
+    return write_setting(AT_FDCWD, "/proc/self/gid_map", group) < 0
+               ? -1
+               : write_setting(AT_FDCWD, "/proc/self/uid_map", user);
 }
 
 /* The kernel's list of capabilities grows; EINVAL marks its end. */

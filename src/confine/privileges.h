@@ -7,6 +7,10 @@
  * allocates nothing. -1 with errno set on failure. */
 int privileges_keep_for_exec(void);
 
+/* Enters a new user namespace, and those of `more_flags`, in which this process's user and group
+ * have the number `id`. -1 with errno set on failure. */
+int privileges_enter_as(unsigned id, int more_flags);
+
 /* Empties every set of capabilities that this process may empty, sets no_new_privs, bars ptrace
  * and /proc from its memory, and checks all of that. */
 int privileges_drop(struct error *err);

@@ -14,6 +14,7 @@
 #include "boundary/channel/tree.h"
 #include "boundary/vm/share.h"
 #include "confine/filter.h"
+#include "confine/privileges.h"
 
 /* Enough for all that can be on its way when the job ends. */
 #define LAST_PIPE_SIZE (1 << 20)
@@ -135,8 +136,9 @@ static struct stream_ends accept_stream(void *context, const struct stream_openi
     }
 }
 
-/* Returns the channel. */
-static int start_engine(char **command, struct error *err)
+/* Returns the channel. runsc, which has no share, wants to be root of a namespace, and would take a
+ * seventh of its start-up to start itself anew in one. */
+static int start_engine(char **command, bool is_runsc, struct error *err)
 {
     int pair[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
@@ -144,7 +146,8 @@ static int start_engine(char **command, struct error *err)
     const int fds[] = { pair[1], BRIDGE_COMPLAINTS_FD, BRIDGE_COMPLAINTS_FD };
     pid_t pid = fork();
     if (pid == 0) {
-        if (setsid() >= 0 && child_arrange(fds, ARRAY_LEN(fds)) == 0)
+        if (setsid() >= 0 && (!is_runsc || privileges_enter_as(0, CLONE_NEWNS) == 0) &&
+            child_arrange(fds, ARRAY_LEN(fds)) == 0)
             execv(command[0], command);
         dprintf(fds[1], "cannot run %s: %s\n", command[0], strerror(errno));
         _exit(127);
@@ -164,7 +167,7 @@ int bridge_main(int argc, char **argv)
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
     umask(0);
-    int channel = start_engine(argv + 2, &err);
+    int channel = start_engine(argv + 2, strcmp(bridge.shared, "none") == 0, &err);
     signal(SIGPIPE, SIG_IGN);
     if (channel < 0 || filter_install(&filter_job, &err) < 0)
         give_up(&err);

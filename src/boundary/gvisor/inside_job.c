@@ -1,7 +1,6 @@
 /* From a child of cordon-guest to the job. runsc without root can keep files only for its user 0,
  * so the job stays that user, with no capabilities, in a namespace that calls it 1000. */
 #include <errno.h>
-#include <sched.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -14,19 +13,6 @@
 
 /* They were started as the job's user, and gVisor counts them so. */
 #define AGENT_THREADS 2
-
-static int become_user(struct error *err)
-{
-    AUTO_FREE char *map = xformat("%d 0 1", JOB_UID);
-    if (unshare(CLONE_NEWUSER) < 0)
-        return error_errno(err, "make the job's user namespace");
-    /* Only newer builds have this file. */
-    write_setting(AT_FDCWD, "/proc/self/setgroups", "deny");
-    if (write_setting(AT_FDCWD, "/proc/self/uid_map", map) < 0 ||
-        write_setting(AT_FDCWD, "/proc/self/gid_map", map) < 0 || getuid() != JOB_UID)
-        return error_errno(err, "become the job's user");
-    return 0;
-}
 
 static int cap(int resource, rlim_t value)
 {
@@ -46,7 +32,9 @@ static int confine(const struct inside_job *job, struct error *err)
     if (cap(RLIMIT_CORE, 0) < 0 || cap(RLIMIT_FSIZE, limits[LIMIT_FILE_SIZE]) < 0 ||
         cap(RLIMIT_NPROC, limits[LIMIT_PIDS] + AGENT_THREADS) < 0)
         return error_errno(err, "set the job's resource limits");
-    if (become_user(err) < 0 || privileges_drop(err) < 0 || filter_install(&filter_job, err) < 0)
+    if (privileges_enter_as(JOB_UID, 0) < 0 || getuid() != JOB_UID)
+        return error_errno(err, "become the job's user");
+    if (privileges_drop(err) < 0 || filter_install(&filter_job, err) < 0)
         return -1;
     if (chdir(workdir) < 0) {
         error_errno(err, "start in %s", workdir);
