@@ -23,6 +23,8 @@ from mirror import Mirror, pack  # noqa: E402
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 TOKEN = secrets.token_hex(16)
+COMMAND = re.compile(
+    r"(?:^ {4}|^\$ |`|build/)cordon ((?:(?:image|profile|session) )?[a-z]+)\b([^`;|\n]*)", re.M)
 
 
 def blocks_of(page, language):
@@ -133,9 +135,9 @@ def test_a_pages_profiles_and_policies_can_be_read(caller, page):
 
 
 def test_every_flag_after_a_command_is_in_its_help():
-    found = [(page.name, tuple(words.split()), flag) for page in PAGES for words, rest in re.findall(
-        r"(?:^ {4}|^\$ |`|build/)cordon ((?:(?:image|profile|session) )?[a-z]+)\b([^`;|\n]*)",
-        page.read_text(), re.M) for flag in re.findall(r"(?<![\w-])--[\w-]+", rest.split(" -- ")[0])]
+    found = [(page.name, tuple(words.split()), flag) for page in PAGES
+             for words, rest in COMMAND.findall(page.read_text())
+             for flag in re.findall(r"(?<![\w-])--[\w-]+", rest.split(" -- ")[0])]
     helps = {words: subprocess.check_output([BUILD / "cordon", *words, "--help"], text=True)
              for _, words, _ in found}
     assert len(found) > 50
