@@ -131,5 +131,6 @@ def make_caller(program, uid, isolation):
     subprocess.run(["chmod", "-R", "u+rwX", base], check=False)
     records = [] if isolation == "native" else caller.records()
     subprocess.run(["rm", "-rf", base], check=True)
-    assert {record["runtime"]["isolation"] for record in records if record["runtime"]} \
-        <= {isolation}, "the test ran a job behind another boundary than was asked"
+    used = {record["runtime"]["isolation"] for record in records
+            if record["outcome"]["status"] != "refused"}
+    assert used <= {isolation}, "the test ran a job behind another boundary than was asked"

@@ -99,9 +99,10 @@ static const struct filter_rule job_narrow[] = {
     { "socket", FAIL(EPROTONOSUPPORT), { IS_NOT(0, AF_UNIX), BITS_ARE(1, 0xf, SOCK_SEQPACKET) } }, \
     { "socket", FAIL(EPROTONOSUPPORT), { IS_NOT(0, AF_UNIX), BITS_ARE(1, 0xf, SOCK_DCCP) } }, \
     { "socket", FAIL(EAFNOSUPPORT), { IS_NOT(0, AF_UNIX), BITS_ARE(1, 0xf, SOCK_PACKET) } }, \
-    /* A machine's reserved huge pages count against no memory limit. */ \
+    /* A machine's reserved huge pages count against no memory limit. The errors are those of \
+     * a kernel that has none; Chromium expects the second. */ \
     { "mmap", FAIL(ENOMEM), { BITS_ARE(3, MAP_HUGETLB, MAP_HUGETLB) } }, \
-    { "memfd_create", FAIL(ENOMEM), { BITS_ARE(1, MFD_HUGETLB, MFD_HUGETLB) } }, \
+    { "memfd_create", FAIL(EINVAL), { BITS_ARE(1, MFD_HUGETLB, MFD_HUGETLB) } }, \
     { "shmget", FAIL(ENOMEM), { BITS_ARE(2, SHM_HUGETLB, SHM_HUGETLB) } }, \
     /* Only a core limit of exactly 1 keeps a dump from a handler on the host. Sanitizers and \
      * gpg stop if they cannot set it to 0, so they are told that they did. */ \

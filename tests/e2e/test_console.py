@@ -158,7 +158,7 @@ def test_the_job_learns_of_a_resize(cordon, terminal):
 def test_a_job_at_a_terminal_ends_with_its_command_and_loses_no_output(cordon, terminal):
     terminal.run(cordon, "sh", "-c", "seq 20000; exit 3")
     assert terminal.wait() == 3
-    assert b"".join(b"%d\r\n" % number for number in range(1, 20001)) in terminal.read()
+    assert terminal.read().split()[-20000:] == [b"%d" % number for number in range(1, 20001)]
 
 
 @pytest.mark.parametrize("ending", ["exit", "kill -KILL $$", "sleep 50"])

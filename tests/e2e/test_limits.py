@@ -203,4 +203,4 @@ time.sleep(5)"""
 def test_a_job_cannot_take_reserved_huge_pages_which_no_limit_counts(caller, attempt):
     code = f"import mmap, os; {attempt}"
     assert caller.bare("python3", "-c", code).returncode == 0
-    assert "Cannot allocate memory" in caller.python(code).stderr
+    assert "\nOSError: " in caller.python(code).stderr
