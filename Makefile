@@ -9,7 +9,7 @@ export CCACHE_NOHASHDIR := 1
 export CCACHE_DEPEND := 1
 
 .PHONY: all vm-kernel mcp-clients slurm demo test test-sanitized test-boundaries test-full fuzz lint format bench clean
-.PHONY: install uninstall deb aarch64 test-aarch64
+.PHONY: test-guest install uninstall deb aarch64 test-aarch64
 
 all:
 	@tools/need build
@@ -61,18 +61,22 @@ test-sanitized: vm-kernel mcp-clients
 	@test -f build/sanitized/build.ninja || meson setup build/sanitized $(SANITIZE)
 	@ninja -C build/sanitized
 	meson test -C build/sanitized --print-errorlogs
-	CORDON_BUILD=build/sanitized $(PYTEST) -n 2 --one-caller tests/e2e
+	CORDON_BUILD=build/sanitized $(PYTEST) -n 2 --caller=user tests/e2e
 
 # A guest takes seconds to boot, so it gets one of the two callers.
 test-boundaries: all vm-kernel
 	@tools/need test
 	$(PYTEST) -n 2 -m everywhere --isolation=gvisor tests/e2e
-	$(PYTEST) -n 2 -m everywhere --isolation=vm --one-caller tests/e2e
+	$(PYTEST) -n 2 -m everywhere --isolation=vm --caller=user tests/e2e
 
 test-full: all vm-kernel slurm
 	@tools/need test guest deb shells
 	@ninja -C build mutated
 	$(PYTEST) -n 2 --dist loadfile tests/full
+
+test-guest: all vm-kernel mcp-clients
+	@tools/need test guest
+	cd tests && $(PYTHON) -m guest.suite
 
 test-aarch64: aarch64
 	@tools/need test cross-guest

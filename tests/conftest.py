@@ -34,14 +34,14 @@ def program():
 def pytest_addoption(parser):
     parser.addoption("--isolation", default="native", choices=["native", "gvisor", "vm"],
                      help="the boundary of every job; those marked `everywhere` pass on each")
-    parser.addoption("--one-caller", action="store_true", help="leave out root as a caller")
+    parser.addoption("--caller", choices=["root", "user"], help="leave out the other caller")
 
 
 def pytest_collection_modifyitems(config, items):
     def has_other_caller(item):
-        return hasattr(item, "callspec") and item.callspec.params.get("cordon") == "root"
+        return hasattr(item, "callspec") and item.callspec.params.get("cordon", chosen) != chosen
 
-    if config.getoption("one_caller"):
+    if chosen := config.getoption("caller"):
         config.hook.pytest_deselected(items=list(filter(has_other_caller, items)))
         items[:] = [item for item in items if not has_other_caller(item)]
 

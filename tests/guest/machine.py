@@ -65,13 +65,13 @@ def open_to_all(entry: tarfile.TarInfo) -> tarfile.TarInfo | None:
     return None if entry.name.endswith("__pycache__") else entry
 
 
-def pack(path: pathlib.Path) -> None:
+def pack(path: pathlib.Path, more_files: Sequence[str]) -> None:
     """What the guest finds in /opt/cordon."""
     with tarfile.open(path, "w", format=tarfile.GNU_FORMAT) as archive:
         for program in BUILD.glob("cordon*"):
             if program.is_file():
                 archive.add(program, f"build/{program.name}", filter=open_to_all)
-        for name in SHARED:
+        for name in *SHARED, *more_files:
             if (image.ROOT / name).exists():
                 archive.add(image.ROOT / name, name, filter=open_to_all)
 
@@ -97,12 +97,12 @@ def qemu_command(files: pathlib.Path, scratch: pathlib.Path, ports: Sequence[int
 
 @contextlib.contextmanager
 def boot(kernel_options: Sequence[str] = (), packages: Sequence[str] = (), cpus: int = 1,
-         memory: str = "2G") -> Iterator[Guest]:
+         memory: str = "2G", more_files: Sequence[str] = ()) -> Iterator[Guest]:
     """A fresh guest, with `cordon` on its PATH. Nothing that it writes outlives it."""
     files = image.prepare(packages)
     with contextlib.ExitStack() as stack:
         scratch = pathlib.Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        pack(scratch / "shared.tar")
+        pack(scratch / "shared.tar", more_files)
         (scratch / "console").touch()
         ours, theirs = zip(socket.socketpair(), socket.socketpair())
         ports = [end.fileno() for end in theirs]
