@@ -4,13 +4,12 @@ import os
 import pathlib
 import subprocess
 
-from guest.image import ROOT, output
+from guest.image import AS_ROOT, ROOT, output
 
 PACKAGES = ("ca-certificates", "curl", "procps", "python3")
 CACHE = ROOT / "build/roots"
 UNWANTED = ("dev", "usr/share/doc", "usr/share/locale", "usr/share/man", "var/cache/apt",
             "var/lib/apt/lists")
-AS_ROOT = () if os.geteuid() == 0 else ("sudo",)
 
 
 def release_and_mirror() -> list[str]:

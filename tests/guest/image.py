@@ -18,7 +18,8 @@ PACKAGES = (
     "python3", "systemd", "systemd-sysv", "libarchive13", "libqpdf29", "libssl3",
 )
 UNWANTED = ("/usr/share/doc/*", "/usr/share/locale/*", "/usr/share/man/*")
-DISK_SIZE = "8G"
+DISK_SIZE = "12G"
+AS_ROOT = () if os.geteuid() == 0 else ("sudo",)
 
 
 def output(*command: str | pathlib.Path, cwd: pathlib.Path | None = None) -> str:
@@ -54,19 +55,24 @@ def build(folder: pathlib.Path, packages: Sequence[str]) -> None:
           for name in ("kernel", "initrd")),
     ]
     proxies = output("apt-config", "dump", "Acquire::http::Proxy", "Acquire::https::Proxy")
-    disk = folder / "root.ext2"
-    output("mmdebstrap", "--variant=apt", "--include=" + ",".join(packages),
-           *(f"--aptopt={line}" for line in proxies.splitlines()),
-           *(f"--dpkgopt=path-exclude={pattern}" for pattern in UNWANTED),
-           *(f"--customize-hook={hook}" for hook in hooks), "", disk, *apt_sources())
-    output("resize2fs", "-f", disk, DISK_SIZE)
+    tree, disk = folder / "tree", folder / "root.ext4"
+    disk.touch()
+    try:
+        output(*AS_ROOT, "mmdebstrap", "--variant=apt", "--include=" + ",".join(packages),
+               *(f"--aptopt={line}" for line in proxies.splitlines()),
+               *(f"--dpkgopt=path-exclude={pattern}" for pattern in UNWANTED),
+               *(f"--customize-hook={hook}" for hook in hooks), "", tree, *apt_sources())
+        output(*AS_ROOT, "mke2fs", "-t", "ext4", "-O", "^has_journal,^metadata_csum",
+               "-E", "lazy_itable_init=0", "-d", tree, disk, DISK_SIZE)
+    finally:
+        output(*AS_ROOT, "rm", "-rf", "--one-file-system", tree)
     kernel.unlink()
 
 
 def prepare(extra_packages: Sequence[str] = ()) -> pathlib.Path:
-    """The folder that holds `kernel`, `initrd` and `root.ext2`."""
+    """The folder that holds `kernel`, `initrd` and `root.ext4`."""
     packages = sorted({*PACKAGES, *extra_packages})
-    recipe = SETUP.read_bytes() + " ".join(packages).encode()
+    recipe = SETUP.read_bytes() + " ".join([DISK_SIZE, *packages]).encode()
     folder = CACHE / hashlib.sha256(recipe).hexdigest()[:12]
     CACHE.mkdir(parents=True, exist_ok=True)
     with open(CACHE / "lock", "w") as lock:

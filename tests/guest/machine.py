@@ -85,7 +85,7 @@ def qemu_command(files: pathlib.Path, scratch: pathlib.Path, ports: Sequence[int
         "-serial", f"file:{scratch / 'console'}", "-kernel", str(files / "kernel"),
         "-initrd", str(files / "initrd"), "-append", " ".join([*KERNEL_OPTIONS, *kernel_options]),
     ]
-    for number, disk in enumerate([files / "root.ext2", scratch / "shared.tar"]):
+    for number, disk in enumerate([files / "root.ext4", scratch / "shared.tar"]):
         command += ["-drive", f"id=disk{number},file={disk},format=raw,if=none,snapshot=on",
                     "-device", f"virtio-blk-device,drive=disk{number}"]
     command += ["-device", "virtio-serial-device"]
