@@ -119,6 +119,17 @@ static void on_event(struct watch *watch)
     }
 }
 
+/* CPU time that lasts until the timeout at full speed, as the default does, would run out within a
+ * moment of it, and chance would choose which of the two a busy job is said to have met. */
+static bool is_out_of_cpu_time(const struct job *job)
+{
+    const uint64_t *limits = job->order.plan->limits.of;
+    bool is_pinned = strcmp(job->boundary->facts.enforced_by[LIMIT_CPUS], "affinity") == 0;
+    uint64_t millicpus = is_pinned ? roundup(limits[LIMIT_CPUS], 1000) : limits[LIMIT_CPUS];
+    return job->boundary->usage.cpu_ms >= limits[LIMIT_CPU_TIME] &&
+           limits[LIMIT_CPU_TIME] < limits[LIMIT_TIMEOUT] * millicpus / 1000;
+}
+
 /* A job that cannot be measured does not go on. A slow sample is taken less often. */
 static void sample(struct watch *watch, uint64_t now)
 {
@@ -128,7 +139,7 @@ static void sample(struct watch *watch, uint64_t now)
         watch->over = true;
     else if (boundary->usage.hit[LIMIT_MEMORY])
         stop_at(watch, LIMIT_MEMORY);
-    else if (boundary->usage.cpu_ms >= job->order.plan->limits.of[LIMIT_CPU_TIME])
+    else if (is_out_of_cpu_time(job))
         stop_at(watch, LIMIT_CPU_TIME);
     uint64_t after = clock_steady_ms();
     watch->sample_at = after + MAX(boundary->sample_every_ms, MIN(2 * (after - now), 500));

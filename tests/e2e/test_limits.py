@@ -77,6 +77,15 @@ def test_cpu_time_ends_a_busy_job_and_not_an_idle_one(cordon):
     assert_stopped(cordon, cordon.python(SPIN.format(20), *limit), "cpu_time")
 
 
+def test_a_busy_job_meets_its_timeout_unless_it_had_more_than_its_share(cordon):
+    for _ in range(4):
+        result = cordon.python(SPIN.format(20), "--cpus=0.1", "--timeout=600ms")
+        if cordon.record()["limits"]["cpus"]["enforced_by"] == "affinity":
+            assert_stopped(cordon, result, "cpu_time")
+        else:
+            assert_stopped(cordon, result, "timeout", 124)
+
+
 def test_cpu_time_counts_children_that_have_ended(cordon):
     script = f"for i in $(seq 40); do python3 -c '{SPIN.format(0.1)}'; done"
     assert_stopped(cordon, cordon.sh(script, "--cpu-time", "400ms"), "cpu_time")
