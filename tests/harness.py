@@ -61,7 +61,8 @@ class Cordon:
     @property
     def moment(self):
         """Seconds in which a shell surely starts."""
-        return {"native": "0.3", "gvisor": "1", "vm": "3"}[self.isolation]
+        kind = "vm" if "CORDON_TEST_EMULATED" in os.environ else self.isolation
+        return {"native": "0.3", "gvisor": "1", "vm": "3"}[kind]
 
     def own(self, path):
         """Gives a tree that the test made to this caller."""

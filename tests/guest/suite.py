@@ -25,7 +25,8 @@ def run_as(name: str, files: list[str]) -> bool:
         guest.root.output("chown tester /opt/cordon /opt/cordon/build/roots/lock")
         for file in files:
             done = getattr(guest, name).run(
-                f"cd /opt/cordon && python3 -m pytest --caller={name} --tb=short "
+                "cd /opt/cordon && CORDON_TEST_EMULATED=1 "
+                f"python3 -m pytest --caller={name} --tb=short "
                 + shlex.quote(f"tests/e2e/{file}"), FILE_SECONDS)
             print(f"{file} as {name}:\n{done.stdout}{done.stderr}", flush=True)
             passed &= done.returncode == 0
