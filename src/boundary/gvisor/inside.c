@@ -36,7 +36,9 @@ static struct inside *inside_of(const struct boundary *boundary)
 
 sigset_t inside_signals(void)
 {
-    static const int taken[] = { SIGCHLD, SIGALRM, SIGINT, SIGQUIT, SIGTSTP, SIGWINCH, SIGTTOU };
+    /* The last two would stop the agent, if a job joined its group and used the terminal. */
+    static const int taken[] = { SIGCHLD, SIGALRM,  SIGINT,  SIGQUIT,
+                                 SIGTSTP, SIGWINCH, SIGTTIN, SIGTTOU };
     sigset_t signals;
     sigemptyset(&signals);
     for (size_t i = 0; i < ARRAY_LEN(taken); i++)
@@ -157,7 +159,7 @@ static struct boundary_event inside_read_event(struct boundary *boundary)
     pid_t pid;
     if (read(boundary->event_fd, &info, sizeof(info)) > 0 && info.ssi_signo == SIGALRM)
         return (struct boundary_event){ EVENT_DEADLINE, 0 };
-    if (info.ssi_signo != SIGCHLD && info.ssi_signo != SIGTTOU)
+    if (info.ssi_signo != SIGCHLD && info.ssi_signo != SIGTTIN && info.ssi_signo != SIGTTOU)
         inside_signal_foreground((int)info.ssi_signo, inside->job);
     inside_sample(boundary, &unused);
     do
