@@ -1,5 +1,6 @@
 #include "base/path.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fnmatch.h>
 #include <limits.h>
@@ -9,6 +10,7 @@
 #include <sys/syscall.h>
 
 #include "base/fd.h"
+#include "base/text.h"
 
 static int open_resolved(int dir_fd, const char *path, int flags, mode_t mode, uint64_t resolve)
 {
@@ -137,14 +139,31 @@ static const char *next_part(const char *path)
     return path + strspn(path, "/");
 }
 
+/* fnmatch() has no \xNN, so each becomes that byte with a backslash before it. */
+static void decode_bytes(const char *pattern, size_t length, char *decoded)
+{
+    for (const char *end = pattern + length; pattern < end;) {
+        bool is_escape = *pattern == '\\' && pattern + 1 < end;
+        *decoded++ = *pattern++;
+        if (is_escape && *pattern == 'x' && isxdigit((unsigned char)pattern[1]) &&
+            isxdigit((unsigned char)pattern[2])) {
+            *decoded++ = (char)strtol((char[]){ pattern[1], pattern[2], '\0' }, NULL, 16);
+            pattern += 3;
+        } else if (is_escape) {
+            *decoded++ = *pattern++;
+        }
+    }
+    *decoded = '\0';
+}
+
 static bool part_matches(const char *pattern, const char *path)
 {
-    char wanted[NAME_MAX + 1] = "", name[NAME_MAX + 1] = "";
+    char wanted[4 * NAME_MAX + 1], name[NAME_MAX + 1];
     size_t wanted_length = strcspn(pattern, "/"), name_length = strcspn(path, "/");
-    if (wanted_length > NAME_MAX || name_length > NAME_MAX)
+    if (wanted_length >= sizeof(wanted) || name_length >= sizeof(name))
         return false;
-    memcpy(wanted, pattern, wanted_length);
-    memcpy(name, path, name_length);
+    decode_bytes(pattern, wanted_length, wanted);
+    *(char *)mempcpy(name, path, name_length) = '\0';
     return fnmatch(wanted, name, 0) == 0;
 }
 
@@ -180,4 +199,24 @@ bool any_glob_matches(const struct strings *patterns, const char *path)
         if (glob_matches(*pattern, path))
             return true;
     return false;
+}
+
+char *glob_for_path(const char *path)
+{
+    struct buffer glob = { 0 };
+    /* A flag's leading /workspace is taken for the top, so a folder of that name is said twice. */
+    buffer_add_text(&glob, starts_with(path, "workspace/") ? "/workspace/" : "/");
+    for (size_t size = strlen(path), at = 0; at < size;) {
+        uint32_t character;
+        int length = utf8_decode(path + at, size - at, &character);
+        if (length <= 0 || character_hides(character)) {
+            buffer_format(&glob, "\\x%02x", (unsigned char)path[at++]);
+            continue;
+        }
+        if (strchr("*?[\\", path[at]))
+            buffer_add_text(&glob, "\\");
+        buffer_add(&glob, path + at, (size_t)length);
+        at += (size_t)length;
+    }
+    return buffer_take(&glob);
 }

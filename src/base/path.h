@@ -32,6 +32,8 @@ char *path_normal(const char *path);
 
 /* Matches a relative path as .gitignore does: `*`, `?` and `[]` stay within one part, `**` crosses
  * parts, a pattern with no slash but a last one matches at any depth, and matching a folder
- * matches all that is in it. */
+ * matches all that is in it. Beyond that, \xNN is the byte of that value. */
 bool glob_matches(const char *pattern, const char *path);
 bool any_glob_matches(const struct strings *patterns, const char *path);
+/* The glob that matches this relative path and no other. It is printable, whatever the path. */
+RETURNS_MEMORY char *glob_for_path(const char *path);

@@ -11,8 +11,8 @@ const char *name_deceit(const char *path)
     for (size_t size = strlen(path), at = 0; at < size;) {
         uint32_t character;
         int length = utf8_decode(path + at, size - at, &character);
-        /* A name in an older encoding is fine, unless a byte of it is a control there. */
-        if (character_hides(character))
+        /* A byte that is not UTF-8 is a letter of some older code page. */
+        if (length > 0 && character_hides(character))
             return character > 0xff ? "a character in its name reorders text"
                                     : "a control character in its name";
         at += length > 0 ? (size_t)length : 1;

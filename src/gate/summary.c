@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "base/buffer.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "gate/gate.h"
 
@@ -39,9 +40,9 @@ static char *way_out(const struct finding *finding, const char *path, size_t len
                                                               : "that is never released");
     AUTO_BUFFER struct buffer value = { 0 };
     buffer_format(&value, "%s%s", finding_kinds[finding->kind].name, length ? ":" : "");
-    for (size_t i = 0; i < length; i++)
-        buffer_format(&value, strchr("*?[\\", path[i]) ? "\\%c" : "%c", path[i]);
-    buffer_add_text(&value, length ? suffix : "");
+    AUTO_FREE char *place = xstrndup(path, length), *glob = glob_for_path(place);
+    if (length)
+        buffer_format(&value, "%s%s", glob, suffix);
     AUTO_FREE char *word = shell_quote(value.data);
     return xformat("release %s with --allow-output %s", *suffix ? "them" : "it", word);
 }

@@ -56,9 +56,14 @@ static bool is_credential(struct copying *copying, const struct manifest_entry *
     const struct strings *included = &copying->plan->include_credentials;
     AUTO_FREE char *named = path_join(path_name(input->source), path_in_input(copying, entry));
     const char *kind = secret_file_kind(named, copying->block, size);
-    if (!kind || any_glob_matches(included, entry->path) ||
-        any_glob_matches(included, input->is_folder ? path_in_input(copying, entry) : named))
+    if (!kind)
         return false;
+    /* A glob with a leading slash starts at /workspace alone, so it names one place. */
+    VECTOR_EACH (glob, included)
+        if (glob_matches(*glob, entry->path) ||
+            (**glob != '/' &&
+             glob_matches(*glob, input->is_folder ? path_in_input(copying, entry) : named)))
+            return false;
     if (!copying->credentials.count)
         copying->first_kind = kind;
     strings_add(&copying->credentials, entry->path);
@@ -99,11 +104,14 @@ static int copy_link(struct copying *copying, struct manifest_entry *entry)
 {
     AUTO_CLOSE int fd = open_entry(copying, entry, O_PATH | O_NOFOLLOW);
     ssize_t length = fd < 0 ? -1 : readlinkat(fd, "", copying->block, PATH_MAX);
-    if (length < 0)
+    struct stat status;
+    if (length < 0 || fstat(fd, &status) < 0)
         return -1;
     copying->block[length] = '\0';
     entry->digest = digest_of(copying->block, (size_t)length);
-    feed_text(copying->feed, STEP_INPUT_LINK, entry->path, copying->block);
+    entry->modified_ns = modified_ns(&status);
+    struct step_header step = { .kind = STEP_INPUT_LINK, .number = entry->modified_ns };
+    feed_step(copying->feed, step, entry->path, copying->block);
     return 0;
 }
 
@@ -165,7 +173,8 @@ static void tell_left_out(struct job *job, const struct copying *copying)
     }
     if (!credentials->count)
         return;
-    AUTO_FREE char *names = text_few_of(credentials), *first = shell_quote(credentials->items[0]);
+    AUTO_FREE char *names = text_few_of(credentials), *glob = glob_for_path(credentials->items[0]);
+    AUTO_FREE char *first = shell_quote(glob);
     notify(job->order.notifier, "left out %s (%s); include %s with --include-credential %s", names,
            credentials->count == 1 ? copying->first_kind : "credential files",
            credentials->count == 1 ? "it" : "one", first);

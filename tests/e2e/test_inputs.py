@@ -49,7 +49,7 @@ def test_a_credential_file_is_left_out_until_it_is_named(cordon, name):
     cordon.write("main.py")
     result = cordon.sh(LIST, "--in", ".")
     assert (result.returncode, result.stdout) == (0, "main.py\n")
-    assert only_line(result).endswith(f"--include-credential {name}")
+    assert only_line(result).endswith(f"--include-credential /{name}")
     assert cordon.record()["left_out"] == [name]
     named = cordon.sh(f"cat {name}", "--in", ".", "--include-credential", name)
     assert (named.stdout, said(named)) == (CREDENTIALS[name], [])

@@ -1,0 +1,35 @@
+"""A flag that cordon suggests grants the file that it names, and no other."""
+import os
+import shlex
+
+import pytest
+
+from scene import files_in, only_line
+
+PAGE = "<script>draw()</script>"
+
+
+def pasted(result):
+    return shlex.split(only_line(result).rsplit(" with ", 1)[1])
+
+
+@pytest.mark.everywhere
+def test_the_flag_for_a_credential_brings_no_namesake(cordon):
+    for name in "a/.env", "a/prod/.env", "b/.env":
+        cordon.write(name, "PASSWORD=hunter2\n")
+    flags = ["--in", "a", "--in", "b:other"]
+    first = cordon.sh("true", *flags)
+    assert cordon.sh("find . -type f", *flags, *pasted(first)).stdout == "./.env\n"
+
+
+@pytest.mark.parametrize("name", [
+    "report.html", "!x.html", "workspace/x.html", "a*[b]\\.html", os.fsdecode(b"caf\xe9\x84.html"),
+    "\\x41.html", "?" * 250 + ".html",
+], ids=ascii)
+def test_the_flag_for_an_output_releases_no_namesake(caller, name):
+    caller.write(f"src/{name}", PAGE)
+    flag = pasted(caller("release", "src", "first"))
+    for other in f"sub/{name}", "x.html", "A.html", "cafe.html", "r" * 250 + ".html":
+        caller.write(f"src/{other}", PAGE)
+    assert caller("release", "src", "out", *flag).returncode == 1
+    assert files_in(caller.folder / "out") == [name]
