@@ -85,7 +85,7 @@ executable('cordon-unpack', 'src/programs/cordon_unpack.c', unpacker_sources,
            dependencies: [core, dependency('libarchive')])
 
 executable('cordon-egress', 'src/programs/cordon_egress.c', broker_sources,
-           dependencies: [core, dependency('openssl', version: '>=3.0')])
+           dependencies: [core, zlib, dependency('openssl', version: '>=3.0')])
 executable('cordon-dial', 'src/programs/cordon_dial.c', dialer_sources, dependencies: core)
 executable('cordon-mint', 'src/programs/cordon_mint.c', dependencies: core, link_args: static_link)
 

@@ -1,6 +1,7 @@
 """Mock servers for a sealed network. Each runs in threads, and keeps what it saw."""
 import contextlib
 import functools
+import gzip
 import hashlib
 import http.server
 import json
@@ -13,6 +14,7 @@ import tempfile
 import threading
 import types
 import urllib.parse
+import zlib
 
 from sealed import PUBLIC, RESOLVER
 
@@ -169,6 +171,33 @@ class Handler(http.server.BaseHTTPRequestHandler):
             self.close_connection = True
         else:
             self.reply(b" " * (200_000 if form == "large" else 0) + echo)
+
+    def page_compressed(self, form):
+        """Whatever was asked for. With ?clean, it has no echo."""
+        echo = b"hello" if self.path.endswith("?clean") else self.headers["Authorization"].encode()
+        codings = {"gzip": gzip.compress(echo), "deflate": zlib.compress(echo),
+                   "X-GZIP": gzip.compress(echo[:12]) + gzip.compress(echo[12:]),
+                   "gzip,gzip": gzip.compress(gzip.compress(echo)), "br": echo[::-1]}
+        start = b"HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\n"
+        if form in codings:
+            self.reply(codings[form], **{"Content-Encoding": form})
+        elif form == "close":
+            self.wfile.write(start + b"\r\n" + codings["gzip"])
+            self.close_connection = True
+        elif form == "transfer":
+            self.wfile.write(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: gzip, chunked\r\n\r\n"
+                             b"%x\r\n%s\r\n0\r\n\r\n" % (len(codings["gzip"]), codings["gzip"]))
+        else:
+            self.wfile.write(start + b"Transfer-Encoding: chunked\r\n\r\n")
+            packer = zlib.compressobj(wbits=31)
+            for byte in echo:
+                block = packer.compress(bytes([byte])) + packer.flush(zlib.Z_SYNC_FLUSH)
+                self.wfile.write(b"%x\r\n%s\r\n" % (len(block), block))
+            end = packer.flush()
+            self.wfile.write(b"%x\r\n%s\r\n0\r\n\r\n" % (len(end), end))
+
+    def page_target(self):
+        self.reply(self.path.encode())
 
 
 def web(net, host=PUBLIC, ports=(80, 443)):

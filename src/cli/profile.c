@@ -11,6 +11,7 @@
 #include "profile/draft.h"
 #include "profile/fields.h"
 #include "profile/starter.h"
+#include "profile/suffix.h"
 #include "record/state.h"
 #include "secrets/secrets.h"
 
@@ -53,6 +54,7 @@ static const char starter[] =
     "  # - {registry: pip, packages: {max_count: 50}, why: the dependencies}\n"
     "\n"
     "# The job can use your variable at one host, but sees only a placeholder.\n"
+    "# A secret goes in Authorization, unless it has a header, a query or usual_headers: true.\n"
     "secrets:\n"
     "  # - {name: API_KEY, host: api.example.com, ttl: 5m, why: the service's login}\n"
     "\n"
@@ -139,6 +141,11 @@ static void review_statements(struct review *review)
                                        "remove it",
                                        grant->kind, grant->what);
         add_problem(review, VERDICT_FAIL, text);
+    }
+    VECTOR_EACH (grant, &plan->network.grants) {
+        char *warning = suffix_warning(grant);
+        if (warning)
+            strings_take(&review->notes, warning);
     }
     if (plan->review_by &&
         strncmp(plan->review_by, clock_timestamp(clock_wall_ms()).text, DATE_LENGTH) < 0)

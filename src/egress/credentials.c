@@ -161,8 +161,10 @@ static void hand_out(const struct network_plan *network, const struct credential
     VECTOR_EACH (grant, &network->secrets)
         if (strcmp(grant->name, credential->source->name) == 0)
             *VECTOR_ADD(&rules->secrets) = (struct brokered_secret){
+                .name = xstrdup(grant->name),
                 .host = xstrdup(grant->host),
-                .header = xstrdup(grant->header ? grant->header : "Authorization"),
+                .header = grant->header ? xstrdup(grant->header) : NULL,
+                .query = grant->query ? xstrdup(grant->query) : NULL,
                 .placeholder = xstrdup(placeholder),
                 .value = xstrdup(buffer_text(&credential->value)),
                 .port = grant->port,

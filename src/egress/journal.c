@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "egress/stray.h"
 #include "formats/json_text.h"
 #include "secrets/secrets.h"
 
@@ -30,6 +31,9 @@ static const struct {
     [REFUSAL_EXPIRED] = { "secret expired", "raise the secret's ttl" },
     [REFUSAL_TOO_MANY] = { "too many", "have the job use fewer connections or names at once" },
     [REFUSAL_UNTRUSTED] = { "untrusted certificate", "name its authority with --ca" },
+    [REFUSAL_COMPRESSED] = { "compressed reply",
+                             "the job could read a credential in it, so have the server send it "
+                             "uncompressed" },
     [REFUSAL_UNREACHABLE] = { "unreachable",
                               "it is granted, so look at the host and this machine's network" },
 };
@@ -69,6 +73,21 @@ static void file(struct journal *journal, const struct egress_event *event)
     *VECTOR_ADD(&journal->entries) = (struct journal_entry){ *event, 1 };
 }
 
+static bool add_stray(struct journal *journal, struct egress_event *event)
+{
+    event->stray.secret[sizeof(event->stray.secret) - 1] = '\0';
+    event->stray.name[sizeof(event->stray.name) - 1] = '\0';
+    if ((unsigned)event->stray.place >= STRAY_PLACE_COUNT)
+        return false;
+    AUTO_FREE char *notice = stray_notice(event);
+    VECTOR_EACH (known, &journal->strays)
+        if (strcmp(*known, notice) == 0)
+            return true;
+    if (journal->strays.count < MOST_LINES)
+        strings_add(&journal->strays, notice);
+    return true;
+}
+
 bool journal_add(struct journal *journal, struct egress_event *event)
 {
     event->host[sizeof(event->host) - 1] = '\0';
@@ -77,6 +96,8 @@ bool journal_add(struct journal *journal, struct egress_event *event)
     if ((unsigned)event->objection.refusal >= REFUSAL_COUNT || event->port > UINT16_MAX ||
         (event->sent | event->received | event->time_ms) >> 48)
         return false;
+    if (event->stray.place)
+        return add_stray(journal, event);
     VECTOR_EACH (open, &journal->open) {
         if (open->id == event->id) {
             *open = journal->open.items[--journal->open.count];
@@ -180,6 +201,8 @@ void journal_explain(const struct journal *journal, const struct notifier *notif
     if (lines > MOST_LINES)
         notify(notifier, "%zu more places were blocked or not reached; the record lists them",
                lines - MOST_LINES);
+    VECTOR_EACH (notice, &journal->strays)
+        notify(notifier, "%s", *notice);
 }
 
 void journal_catch_up(const struct journal *journal, struct journal *known, struct journal *news)
@@ -196,10 +219,15 @@ void journal_catch_up(const struct journal *journal, struct journal *known, stru
         added->event.received -= then->event.received;
         *then = *now;
     }
+    for (size_t i = known->strays.count; i < journal->strays.count; i++) {
+        strings_add(&known->strays, journal->strays.items[i]);
+        strings_add(&news->strays, journal->strays.items[i]);
+    }
 }
 
 void journal_free(struct journal *journal)
 {
     free(journal->entries.items);
     free(journal->open.items);
+    strings_free(&journal->strays);
 }

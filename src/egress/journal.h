@@ -19,6 +19,7 @@ struct journal_entry {
 struct journal {
     VECTOR(struct journal_entry) entries;
     VECTOR(struct egress_event) open; /* connections that have not ended */
+    struct strings strays;            /* a notice for each of the first few different ones */
     size_t allowed, blocked;
     uint64_t omitted;
 };
@@ -28,7 +29,8 @@ bool journal_add(struct journal *journal, struct egress_event *event);
 /* Files the connections that never ended. */
 void journal_close(struct journal *journal);
 json_t *journal_json(const struct journal *journal);
-/* A line for each of the first few things that were blocked, with the flag that grants it. */
+/* A line for each of the first few things that were blocked, with the flag that grants it, and
+ * for each place that got a placeholder. */
 void journal_explain(const struct journal *journal, const struct notifier *notifier);
 /* Fills `news` with what has been filed since `known` was last brought up to date, and does that.
  */

@@ -1,10 +1,12 @@
 sources += files(
+  'broker/compressed.c',
   'broker/dns.c',
   'broker/exchange.c',
   'broker/hello.c',
   'broker/http.c',
   'broker/packages.c',
   'broker/paths.c',
+  'broker/placement.c',
   'broker/request.c',
   'broker/swap.c',
   'credentials.c',
@@ -28,6 +30,7 @@ sources += files(
   'registry/url.c',
   'rules.c',
   'secret_value.c',
+  'stray.c',
   'trust.c',
 )
 
@@ -43,3 +46,6 @@ broker_sources = files(
   'broker/workers.c',
 )
 dialer_sources = files('dialer/dialer.c')
+
+# The broker inflates replies to look for secrets in them.
+zlib = dependency('zlib')

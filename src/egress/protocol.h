@@ -38,6 +38,7 @@ enum refusal {
     REFUSAL_EXPIRED,
     REFUSAL_TOO_MANY,
     REFUSAL_UNTRUSTED,
+    REFUSAL_COMPRESSED,
     REFUSAL_UNREACHABLE, /* allowed, but it did not work */
     REFUSAL_COUNT,
 };
@@ -47,7 +48,23 @@ struct objection {
     char detail[200];
 };
 
-/* From the broker: when a connection is made or refused, and again, with its id, when it ends. Its
+enum stray_place {
+    STRAY_NONE,
+    STRAY_IN_HEADER,
+    STRAY_IN_QUERY,
+    STRAY_IN_PATH,
+    STRAY_IN_BODY,
+    STRAY_PLACE_COUNT,
+};
+
+/* A placeholder that was sent on as it was. */
+struct stray {
+    enum stray_place place;
+    char secret[128];
+    char name[128]; /* of the header or the query parameter */
+};
+
+/* From the broker: when a connection is made or refused, for each stray, and when it ends. Its
  * first message is instead the PEM of the job's authority, if it is to end any TLS. */
 struct egress_event {
     uint64_t id; /* 0 for a refusal with no connection */
@@ -57,6 +74,7 @@ struct egress_event {
     char host[HOST_SIZE];
     struct address_text address;
     struct objection objection;
+    struct stray stray;
 };
 
 /* To the dialer, with a socket for the answer. That brings the connection, unless it objects. */

@@ -62,11 +62,11 @@ json_t *rules_save(const struct rules *rules, bool credentials)
     }
     VECTOR_EACH (secret, &rules->secrets)
         if (credentials)
-            json_array_append_new(secrets,
-                                  json_pack("{ss si ss ss ss sI}", "host", secret->host, "port",
-                                            secret->port, "header", secret->header, "placeholder",
-                                            secret->placeholder, "value", secret->value, "ends_ms",
-                                            (json_int_t)secret->ends_ms));
+            json_array_append_new(
+                secrets, json_pack("{ss ss si ss? ss? ss ss sI}", "name", secret->name, "host",
+                                   secret->host, "port", secret->port, "header", secret->header,
+                                   "query", secret->query, "placeholder", secret->placeholder,
+                                   "value", secret->value, "ends_ms", (json_int_t)secret->ends_ms));
     return json_pack("{so so so}", "rules", all, "secrets", secrets, "authorities",
                      json_text(credentials ? rules->authorities : NULL));
 }
@@ -114,8 +114,14 @@ bool rules_load(int fd, struct rules *rules)
         };
     json_array_foreach (json_object_get(saved, "secrets"), index, item)
         *VECTOR_ADD(&rules->secrets) = (struct brokered_secret){
-            text_of(item, "host"),  text_of(item, "header"),           text_of(item, "placeholder"),
-            text_of(item, "value"), (uint16_t)number_of(item, "port"), number_of(item, "ends_ms"),
+            .name = text_of(item, "name"),
+            .host = text_of(item, "host"),
+            .placeholder = text_of(item, "placeholder"),
+            .value = text_of(item, "value"),
+            .header = text_of(item, "header"),
+            .query = text_of(item, "query"),
+            .port = (uint16_t)number_of(item, "port"),
+            .ends_ms = number_of(item, "ends_ms"),
         };
     rules->authorities = text_of(saved, "authorities");
     return saved != NULL;
@@ -136,8 +142,10 @@ void rules_free(struct rules *rules)
         wipe(rule->authorization);
     }
     VECTOR_EACH (secret, &rules->secrets) {
+        free(secret->name);
         free(secret->host);
         free(secret->header);
+        free(secret->query);
         free(secret->placeholder);
         wipe(secret->value);
     }

@@ -16,7 +16,8 @@ struct rule {
 };
 
 struct brokered_secret {
-    char *host, *header, *placeholder, *value;
+    char *name, *host, *placeholder, *value;
+    char *header, *query; /* one of them, or neither for the usual key headers */
     uint16_t port;
     uint64_t ends_ms; /* on the steady clock; 0 lasts as long as the job */
 };

@@ -7,6 +7,7 @@
 #include "egress/trust.h"
 #include "formats/json_text.h"
 #include "job/steps.h"
+#include "profile/suffix.h"
 #include "record/pause.h"
 
 #define BUNDLE "/etc/ssl/certs/ca-certificates.crt"
@@ -30,6 +31,9 @@ static int gather_rules(struct job *job, struct error *err)
 {
     struct rules *rules = &job->egress.rules;
     VECTOR_EACH (grant, &job->order.plan->network.grants) {
+        AUTO_FREE char *warning = suffix_warning(grant);
+        if (warning)
+            notify(job->order.notifier, "%s", warning);
         if (grant->registry && registry_grant(grant, rules, &job->provisions, job->order.notifier,
                                               job->order.signal_fd, err) < 0)
             return -1;

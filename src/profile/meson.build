@@ -16,8 +16,13 @@ sources += files(
   'reference.c',
   'request.c',
   'settle.c',
+  'suffix.c',
   'words.c',
 )
+
+sources += custom_target('public_suffixes', output: 'suffixes.c', capture: true,
+  input: '/usr/share/publicsuffix/public_suffix_list.dat',
+  command: [files('../../tools/embed-suffixes'), '@INPUT@'])
 
 sources += custom_target('bundled_profiles', output: 'bundled.c', capture: true,
   input: files('../../profiles/default.yaml', '../../profiles/build.yaml',

@@ -29,6 +29,7 @@ void secret_grant_free(struct secret_grant *secret)
     free(secret->name);
     free(secret->host);
     free(secret->header);
+    free(secret->query);
     free(secret->file);
     strings_free(&secret->mint);
     strings_free(&secret->revoke);

@@ -24,7 +24,9 @@ struct network_grant {
 
 /* The value comes from `file`, from `mint`, or else from the caller's variable `name`. */
 struct secret_grant {
-    char *name, *host, *header;
+    char *name, *host;
+    char *header, *query;  /* one of them, or neither for the usual key headers */
+    bool narrowed_in_word; /* by ",header=" or ",query=" */
     uint16_t port;
     uint64_t ttl_ms; /* 0 lasts as long as the job */
     char *file;

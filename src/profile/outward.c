@@ -159,7 +159,7 @@ int draft_registry_word(struct plan *plan, const char *word, const char *why, st
 
 static int vet_header(const char *header, struct error *err)
 {
-    if (header[strspn(header, WORD_CHARACTERS "!#$%&'*+-.^`|~")])
+    if (!*header || header[strspn(header, WORD_CHARACTERS "!#$%&'*+-.^`|~")])
         return error_set(err, "header is a header's name alone, such as X-Api-Key");
     for (size_t i = 0; i < ARRAY_LEN(reserved_headers); i++)
         if (strcasecmp(header, reserved_headers[i]) == 0)
@@ -181,7 +181,12 @@ static int vet_secret(const struct secret_grant *secret, struct error *err)
         return error_set(err, "a secret has one source; remove file or mint");
     if (!secret->mint.count != !secret->revoke.count)
         return error_set(err, "mint and revoke go together, so that no token outlives its job");
-    return vet_header(secret->header, err);
+    if (secret->header && secret->query)
+        return error_set(err, "an entry names one place; keep header or query, or write two");
+    if (secret->query &&
+        (!*secret->query || secret->query[strspn(secret->query, WORD_CHARACTERS "$-.:[]~")]))
+        return error_set(err, "query is a parameter's name alone, such as api_key");
+    return secret->header ? vet_header(secret->header, err) : 0;
 }
 
 char *command_text(const struct strings *words)
@@ -198,8 +203,14 @@ static void list_secret(struct plan *plan, const struct secret_grant *secret, co
 {
     AUTO_BUFFER struct buffer what = { 0 };
     AUTO_FREE char *mint = command_text(&secret->mint), *revoke = command_text(&secret->revoke);
-    buffer_format(&what, "%s at %s, in the header %s", secret->name,
-                  endpoint_format(secret->host, secret->port).text, secret->header);
+    buffer_format(&what, "%s at %s, in ", secret->name,
+                  endpoint_format(secret->host, secret->port).text);
+    if (secret->query)
+        buffer_format(&what, "the query parameter %s", secret->query);
+    else if (secret->header)
+        buffer_format(&what, "the header %s", secret->header);
+    else
+        buffer_add_text(&what, "Authorization, X-Api-Key and the other usual key headers");
     describe_cap(&what, ", for ", secret->ttl_ms, UNIT_MILLISECONDS);
     if (secret->file)
         buffer_format(&what, ", from the file %s", secret->file);
@@ -210,8 +221,6 @@ static void list_secret(struct plan *plan, const struct secret_grant *secret, co
 
 int draft_secret(struct plan *plan, struct secret_grant *secret, const char *why, struct error *err)
 {
-    if (!secret->header)
-        secret->header = xstrdup("Authorization");
     if (!secret->port)
         secret->port = HTTPS_PORT;
     if (vet_secret(secret, err) < 0)
@@ -222,18 +231,40 @@ int draft_secret(struct plan *plan, struct secret_grant *secret, const char *why
     return 0;
 }
 
-int draft_secret_word(struct plan *plan, const char *word, const char *why, struct error *err)
+/* What follows the comma. It is not shown, since it may be a value. */
+static int read_place(const char *option, struct secret_grant *secret, struct error *err)
 {
-    const char *at = strchr(word, '@');
-    if (strchr(word, '='))
+    if (starts_with(option, "header="))
+        secret->header = xstrdup(option + strlen("header="));
+    else if (starts_with(option, "query="))
+        secret->query = xstrdup(option + strlen("query="));
+    else
+        return error_set(err, "after the host, write ,header=NAME or ,query=NAME");
+    secret->narrowed_in_word = true;
+    return 0;
+}
+
+int secret_word_read(const char *word, struct secret_grant *secret, struct error *err)
+{
+    const char *at = strchrnul(word, '@'), *comma = strchrnul(at, ',');
+    if (memchr(word, '=', (size_t)(comma - word)))
         return error_refuse(err, "a value on a command line is there for all to see; export it, "
                                  "and write NAME@HOST");
-    if (!at)
+    if (!*at)
         return error_set(err, "a secret needs its host; write NAME@HOST, as in "
                               "API_KEY@api.example.com");
-    AUTO_SECRET_GRANT struct secret_grant secret = { .name = xstrndup(word, (size_t)(at - word)) };
-    secret.host = host_pattern(at + 1, &secret.port, err);
-    return secret.host ? draft_secret(plan, &secret, why, err) : -1;
+    AUTO_FREE char *endpoint = xstrndup(at + 1, (size_t)(comma - at - 1));
+    secret->name = xstrndup(word, (size_t)(at - word));
+    secret->host = host_pattern(endpoint, &secret->port, err);
+    if (!secret->host)
+        return -1;
+    return *comma ? read_place(comma + 1, secret, err) : 0;
+}
+
+int draft_secret_word(struct plan *plan, const char *word, const char *why, struct error *err)
+{
+    AUTO_SECRET_GRANT struct secret_grant secret = { 0 };
+    return secret_word_read(word, &secret, err) < 0 ? -1 : draft_secret(plan, &secret, why, err);
 }
 
 int draft_authority(struct plan *plan, const char *path, const char *why, struct error *err)

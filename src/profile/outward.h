@@ -12,6 +12,9 @@ extern const char *const registry_names[];
  * frees; NULL on error. */
 char *host_pattern(const char *word, uint16_t *port, struct error *err);
 
+/* Reads NAME@HOST[:PORT], with ,header=NAME or ,query=NAME. The caller frees, also on error. */
+int secret_word_read(const char *word, struct secret_grant *secret, struct error *err);
+
 /* Each vets a grant, and moves it into the plan. After an error it is still the caller's. */
 int draft_network(struct plan *plan, struct network_grant *grant, const char *why,
                   struct error *err);

@@ -146,26 +146,49 @@ static int read_command(const struct node *item, const char *key, struct strings
     return field_each(item, key, read_text, words, err);
 }
 
+static int read_secret_map(const struct node *item, struct secret_grant *secret,
+                           bool *usual_headers, const char **why, struct error *err)
+{
+    static const char *const keys[] = { "name", "host", "port", "header", "query", "usual_headers",
+                                        "ttl",  "file", "mint", "revoke", "why",   NULL };
+    if (check_entry(item, "a secret", keys, err) < 0 ||
+        read_copy(item, "name", &secret->name, err) < 0 ||
+        read_endpoint(item, &secret->host, &secret->port, err) < 0 ||
+        read_copy(item, "header", &secret->header, err) < 0 ||
+        read_copy(item, "query", &secret->query, err) < 0 ||
+        field_switch(item, "usual_headers", usual_headers, err) < 0 ||
+        field_amount(item, &ttl_kind, &secret->ttl_ms, err) < 0 ||
+        read_copy(item, "file", &secret->file, err) < 0 ||
+        read_command(item, "mint", &secret->mint, err) < 0 ||
+        read_command(item, "revoke", &secret->revoke, err) < 0 ||
+        field_text(item, "why", why, err) < 0)
+        return -1;
+    if (!secret->name || !secret->host)
+        return error_at(err, item->at, "this entry needs a \"name\" and a \"host\"");
+    if (*usual_headers && (secret->header || secret->query))
+        return error_at(err, item->at, "keep one of usual_headers, header and query");
+    return 0;
+}
+
+static int read_secret_word(const struct node *item, struct secret_grant *secret, struct error *err)
+{
+    const char *word = NULL;
+    if (node_text(item, "an entry", &word, err) < 0)
+        return -1;
+    return located(secret_word_read(word, secret, err), item, err);
+}
+
+/* A profile is reviewed once and then trusted, so one that names no place grants one header. */
 static int read_secret(void *plan, const struct node *item, struct error *err)
 {
-    static const char *const keys[] = { "name", "host", "port",   "header", "ttl",
-                                        "file", "mint", "revoke", "why",    NULL };
-    if (item->type != NODE_MAP)
-        return read_word(plan, item, draft_secret_word, err);
     AUTO_SECRET_GRANT struct secret_grant secret = { 0 };
     const char *why = NULL;
-    if (check_entry(item, "a secret", keys, err) < 0 ||
-        read_copy(item, "name", &secret.name, err) < 0 ||
-        read_endpoint(item, &secret.host, &secret.port, err) < 0 ||
-        read_copy(item, "header", &secret.header, err) < 0 ||
-        field_amount(item, &ttl_kind, &secret.ttl_ms, err) < 0 ||
-        read_copy(item, "file", &secret.file, err) < 0 ||
-        read_command(item, "mint", &secret.mint, err) < 0 ||
-        read_command(item, "revoke", &secret.revoke, err) < 0 ||
-        field_text(item, "why", &why, err) < 0)
+    bool usual_headers = false;
+    if ((item->type == NODE_MAP ? read_secret_map(item, &secret, &usual_headers, &why, err)
+                                : read_secret_word(item, &secret, err)) < 0)
         return -1;
-    if (!secret.name || !secret.host)
-        return error_at(err, item->at, "this entry needs a \"name\" and a \"host\"");
+    if (!usual_headers && !secret.header && !secret.query)
+        secret.header = xstrdup("Authorization");
     return located(draft_secret(plan, &secret, why, err), item, err);
 }
 

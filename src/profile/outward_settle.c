@@ -6,6 +6,7 @@
 #include "host/address.h"
 #include "profile/outward.h"
 #include "profile/paths.h"
+#include "profile/suffix.h"
 
 static int resolve_in_place(char **path, struct error *err)
 {
@@ -73,6 +74,9 @@ static int grant_host(struct plan *plan, const struct secret_grant *secret, stru
 
 int outward_settle(struct plan *plan, struct error *err)
 {
+    VECTOR_EACH (grant, &plan->network.grants)
+        if (suffix_vet(grant, err) < 0)
+            return -1;
     VECTOR_EACH (secret, &plan->network.secrets)
         if (settle_source(plan, secret, err) < 0 || vet_namesakes(plan, secret, err) < 0 ||
             grant_host(plan, secret, err) < 0)

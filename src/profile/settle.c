@@ -134,7 +134,11 @@ static void hash_network(struct hasher *hasher, const struct network_plan *netwo
     }
     VECTOR_EACH (secret, &network->secrets) {
         hash_fact(hasher, "secret", secret->name, secret->file);
-        hash_fact(hasher, "at", secret->host, secret->header);
+        /* Idempotency keys store this digest, so a grant that names no place keeps the one that it
+         * has always had. The profile's digest covers its entries' other keys. */
+        hash_fact(hasher, "at", secret->host, secret->header ? secret->header : "Authorization");
+        if (secret->narrowed_in_word)
+            hash_fact(hasher, "only", "", secret->query);
         hash_number(hasher, secret->port);
         hash_number(hasher, secret->ttl_ms);
         hash_globs(hasher, "mint", &secret->mint);

@@ -166,6 +166,10 @@ def test_variables_that_only_sound_secret_pass(caller):
     ("--allow-private=*.a.test:80", "with no *"),
     ("--allow-registry=nmp", "did you mean npm?"),
     ("--secret=A", "write NAME@HOST"),
+    ("--secret=A@a.test,cookie=x", "write ,header=NAME or ,query=NAME"),
+    ("--secret=A@a.test,header=", "name alone"),
+    ("--secret=A@a.test,query=a,header=B", "name alone"),
+    ("--secret=A@a.test,header=Host", "cannot carry a secret"),
     ("--secret=A@*.a.test", "one host"),
     ("--secret=A@localhost", "--allow-private localhost:443"),
     ("--secret=LANG@a.test --env=LANG", "plain variable"),
@@ -183,6 +187,25 @@ def test_no_grant_opens_a_link_local_address(caller):
         result = caller("profile", "check", f"--allow-private={host}:80")
         assert result.returncode == 2 and "no grant opens" in result.stderr
     accepted(caller, "--allow-private=10.7.7.7:80")
+
+
+@pytest.mark.parametrize("host", ["*.co.uk", "*.CO.UK.:8443", "*.kawasaki.jp", "*.any.ck",
+                                  "*.xn--55qx5d.cn"])
+def test_a_wildcard_over_a_registrys_suffix_is_refused(caller, host):
+    assert "is a public suffix" in refusal(caller, f"--allow-host={host}")
+    caller.write("p.yaml", f"version: 1\nnetwork: [{{host: '{host}', why: x}}]")
+    assert "is a public suffix" in refusal(caller, "--profile=p.yaml")
+
+
+@pytest.mark.parametrize("host, open_to_all", [
+    ("*.github.io", True), ("*.amazonaws.com", True), ("*.me.github.io", False),
+    ("me.github.io", False), ("*.example.co.uk", False), ("*.city.kawasaki.jp", False),
+])
+def test_a_wildcard_where_anyone_can_get_a_name_is_said_aloud(caller, host, open_to_all):
+    result = caller("run", f"--allow-host={host}", "true")
+    notes = accepted(caller, f"--allow-host={host}")["notes"]
+    assert result.returncode == 0 and len(said(result)) == len(notes) == open_to_all
+    assert all("anyone can get a name" in line for line in said(result) + notes)
 
 
 def test_a_secret_grants_its_host_unless_that_is_granted(caller):

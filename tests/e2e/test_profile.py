@@ -135,6 +135,8 @@ def test_the_schema_and_the_reader_know_the_same_keys(caller):
     *[(f"version: 1\nsecrets: [{{name: A, host: a.test, {entry}}}]", reason) for entry, reason in [
         ("header: content-length", "cannot carry a secret"),
         ("header: 'X: y'", "name alone"),
+        ("header: X, query: y", "keep header or query"),
+        ("query: y, usual_headers: true", "keep one of"),
         ("mint: [a]", "go together"),
         ("mint: a b, revoke: [c]", "no shell"),
         ("file: a, mint: [a], revoke: [c]", "one source")]],
@@ -218,6 +220,8 @@ def test_the_plan_digest_covers_every_flag_by_its_meaning(caller):
              "--allow-output=active", "--allow-output=active:a", "--no-quarantine", "--pids=9",
              "--max-size=1M", "--max-entries=9", "--max-depth=2", "--allow-host=a.test",
              "--allow-host=a.test:443", "--allow-private=a.test:443", "--allow-registry=npm",
-             "--allow-registry=pip", "--secret=A@a.test", "--secret=B@a.test", "--ca=src/main.py"]
+             "--allow-registry=pip", "--secret=A@a.test", "--secret=B@a.test",
+             "--secret=A@a.test,header=Authorization", "--secret=A@a.test,query=a",
+             "--secret=A@a.test,query=b", "--ca=src/main.py"]
     assert len({digest(), *map(digest, flags)}) == len(flags) + 1
     assert digest("--memory=1G", "--in=src") == digest("--in=./src/", "--memory=1024MiB")

@@ -1,5 +1,6 @@
 """--allow-registry, with each real client against a mirror on loopback that demands a token."""
 import base64
+import gzip
 import hashlib
 import io
 import json
@@ -17,7 +18,7 @@ from scene import Sleeper, started
 
 EXAMPLE = ROOT / "examples/npm-install"
 sys.path.insert(0, str(EXAMPLE))
-from mirror import Mirror, pack  # noqa: E402
+from mirror import Handler, Mirror, Request, pack  # noqa: E402
 
 TOKEN = secrets.token_hex(16)
 BEARER = f"Bearer {TOKEN}"
@@ -130,6 +131,33 @@ def test_npms_other_logins_work(cordon, mirror, login, registry):
     mirror.authorization = BASIC
     assert statuses(cordon, mirror, {"registry": "npm"}, "GET /a/b/-/echo") == [200]
     assert holds_no_token(cordon, "npm")
+
+
+class Compressing(Handler):
+    """Asked or not. Like many a file server, it calls a .tgz's own compression the reply's."""
+
+    def do_GET(self):
+        status, body = self.server.respond(Request("GET", self.path, self.headers["Authorization"]))
+        self.server.accepted = self.headers["Accept-Encoding"]
+        body = body if self.path.endswith("/as-is.tgz") else gzip.compress(body)
+        self.send_response(status)
+        self.send_header("Content-Encoding", "gzip")
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+
+def test_a_registry_that_compresses_serves_packages_but_no_echo_of_the_token(cordon, mirror):
+    mirror.RequestHandlerClass = Compressing
+    mirror.add_npm_package(npm_package("plain"))
+    mirror.files["/as-is.tgz"] = large = pack({"a": secrets.token_hex(1 << 20).encode()})
+    use_npm(cordon, mirror)
+    result = cordon.sh(f"""npm install --no-audit plain >&2 && node -p 'require("plain")'
+                           curl -s {mirror.url}/as-is.tgz | sha256sum
+                           curl -s -H 'Accept-Encoding: br, gzip' {mirror.url}/-/echo | zcat""",
+                       "--allow-registry=npm")
+    assert result.stdout.split() == ["plain", hashlib.sha256(large).hexdigest(), "-"], result.stderr
+    assert mirror.accepted == "gzip" and "compressed reply holds the credential" in result.stderr
 
 
 def test_a_registry_is_read_only_and_ends_at_its_path(cordon, mirror):

@@ -3,8 +3,10 @@ import base64
 import json
 import os
 import re
+import shlex
 import signal
 import ssl
+import urllib.parse
 
 import pytest
 
@@ -78,6 +80,89 @@ def test_an_echo_is_swapped_back(net, value):
     *echoes, large, placeholder = result.stdout.splitlines()
     assert seen(site) == [f"Bearer {value}"] * 5 and echoes == [f"Bearer {placeholder}"] * 4
     assert large.strip().startswith("Bearer cordon-placeholder-") and VALUE not in large
+
+
+def fetch_compressed(net, forms, query=""):
+    script = "".join(f"{CURL} -s --compressed 'https://api.test/compressed/{form}{query}'; "
+                     'echo " $?"; ' for form in forms)
+    return net.sh(script, *SECRET, *trust(net), env=ENV)
+
+
+def test_a_compressed_echo_is_refused_before_any_of_it_passes(net):
+    site = web(net)
+    result = fetch_compressed(net, "gzip deflate X-GZIP close blocks gzip,gzip br transfer".split())
+    assert seen(site) == [f"Bearer {VALUE}"] * 8
+    assert set(seen(site, "Accept-Encoding")) == {"identity"}
+    assert [line.split()[:-1] for line in result.stdout.splitlines()] == [[]] * 8
+    assert " 0" not in result.stdout
+    assert "compressed reply holds the credential" in only_line(result)
+    assert set(connections(net, "verdict", "reason")) == {("blocked", "compressed reply")}
+
+
+def test_a_compressed_reply_with_no_echo_passes(net):
+    web(net)
+    result = fetch_compressed(net, ["gzip", "deflate", "close", "blocks"], "?clean")
+    assert result.stdout == "hello 0\n" * 4 and not said(result)
+    two_streams = "'https://api.test/compressed/X-GZIP?clean' | zcat"
+    assert net.sh(f"{CURL} {two_streams}", *SECRET, *trust(net), env=ENV).stdout == "hello"
+
+
+def test_a_websocket_is_not_compressed(net):
+    site = web(net)
+    reply = "HTTP/1.1%20101%20S%0d%0aSec-WebSocket-Extensions:%20permessage-deflate%0d%0a%0d%0a"
+    result = net.sh(f"{CURL} -i -H 'Upgrade: websocket' https://api.test/raw/{reply} "
+                    "-H 'Sec-WebSocket-Extensions: permessage-deflate'",
+                    *SECRET, *trust(net), env=ENV)
+    assert seen(site, "Sec-WebSocket-Extensions") == [None] and not result.stdout
+    assert "a WebSocket has an extension" in only_line(result)
+
+
+EVERYWHERE = (f'{CURL} -H "x-api-key: $TOKEN" -H "X-Goog-Api-Key: $TOKEN" -H "X-Mine: $TOKEN" '
+              '-A $TOKEN "https://api.test/?q=$TOKEN&monkey=$TOKEN&key=$TOKEN"')
+USUAL = {"Authorization", "x-api-key", "X-Goog-Api-Key"}
+
+
+@pytest.mark.parametrize("grant, places", [
+    ("TOKEN@api.test", USUAL),
+    ("TOKEN@api.test:443,header=x-mine", {"X-Mine"}),
+    ("TOKEN@api.test,query=key", {"key"}),
+    ({}, {"Authorization"}),
+    ({"usual_headers": True}, USUAL),
+    ({"query": "key"}, {"key"}),
+], ids=str)
+def test_the_value_goes_only_where_the_grant_says(net, grant, places):
+    site, value = web(net), VALUE + "&+%"
+    flags = granted(net, **grant) if isinstance(grant, dict) else ("--secret", grant, *trust(net))
+    net.sh(EVERYWHERE, *flags, env={"TOKEN": value})
+    (request,) = site.requests
+    fields = [*request.headers.items(), *urllib.parse.parse_qsl(request.path[2:])]
+    assert {name for name, text in fields if text.endswith(value)} == places
+
+
+def test_an_echo_of_the_query_is_swapped_back(net):
+    web(net)
+    result = net.sh('curl -sS "https://api.test/target?key=$TOKEN"', "--secret",
+                    "TOKEN@api.test,query=key", *trust(net), env=ENV)
+    assert re.fullmatch(r"/target\?key=cordon-placeholder-\w+", result.stdout) and not said(result)
+
+
+@pytest.mark.parametrize("words, place, fix", [
+    ("https://api.test/?key=$TOKEN", "query parameter key", "TOKEN@api.test,query=key"),
+    ('https://api.test/ -H "X-Mine: $TOKEN"', "header X-Mine", "TOKEN@api.test,header=X-Mine"),
+    ("https://api.test/ -d key=$TOKEN", "body", None),
+    ("https://api.test/bot$TOKEN", "path", None),
+    ("http://api.test/ -u me:$TOKEN", "header Authorization; a secret is sent only over TLS", None),
+])
+def test_a_placeholder_that_leaves_gets_a_notice_with_the_fix(net, words, place, fix):
+    site = web(net)
+    flags = [*SECRET, *trust(net), "--allow-host", "api.test"]
+    line = only_line(net.sh(f"curl -sS {words}; curl -sS {words}", *flags, env=ENV))
+    assert "got the placeholder of TOKEN" in line and place in line
+    assert not any("canary" in f"{r.path}{r.headers}{r.body}" for r in site.requests)
+    if fix:
+        assert shlex.split(line.split("--secret ")[1].split(", or")[0]) == [fix]
+        assert not said(net.sh(f"curl -sS {words}", *flags, "--secret", fix, env=ENV))
+        assert "canary" in f"{site.requests[-1].path}{site.requests[-1].headers}"
 
 
 def test_the_value_goes_into_one_header_for_one_host_over_tls(net):

@@ -53,9 +53,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     strings_add(&grant->methods, "GET");
     strings_add(&grant->methods, "POST");
     strings_add(&grant->paths, "/v1");
-    *VECTOR_ADD(&rules.secrets) = (struct brokered_secret){
-        xstrdup("a.test"), xstrdup("Authorization"), xstrdup("PLACE"), xstrdup(SECRET), 443, 0
-    };
+    *VECTOR_ADD(&rules.secrets) =
+        (struct brokered_secret){ xstrdup("A"), xstrdup("a.test"), xstrdup("PLACE"),
+                                  xstrdup(SECRET), .port = 443 };
+    *VECTOR_ADD(&rules.secrets) =
+        (struct brokered_secret){ xstrdup("A"),    xstrdup("a.test"),       xstrdup("PLACE"),
+                                  xstrdup(SECRET), .query = xstrdup("key"), .port = 443 };
     struct route routes[] = { { &rules, "a.test", 443, rules_treatment(&rules, "a.test", 443),
                                 true },
                               { &rules, "a.test", 5432, { .granted = true }, false } };

@@ -5,6 +5,7 @@ foreach name : [
   'egress_events',
   'hello',
   'http',
+  'compressed',
   'names',
   'packages',
   'registry_settings',
@@ -26,7 +27,7 @@ foreach name : [
   'mcp',
   'batch',
 ]
-  executable('fuzz_' + name, 'fuzz_' + name + '.c', dependencies: core,
+  executable('fuzz_' + name, 'fuzz_' + name + '.c', dependencies: [core, zlib],
              c_args: core_arguments, link_args: '-fsanitize=fuzzer')
 endforeach
 

@@ -10,7 +10,7 @@ programs = {
     ['step_rlimit', 'step_gateway', 'setns', 'filter_install', 'landlock_version',
      'privileges_drop', 'unshare', 'getpid', 'mount', 'tree_walk', 'step_enter_root']],
   'cordon-egress': [['../../src/programs/cordon_egress.c', 'egress.c', broker_sources],
-    [core, dependency('openssl')], egress_wraps],
+    [core, zlib, dependency('openssl')], egress_wraps],
   'cordon-dial': [['../../src/programs/cordon_dial.c', 'egress.c', dialer_sources], [core],
     egress_wraps],
   'cordon-gate': [['../../src/programs/cordon_gate.c', 'inspector.c', light_sources],

@@ -20,6 +20,6 @@ foreach name : [
   'cgroup_reap',
   'cgroup_text',
 ]
-  test(name, executable('test_' + name, 'test_' + name + '.c', dependencies: [core, cmocka, seccomp],
-                        build_by_default: false))
+  test(name, executable('test_' + name, 'test_' + name + '.c',
+                        dependencies: [core, cmocka, seccomp, zlib], build_by_default: false))
 endforeach

@@ -27,6 +27,7 @@ struct connection {
     struct route route;
     struct exchange exchange;
     struct side job, server;
+    size_t strays_reported;
     bool concluded; /* nothing more will come for the job */
     int stop_fd;    /* readable once the job is over and its time to finish has passed */
 };

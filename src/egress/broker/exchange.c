@@ -113,6 +113,7 @@ static ssize_t take_request(struct exchange *exchange, const char *data, size_t 
     exchange->awaited[exchange->awaited_count++] =
         (struct awaited){ strcmp(head.parts[0], "HEAD") == 0, http_header(&head, "Upgrade", NULL),
                           rule };
+    strays_in_head(&exchange->strays, exchange->route->rules, &head);
     http_head_write(&head, out);
     return taken;
 }
@@ -124,6 +125,8 @@ static ssize_t take_request_body(struct exchange *exchange, const char *data, si
     ssize_t taken = http_body_read(&exchange->request, data, size, &is_content);
     if (taken < 0)
         return object(&exchange->objection, REFUSAL_PROTOCOL, "a request's chunks are malformed");
+    if (is_content)
+        strays_in_body(&exchange->strays, exchange->route->rules, data, (size_t)taken);
     if (taken)
         http_body_write(&exchange->request, data, is_content ? (size_t)taken : 0, out);
     return taken;
@@ -201,6 +204,23 @@ static void keep_one_length(struct http_head *head)
         http_header_set(head, "Content-Length", only);
 }
 
+/* A reply may echo a credential, so it passes only in a form that can be searched for one. */
+static int vet_coding(struct exchange *exchange, const struct http_head *head, bool bodiless)
+{
+    const char *framing = http_header(head, "Transfer-Encoding", NULL);
+    compressed_free(&exchange->compressed);
+    if (!exchange->swaps.all.count)
+        return 0;
+    if (http_header(head, "Sec-WebSocket-Extensions", NULL))
+        return object(&exchange->objection, REFUSAL_COMPRESSED, "a WebSocket has an extension");
+    if (bodiless)
+        return 0;
+    if (framing && strcasecmp(framing, "chunked") != 0)
+        return object(&exchange->objection, REFUSAL_COMPRESSED,
+                      "a reply has a Transfer-Encoding other than chunked");
+    return compressed_start(head, &exchange->compressed, &exchange->objection);
+}
+
 static ssize_t take_response(struct exchange *exchange, const char *data, size_t size,
                              struct buffer *out)
 {
@@ -214,11 +234,12 @@ static ssize_t take_response(struct exchange *exchange, const char *data, size_t
     bool asked = exchange->awaited_count > 0;
     bool bodiless =
         status < 200 || status == 204 || status == 304 || (asked && exchange->awaited[0].is_head);
-    if (!starts_with(head.parts[0], "HTTP/1.") ||
+    if (!starts_with(head.parts[0], "HTTP/1.") || vet_coding(exchange, &head, bodiless) < 0 ||
         (!bodiless && !http_body_start(&head, false, &body)) ||
         (status == 101 && !(asked && exchange->awaited[0].upgrades)))
         return -1;
-    bool gathers = exchange->swaps.all.count && body.state == BODY_COUNTED && body.left <= GATHERED;
+    bool gathers = exchange->swaps.all.count && !exchange->compressed &&
+                   body.state == BODY_COUNTED && body.left <= GATHERED;
     if (gathers && size - (size_t)taken < body.left)
         return 0;
     exchange->response = body;
@@ -232,11 +253,18 @@ static ssize_t take_response(struct exchange *exchange, const char *data, size_t
     return gathered < 0 ? -1 : taken + gathered;
 }
 
-static void write_content(struct exchange *exchange, const char *data, size_t size, bool is_end,
-                          struct buffer *out)
+static int write_content(struct exchange *exchange, const char *data, size_t size, bool is_end,
+                         struct buffer *out)
 {
     const struct http_body *body = &exchange->response;
-    AUTO_BUFFER struct buffer swapped = { 0 };
+    AUTO_BUFFER struct buffer searched = { 0 }, swapped = { 0 };
+    if (exchange->compressed) {
+        if (compressed_search(exchange->compressed, &exchange->swaps, data, size, is_end, &searched,
+                              &exchange->objection) < 0)
+            return -1;
+        data = buffer_text(&searched);
+        size = searched.size;
+    }
     if (exchange->swaps.all.count) {
         bool counted = !body->chunked && body->state != BODY_UNTIL_CLOSE;
         swap_back(&exchange->swaps, data, size, is_end, counted, &swapped);
@@ -247,6 +275,7 @@ static void write_content(struct exchange *exchange, const char *data, size_t si
         http_body_write(body, data, size, out);
     if (body->chunked && body->state == BODY_ENDED)
         http_body_write(body, "", 0, out);
+    return 0;
 }
 
 static ssize_t take_response_body(struct exchange *exchange, const char *data, size_t size,
@@ -257,8 +286,8 @@ static ssize_t take_response_body(struct exchange *exchange, const char *data, s
     size_t content = is_content ? (size_t)taken : 0;
     if (taken <= 0 || charge(exchange, content) < 0)
         return taken ? -1 : 0;
-    write_content(exchange, data, content, exchange->response.state == BODY_ENDED, out);
-    return taken;
+    bool is_end = exchange->response.state == BODY_ENDED;
+    return write_content(exchange, data, content, is_end, out) < 0 ? -1 : taken;
 }
 
 /* In a tunnel a secret is only overwritten, and only within one read: frames have lengths, and
@@ -278,8 +307,8 @@ void exchange_from_server(struct exchange *exchange, struct buffer *in, bool is_
             taken = (exchange->response.state == BODY_ENDED ? take_response : take_response_body)(
                 exchange, data, size, out);
     }
-    if (is_end && exchange->response.state == BODY_UNTIL_CLOSE)
-        write_content(exchange, "", 0, true, out);
+    if (is_end && exchange->response.state == BODY_UNTIL_CLOSE && taken >= 0 && !exchange->broken)
+        taken = write_content(exchange, "", 0, true, out);
     bool cut = is_end && (done < in->size || (exchange->response.state != BODY_ENDED &&
                                               exchange->response.state != BODY_UNTIL_CLOSE));
     exchange->broken |= taken < 0 || cut;
@@ -293,7 +322,8 @@ uint64_t exchange_passable(const struct exchange *exchange, bool from_job)
         return 0;
     if (exchange->mode == EXCHANGE_TUNNEL || body->state == BODY_UNTIL_CLOSE)
         return UINT64_MAX;
-    return body->state == BODY_COUNTED ? body->left : 0;
+    bool may_hold_placeholder = from_job && exchange->route->rules->secrets.count;
+    return body->state == BODY_COUNTED && !may_hold_placeholder ? body->left : 0;
 }
 
 void exchange_passed(struct exchange *exchange, bool from_job, uint64_t size)
@@ -327,5 +357,7 @@ bool exchange_explain(const struct exchange *exchange, struct buffer *out)
 void exchange_free(struct exchange *exchange)
 {
     buffer_free(&exchange->first_line);
+    buffer_free(&exchange->strays.tail);
     swaps_free(&exchange->swaps);
+    compressed_free(&exchange->compressed);
 }

@@ -1,6 +1,8 @@
 /* One connection's bytes in both directions: what may pass, and in what form. It does no I/O. */
 #pragma once
 
+#include "egress/broker/compressed.h"
+#include "egress/broker/placement.h"
 #include "egress/broker/request.h"
 
 #define MOST_PIPELINED 32
@@ -24,7 +26,9 @@ struct exchange {
     struct http_body request, response;
     struct awaited awaited[MOST_PIPELINED], answering;
     size_t awaited_count;
+    struct strays strays;
     struct swaps swaps;
+    struct compressed *compressed; /* while such a reply is searched for the swaps' values */
 };
 
 /* Each consumes what it can of `in`. After an objection, nothing more goes to the server. */

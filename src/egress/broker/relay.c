@@ -32,6 +32,17 @@ static bool take_from(struct connection *connection, struct side *from, struct s
     return moved || from->ended;
 }
 
+/* At once, since a session's command may end long before its connection does. */
+static void report_strays(struct connection *connection)
+{
+    const struct strays *strays = &connection->exchange.strays;
+    while (connection->strays_reported < strays->count) {
+        struct egress_event event = connection->event;
+        event.stray = strays->all[connection->strays_reported++];
+        broker_report(&event);
+    }
+}
+
 static bool give_to_server(struct connection *connection)
 {
     struct side *server = &connection->server;
@@ -60,6 +71,7 @@ static bool give(struct connection *connection, struct side *to)
         return side_write(to, SIZE_MAX) || to->deaf;
     if (to->fd < 0 && !connection_dial(connection))
         return to->ended = to->deaf = true;
+    report_strays(connection);
     return give_to_server(connection);
 }
 

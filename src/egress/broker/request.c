@@ -6,8 +6,10 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "egress/broker/compressed.h"
 #include "egress/broker/packages.h"
 #include "egress/broker/paths.h"
+#include "egress/broker/placement.h"
 
 /* Some servers let these stand in for the method, the path or the host. */
 static const char *const overriding_headers[] = {
@@ -88,16 +90,11 @@ static int find_rule(const struct route *route, const struct http_head *head, st
 static int insert_secret(const struct brokered_secret *secret, struct http_head *head,
                          struct swaps *swaps, struct objection *objection)
 {
-    swaps_add(swaps, secret->value, secret->placeholder);
-    const char *value = http_header(head, secret->header, NULL);
-    AUTO_FREE char *swapped =
-        value ? swap_in(swaps, value, secret->placeholder, secret->value) : NULL;
-    if (swapped && secret->ends_ms && clock_steady_ms() >= secret->ends_ms)
+    if (place_secret(secret, head, swaps) && secret->ends_ms &&
+        clock_steady_ms() >= secret->ends_ms)
         return object(objection, REFUSAL_EXPIRED, "its ttl has passed");
-    if (swapped)
-        http_header_set(head, secret->header, swapped);
-    /* An echo can be swapped back only if it can be read. */
-    http_header_set(head, "Accept-Encoding", "identity");
+    /* An echo can be swapped back only in a reply that is not compressed. */
+    compressed_restrict(head, false);
     return 0;
 }
 
@@ -114,6 +111,9 @@ static int insert_credentials(const struct route *route, const struct rule *rule
         swaps_add(swaps, space ? space + 1 : rule->authorization, "cordon-placeholder");
         http_header_set(head, "Authorization", rule->authorization);
     }
+    /* A registry's lists are many times smaller in gzip. */
+    if (swaps->all.count)
+        compressed_restrict(head, true);
     return 0;
 }
 

@@ -34,17 +34,30 @@ static char *replace(const char *text, const char *placeholder, const char *real
     return at ? xformat("%.*s%s%s", (int)(at - text), text, real, at + strlen(placeholder)) : NULL;
 }
 
+/* Decodes Basic credentials, and returns where their base64 starts. NULL for any other value. */
+static const char *read_basic(const char *value, struct buffer *credentials)
+{
+    if (strncasecmp(value, "Basic ", 6) != 0 || strlen(value) > LONGEST_BASIC)
+        return NULL;
+    const char *coded = value + 6 + strspn(value + 6, " ");
+    return base64_read(coded, strlen(coded), credentials) ? coded : NULL;
+}
+
+bool swap_has_placeholder(const char *value, const char *placeholder)
+{
+    AUTO_BUFFER struct buffer credentials = { 0 };
+    return strstr(value, placeholder) ||
+           (read_basic(value, &credentials) && strstr(buffer_text(&credentials), placeholder));
+}
+
 char *swap_in(struct swaps *swaps, const char *value, const char *placeholder, const char *real)
 {
     char *plain = replace(value, placeholder, real);
-    if (plain || strncasecmp(value, "Basic ", 6) != 0 || swaps->all.count >= MOST_SWAPS ||
-        strlen(value) > LONGEST_BASIC)
+    if (plain || swaps->all.count >= MOST_SWAPS)
         return plain;
-    const char *coded = value + 6 + strspn(value + 6, " ");
     AUTO_BUFFER struct buffer credentials = { 0 };
-    AUTO_FREE char *swapped = base64_read(coded, strlen(coded), &credentials)
-                                  ? replace(buffer_text(&credentials), placeholder, real)
-                                  : NULL;
+    const char *coded = read_basic(value, &credentials);
+    AUTO_FREE char *swapped = coded ? replace(buffer_text(&credentials), placeholder, real) : NULL;
     if (!swapped)
         return NULL;
     AUTO_FREE char *recoded = base64_text(swapped, strlen(swapped));
@@ -68,6 +81,12 @@ static const struct swap *earliest(const struct swaps *swaps, const char *data, 
     return first;
 }
 
+bool swaps_found(const struct swaps *swaps, const char *data, size_t size)
+{
+    size_t offset;
+    return earliest(swaps, data, size, &offset) != NULL;
+}
+
 static bool is_token_character(char c)
 {
     return isalnum((unsigned char)c) || (c && strchr("-._~+/=", c));
@@ -76,7 +95,7 @@ static bool is_token_character(char c)
 /* The last word is held back, or for an odder value the last line, so an event that ends in a
  * newline is not delayed. Holding only a true start of the value would tell the job, by the sizes
  * of chunks, each character that it had guessed right. */
-static size_t unsettled(const struct swaps *swaps, const char *data, size_t size)
+size_t swaps_unsettled(const struct swaps *swaps, const char *data, size_t size)
 {
     size_t longest = 0, length = 0;
     bool odd = false;
@@ -106,7 +125,7 @@ void swap_back(struct swaps *swaps, const char *data, size_t size, bool is_end, 
         rest += offset + real;
         left -= offset + real;
     }
-    size_t kept = is_end ? 0 : unsettled(swaps, rest, left);
+    size_t kept = is_end ? 0 : swaps_unsettled(swaps, rest, left);
     buffer_add(out, rest, left - kept);
     buffer_drop(&swaps->held, swaps->held.size - kept);
 }
