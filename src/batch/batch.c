@@ -6,6 +6,30 @@
 
 #include "base/fd.h"
 #include "batch/answered.h"
+#include "batch/terms.h"
+
+/* Lines may be added to the batch's own file, and its results and messages grow. */
+static void list_ignored(struct batch *batch)
+{
+    const struct batch_order *order = &batch->order;
+    const int streams[] = { order->input_fd, STDOUT_FILENO, STDERR_FILENO };
+    for (size_t i = 0; i < ARRAY_LEN(streams); i++) {
+        char *path = realpath(fd_path(streams[i]).text, NULL);
+        if (path)
+            strings_take(&batch->ignored, path);
+    }
+    VECTOR_EACH (path, &batch->own_paths)
+        strings_add(&batch->ignored, *path);
+}
+
+int batch_settle_terms(struct batch *batch, struct error *err)
+{
+    if (batch->terms)
+        return 0;
+    list_ignored(batch);
+    batch->terms = terms_of(&batch->order.job, &batch->ignored);
+    return batch_heed_signal(batch, 0, err);
+}
 
 int batch_open(const struct batch_order *order, struct batch *batch, struct error *err)
 {
@@ -13,6 +37,7 @@ int batch_open(const struct batch_order *order, struct batch *batch, struct erro
     *batch = (struct batch){
         .order = *order,
         .outlet = outlet_on(STDOUT_FILENO),
+        .terms = json_incref(order->terms),
         .results_fd = -1,
         .answered_fd = -1,
         .reader.passed = order->lines_before,
@@ -28,7 +53,9 @@ int batch_open(const struct batch_order *order, struct batch *batch, struct erro
                 order->results_path ? order->results_path : fd_path(STDOUT_FILENO).text);
     if ((batch->answered_fd = answered_open(order->job.state, err)) < 0)
         return -1;
-    return order->results_path ? results_open(batch, err) : 0;
+    if (!order->results_path)
+        return 0;
+    return batch_settle_terms(batch, err) < 0 ? -1 : results_open(batch, err);
 }
 
 int batch_heed_signal(struct batch *batch, int wait_ms, struct error *err)
@@ -49,5 +76,7 @@ void batch_close(struct batch *batch)
     close_fd(&batch->results_fd);
     close_fd(&batch->answered_fd);
     strings_free(&batch->own_paths);
+    strings_free(&batch->ignored);
+    json_decref(batch->terms);
     line_reader_free(&batch->reader);
 }

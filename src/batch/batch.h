@@ -17,10 +17,12 @@ struct batch_order {
      * notifier. Each job's outputs go to a folder in the destination. */
     struct job_order job;
     int input_fd;
-    uint64_t lines_before;                            /* for a shard: the numbers go on from here */
-    const char *results_path;                         /* canonical; NULL for stdout */
-    uint64_t jobs;                                    /* at once; 0 for one a CPU */
-    json_t *node;                                     /* goes into each result; or NULL */
+    uint64_t lines_before;    /* for a shard: the numbers go on from here */
+    const char *results_path; /* canonical; NULL for stdout */
+    uint64_t jobs;            /* at once; 0 for one a CPU */
+    json_t *terms;            /* for a shard: the whole batch's; else NULL */
+    bool mixes_results;       /* those of other terms count too */
+    json_t *node;             /* goes into each result; or NULL */
     void (*show_progress)(const struct tally *tally); /* or NULL */
 };
 
@@ -30,6 +32,9 @@ struct batch {
     struct outlet outlet;
     int results_fd, answered_fd;
     struct strings own_paths; /* which no job gets as an input */
+    json_t *terms;            /* which go into each result; NULL if nothing will be resumed */
+    struct strings ignored;   /* files that the terms leave out */
+    uint64_t without_terms;   /* earlier results that do not state theirs */
     struct line_reader reader;
     off_t input_start; /* -1 if the input cannot be read twice */
     uint64_t skipped;  /* lines that had a result, in this reading */
@@ -66,5 +71,7 @@ int results_merge(struct batch *batch, int fd, off_t *offset, bool copy, struct 
 /* Puts them on the disk. */
 int results_finish(struct batch *batch, struct error *err);
 
-/* batch.c: fails if the caller's signal has come, or comes within `wait_ms`. */
+/* batch.c: sets `terms` and `ignored`, once. */
+int batch_settle_terms(struct batch *batch, struct error *err);
+/* Fails if the caller's signal has come, or comes within `wait_ms`. */
 int batch_heed_signal(struct batch *batch, int wait_ms, struct error *err);

@@ -11,5 +11,6 @@ sources += files(
   'slurm/queue.c',
   'slurm/shards.c',
   'task.c',
+  'terms.c',
   'worker.c',
 )

@@ -42,14 +42,15 @@ struct answer result_write(json_t *result, const struct batch_line *line, struct
     return answer;
 }
 
-bool result_read(const char *text, size_t size, struct answer *answer)
+json_t *result_read(const char *text, size_t size, struct answer *answer)
 {
     json_auto_t *result = json_loadb(text, size, JSON_ALLOW_NUL, NULL);
     json_int_t number = json_integer_value(json_object_get(result, "line"));
     const char *digest = json_field(result, "line_sha256");
     *answer = (struct answer){ .number = (uint64_t)number, .ending = ending_of(result) };
-    return json_field_is(result, "schema", RESULT_SCHEMA) && number > 0 && number < MOST_LINES &&
-           digest && digest_parse_hex(digest, &answer->digest);
+    bool is_result = json_field_is(result, "schema", RESULT_SCHEMA) && number > 0 &&
+                     number < MOST_LINES && digest && digest_parse_hex(digest, &answer->digest);
+    return is_result ? json_incref(result) : NULL;
 }
 
 /* After a power cut, what had not reached the disk may read as NULs. */

@@ -6,6 +6,9 @@
 #include "batch/reader.h"
 #include "formats/digest.h"
 
+/* The key, in a result's record, of the terms of its batch. */
+#define RESULT_TERMS "batch_terms"
+
 enum ending {
     ENDING_ERROR, /* the line was bad, or cordon could not do all of its part */
     ENDING_SUCCEEDED,
@@ -26,7 +29,7 @@ json_t *result_without_job(json_t *id);
 void result_set_error(json_t *result, const struct batch_line *line, const char *why);
 /* Ties the result to its line, and appends it to `text`. */
 struct answer result_write(json_t *result, const struct batch_line *line, struct buffer *text);
-/* False if the text is no result. */
-bool result_read(const char *text, size_t size, struct answer *answer);
+/* NULL if the text is no result. The caller owns it. */
+json_t *result_read(const char *text, size_t size, struct answer *answer);
 /* Whether a crash while one was written could have left this. */
 bool result_is_torn(const char *text, size_t size);

@@ -6,8 +6,10 @@
 
 #include "base/fd.h"
 #include "base/path.h"
+#include "base/text.h"
 #include "batch/answered.h"
 #include "batch/batch.h"
+#include "batch/terms.h"
 
 #define BLOCK 65536
 #define STALLED_READER_MS 2000
@@ -57,13 +59,33 @@ int results_add_error(struct batch *batch, const struct batch_line *line, json_t
     return results_add(batch, &answer, text.data, text.size, err);
 }
 
+/* A bad line has no record, and its result says nothing of any job. */
+static int vet_terms(struct batch *batch, const json_t *result, struct error *err)
+{
+    const json_t *record = json_object_get(result, "record");
+    json_t *terms = json_object_get(record, RESULT_TERMS);
+    if (!record || batch->order.mixes_results)
+        return 0;
+    batch->without_terms += !terms;
+    AUTO_FREE char *changes = terms ? terms_changes(terms, batch->terms) : NULL;
+    if (!changes)
+        return 0;
+    return error_set(err,
+                     "since the earlier results were made, %s; undo that, start again with another "
+                     "--results file, or keep them anyway with --mix-results",
+                     changes);
+}
+
 /* Returns 1 if the text is a result, and 0 if not. */
 static int merge_one(struct batch *batch, const char *text, size_t size, bool copy,
                      struct error *err)
 {
     struct answer answer;
-    if (!result_read(text, size, &answer))
+    json_auto_t *result = result_read(text, size, &answer);
+    if (!result)
         return 0;
+    if (vet_terms(batch, result, err) < 0)
+        return -1;
     int is_new = answered_note(batch->answered_fd, &answer, err);
     if (is_new < 0 || (is_new && copy && results_add(batch, &answer, text, size, err) < 0))
         return -1;
@@ -147,7 +169,14 @@ int results_open(struct batch *batch, struct error *err)
                    ? error_set(err, "another batch is writing to %s; wait for it", path)
                    : error_errno(err, "lock %s", path);
     batch->outlet = outlet_on(batch->results_fd);
-    return resume(batch, err);
+    if (resume(batch, err) < 0)
+        return -1;
+    if (batch->without_terms)
+        notify(batch->order.job.notifier,
+               "it is unknown whether the inputs and limits are those of %" PRIu64
+               " earlier result%s; if not, name another --results file",
+               batch->without_terms, plural(batch->without_terms));
+    return 0;
 }
 
 int results_finish(struct batch *batch, struct error *err)

@@ -63,8 +63,8 @@ static int read_bytes(const json_t *value, bool encoded, struct buffer *out, str
         return error_set(err, "it must be a string");
     if (!encoded)
         buffer_add(out, json_string_value(value), json_string_length(value));
-    else if (!base64_read(json_string_value(value), json_string_length(value), out))
-        return error_set(err, "it is not base64");
+    else if (!base64_read_whole(json_string_value(value), json_string_length(value), out))
+        return error_set(err, "it is not base64, or lacks its end");
     return 0;
 }
 

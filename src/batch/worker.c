@@ -1,9 +1,11 @@
 #include "batch/worker.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/signalfd.h>
+#include <sys/statvfs.h>
 
 #include "base/clock.h"
 #include "base/fd.h"
@@ -60,14 +62,39 @@ static int open_input(const struct buffer *input, struct error *err)
     return take_fd(&fd);
 }
 
-/* A job that the batch's own end or a pause cut short says nothing of its line. */
+static bool is_disks_fault(int cause)
+{
+    return cause == ENOSPC || cause == EDQUOT || cause == EIO || cause == EROFS;
+}
+
+/* The errno of a disk that would not take what the job left, or 0. A failure that the job can
+ * cause by itself, as with a name that is too long, would come back at every run. */
+static int disk_failure(const struct job *job)
+{
+    struct statvfs room;
+    VECTOR_EACH (output, &job->gate.outputs)
+        if (is_disks_fault(output->failure))
+            return output->failure;
+    if (!job->ran && is_disks_fault(job->outcome.reason.code))
+        return job->outcome.reason.code;
+    bool state_is_full = job->incomplete && fstatvfs(job->order.state->fd, &room) == 0 &&
+                         (room.f_bavail * room.f_frsize < MIB || (room.f_files && !room.f_favail));
+    return state_is_full ? ENOSPC : 0;
+}
+
+/* A job that the batch's own end, a full disk or a pause cut short says nothing of its line. */
 static int check_counts(struct worker *worker, const struct job *job, struct error *err)
 {
     if (job->interrupted_by && job->interrupted_by != SIGNAL_KILL_JOB)
         worker->stopped_by = job->interrupted_by;
     take_signals(worker);
-    if (worker->stopped_by || (job->interrupted_by && is_dismissed(worker)))
+    if (worker->stopped_by || ((job->interrupted_by || job->incomplete) && is_dismissed(worker)))
         return error_set(err, "the batch was stopped");
+    int failure = worker->batch->order.results_path ? disk_failure(job) : 0;
+    if (failure)
+        return error_set(
+            err, "cannot keep what a job left: %s; make room, and run the same command to go on",
+            strerror(failure));
     if (job->outcome.status == OUTCOME_REFUSED || job->cut_ms || job->incomplete)
         return pause_refuse(job->order.state, "the rest of the batch", err);
     return 0;
@@ -103,6 +130,8 @@ static json_t *run_job(struct worker *worker, struct job_order order, const stru
         result = job_result(&job);
         json_object_set_new(result, "status", json_integer(status));
         json_object_set(result, "notices", notices);
+        if (worker->batch->terms)
+            json_object_set(json_object_get(result, "record"), RESULT_TERMS, worker->batch->terms);
         if (trouble_of(&job))
             result_set_error(result, line, trouble_of(&job));
     }

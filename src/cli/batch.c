@@ -15,7 +15,7 @@
 #include "profile/reference.h"
 
 struct batch_flags {
-    const char *jobs, *results, *engine, *shared, *shards, *as_task;
+    const char *jobs, *results, *mix, *engine, *shared, *shards, *as_task;
 };
 
 /* What the order refers to. */
@@ -98,7 +98,10 @@ static int prepare_files(struct batch_call *call, const char *input, struct erro
         return -1;
     if (results && !(call->results_path = place_resolve(results, err)))
         return error_context(err, "--results");
+    if (call->flags.mix && !results)
+        return error_set(err, "--mix-results is for resuming; add --results FILE");
     call->order.results_path = call->results_path;
+    call->order.mixes_results = call->flags.mix;
     /* Results on the terminal are their own progress. */
     if (isatty(STDERR_FILENO) && (results || !isatty(STDOUT_FILENO)))
         call->order.show_progress = show_tally;
@@ -173,6 +176,8 @@ int command_batch(char **argv)
         { "--jobs", "N", "Run this many at once (one for each CPU).", &call.flags.jobs },
         { "--results", "FILE", "Add the results to FILE, and skip the lines that it answers.",
           &call.flags.results },
+        { "--mix-results", NULL, "Resume though the inputs, grants or limits have changed.",
+          &call.flags.mix },
         { "--out", "DIR", "Release each job's outputs to DIR/LINE.", &call.launch.out },
         { "--engine", "local|slurm", "Run here, or as a job array (local).", &call.flags.engine },
         { "--shared", "DIR", "A folder that Slurm's nodes see too (the current one).",

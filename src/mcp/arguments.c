@@ -48,6 +48,12 @@ static int check_value(const char *name, const json_t *rule, json_t *value, stru
     if (json_field_is(rule, "type", "number"))
         return json_number_value(value) > 0 ? 0
                                             : error_set(err, "%s must be a number above 0", name);
+    if (json_field_is(rule, "type", "integer")) {
+        double number = json_is_number(value) ? json_number_value(value) : -1;
+        return number >= 0 && number <= UINT32_MAX && number == (uint32_t)number
+                   ? 0
+                   : error_set(err, "%s must be a whole number from 0 to %u", name, UINT32_MAX);
+    }
     bool fits = json_is_object(value);
     const char *key;
     const json_t *member;

@@ -66,7 +66,7 @@ int call_begin(struct call *call, const struct ceiling *ceiling, struct sandboxe
         (tool->kind == TOOL_USES_SANDBOX ? find_sandbox(call, sandboxes, err)
                                          : check_room(tool, ceiling, sandboxes, err)) < 0 ||
         (tool->kind == TOOL_STARTS_SANDBOX &&
-         (lifeline = sandboxes_add(sandboxes, &call->sandbox, err)) < 0))
+         (lifeline = sandboxes_add(sandboxes, ceiling->state, &call->sandbox, err)) < 0))
         return -1;
     struct tool_call order = { ceiling, call->message.arguments, signal_fd, call->sandbox,
                                lifeline };
@@ -79,6 +79,8 @@ int call_begin(struct call *call, const struct ceiling *ceiling, struct sandboxe
     error_errno(err, "start the call");
     if (worker > 0 && kill(worker, SIGKILL) == 0)
         waitpid(worker, NULL, 0);
+    if (worker < 0 && tool->kind == TOOL_STARTS_SANDBOX)
+        sandboxes_note_unstarted(sandboxes, call->sandbox.text);
     cut_new_sandbox(call, sandboxes);
     return -1;
 }
@@ -98,6 +100,9 @@ json_t *call_collect(struct call *call, struct sandboxes *sandboxes)
     if (call->message.tool->run == sandbox_destroy &&
         json_is_false(json_object_get(result, "isError")))
         sandboxes_note_end(sandboxes, call->sandbox.text);
+    if (result && call->message.tool->kind == TOOL_STARTS_SANDBOX &&
+        !json_field(json_object_get(result, "structuredContent"), "job"))
+        sandboxes_note_unstarted(sandboxes, call->sandbox.text);
     if (result)
         return result;
     struct error err;

@@ -2,11 +2,13 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "formats/base64.h"
+#include "formats/digest.h"
 #include "formats/json_text.h"
 #include "mcp/excerpt.h"
 #include "mcp/result.h"
@@ -18,6 +20,7 @@
 #define MOST_LISTED 40
 #define MOST_TEXT_UNASKED 20000
 #define MOST_TEXT_ASKED 60000
+#define ALTERED "without its credentials or control codes"
 
 static const struct {
     size_t offset;
@@ -53,9 +56,9 @@ static void add_image(struct result *result, const struct buffer *bytes)
                                                     "mimeType", image_type(bytes)));
 }
 
-static void add_bytes(struct result *result, const char *path, const struct buffer *bytes)
+static void add_bytes(struct result *result, const char *path, const char *bytes, size_t size)
 {
-    AUTO_FREE char *data = base64_text(bytes->data, bytes->size);
+    AUTO_FREE char *data = base64_text(bytes, size);
     AUTO_BUFFER struct buffer uri = { 0 };
     buffer_add_text(&uri, "cordon:///workspace/");
     for (; *path; path++) {
@@ -67,92 +70,179 @@ static void add_bytes(struct result *result, const char *path, const struct buff
                                                     "application/octet-stream", "blob", data));
 }
 
+/* One of a job's outputs. */
+struct enclosure {
+    json_t *entry;   /* a copy of the record's */
+    const char *how; /* it came back, in words for the list; or NULL */
+};
+
 struct room {
     size_t images, binary, text;
 };
 
-/* Returns how the file was enclosed, for the list. */
-static const char *enclose(struct result *result, const char *name, const struct buffer *bytes,
-                           struct room *room, json_t *entry)
+static bool read_output(int tray_fd, const json_t *entry, size_t most, struct buffer *bytes)
 {
-    if (image_type(bytes) && room->images && bytes->size <= room->binary) {
-        room->images--;
-        room->binary -= bytes->size;
-        add_image(result, bytes);
-        return "shown as an image";
-    }
-    if (bytes->size > room->text || !is_text(bytes->data, bytes->size))
+    return json_field_is(entry, "verdict", "released") &&
+           read_released(tray_fd, json_field(entry, "path"), most, bytes) == 0;
+}
+
+static const char *enclose_image(struct result *result, int tray_fd, const json_t *entry,
+                                 struct room *room)
+{
+    AUTO_BUFFER struct buffer bytes = { 0 };
+    if (!room->images || !read_output(tray_fd, entry, room->binary, &bytes) || !image_type(&bytes))
         return NULL;
-    AUTO_FREE char *text = excerpt(bytes->data, bytes->size, MOST_TEXT_UNASKED);
-    AUTO_FREE char *title = xformat("file %s", name);
-    room->text -= bytes->size;
-    result_add_text(result, title, text);
-    json_object_set_new(entry, "text", json_text(text));
-    return "shown";
+    room->images--;
+    room->binary -= bytes.size;
+    add_image(result, &bytes);
+    return "shown as an image";
+}
+
+static const char *enclose_other(struct result *result, int tray_fd, json_t *entry,
+                                 struct room *room)
+{
+    AUTO_BUFFER struct buffer bytes = { 0 }, safe = { 0 };
+    const char *path = json_field(entry, "path");
+    if (!read_output(tray_fd, entry, MAX(room->binary, room->text), &bytes))
+        return NULL;
+    bool textual = is_text(buffer_text(&bytes), bytes.size);
+    bool exact = !textual || make_safe(buffer_text(&bytes), bytes.size, &safe);
+    const struct buffer *sent = textual ? &safe : &bytes;
+    bool shown = textual && safe.size <= room->text;
+    if (!shown && sent->size > room->binary)
+        return NULL;
+    *(shown ? &room->text : &room->binary) -= sent->size;
+    json_object_set_new(entry, "exact", json_boolean(exact));
+    if (!shown) {
+        add_bytes(result, path, sent->data, sent->size);
+        return exact ? "attached" : "attached, " ALTERED;
+    }
+    AUTO_FREE char *name = text_escape(path), *title = xformat("file %s", name);
+    if (safe.size)
+        result_add_text(result, title, safe.data);
+    json_object_set_new(entry, "text", json_text(buffer_text(&safe)));
+    return exact ? "shown" : "shown, " ALTERED;
+}
+
+static void list_enclosures(struct result *result, const struct enclosure *all, size_t count)
+{
+    struct notifier notifier = result_notifier(result);
+    AUTO_BUFFER struct buffer list = { 0 };
+    json_t *files = json_array();
+    size_t lost = 0;
+    for (size_t i = 0; i < count; i++) {
+        json_t *entry = all[i].entry;
+        if (!all[i].how && json_field_is(entry, "verdict", "released")) {
+            json_object_set_new(entry, "verdict", json_string("discarded"));
+            lost++;
+        }
+        if (i >= MOST_LISTED && !all[i].how)
+            continue;
+        AUTO_FREE char *name = text_escape(json_field(entry, "path"));
+        json_array_append(files, entry);
+        buffer_format(&list, "%s (%" JSON_INTEGER_FORMAT " bytes): %s\n", name,
+                      json_integer_value(json_object_get(entry, "size")),
+                      all[i].how ? all[i].how : json_field(entry, "verdict"));
+    }
+    size_t omitted = count - json_array_size(files);
+    if (omitted)
+        buffer_format(&list, "and %zu more\n", omitted);
+    if (list.size)
+        result_add_text(result, "files written", list.data);
+    if (lost)
+        notify(&notifier,
+               "discarded %zu file%s that one result cannot carry; to keep files, use "
+               "sandbox_create and file_read",
+               lost, plural(lost));
+    json_object_set_new(result->facts, "files", files);
+    json_object_set_new(result->facts, "files_omitted", json_integer((json_int_t)omitted));
 }
 
 void result_enclose_all(struct result *result, int tray_fd, const json_t *outputs)
 {
     struct room room = { MOST_IMAGES, MOST_BINARY, MOST_TEXT_UNASKED };
-    struct notifier notifier = result_notifier(result);
-    AUTO_BUFFER struct buffer list = { 0 };
-    json_t *files = json_array(), *output;
-    size_t index, lost = 0;
-    json_array_foreach (outputs, index, output) {
-        const char *path = json_field(output, "path"), *how = "held";
-        AUTO_FREE char *name = text_escape(path);
-        AUTO_BUFFER struct buffer bytes = { 0 };
-        json_auto_t *entry = json_copy(output);
-        /* A plot is wanted even if it sorts after a thousand other files. */
-        room.text = index < MOST_LISTED ? room.text : 0;
-        if (json_field_is(output, "verdict", "released")) {
-            bool fits = read_released(tray_fd, path, MOST_BINARY, &bytes) == 0 && bytes.size;
-            how = fits ? enclose(result, name, &bytes, &room, entry) : NULL;
-            lost += !how && json_integer_value(json_object_get(output, "size"));
-        }
-        if (index >= MOST_LISTED && (!how || strcmp(how, "held") == 0))
-            continue;
-        json_array_append(files, entry);
-        buffer_format(&list, "%s (%" JSON_INTEGER_FORMAT " bytes): %s\n", name,
-                      json_integer_value(json_object_get(output, "size")), how ? how : "not shown");
+    size_t count = json_array_size(outputs);
+    AUTO_FREE struct enclosure *all = xcalloc(count + 1, sizeof(*all));
+    /* A plot is wanted even if it sorts after a thousand other files. */
+    for (size_t i = 0; i < count; i++) {
+        all[i].entry = json_copy(json_array_get(outputs, i));
+        all[i].how = enclose_image(result, tray_fd, all[i].entry, &room);
     }
-    if (json_array_size(outputs) > json_array_size(files))
-        buffer_format(&list, "and %zu more\n", json_array_size(outputs) - json_array_size(files));
-    if (list.size)
-        result_add_text(result, "files written", list.data);
-    if (lost)
-        notify(&notifier,
-               "%zu file%s could not be shown, and did not outlast the call; to keep files, use "
-               "sandbox_create",
-               lost, plural(lost));
-    json_object_set_new(result->facts, "files", files);
+    for (size_t i = 0; i < MIN(count, MOST_LISTED); i++)
+        if (!all[i].how)
+            all[i].how = enclose_other(result, tray_fd, all[i].entry, &room);
+    list_enclosures(result, all, count);
+    for (size_t i = 0; i < count; i++)
+        json_decref(all[i].entry);
 }
 
-int result_enclose_one(struct result *result, int tray_fd, const char *path, struct error *err)
+static void describe_page(struct result *result, size_t offset, size_t end, size_t whole)
+{
+    bool cut = offset || end < whole;
+    json_object_update_new(result->facts,
+                           json_pack("{sb sI so}", "cut", cut, "offset", (json_int_t)offset,
+                                     "next_offset",
+                                     end < whole ? json_integer((json_int_t)end) : json_null()));
+    if (end < whole)
+        result_headline(result, "bytes %zu to %zu of %zu; for more, call again with offset %zu",
+                        offset, end, whole, end);
+    else if (cut)
+        result_headline(result, "bytes %zu to %zu, which is the end", offset, end);
+}
+
+static int refuse_offset(size_t offset, struct error *err)
+{
+    return error_set(err, "no page starts at offset %zu; give 0, or a page's next_offset", offset);
+}
+
+/* The whole file is masked first, since a credential may lie across two pages. */
+static int add_text_page(struct result *result, const struct buffer *bytes, size_t offset,
+                         struct error *err)
+{
+    struct notifier notifier = result_notifier(result);
+    AUTO_BUFFER struct buffer safe = { 0 };
+    bool exact = make_safe(buffer_text(bytes), bytes->size, &safe);
+    const char *text = buffer_text(&safe);
+    if (offset > safe.size || character_start(text, offset) != offset)
+        return refuse_offset(offset, err);
+    size_t end = character_start(text, MIN(safe.size, offset + MOST_TEXT_ASKED));
+    AUTO_FREE char *page = xstrndup(text + offset, end - offset);
+    json_object_set_new(result->facts, "text", json_text(page));
+    json_object_set_new(result->facts, "exact", json_boolean(exact));
+    if (*page)
+        result_add_text(result, NULL, page);
+    if (!bytes->size)
+        result_headline(result, "the file is empty");
+    if (!exact)
+        notify(&notifier, "the file is shown " ALTERED ", so do not write this text back");
+    describe_page(result, offset, end, safe.size);
+    return 0;
+}
+
+int result_enclose_page(struct result *result, int tray_fd, const char *path, size_t offset,
+                        bool as_bytes, struct error *err)
 {
     AUTO_BUFFER struct buffer bytes = { 0 };
     if (read_released(tray_fd, path, TRAY_BYTES, &bytes) < 0)
         return errno == EISDIR  ? error_set(err, "%s is a folder; use file_list", path)
                : errno == ELOOP ? error_set(err, "%s is a link; name the file itself", path)
                                 : error_errno(err, "read %s", path);
+    const char *data = buffer_text(&bytes);
     json_object_set_new(result->facts, "size", json_integer((json_int_t)bytes.size));
-    if (is_text(buffer_text(&bytes), bytes.size)) {
-        AUTO_FREE char *text = excerpt(buffer_text(&bytes), bytes.size, MOST_TEXT_ASKED);
-        json_object_set_new(result->facts, "text", json_text(text));
-        if (*text)
-            result_add_text(result, NULL, text);
-        else
-            result_headline(result, "the file is empty");
-    } else if (bytes.size > MOST_BINARY) {
-        return error_set(err,
-                         "%s has %zu bytes, and the most for what is not text is %s; make it "
-                         "smaller, or split it",
-                         path, bytes.size, amount_format(MOST_BINARY, UNIT_BYTES).text);
-    } else if (image_type(&bytes)) {
+    json_object_set_new(result->facts, "sha256",
+                        json_string(digest_hex(digest_of(data, bytes.size)).text));
+    if (!as_bytes && is_text(data, bytes.size))
+        return add_text_page(result, &bytes, offset, err);
+    if (offset > bytes.size)
+        return refuse_offset(offset, err);
+    size_t end = MIN(bytes.size, offset + MOST_BINARY);
+    if (!as_bytes && end - offset == bytes.size && image_type(&bytes)) {
         add_image(result, &bytes);
     } else {
-        result_headline(result, "%zu bytes that are not plain UTF-8 text", bytes.size);
-        add_bytes(result, path, &bytes);
+        result_headline(result, "%zu bytes, as a resource", bytes.size);
+        add_bytes(result, path, data + offset, end - offset);
     }
+    json_object_set_new(result->facts, "exact", json_true());
+    describe_page(result, offset, end, bytes.size);
     return 0;
 }

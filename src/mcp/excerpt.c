@@ -34,7 +34,7 @@ bool is_text(const char *data, size_t size)
 }
 
 /* Control codes go first: one in the middle of a credential would hide it from the masker. */
-static void make_safe(const char *data, size_t size, struct buffer *safe)
+bool make_safe(const char *data, size_t size, struct buffer *safe)
 {
     struct secret_masker *masker = secret_masker_new();
     struct terminal_filter filter = { .mode = FILTER_PLAIN };
@@ -48,20 +48,22 @@ static void make_safe(const char *data, size_t size, struct buffer *safe)
         secret_masker_add(masker, buffer_text(&plain), plain.size, safe);
     }
     secret_masker_finish(masker, safe);
+    return safe->size == size && memcmp(buffer_text(safe), data, size) == 0;
 }
 
-static size_t character_start(const char *text, size_t at)
+size_t character_start(const char *text, size_t at)
 {
     while (at && (text[at] & 0xc0) == 0x80)
         at--;
     return at;
 }
 
-char *excerpt(const char *data, size_t size, size_t most)
+char *excerpt(const char *data, size_t size, size_t most, bool *was_cut)
 {
     AUTO_BUFFER struct buffer safe = { 0 };
     make_safe(data, size, &safe);
-    if (safe.size <= most)
+    *was_cut = safe.size > most;
+    if (!*was_cut)
         return buffer_take(&safe);
     size_t head = character_start(safe.data, most / 2);
     size_t tail = character_start(safe.data, safe.size - most / 2);

@@ -74,7 +74,9 @@ void result_add_command(struct result *result, int status, const json_t *account
     for (int i = 0; i < 2; i++) {
         const struct buffer *written = &console->streams[i].captured;
         const char *name = i ? "stderr" : "stdout";
-        AUTO_FREE char *text = excerpt(buffer_text(written), written->size, MOST_OF_STREAM);
+        bool cut;
+        AUTO_FREE char *text = excerpt(buffer_text(written), written->size, MOST_OF_STREAM, &cut);
+        json_object_set_new(result->facts, i ? "stderr_cut" : "stdout_cut", json_boolean(cut));
         json_object_set_new(result->facts, name, json_text(text));
         if (*text)
             result_add_text(result, name, text);

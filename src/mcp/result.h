@@ -31,4 +31,6 @@ json_t *result_of_error(const struct error *err);
 
 /* enclosures.c: the files that the gate has released into a tray. `outputs` is as in a record. */
 void result_enclose_all(struct result *result, int tray_fd, const json_t *outputs);
-int result_enclose_one(struct result *result, int tray_fd, const char *path, struct error *err);
+/* One page of one file, from `offset`. With `as_bytes`, text and images are not told apart. */
+int result_enclose_page(struct result *result, int tray_fd, const char *path, size_t offset,
+                        bool as_bytes, struct error *err);

@@ -73,11 +73,8 @@ static const struct language *language_of(const json_t *arguments)
 
 static int add_plots(struct program *program, struct error *err)
 {
-    VECTOR_EACH (variable, &program->plan.env)
-        if (strcmp(variable->name, "MPLBACKEND") == 0)
-            return 0;
-    *VECTOR_ADD(&program->plan.env) =
-        (struct env_grant){ xstrdup("MPLBACKEND"), xstrdup("module://" PLOTS_MODULE), NULL };
+    if (!tool_default_variable(&program->plan, "MPLBACKEND", "module://" PLOTS_MODULE))
+        return 0;
     return job_files_add(&program->files, PLOTS_MODULE ".py", mcp_plots_text,
                          strlen(mcp_plots_text), err);
 }

@@ -63,6 +63,7 @@ int sandbox_create(const struct tool_call *call, struct result *result, struct e
                                .signal_fd = -1,
                                .state = ceiling->state,
                                .notifier = &notifier };
+    json_object_set_new(result->facts, "job", json_string(call->sandbox.text));
     json_auto_t *answer =
         session_start(&order, &(struct session_terms){ ceiling->idle_ms, call->lifeline_fd }, err);
     if (hear(result, answer) != 0)
@@ -117,10 +118,11 @@ int sandbox_destroy(const struct tool_call *call, struct result *result, struct 
     if (hear(result, answer) < 0)
         return -1;
     const json_t *cleanup = json_object_get(json_object_get(answer, "record"), "cleanup");
-    json_object_set(result->facts, "cleanup", json_object_get(cleanup, "verdict"));
+    const char *verdict = json_field(cleanup, "verdict");
+    json_object_set_new(result->facts, "cleanup", json_string(verdict ? verdict : "unknown"));
     result->failed = !json_field_is(cleanup, "verdict", "pass");
-    if (!result->failed)
-        result_headline(result, "the sandbox is destroyed, and proved to be gone");
+    result_headline(result, result->failed ? "the sandbox is not proved to be gone"
+                                           : "the sandbox is destroyed, and proved to be gone");
     return 0;
 }
 
@@ -131,8 +133,9 @@ int file_write(const struct tool_call *call, struct result *result, struct error
     AUTO_BUFFER struct buffer bytes = { 0 };
     if (!json_field_is(call->arguments, "encoding", "base64"))
         buffer_add(&bytes, text, json_string_length(content));
-    else if (!base64_read(text, json_string_length(content), &bytes))
-        return error_set(err, "content is not base64; for text, leave out encoding");
+    else if (!base64_read_whole(text, json_string_length(content), &bytes))
+        return error_set(err,
+                         "content is not base64, or lacks its end; for text, leave out encoding");
     __attribute__((cleanup(job_files_free))) struct job_files files = { 0 };
     if (job_files_add(&files, json_field(call->arguments, "path"), buffer_text(&bytes), bytes.size,
                       err) < 0)
@@ -157,7 +160,10 @@ int file_read(const struct tool_call *call, struct result *result, struct error 
     struct session session = session_of(call);
     json_auto_t *answer = session_get(&session, path, tray.path, &(struct plan){ 0 }, err);
     if (hear(result, answer) == 0)
-        return result_enclose_one(result, tray.fd, path, err);
+        return result_enclose_page(
+            result, tray.fd, path,
+            (size_t)json_number_value(json_object_get(call->arguments, "offset")),
+            json_field_is(call->arguments, "encoding", "base64"), err);
     return answer ? 0 : -1;
 }
 
@@ -174,10 +180,12 @@ int file_list(const struct tool_call *call, struct result *result, struct error 
     json_auto_t *answer = execute(call, &command, &(struct plan){ 0 }, &console, err);
     int status = hear(result, answer);
     const struct buffer *printed = &console.streams[status != 0].captured;
-    AUTO_FREE char *text = excerpt(buffer_text(printed), printed->size, MOST_OF_LISTING);
+    bool cut;
+    AUTO_FREE char *text = excerpt(buffer_text(printed), printed->size, MOST_OF_LISTING, &cut);
     if (status != 0)
         return !answer ? -1 : *text ? error_set(err, "%s", text) : 0;
     json_object_set_new(result->facts, "text", json_text(text));
+    json_object_set_new(result->facts, "cut", json_boolean(cut));
     if (*text)
         result_add_text(result, NULL, text);
     else

@@ -17,10 +17,14 @@ struct sandbox {
 struct sandboxes {
     struct sandbox *items;
     size_t count, capacity;
+    struct error unproved; /* of one that is no longer among them; or empty */
 };
 
 /* Returns the other end of the lifeline, for the caller to close. */
-int sandboxes_add(struct sandboxes *sandboxes, struct job_id *id, struct error *err);
+int sandboxes_add(struct sandboxes *sandboxes, const struct state *state, struct job_id *id,
+                  struct error *err);
+/* For one that was never asked to start, and so has no record and needs no proof. */
+void sandboxes_note_unstarted(struct sandboxes *sandboxes, const char *id);
 const struct sandbox *sandboxes_find(const struct sandboxes *sandboxes, const char *id);
 /* Notes which have ended, and fills a wait for each of the others, if `waits` is not NULL. Returns
  * how many those are. */

@@ -55,6 +55,15 @@ json_t *tools_described(void)
     return all;
 }
 
+bool tool_default_variable(struct plan *plan, const char *name, const char *value)
+{
+    VECTOR_EACH (variable, &plan->env)
+        if (strcmp(variable->name, name) == 0)
+            return false;
+    *VECTOR_ADD(&plan->env) = (struct env_grant){ xstrdup(name), xstrdup(value), NULL };
+    return true;
+}
+
 /* An agent may well be able to edit the profile's file by other means. */
 int tool_plan(const struct tool_call *call, struct plan *plan, struct error *err)
 {
@@ -66,6 +75,8 @@ int tool_plan(const struct tool_call *call, struct plan *plan, struct error *err
                               "operator to restart it");
     if (request_settle(plan, ceiling->state->path, err) < 0)
         return -1;
+    /* Python holds back what it prints to a pipe, and loses that when it is killed. */
+    tool_default_variable(plan, "PYTHONUNBUFFERED", "1");
     plan->outputs.max_size = MIN(plan->outputs.max_size, TRAY_BYTES);
     return 0;
 }

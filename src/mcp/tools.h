@@ -39,6 +39,8 @@ json_t *tools_described(void);
 /* A fresh plan from the operator's flags, since an input may have been replaced meanwhile. Free
  * it after a failure too. */
 int tool_plan(const struct tool_call *call, struct plan *plan, struct error *err);
+/* Sets it and returns true, unless the operator has set it. */
+bool tool_default_variable(struct plan *plan, const char *name, const char *value);
 
 /* arguments.c */
 int arguments_check(const struct tool *tool, const json_t *arguments, struct error *err);

@@ -84,7 +84,9 @@ def test_a_bad_line_gets_an_error_with_its_number_and_the_rest_go_on(caller):
         (sh("true", files={"/etc/passwd": ""}), "names no file in /workspace"),
         (sh("true", files={"a": "", "a/b": ""}), "both bring a"),
         (sh("true", files={"big": "x" * 70000}, limits={"disk": "64K"}), "do not fit"),
-        (sh("true", stdin_base64="*"), "not base64"),
+        *[(sh("true", stdin_base64=text), "not base64")
+          for text in ["*", "QUJDR", "QUJDRA", "QUJDRA=", "QUJDA===", "QQ==QQ=="]],
+        (sh("true", files_base64={"a": "QUJDR"}), "not base64"),
         (sh("true", limits={"timeout": "6m"}), "6m is above the batch's 5m"),
         (sh("true", limits={"concurrency": 1}), "unknown limit"),
         (sh("true", **{token: 1}), "unknown key"),
@@ -95,7 +97,7 @@ def test_a_bad_line_gets_an_error_with_its_number_and_the_rest_go_on(caller):
     for number, ((_, cause), result) in enumerate(zip(bad, results), 1):
         assert result["error"].startswith(f"line {number}: ") and cause in result["error"]
     assert results[4]["id"] == "kept" and token not in ran.stdout
-    assert [(each["line"], each["stdout"]) for each in results[len(bad):]] == [(20, "good\n")]
+    assert [(each["line"], each["stdout"]) for each in results[len(bad):]] == [(26, "good\n")]
     assert ran.returncode == 1 and said(ran)[-1].endswith(f"{len(bad)} errors")
 
 
@@ -230,6 +232,70 @@ def test_results_of_something_else_are_refused_and_left_alone(caller, name, cont
     ran = caller(*RESUMABLE)
     assert ran.returncode == 125 and cause in "".join(said(ran))
     assert ((caller.folder / "results.jsonl").read_bytes(), len(caller.records())) == (before, 2)
+
+
+TERMS = ["--in=.", "--exclude=lib", "--mount=lib:/opt/lib", "-eA=1", "--timeout=9s"]
+
+
+@pytest.mark.parametrize("edited, flags, change", [
+    ("data/a", [], "the input . has changed"),
+    ("data/new", [], "the input . has changed"),
+    ("lib/a", [], "the mount lib has changed"),
+    (None, ["--timeout=8s"], "--timeout was 9s and is 8s"),
+    (None, ["-eA=2"], "the variable A has changed"),
+    (None, ["--allow-host=a.test"], "the network grant a.test is new"),
+    (None, ["--require=a"], "--require was not given and is a"),
+])
+def test_results_of_other_inputs_or_limits_are_refused(caller, edited, flags, change):
+    def run(lines, *more):
+        caller.write("jobs.jsonl", text_of(*echoes(lines)))
+        return caller(*RESUMABLE, *TERMS, *more)
+
+    caller.write("lib/a", "old")
+    caller.write("data/a", "old")
+    run(1)
+    caller.write("data/a", "old")
+    assert run(2, "--jobs=1", "--concurrency=3").returncode == 0
+    if edited:
+        caller.write(edited, "new")
+    ran = run(3, *flags)
+    assert ran.returncode == 125 and change in said(ran)[0] and len(stored(caller)) == 2
+    assert run(3, *flags, "--mix-results").returncode == 0 and len(stored(caller)) == 3
+
+
+def test_results_that_state_no_terms_are_resumed_with_a_notice(caller):
+    caller.write("results.jsonl", batch(caller, echoes(1))[0].stdout)
+    caller.write("jobs.jsonl", text_of(*echoes(2)))
+    ran = caller(*RESUMABLE)
+    assert ran.returncode == 0 and "unknown whether the inputs" in said(ran)[0]
+    assert ["batch_terms" in each["record"] for each in stored(caller)] == [False, True]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_line_whose_release_was_interrupted_runs_again(caller, number):
+    caller.write("jobs.jsonl", text_of(sh("seq 3000 | split -l1 -a4")))
+    out = caller.folder / "out/1"
+    with caller.start(*RESUMABLE, "--out=out") as process:
+        while not any(out.glob("x*")):
+            assert process.poll() is None
+        process.send_signal(number)
+        process.communicate()
+    assert process.returncode == 128 + number
+    assert len(stored(caller)) == (len(list(out.glob("x*"))) == 3000)
+    assert caller(*RESUMABLE, "--out=out").returncode == 0
+    assert [each["status"] for each in stored(caller)] == [0] and len(list(out.iterdir())) == 3000
+
+
+def test_a_line_whose_outputs_did_not_fit_runs_again(caller):
+    caller.write("jobs.jsonl", text_of(sh("echo > a; seq 20000 > b")))
+    (caller.folder / "out").mkdir()
+    own_user = [] if caller.is_root else ["--map-current-user", "--keep-caps"]
+    ran = caller.bare("unshare", "--mount", *own_user, "sh", "-c",
+                      'mount -t tmpfs -o size=16k none out; "$@"; echo $?; '
+                      'mount -o remount,size=1m out; "$@"; echo $?; ls out/1',
+                      "sh", caller.program, *RESUMABLE, "--out=out")
+    assert ran.stdout.split() == ["125", "0", "a", "b"] and "No space left" in said(ran)[0]
+    assert [each["status"] for each in stored(caller)] == [0]
 
 
 def test_a_second_batch_is_kept_out_and_a_dead_worker_costs_one_line(caller):

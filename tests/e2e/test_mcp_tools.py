@@ -1,12 +1,14 @@
 """What the tools of `cordon mcp` do, and that no argument passes the operator's ceiling."""
 import base64
+import hashlib
 import json
 import os
+import random
 import signal
 
 import pytest
 
-from harness import wait_for
+from harness import SLOWNESS, wait_for
 from mcp_client import serving
 from scene import Sleeper, fake_token, leases
 from servers import web
@@ -55,7 +57,7 @@ def test_a_plot_comes_back_as_an_image_and_other_files_by_what_they_are(caller):
     png, jpeg = result.blocks("image")
     assert (png["mimeType"], jpeg["mimeType"]) == ("image/png", "image/jpeg")
     assert base64.b64decode(png["data"]).endswith(b"IEND\xaeB`\x82")
-    assert "file a.csv:\nx\r\n1\r\n" in result.text and "b.bin (1 bytes): not shown" in result.text
+    assert "file a.csv:\nx\r\n1\r\n" in result.text and "b.bin (1 bytes): attached" in result.text
     assert "held d.html (active" in result.text and "go()" not in json.dumps(result)
     assert "and 24 more" in result.text and "ask the operator" in result.text
     assert left_nothing(caller)
@@ -71,6 +73,73 @@ def test_output_is_masked_and_then_cut_in_the_middle(caller):
     assert text.startswith("first é") and text.endswith("[masked: GitHub token] last\n")
     assert "[cordon cut " in text and len(text.encode()) < 20_100 and "\ufffd" not in text
     assert head[:10] not in json.dumps(result)
+    assert (result.facts["stdout_cut"], result.facts["stderr_cut"]) == (True, False)
+
+
+def attached(result):
+    return {block["resource"]["uri"].split("/")[-1]: base64.b64decode(block["resource"]["blob"])
+            for block in result.blocks("resource")}
+
+
+def test_a_file_comes_back_or_is_not_called_released(caller):
+    code = ("import openpyxl; book = openpyxl.Workbook(); book.active['A1'] = 42\n"
+            "book.save('book.xlsx'); open('long.txt', 'w').write('a line\\n' * 9000)\n"
+            "open('huge.bin', 'wb').write(bytes(4 << 20))")
+    with serving(caller) as client:
+        result = client.ok("run_code", language="python", code=code)
+    assert {file["path"]: file["verdict"] for file in result.facts["files"]} == {
+        "book.xlsx": "released", "huge.bin": "discarded", "long.txt": "released"}
+    assert {name: hashlib.sha256(data).hexdigest() for name, data in attached(result).items()} == {
+        file["path"]: file["sha256"] for file in result.facts["files"] if file["size"] < 1 << 20}
+    assert "discarded 1 file" in result.text
+
+
+def test_a_long_file_is_read_exactly_in_pages(caller):
+    chart = base64.b64encode(random.Random(1).randbytes(44900)).decode()
+    page = f'<p><img src="data:image/png;base64,{chart}"><p>{"€" * 1500}'.encode()
+    with serving(caller) as client:
+        box = client.sandbox()
+        for path, data in ("page.html", page), ("data.bin", bytes(range(251)) * 13000):
+            client.ok("file_write", **box, path=path, encoding="base64",
+                      content=base64.b64encode(data).decode())
+            first = client.ok("file_read", **box, path=path)
+            last = client.ok("file_read", **box, path=path, offset=first.facts["next_offset"])
+            assert b"".join(attached(each).get(path) or each.facts["text"].encode()
+                            for each in (first, last)) == data
+            assert first.facts["cut"] and first.facts["exact"] and last.facts["next_offset"] is None
+            assert f"call again with offset {first.facts['next_offset']}" in first.text
+        for offset in len(page) - 1, len(page) + 1, -1, 0.5:
+            assert "offset" in client.refusal("file_read", **box, path="page.html", offset=offset)
+        assert "not base64" in client.refusal("file_write", **box, path="a", encoding="base64",
+                                              content="QUJDR")
+
+
+def test_what_python_printed_before_a_timeout_is_kept(caller):
+    command = "python3 -c 'import time; print(\"so far\"); time.sleep(50)'"
+    with serving(caller) as client:
+        box = client.sandbox()
+        client.ok("sandbox_exec", **box, command="python3 -c 'import time'")
+        result = client.call("sandbox_exec", **box, command=command, timeout_seconds=SLOWNESS * 2)
+    assert (result.facts["exit_status"], result.facts["stdout"]) == (124, "so far\n")
+
+
+def test_a_sandbox_with_no_record_is_not_proved_gone(caller):
+    with serving(caller) as client:
+        box = client.sandbox()
+        client.ok("sandbox_destroy", **box)
+        (record,) = caller.state.glob(f"records/{box['sandbox_id']}*")
+        record.unlink()
+        words = client.process.communicate()[1].decode()
+    assert client.process.returncode == 125 and "whether it is gone is unknown" in words
+
+
+def test_a_sandbox_that_never_started_needs_no_record(caller):
+    given = caller.write("given.txt")
+    with serving(caller, "--in", "given.txt") as client:
+        client.ok("run_code", language="shell", code=":")
+        given.unlink()
+        assert "given.txt" in client.refusal("sandbox_create")
+    assert client.process.returncode == 0 and len(caller.records()) == 1
 
 
 def test_what_is_blocked_is_named_with_who_can_grant_it(net):
@@ -186,7 +255,10 @@ def test_a_log_in_colour_comes_back_as_text(caller):
         assert "file log:\na red word\n" in client.ok("run_code", language="shell", code=code).text
         box = client.sandbox()
         client.ok("sandbox_exec", **box, command=code)
-        assert client.ok("file_read", **box, path="log").text == "a red word\n"
+        facts = client.ok("file_read", **box, path="log").facts
+        assert (facts["text"], facts["exact"], facts["cut"]) == ("a red word\n", False, False)
+        assert attached(client.ok("file_read", **box, path="log", encoding="base64")) == {
+            "log": b"a \033[31mred\033[0m word\n"}
 
 
 def test_advice_for_the_operator_is_not_given_to_the_model(caller):

@@ -96,6 +96,7 @@ def test_ctrl_c_cancels_the_array_and_a_killed_batch_is_taken_over(slurm):
         words = process.communicate()[1]
     assert process.returncode == 130 and "run the same command" in words
     assert slurm.tasks("pending,running") == [] and count_lines(path) < 60
+    assert "--timeout was 5m and is 4m" in net(*RESUMABLE, "--timeout=4m").stderr
     assert net("batch", "jobs.jsonl", "--results=results.jsonl", "--jobs=8").returncode == 0
     assert_each_once(stored(net), 60)
 
@@ -115,18 +116,24 @@ def test_results_are_those_of_a_local_batch(slurm):
     assert compared[0] == compared[1] and compared[0][0]["stdout"] == "given\n"
 
 
-def test_a_node_with_another_profile_takes_no_work(slurm):
+@pytest.mark.parametrize("name, text, cause", [
+    ("p.yaml", PROFILE + "limits: {timeout: 1h}\n", "the profile's digest is"),
+    ("data/given", "new", "since the batch's start, the input data has changed"),
+], ids=["profile", "input"])
+def test_a_node_with_another_profile_or_input_takes_no_work(slurm, name, text, cause):
     net = slurm.net
     write_jobs(net, 2, 0)
+    net.write("data/given", "old")
+    net.write("p.yaml", PROFILE + "inputs: [{path: data, why: a test}]\n")
     slurm.ask("scontrol", "update", "PartitionName=all", "State=down")
     with net.start(*BATCH) as process:
         assert "submitted 2 lines" in process.stderr.readline()
-        net.write("p.yaml", PROFILE + "limits: {timeout: 1h}\n")
+        net.write(name, text)
         assert "waiting for Slurm: PENDING PartitionDown" in process.stderr.readline()
         slurm.ask("scontrol", "update", "PartitionName=all", "State=up")
         output, words = process.communicate(timeout=60)
     assert (process.returncode, output) == (125, "")
-    assert "no result for 2 lines" in words and "takes no work: the profile's digest is" in words
+    assert "no result for 2 lines" in words and f"takes no work: {cause}" in words
 
 
 def test_a_node_that_fails_verify_takes_no_work(slurm):

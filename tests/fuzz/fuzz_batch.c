@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "batch/result.h"
 #include "batch/task.h"
+#include "batch/terms.h"
 #include "fuzz.h"
 
 static const struct limits ceiling = { { 2000, 2000, 1500, 64 * MIB, 16, MIB, 100, MIB, KIB, 4 } };
@@ -30,10 +31,14 @@ static void check_result(const struct batch_line *line)
     AUTO_BUFFER struct buffer text = { 0 };
     json_auto_t *result = result_without_job(NULL);
     struct answer read, written = result_write(result, line, &text);
-    REQUIRE(result_read(text.data, text.size, &read));
+    json_auto_t *again = result_read(text.data, text.size, &read);
+    REQUIRE(again);
     REQUIRE(read.number == line->number && digest_equal(&read.digest, &written.digest));
     REQUIRE(result_is_torn(text.data, line->size % text.size));
-    REQUIRE(!result_read(line->text, line->size, &read) || read.number);
+    json_auto_t *stranger = result_read(line->text, line->size, &read);
+    REQUIRE(!stranger || read.number);
+    AUTO_FREE char *changes = terms_changes(stranger, stranger);
+    REQUIRE(!changes);
 }
 
 static struct digest read_in_pieces(const char *data, size_t size, size_t piece, bool check)

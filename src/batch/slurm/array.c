@@ -253,8 +253,8 @@ int slurm_run(struct batch *batch, const struct slurm_order *order, struct error
         xformat("cordon-batch-%.12s-", digest_hex(digest_of(key, strlen(key))).text);
     AUTO_FREE char *name = xformat("%s%s", prefix, id.text),
                    *folder = path_join(order->shared, name);
-    if (vet(batch, order, err) < 0 || take_over(batch, order->shared, prefix, err) < 0 ||
-        batch_survey(batch, err) < 0)
+    if (vet(batch, order, err) < 0 || batch_settle_terms(batch, err) < 0 ||
+        take_over(batch, order->shared, prefix, err) < 0 || batch_survey(batch, err) < 0)
         return -1;
     return lines_left(batch) ? run_array(batch, order, folder, err) : 0;
 }

@@ -11,6 +11,7 @@
 #include "base/fd.h"
 #include "batch/slurm/shards.h"
 #include "batch/slurm/slurm.h"
+#include "batch/terms.h"
 #include "formats/json_text.h"
 #include "verify/verify.h"
 
@@ -26,6 +27,22 @@ static int match_terms(const json_t *brief, const struct job_order *order, struc
                              term, json_string_value(value), wanted ? wanted : "unknown");
     }
     return 0;
+}
+
+/* The other terms are the submitter's: a node may have more processors, or its own copy of a mount.
+ */
+static int match_inputs(const json_t *brief, const struct job_order *order, struct error *err)
+{
+    AUTO_STRINGS struct strings ignored = { 0 };
+    size_t index;
+    const json_t *path;
+    json_array_foreach (json_object_get(brief, "ignored"), index, path)
+        strings_add(&ignored, json_string_value(path));
+    json_t *before = json_object_get(brief, RESULT_TERMS);
+    json_auto_t *now = json_copy(before);
+    json_object_update_new(now, terms_of_inputs(order, &ignored));
+    AUTO_FREE char *changes = terms_changes(before, now);
+    return changes ? error_set(err, "since the batch's start, %s", changes) : 0;
 }
 
 static bool is_cancelled(void)
@@ -81,7 +98,8 @@ static int admit_node(const struct job_order *job, struct slurm_task *task, stru
     uname(&machine);
     const char *name = getenv("SLURMD_NODENAME") ? getenv("SLURMD_NODENAME") : machine.nodename;
     enum verdict verdict = VERDICT_UNKNOWN;
-    if (match_terms(task->brief, job, err) < 0 || pass_verify(job, &verdict, err) < 0)
+    if (match_terms(task->brief, job, err) < 0 || match_inputs(task->brief, job, err) < 0 ||
+        pass_verify(job, &verdict, err) < 0)
         return error_context(err, "node %s takes no work", name);
     task->node = json_pack("{so ss}", "name", json_text(name), "verify", verdict_name(verdict));
     return 0;
@@ -122,6 +140,7 @@ int slurm_task_begin(const char *folder, struct batch_order *order, struct slurm
         return error_errno(err, "read %s", jobs);
     order->lines_before = (uint64_t)json_integer_value(before);
     order->results_path = task->results_path;
+    order->terms = json_object_get(task->brief, RESULT_TERMS);
     order->node = task->node;
     order->jobs = MAX(order->jobs, 1);
     return 0;

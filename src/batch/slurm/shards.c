@@ -75,9 +75,11 @@ static int cut_line(void *context, const struct batch_line *line, struct error *
 
 static int write_brief(const struct cutting *cutting, struct error *err)
 {
+    const struct batch *batch = cutting->batch;
     json_auto_t *brief =
-        json_pack("{ss so sO}", "schema", BRIEF_SCHEMA, "terms",
-                  shards_terms(&cutting->batch->order.job), "lines_before", cutting->starts);
+        json_pack("{ss so sO so sO}", "schema", BRIEF_SCHEMA, "terms",
+                  shards_terms(&batch->order.job), RESULT_TERMS, batch->terms, "ignored",
+                  json_texts(&batch->ignored), "lines_before", cutting->starts);
     if (json_write_file(cutting->shards->fd, BRIEF_FILE, brief) < 0)
         return error_errno(err, "write %s/" BRIEF_FILE, cutting->shards->folder);
     return 0;
@@ -141,7 +143,7 @@ static int merge_shard(struct shards *shards, size_t index, struct batch *batch,
             *VECTOR_ADD(&shard->merged) = 0;
         uint64_t before = batch->tally.results;
         if (results_merge(batch, fd, &shard->merged.items[attempt], true, err) < 0)
-            return -1;
+            return error_context(err, "%s", path);
         shard->left -= MIN(shard->left, batch->tally.results - before);
     }
     return 0;

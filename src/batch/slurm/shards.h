@@ -1,6 +1,6 @@
 /* An array's folder, which its tasks share with the batch that submitted it.
  *
- *     brief.json      what a node must match, and where each shard starts
+ *     brief.json      what a node must match, the batch's terms, and where each shard starts
  *     N.jobs          shard N: a run of the batch's lines, with those that are done left blank
  *     N.A.results     its results from attempt A, so that no two processes write one file
  *     N.log           what its task said
