@@ -5,6 +5,7 @@
 
 #include "base/fd.h"
 #include "base/path.h"
+#include "base/text.h"
 #include "gate/protocol.h"
 
 #define CUT_SHORT "its members were cut short"
@@ -49,12 +50,25 @@ static const char *read_bytes(struct reading *reading, struct output *output)
     return CUT_SHORT;
 }
 
+/* In Shift JIS, GBK and Big5, the second byte of a character may be that of a backslash. Windows
+ * with another code page takes it for a separator, so ".." may not come after it. */
+bool member_has_backslash(const char *name)
+{
+    bool is_legacy = !utf8_valid(name, strlen(name));
+    for (const char *at = name; (at = strchr(at, '\\')); at++) {
+        bool ends_character = is_legacy && at > name && (unsigned char)at[-1] > 0x80;
+        if (!ends_character || starts_with(at + 1, ".."))
+            return true;
+    }
+    return false;
+}
+
 /* NULL for a name that is not plainly inside. */
 static char *inside_name(const char *name)
 {
     AUTO_FREE char *slashed = xformat("/%s/", name);
     bool has_drive = *name && name[1] == ':' && (name[2] == '/' || name[2] == '\\');
-    if (*name == '/' || has_drive || strchr(name, '\\') || strstr(slashed, "/../"))
+    if (*name == '/' || has_drive || member_has_backslash(name) || strstr(slashed, "/../"))
         return NULL;
     return path_normal(name);
 }

@@ -12,6 +12,8 @@ struct member_stream {
     const struct output_rules *rules;
 };
 
+/* Whether Windows could find a separator in the name, where this machine finds none. */
+bool member_has_backslash(const char *name);
 /* Appends each member, sorted by path, with the findings that only an archive can have. Every path
  * without a final finding is normal, relative and unique. Returns why it stopped early, or NULL. */
 const char *members_read(const struct member_stream *stream, struct outputs *outputs);

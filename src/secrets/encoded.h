@@ -8,6 +8,8 @@
 /* Bit 0 if ASCII in UTF-16 has its characters at even offsets somewhere, and bit 1 for odd ones.
  * That covers both byte orders, and text at any place in a binary file. */
 unsigned utf16_parities(const char *text, size_t size);
+/* What stands for any other character in narrowed text. */
+#define NOT_ASCII '\x80'
 /* One byte for each unit: byte `i` of `out` stands for offset 2 * i + parity. */
 void utf16_narrow(const char *text, size_t size, unsigned parity, struct buffer *out);
 

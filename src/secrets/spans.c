@@ -2,7 +2,10 @@
 
 #include <ctype.h>
 #include <string.h>
+#include <sys/param.h>
 
+#include "base/text.h"
+#include "secrets/encoded.h"
 #include "secrets/judge.h"
 #include "secrets/matcher.h"
 
@@ -13,6 +16,7 @@
 #define KEY_FIRST_GAP 160
 #define KEY_GAP 200
 #define KEY_ARMOR 64 /* the longest opening or closing line */
+#define SURROUNDINGS 16
 #define CVS_METHOD ":pserver:"
 
 struct scan {
@@ -173,9 +177,47 @@ static struct value value_at(const struct scan *scan, size_t at)
     return value;
 }
 
+static bool is_printable_ascii(const struct scan *scan, size_t at, size_t end)
+{
+    for (end = MIN(end, at + LONGEST_JUDGED); at < end; at++)
+        if ((unsigned char)scan->text[at] < ' ' || (unsigned char)scan->text[at] > '~')
+            return false;
+    return true;
+}
+
+/* Bytes that are control characters or no part of UTF-8. */
+static size_t count_odd(const struct scan *scan, size_t at, size_t end)
+{
+    size_t odd = 0;
+    while (at < end) {
+        uint32_t character;
+        int length = utf8_decode(scan->text + at, scan->size - at, &character);
+        if (length > 0)
+            odd += character < ' ' || character == 0x7f;
+        else
+            odd += scan->text[at] != NOT_ASCII;
+        at += length > 0 ? (size_t)length : 1;
+    }
+    return odd;
+}
+
+/* Weights and media hold "pwd=" or "://" many times in a gigabyte, but amid bytes of which most are
+ * odd. A line in an older code page has only a few such bytes. */
+static bool lies_in_text(const struct scan *scan, size_t start, size_t end)
+{
+    end = MIN(end, start + LONGEST_JUDGED);
+    for (size_t i = 0; i < SURROUNDINGS; i++) {
+        start -= start && scan->text[start - 1] != '\n';
+        end += end < scan->size && scan->text[end] != '\n';
+    }
+    return count_odd(scan, start, end) * 6 <= end - start;
+}
+
 static void add_value(struct scan *scan, const struct secret_rule *rule, const struct value *value)
 {
-    add_span(scan, rule, value->start, value_end(scan, value, scan->size));
+    size_t end = value->start + value->size;
+    if (is_printable_ascii(scan, value->start, end) || lies_in_text(scan, value->start, end))
+        add_span(scan, rule, value->start, value_end(scan, value, scan->size));
 }
 
 static bool holds_any(const char *text, size_t size, const char *set)
@@ -275,12 +317,23 @@ static bool is_sample_login(const char *login, size_t user, size_t size)
            memcmp(login, "username", user) == 0;
 }
 
+/* A program's strings may hold a whole URL between bytes that are no text. */
+static bool is_whole_url(const struct scan *scan, size_t login, size_t at_sign)
+{
+    size_t colon = login - strlen("://");
+    return colon >= 2 && is_word(scan->text[colon - 2], "") && is_word(scan->text[colon - 1], "") &&
+           at_sign + 1 < scan->size && is_word(scan->text[at_sign + 1], "[") &&
+           is_printable_ascii(scan, login, at_sign);
+}
+
 /* With no password, the user's name may itself be a token. */
 static void take_url(struct scan *scan, const struct secret_rule *rule, size_t spot)
 {
     size_t end = spot - 1, start = end;
     while (scan->text[start - 1] != '/')
         start--;
+    if (!is_whole_url(scan, start, end) && !lies_in_text(scan, start, end))
+        return;
     /* CVS puts its access method before the user's name. */
     if (end - start > strlen(CVS_METHOD) &&
         !memcmp(scan->text + start, CVS_METHOD, strlen(CVS_METHOD)))

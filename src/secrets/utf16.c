@@ -7,7 +7,6 @@
 /* No credential with its name is shorter than 12 characters, so a probe falls inside each. */
 #define PROBE_STEP 16
 #define LOW_BYTES 0x00ff00ff00ff00ffULL
-#define NOT_ASCII '\x80'
 
 /* Adding 0x77 sets the top bit of every byte from a tab upwards. */
 static bool is_four_characters(uint64_t units)

@@ -3,6 +3,7 @@ import bz2
 import gzip
 import io
 import lzma
+import os
 import pathlib
 import random
 import stat
@@ -328,6 +329,28 @@ def test_unpack_extracts_members(caller, suffix):
     assert result.returncode == 0, result.stderr
     assert {path.name: path.read_bytes() for path in (caller.folder / "dest").iterdir()} == dict(
         files)
+
+
+def windows_zip(name):
+    """With the name's bytes as they are, and no flag that says UTF-8."""
+    stand_in = "N" * len(name)
+    return zip_of([(stand_in, TEXT)], mode=0, system=0).replace(stand_in.encode(), name)
+
+
+@pytest.mark.parametrize("code_page, name", [
+    ("cp437", "Präsentation/größe ü.txt"), ("cp866", "Отчёт.txt"), ("cp1252", "l’été – €.txt"),
+    ("cp932", "ソフト/表.txt"), ("cp950", "成功.txt"), ("gbk", "報告/誠.txt"),
+])
+def test_a_zip_with_names_in_an_older_code_page_is_released_and_unpacked(caller, code_page, name):
+    assert_kinds(caller, {"a.zip": (windows_zip(name.encode(code_page)), "")})
+    result = caller("release", "--unpack", "src/a.zip", "unpacked")
+    assert result.returncode == 0, result.stderr
+    assert (caller.folder / "unpacked" / os.fsdecode(name.encode(code_page))).read_bytes() == TEXT
+
+
+def test_an_older_code_page_hides_no_way_out(caller):
+    names = [b"\x95\\../a", b"..\\\x95", b"\x95\\\\a", b"\x84/../../a", b"\x84\x1b[8m"]
+    assert_kinds(caller, {f"{n}.zip": (windows_zip(name), "path") for n, name in enumerate(names)})
 
 
 def test_unpack_fills_holes(caller):

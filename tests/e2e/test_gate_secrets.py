@@ -142,3 +142,7 @@ def test_credentials_and_their_near_misses(caller):
         "package-lock.json": (json.dumps({"integrity": f"sha512-{digest}"}), ""),
         "plot.ipynb": (json.dumps(notebook), ""),
     })
+
+
+def test_random_bytes_that_hold_a_urls_marks_are_released(caller):
+    assert_kinds(caller, {"weights.bin": (random.Random(13).randbytes(110 << 20), "")})

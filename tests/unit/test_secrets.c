@@ -410,6 +410,48 @@ TEST(credential_files_are_told_from_their_neighbours)
     }
 }
 
+/* Random bytes hold each of these so many times in 100G. With the hint put in by hand, a few
+ * megabytes stand for that much data. HUNDREDS=N in the environment tries N times as much. */
+TEST(random_data_raises_no_alarm)
+{
+    static const struct {
+        const char *hint;
+        unsigned times;
+    } hints[] = { { "://", 6400 }, { "PWD=", 25 }, { "PWD:", 25 }, { "pwd=", 350 },
+                  { "PASS=", 1 },  { "pass:", 3 }, { " -u ", 50 }, { "bearer ", 1 } };
+    const char *asked = getenv("HUNDREDS");
+    unsigned long hundreds = asked ? strtoul(asked, NULL, 10) : 20;
+    uint64_t noise = 13, block[64];
+    size_t alarms = 0;
+    for (size_t i = 0; i < ARRAY_LEN(hints); i++) {
+        for (size_t left = hundreds * hints[i].times; left; left--) {
+            for (size_t word = 0; word < ARRAY_LEN(block); word++) {
+                noise ^= noise << 13;
+                noise ^= noise >> 7;
+                block[word] = noise ^= noise << 17;
+            }
+            memcpy(block + 8, hints[i].hint, strlen(hints[i].hint));
+            alarms += secret_find((const char *)block, sizeof(block)) != NULL;
+        }
+    }
+    assert_int_equal(alarms, 0);
+}
+
+TEST(a_credential_is_found_among_bytes_that_are_no_text)
+{
+    static const char *const texts[] = {
+        "\x90\1\xfe\2\x93\x94\3\xff\4\5\x91\x92"
+        "db://me:s3same-9@h\1\xfe\2\x93\x94\3\xff\4\5\x91\x92",
+        "\x90\1\xfe\2\x93\x94\3\xff\4\5\x91\x92"
+        "DB_PASSWORD=s3same-9\1\xfe\2\x93\x94\3\xff\4\5\x91",
+        "DB_PASSWORD=p\xe4ssw\xf6rt1",
+        "url = \"%s://me:p\xe4ssw\xf6rt1@%s\"",
+    };
+    for (size_t i = 0; i < ARRAY_LEN(texts); i++)
+        if (!secret_find(texts[i], strlen(texts[i])))
+            fail_msg("text %zu", i);
+}
+
 /* NOLINTEND(bugprone-suspicious-missing-comma) */
 
 int main(void)
@@ -418,6 +460,8 @@ int main(void)
         cmocka_unit_test(every_token_is_masked_whole_and_named),
         cmocka_unit_test(credentials_known_by_their_surroundings_are_masked),
         cmocka_unit_test(ordinary_text_is_left_alone),
+        cmocka_unit_test(random_data_raises_no_alarm),
+        cmocka_unit_test(a_credential_is_found_among_bytes_that_are_no_text),
         cmocka_unit_test(a_variables_name_counts),
         cmocka_unit_test(the_word_after_a_password_flag_is_masked),
         cmocka_unit_test(a_stream_is_masked_wherever_it_is_cut),

@@ -5,6 +5,7 @@
 
 #include "base/path.h"
 #include "gate/inspect/archive.h"
+#include "gate/members.h"
 #include "gate/structure.h"
 #include "secrets/secrets.h"
 
@@ -38,7 +39,7 @@ static const char *windows_fault(const char *name)
 {
     if (isalpha((unsigned char)name[0]) && name[1] == ':')
         return "a drive in its name";
-    return strchr(name, '\\') ? "a backslash in its name" : NULL;
+    return member_has_backslash(name) ? "a backslash in its name" : NULL;
 }
 
 static const char *name_fault(const char *name)
