@@ -2,8 +2,8 @@
  * mount on the host: inputs go in as a stream, and limits, events and evidence are asked for.
  *
  * The calls come in this order: open, begin, build, (inputs go to the feed), start, then
- * read_event, sample, signal, freeze and thaw while the job runs, stop, open_workspace, destroy,
- * free. After a failure, go on with stop. */
+ * read_event, sample, catch_up, signal, freeze and thaw while the job runs, stop, open_workspace,
+ * destroy, free. After a failure, go on with stop. */
 #pragma once
 
 #include <jansson.h>
@@ -90,6 +90,9 @@ struct boundary_facts {
 
 struct boundary_usage {
     uint64_t cpu_ms, peak_memory;
+    /* In a session the memory limit kills the largest process, and counts as hit only if that is
+     * not enough. */
+    uint64_t memory_kills;
     bool hit[LIMIT_COUNT];
     uint64_t input_read; /* of stdin, by the job; kept only behind an engine, which reads ahead */
 };
@@ -154,6 +157,8 @@ struct boundary_kind {
     void (*resume)(struct boundary *boundary);
     struct boundary_event (*read_event)(struct boundary *boundary);
     int (*sample)(struct boundary *boundary, struct error *err);
+    /* The same, but it also waits for a guest's figures of this moment. */
+    int (*catch_up)(struct boundary *boundary, struct error *err);
     void (*signal)(struct boundary *boundary, int signal);
     /* Holds every process still, and names what does it; NULL on error. Until thaw, which must
      * follow either way, open_workspace shows at least `path`, which is normal. */
@@ -173,5 +178,7 @@ struct boundary_kind {
 
 /* NULL if this version has no such boundary. */
 const struct boundary_kind *boundary_kind_named(const char *name);
+/* The bytes that the job's files may take. */
+uint64_t boundary_room_for_files(const struct plan *plan);
 /* For a kind's free: all that struct boundary owns, but its feed and event_fd. */
 void boundary_free_common(struct boundary *boundary);

@@ -21,6 +21,7 @@ sources += files(
   'gvisor/gvisor.c',
   'gvisor/inside.c',
   'gvisor/inside_job.c',
+  'gvisor/inside_memory.c',
   'gvisor/inside_network.c',
   'gvisor/inside_terminal.c',
   'native/birth.c',

@@ -1,5 +1,7 @@
 #include "job/session/session.h"
 
+#include <errno.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/fd.h"
@@ -39,6 +41,18 @@ static int report(json_t *given, const struct error *err, const char *id, bool j
     return (int)json_integer_value(json_object_get(answer, "status"));
 }
 
+/* Nobody could use or stop a session whose id was lost. */
+static int end_unannounced(const struct state *state, const char *id)
+{
+    const char *cause = errno == EBADF ? "it is closed" : strerror(errno);
+    struct session session = { state, id, -1, false };
+    struct error err;
+    clearerr(stdout);
+    say("cannot write to stdout: %s; ending session %s", cause, id);
+    report(session_stop(&session, NULL, &(struct plan){ 0 }, &err), &err, id, false);
+    return STATUS_FAILED;
+}
+
 static int start(char **argv)
 {
     struct launch launch = launch_new();
@@ -66,10 +80,13 @@ static int start(char **argv)
         request_for_session(launch.request);
         launch.order.notifier = &say_notifier;
         launch_prepare(&launch, parsed == PARSED_WRONG, &err);
-        json_t *answer = session_start(&launch.order, &terms, &failure);
-        if (!json && json_field(answer, "id"))
-            print_line("%s", json_field(answer, "id"));
-        status = report(answer, &failure, NULL, json);
+        json_auto_t *answer = session_start(&launch.order, &terms, &failure);
+        const char *id = json_field(answer, "id");
+        status = report(json_incref(answer), &failure, NULL, json);
+        if (id && !json)
+            print_line("%s", id);
+        if (id && (fflush(stdout) != 0 || ferror(stdout)))
+            status = end_unannounced(launch.order.state, id);
     }
     launch_free(&launch);
     return status;

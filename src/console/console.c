@@ -116,7 +116,8 @@ void console_waits(const struct console *console, struct pollfd waits[CONSOLE_WA
     waits[2] = stream_wait(&console->streams[1]);
 }
 
-size_t console_count(struct console *console, int stream, const char *data, size_t size)
+/* Returns how much of it the limit allows. */
+static size_t count_output(struct console *console, int stream, const char *data, size_t size)
 {
     if (size > console->allowance) {
         size = (size_t)console->allowance;
@@ -148,7 +149,7 @@ static bool read_stream(struct console *console, struct console_stream *stream)
     if (got < 0 && (errno == EAGAIN || errno == EINTR))
         return false;
     size_t size =
-        console_count(console, (int)(stream - console->streams), block, got < 0 ? 0 : (size_t)got);
+        count_output(console, (int)(stream - console->streams), block, got < 0 ? 0 : (size_t)got);
     if (size)
         deliver(console, stream, block, size);
     if (got <= 0)

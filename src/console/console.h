@@ -46,8 +46,6 @@ struct console {
 void console_prepare(struct console *console, const struct console_options *options,
                      uint64_t limit);
 int console_open(struct console *console, struct error *err);
-/* Counts output that reaches its reader by another way. Returns how much of it the limit allows. */
-size_t console_count(struct console *console, int stream, const char *data, size_t size);
 /* Once the job holds its ends. Takes the pty's master, or -1. */
 void console_connect(struct console *console, int master);
 /* Passes on a change in the terminal's size. */

@@ -51,9 +51,12 @@ static int find_image(struct job *job, struct error *err)
     return 0;
 }
 
+/* A session's work is kept if cordon ends it, which can happen at any time. */
 bool job_wants_workspace(const struct job_order *order)
 {
-    return order->destination || order->at_terminal || order->plan->outputs.require.count;
+    const struct output_rules *rules = &order->plan->outputs;
+    return order->destination || order->at_terminal || rules->require.count ||
+           (order->attendant && rules->quarantine);
 }
 
 static int choose_boundary(struct job *job, struct error *err)

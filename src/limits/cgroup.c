@@ -111,7 +111,8 @@ static int cap_cpus(struct cgroups *groups, const struct cgroup *group, struct e
     return groups->version->cap_cpus(group, millicpus * CGROUP_PERIOD_US / 1000, err);
 }
 
-int cgroups_create(struct cgroups *groups, const struct limits *limits, struct error *err)
+int cgroups_create(struct cgroups *groups, const struct limits *limits, bool kills_all,
+                   struct error *err)
 {
     groups->limits = *limits;
     if (groups->version == &cgroup_v2 && cgroups_prepare_parent(groups, err) < 0)
@@ -123,6 +124,9 @@ int cgroups_create(struct cgroups *groups, const struct limits *limits, struct e
     const struct cgroup *pids = groups->enforcing[LIMIT_PIDS];
     const struct cgroup *cpus = groups->enforcing[LIMIT_CPUS];
     if (memory && groups->version->cap_memory(memory, limits->of[LIMIT_MEMORY], err) < 0)
+        return -1;
+    if (memory && kills_all && groups->version == &cgroup_v2 &&
+        cgroup_set(memory, "memory.oom.group", 1, err) < 0)
         return -1;
     if (pids && cap_pids(pids, limits->of[LIMIT_PIDS], err) < 0)
         return -1;

@@ -14,8 +14,9 @@ struct cgroups;
 
 struct cgroup_usage {
     uint64_t cpu_ms, peak_memory;
+    uint64_t memory_kills; /* processes that were killed at the job's own limit */
     bool cpu_known, peak_known;
-    bool hit[LIMIT_COUNT]; /* memory: something was killed; pids: a fork failed; cpus: throttled */
+    bool hit[LIMIT_COUNT]; /* pids: a fork failed; cpus: throttled */
 };
 
 /* Decides where the cgroups of job `id` go, and makes none of them. On a host that offers none,
@@ -29,8 +30,10 @@ const char *cgroups_enforcer(const struct cgroups *groups, enum limit limit);
 const char *cgroups_shortfall(const struct cgroups *groups);
 const char *cgroups_fix(const struct cgroups *groups);
 
-/* Makes the cgroups and sets the limits, with room for init beside the job's `pids`. */
-int cgroups_create(struct cgroups *groups, const struct limits *limits, struct error *err);
+/* Makes the cgroups and sets the limits, with room for init beside the job's `pids`. At the
+ * memory limit the kernel kills the largest process, and with `kills_all`, on v2, the rest too. */
+int cgroups_create(struct cgroups *groups, const struct limits *limits, bool kills_all,
+                   struct error *err);
 
 /* Init joins in one of three ways, and the caller tries all three in this order.
  * 1. It is born there: if this is true, create first and clone into cgroups_clone_fd(). */
@@ -42,7 +45,7 @@ int cgroups_attach(struct cgroups *groups, pid_t init, struct error *err);
 int cgroups_open_tasks(const struct cgroups *groups, int fds[CGROUP_MOST_HIERARCHIES],
                        struct error *err);
 
-/* What is needed while the job runs: CPU time, and whether memory was hit. */
+/* What is needed while the job runs: CPU time, and the kills at the memory limit. */
 int cgroups_sample(const struct cgroups *groups, struct cgroup_usage *usage, struct error *err);
 /* All of the usage, once the job has ended. */
 int cgroups_measure(const struct cgroups *groups, struct cgroup_usage *usage, struct error *err);

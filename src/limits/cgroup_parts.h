@@ -14,9 +14,9 @@ struct cgroup_version {
     int (*cap_memory)(const struct cgroup *group, uint64_t bytes, struct error *err);
     int (*cap_cpus)(const struct cgroup *group, uint64_t quota_us, struct error *err);
     int (*read_cpu_ms)(const struct cgroup *group, uint64_t *cpu_ms, struct error *err);
-    /* Whether the cgroup's own cap of `bytes` killed something. */
-    int (*read_memory_hit)(const struct cgroup *group, uint64_t bytes, bool *hit,
-                           struct error *err);
+    /* How many processes the cgroup's own cap of `bytes` has killed. */
+    int (*read_memory_kills)(const struct cgroup *group, uint64_t bytes, uint64_t *kills,
+                             struct error *err);
     bool (*read_peak)(const struct cgroup *group, uint64_t *bytes);
 };
 

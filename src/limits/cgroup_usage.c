@@ -12,8 +12,8 @@ int cgroups_sample(const struct cgroups *groups, struct cgroup_usage *usage, str
     usage->cpu_known |= clock != NULL;
     if (!memory)
         return 0;
-    return groups->version->read_memory_hit(memory, groups->limits.of[LIMIT_MEMORY],
-                                            &usage->hit[LIMIT_MEMORY], err);
+    return groups->version->read_memory_kills(memory, groups->limits.of[LIMIT_MEMORY],
+                                              &usage->memory_kills, err);
 }
 
 static int read_pids_hit(const struct cgroup *group, uint64_t pids, bool *hit, struct error *err)

@@ -94,15 +94,17 @@ static bool read_peak(const struct cgroup *group, uint64_t *bytes)
            read_number(group->fd, "memory.max_usage_in_bytes", bytes) == 0;
 }
 
-static int read_memory_hit(const struct cgroup *group, uint64_t bytes, bool *hit, struct error *err)
+static int read_memory_kills(const struct cgroup *group, uint64_t bytes, uint64_t *kills,
+                             struct error *err)
 {
     struct cgroup_page control;
     if (cgroup_get(group, "memory.oom_control", &control, err) < 0)
         return -1;
     /* v1 counts a kill whoever's cap caused it. One that came short of this cap was another's. */
     uint64_t peak;
-    *hit = cgroup_field(control.text, "oom_kill") > 0 &&
-           (!read_peak(group, &peak) || peak + NEAR_CAP >= bytes);
+    *kills = cgroup_field(control.text, "oom_kill");
+    if (*kills && read_peak(group, &peak) && peak + NEAR_CAP < bytes)
+        *kills = 0;
     return 0;
 }
 
@@ -111,6 +113,6 @@ const struct cgroup_version cgroup_v1 = {
     .cap_memory = cap_memory,
     .cap_cpus = cap_cpus,
     .read_cpu_ms = read_cpu_ms,
-    .read_memory_hit = read_memory_hit,
+    .read_memory_kills = read_memory_kills,
     .read_peak = read_peak,
 };

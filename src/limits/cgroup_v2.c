@@ -23,9 +23,7 @@ static int forbid_swap(const struct cgroup *group, struct error *err)
 
 static int cap_memory(const struct cgroup *group, uint64_t bytes, struct error *err)
 {
-    if (cgroup_set(group, "memory.max", bytes, err) < 0 || forbid_swap(group, err) < 0)
-        return -1;
-    return cgroup_set(group, "memory.oom.group", 1, err);
+    return cgroup_set(group, "memory.max", bytes, err) < 0 ? -1 : forbid_swap(group, err);
 }
 
 static int cap_cpus(const struct cgroup *group, uint64_t quota_us, struct error *err)
@@ -42,14 +40,15 @@ static int read_cpu_ms(const struct cgroup *group, uint64_t *cpu_ms, struct erro
     return 0;
 }
 
-static int read_memory_hit(const struct cgroup *group, uint64_t bytes, bool *hit, struct error *err)
+static int read_memory_kills(const struct cgroup *group, uint64_t bytes, uint64_t *kills,
+                             struct error *err)
 {
     (void)bytes;
     struct cgroup_page events;
     if (cgroup_get(group, "memory.events", &events, err) < 0)
         return -1;
     /* "oom" counts in the cgroup whose cap was met, and "oom_kill" in the victim's. */
-    *hit = cgroup_field(events.text, "oom") > 0 && cgroup_field(events.text, "oom_kill") > 0;
+    *kills = cgroup_field(events.text, "oom") ? cgroup_field(events.text, "oom_kill") : 0;
     return 0;
 }
 
@@ -87,6 +86,6 @@ const struct cgroup_version cgroup_v2 = {
     .cap_memory = cap_memory,
     .cap_cpus = cap_cpus,
     .read_cpu_ms = read_cpu_ms,
-    .read_memory_hit = read_memory_hit,
+    .read_memory_kills = read_memory_kills,
     .read_peak = read_peak,
 };

@@ -2,11 +2,13 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 
 #include "base/fd.h"
+#include "base/spawn.h"
 #include "base/text.h"
 
 #define MOST_TEXT 65536
@@ -113,6 +115,7 @@ static void count_segments(struct census *census, int segments_fd)
 static int take_census(const struct watchdog_view *view, bool careful,
                        struct watchdog_sample *sample)
 {
+    free(sample->processes.items);
     *sample = (struct watchdog_sample){ 0 };
     struct census census = { .sample = sample, .careful = careful, .stored = view->files };
     int proc_fd = view->proc_fd;
@@ -123,9 +126,14 @@ static int take_census(const struct watchdog_view *view, bool careful,
         if (!isdigit((unsigned char)entry->d_name[0]))
             continue;
         AUTO_CLOSE int process = openat(proc_fd, entry->d_name, O_PATH | O_CLOEXEC);
+        uint64_t before = sample->memory, mapped = census.mapped, stored = census.stored;
         count_time(&census, process);
         count_pages(&census, process);
         count_memfds(&census, process);
+        *VECTOR_ADD(&sample->processes) = (struct watchdog_process){
+            (pid_t)strtol(entry->d_name, NULL, 10),
+            sample->memory - before + MAX(census.mapped - mapped, census.stored - stored),
+        };
     }
     int failure = errno;
     /* A mapped file is in both sums, and must not count twice. */
@@ -139,8 +147,35 @@ static int take_census(const struct watchdog_view *view, bool careful,
 int watchdog_sample(const struct watchdog_view *view, uint64_t careful_above,
                     struct watchdog_sample *sample, struct error *err)
 {
+    *sample = (struct watchdog_sample){ 0 };
     if (take_census(view, false, sample) < 0 ||
         (sample->memory > careful_above && take_census(view, true, sample) < 0))
         return error_errno(err, "list the job's processes");
     return 0;
+}
+
+static int largest_first(const void *first, const void *second)
+{
+    const struct watchdog_process *a = first, *b = second;
+    return (a->memory < b->memory) - (a->memory > b->memory);
+}
+
+/* A process's folder in /proc serves as a pidfd, from outside its namespace too. */
+uint64_t watchdog_kill_largest(int proc_fd, struct watchdog_sample *sample, uint64_t excess)
+{
+    const size_t spared = 2;
+    struct watchdog_process *processes = sample->processes.items;
+    size_t count = sample->processes.count;
+    uint64_t kills = 0, freed = 0;
+    if (count > spared)
+        qsort(processes + spared, count - spared, sizeof(*processes), largest_first);
+    for (size_t i = spared; i < count && freed < excess && processes[i].memory; i++) {
+        AUTO_FREE char *name = xformat("%d", processes[i].pid);
+        AUTO_CLOSE int process = openat(proc_fd, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        if (process >= 0)
+            process_signal(process, SIGKILL);
+        freed += processes[i].memory;
+        kills++;
+    }
+    return kills;
 }

@@ -8,6 +8,7 @@ import socket
 import pytest
 
 from harness import ORDINARY_UID, PATH, ROOT, Cordon, said, wait_for
+from mcp_client import serving
 from scene import Sleeper, cgroups_of, fake_token, files_in, finish, leases, only_line, started
 from servers import trust, web
 
@@ -129,16 +130,92 @@ def test_the_job_is_frozen_while_files_leave(cordon):
 
 
 @pytest.mark.everywhere
-def test_a_limit_covers_all_commands_together_and_ends_the_session(cordon):
+def test_a_command_that_prints_too_much_ends_alone(cordon):
     with session_of(cordon, "--output", "100K", "--disk", "8M") as session:
         assert session.sh("head -c 6M /dev/zero > a").returncode == 0
         assert "disk limit" in only_line(session.sh("head -c 6M /dev/zero > b"))
-        assert session.sh("head -c 60K /dev/zero").returncode == 0
-        result = session.sh("head -c 60K /dev/zero", "--json")
-        answer = json.loads(result.stdout)
-        assert (result.returncode, answer["outcome"]["limit"]) == (137, "output")
-        assert len(answer["stdout"]) <= 40 * 1024 and is_gone(cordon, session)
-        assert "output limit" in only_line(session.sh("true"))
+        for _ in range(3):
+            assert len(session.sh("head -c 60K /dev/zero").stdout) == 60 << 10
+        for script in "head -c 101K /dev/zero", "sleep 52 & head -c 50M /dev/zero; sleep 50":
+            result = session.sh(script, "--json")
+            answer = json.loads(result.stdout)
+            assert (result.returncode, answer["outcome"]["limit"]) == (137, "output")
+            assert len(answer["stdout"]) == 100 << 10 and "session goes on" in only_line(result)
+        assert session.sh("pgrep sleep; ls a").stdout == "a\n"
+    assert cordon.record()["limits"]["output"]["hit"]
+
+
+def allocate(megabytes, then="pass"):
+    return f"python3 -c 'import time; a = b\"x\" * ({megabytes} << 20); {then}'"
+
+
+@pytest.mark.everywhere
+def test_a_command_that_runs_out_of_memory_ends_alone(cordon):
+    hog = allocate(200, "time.sleep(20)")
+    with session_of(cordon, "--memory", "100M") as session:
+        session.sh("echo kept > keep.txt; sleep 51 &")
+        for script in f"exec {hog}", f"sleep 52 & {hog}; sleep 20":
+            result = session.sh(script, "--json")
+            assert (result.returncode, json.loads(result.stdout)["outcome"]["limit"]) == (
+                137, "memory")
+            assert "memory limit (100M), and the session goes on" in only_line(result)
+        with session.running("echo ready; cat") as bystander:
+            assert "memory limit (100M), and the" in only_line(session.sh(hog))
+            result = finish(bystander)
+            assert result.returncode == 0 and "a process of the session" in only_line(result)
+        result = session.sh("head -c 120M /dev/zero > big")
+        assert "files reached its memory limit" in only_line(result)
+        result = session.sh("rm big; cat keep.txt; pgrep -a sleep | cut -d' ' -f2-")
+        assert (result.stdout, said(result)) == ("kept\nsleep 51\n", [])
+        assert session("stop").returncode == 0
+    record = cordon.record()
+    assert record["outcome"]["status"] == "exited"
+    assert [key for key in ("memory", "disk") if record["limits"][key]["hit"]] == ["memory"]
+
+
+def test_an_mcp_sandbox_outlives_a_command_at_a_limit(caller):
+    with serving(caller, "--memory", "100M", "--output", "1M") as client:
+        box = client.sandbox()
+        client.ok("file_write", **box, path="keep.txt", content="kept")
+        for limit, command in ("memory", allocate(200, "time.sleep(20)")), ("output", "yes"):
+            assert f"{limit} limit" in client.refusal("sandbox_exec", **box, command=command)
+        assert client.ok("sandbox_exec", **box, command="cat keep.txt").facts["stdout"] == "kept"
+
+
+def test_a_background_process_that_is_killed_for_memory_is_told_of_once(cordon):
+    sleeper = Sleeper()
+    with session_of(cordon, "--memory", "100M") as session:
+        session.sh(f"({sleeper}; {allocate(200, 'time.sleep(20)')}; exec {sleeper}) &")
+        first, = wait_for(sleeper.pids)
+        os.kill(first, signal.SIGKILL)
+        wait_for(lambda: set(sleeper.pids()) - {first})
+        result = session.sh("true")
+        assert result.returncode == 0 and "a process of the session" in only_line(result)
+        assert not said(session.sh("true"))
+
+
+@pytest.mark.parametrize("flags", [[], ["--json"]])
+@pytest.mark.parametrize("redirection", [">&-", "> /dev/full", ""])
+def test_a_session_whose_id_cannot_be_printed_ends(caller, redirection, flags):
+    reader, writer = os.pipe()
+    os.close(reader)
+    result = caller.bare("sh", "-c", f'exec "$@" {redirection}', "sh",
+                         *caller.command("session", "start", *flags), stdout=writer)
+    os.close(writer)
+    left = leases(caller)
+    caller("kill", "--all")
+    assert (result.returncode, left) == (125, []) and "cannot write to stdout" in only_line(result)
+    assert caller.record()["cleanup"]["verdict"] == "pass"
+
+
+@pytest.mark.everywhere
+@pytest.mark.parametrize("flag, value, script", [
+    ("--memory", "100M", allocate(200, "time.sleep(20)")), ("--output", "1K", "yes"),
+    ("--cpu-time", "2s", "timeout 20 sh -c 'while :; do :; done'")],
+    ids=["memory", "output", "cpu"])
+def test_the_workspace_is_handed_over_when_a_limit_ends_a_job(caller, flag, value, script):
+    result = caller.sh(f"echo kept > file; {script}", flag, value, "--out", "out")
+    assert result.returncode == 137 and files_in(caller.folder / "out") == ["file"]
 
 
 @pytest.mark.everywhere
@@ -161,18 +238,19 @@ def test_a_session_runs_on_an_image(cordon, image):
 
 
 def test_memory_is_counted_over_commands(cordon):
-    hold = "python3 -c 'import time; a = b\"x\" * (90 << 20); print(flush=True); time.sleep(20)'"
+    hold = allocate(90, "print(flush=True); time.sleep(20)")
     with session_of(cordon, "--memory", "160M") as session:
         assert session.sh(f"({hold} &) | head -1").returncode == 0
         result = session.sh(hold)
         assert result.returncode == 137 and "memory limit" in said(result)[0]
 
 
+@pytest.mark.everywhere
 @pytest.mark.parametrize("flag, ended_by, limit", [("--idle-timeout", "idle", None),
                                                    ("--timeout", None, "timeout")])
 def test_a_session_that_is_left_alone_ends_and_still_releases(cordon, flag, ended_by, limit):
     sleeper = Sleeper()
-    with session_of(cordon, flag, "1500ms", "--out", "out") as session:
+    with session_of(cordon, flag, str(float(cordon.moment) + 1.2), "--out", "out") as session:
         session.sh(f"echo kept > file; {sleeper} &")
         wait_for(lambda: is_gone(cordon, session))
         record = cordon.record()

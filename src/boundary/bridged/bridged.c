@@ -15,6 +15,7 @@
 
 #define START_PATIENCE_MS 120000
 #define LEAVE_PATIENCE_MS 5000
+#define SAMPLE_PATIENCE_MS 2000
 /* A workspace gets time to begin, and more for all that has arrived. */
 #define WORKSPACE_PATIENCE_MS 30000
 #define WORKSPACE_BYTES_EACH_MS 1024
@@ -253,6 +254,19 @@ static int bridged_sample(struct boundary *boundary, struct error *err)
     return 0;
 }
 
+/* A guest that does not answer in time leaves the last figures standing. */
+static int bridged_catch_up(struct boundary *boundary, struct error *err)
+{
+    struct bridged *bridged = bridged_of(boundary);
+    uint64_t give_up = clock_steady_ms() + bridged_patience(bridged, SAMPLE_PATIENCE_MS);
+    bridged->awaits_sample = true;
+    send_order(bridged, (struct step_header){ .kind = GUEST_SAMPLE }, NULL, 0);
+    while (bridged->awaits_sample && !bridged->silent && !boundary->has_event &&
+           clock_steady_ms() < give_up && attend(bridged, -1) >= 0)
+        continue;
+    return bridged_sample(boundary, err);
+}
+
 static uint64_t leave_patience(const struct bridged *bridged, int workspace_fd)
 {
     struct statfs held;
@@ -353,9 +367,10 @@ static struct boundary *open_vm(const struct boundary_order *order, struct error
 #define BRIDGED_CALLS                                                                              \
     .traces = bridged_traces, .begin = bridged_begin, .build = bridged_build,                      \
     .start = bridged_start, .resume = bridged_resume, .read_event = bridged_read_event,            \
-    .sample = bridged_sample, .signal = bridged_signal, .freeze = bridged_freeze,                  \
-    .thaw = bridged_thaw, .stop = bridged_stop, .open_workspace = bridged_open_workspace,          \
-    .destroy = bridged_destroy, .free = bridged_free, .reap = native_reap
+    .sample = bridged_sample, .catch_up = bridged_catch_up, .signal = bridged_signal,              \
+    .freeze = bridged_freeze, .thaw = bridged_thaw, .stop = bridged_stop,                          \
+    .open_workspace = bridged_open_workspace, .destroy = bridged_destroy, .free = bridged_free,    \
+    .reap = native_reap
 
 const struct boundary_kind gvisor_boundary = { "gvisor", open_gvisor, BRIDGED_CALLS };
 const struct boundary_kind vm_boundary = { "vm", open_vm, BRIDGED_CALLS };

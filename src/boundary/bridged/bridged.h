@@ -36,7 +36,7 @@ struct bridged {
     struct error failure;
     int complaints_fd;
     struct buffer complaints;
-    bool took_leave;
+    bool took_leave, awaits_sample;
     enum {
         FREEZE_NONE,
         FREEZE_ASKED,

@@ -60,6 +60,7 @@ int bridged_open_outer(struct bridged *bridged, struct error *err)
     uint64_t *limits = outer->limits.of;
     uint64_t extra_ms =
         bridged_patience(bridged, OUTER_EXTRA_MS + limits[LIMIT_DISK] / (MIB / 1024));
+    limits[LIMIT_DISK] = boundary_room_for_files(order.plan);
     limits[LIMIT_MEMORY] = launch->memory;
     limits[LIMIT_PIDS] = launch->pids;
     limits[LIMIT_TIMEOUT] += extra_ms;
@@ -104,6 +105,7 @@ int bridged_begin_outer(struct bridged *bridged, const struct boundary_streams *
     const struct boundary *boundary = &bridged->boundary;
     struct boundary *outer = bridged->outer;
     bridged->guest_flags = streams->terminal | (boundary->order.image ? GUEST_HAS_IMAGE : 0) |
+                           (boundary->order.plan->for_session ? GUEST_IS_SESSION : 0) |
                            (are_one_pipe(streams->fds[1], streams->fds[2]) ? GUEST_MERGED : 0);
     VECTOR_EACH (file, &boundary->provisions->files)
         if (bridged->engine->sees_outer)

@@ -22,6 +22,7 @@ static void note_usage(struct bridged *bridged, const struct guest_report *repor
     for (size_t i = 0; i < ARRAY_LEN(limits_inside); i++)
         usage->hit[limits_inside[i]] |= report->hit >> limits_inside[i] & 1;
     usage->peak_memory = MAX(usage->peak_memory, MIN(report->peak_memory, bridged->launch.memory));
+    usage->memory_kills = MAX(usage->memory_kills, report->memory_kills);
     usage->input_read = MAX(usage->input_read, report->input_read);
 }
 
@@ -55,6 +56,7 @@ static struct boundary_event take_report(struct bridged *bridged, struct guest_r
         struct boundary_event event;
     } events[] = {
         { GUEST_USAGE, 0, 0, { EVENT_NONE } },
+        { GUEST_SAMPLED, 0, 0, { EVENT_NONE } },
         { GUEST_EXITED, 0, 255, { EVENT_EXITED } },
         { GUEST_SIGNALED, 1, NSIG - 1, { EVENT_SIGNALED } },
         { GUEST_NOT_STARTED, 1, MOST_ERRNO, { EVENT_NOT_STARTED } },
@@ -74,6 +76,7 @@ static struct boundary_event take_report(struct bridged *bridged, struct guest_r
         error_set(&bridged->why_unfrozen, "%s", report->text);
         return (struct boundary_event){ EVENT_NONE, 0 };
     }
+    bridged->awaits_sample &= report->kind != GUEST_SAMPLED;
     for (size_t i = 0; i < ARRAY_LEN(events); i++)
         if (report->kind == events[i].kind && report->value >= events[i].least &&
             report->value <= events[i].most)

@@ -46,6 +46,7 @@ enum guest_step {
     GUEST_SIGNAL, /* number */
     GUEST_FREEZE, /* first: the part of the workspace that a VM is to send */
     GUEST_THAW,
+    GUEST_SAMPLE,
     GUEST_STOP, /* flags: whether to send the workspace */
 };
 
@@ -53,6 +54,7 @@ enum guest_flags {
     GUEST_TERMINAL_STREAMS = 7, /* as in struct boundary_streams */
     GUEST_MERGED = 8,           /* stderr is stdout's pipe */
     GUEST_HAS_IMAGE = 16,
+    GUEST_IS_SESSION = 32,
 };
 
 struct guest_report {
@@ -67,12 +69,13 @@ struct guest_report {
         GUEST_DEADLINE,
         GUEST_LOST,
         GUEST_FROZEN, /* value: whether it is; text: why not */
+        GUEST_SAMPLED,
     } kind;
     int32_t value;
     /* Every report has the usage so far. */
     uint64_t hit; /* a bit for each limit */
-    uint64_t peak_memory, input_read;
-    char text[480];
+    uint64_t peak_memory, memory_kills, input_read;
+    char text[472];
 };
 
 /* A look-up and its answer, or the first packet of a connection that no door leads on. */

@@ -19,6 +19,7 @@
 
 #define OUTPUT_STREAMS (1U << STREAM_STDOUT | 1U << STREAM_STDERR | 1U << STREAM_TERMINAL)
 #define OUTPUT_PATIENCE_MS 200
+#define VM_SAMPLE_MS 100
 
 struct agent {
     bool in_vm;
@@ -55,6 +56,7 @@ static void report(struct agent *agent, int kind, int value, const char *text)
     for (int limit = 0; agent->inner && limit < LIMIT_COUNT; limit++)
         news.hit |= (uint64_t)agent->inner->usage.hit[limit] << limit;
     news.peak_memory = agent->inner ? agent->inner->usage.peak_memory : 0;
+    news.memory_kills = agent->inner ? agent->inner->usage.memory_kills : 0;
     news.input_read = mux_bytes_read(agent->mux, STREAM_STDIN, agent->stdin_fd);
     if (kind == GUEST_USAGE && memcmp(&news, &agent->usage, offsetof(__typeof__(news), text)) == 0)
         return;
@@ -232,13 +234,13 @@ static bool obey(struct agent *agent, const struct read_step *order)
     return order->header.kind != GUEST_STOP;
 }
 
-static int sample(struct agent *agent, struct error *err)
+static int sample(struct agent *agent, bool was_asked, struct error *err)
 {
     if (agent->inner->kind->sample(agent->inner, err) < 0)
         return -1;
     if (agent->inner->usage.hit[LIMIT_MEMORY])
         end_job(agent, GUEST_SIGNALED, SIGKILL, false);
-    report(agent, GUEST_USAGE, 0, "");
+    report(agent, was_asked ? GUEST_SAMPLED : GUEST_USAGE, 0, "");
     return 0;
 }
 
@@ -259,11 +261,14 @@ static int watch_job(struct agent *agent, struct error *err)
             take_event(agent);
         if (waits[0].revents && (!step_read(agent->control_fd, &order) || !obey(agent, &order)))
             break;
-        if (!agent->running || (now = clock_steady_ms()) < next)
+        bool was_asked = waits[0].revents && order.header.kind == GUEST_SAMPLE;
+        now = clock_steady_ms();
+        if (!agent->running || (now < next && !was_asked))
             continue;
-        if (sample(agent, err) < 0)
+        if (sample(agent, was_asked, err) < 0)
             return -1;
-        next = now + MIN(100, 10 + (now - began) / 10);
+        next = now + MIN(agent->in_vm ? VM_SAMPLE_MS : agent->inner->sample_every_ms,
+                         10 + (now - began) / 10);
     }
     end_job(agent, GUEST_USAGE, 0, true);
     return order.header.flags ? send_workspace(agent, "", err) : 0;

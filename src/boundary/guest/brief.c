@@ -44,6 +44,7 @@ int brief_read(int control_fd, struct brief *brief, struct error *err)
             brief->id = xstrdup(step.first);
             brief->plan.workdir = xstrdup(step.second);
             brief->flags = header->flags;
+            brief->plan.for_session = header->flags & GUEST_IS_SESSION;
             return 0;
         } else {
             break;

@@ -156,6 +156,10 @@ int machine_furnish(const struct machine_needs *needs, struct error *err)
         (needs->image ? mount_image(err) : mirror_system(err)) < 0 ||
         (needs->network && machine_load_modules(MODULES_FOR_NETWORK, err) < 0))
         return -1;
+    /* The guest is little larger than the limit. An allocation that it refused outright would fail
+     * the job with no word of that limit. */
+    if (write_setting(AT_FDCWD, "/proc/sys/vm/overcommit_memory", "1") < 0)
+        return error_errno(err, "let the guest's kernel overcommit memory");
     return become_user(err);
 }
 

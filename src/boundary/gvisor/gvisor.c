@@ -18,6 +18,8 @@
 
 /* gVisor's kernel, its file server and cordon-bridge. */
 #define OUTER_OWN_MEMORY (96 * MIB)
+/* What a session's command may take before it is seen and killed. The hard limit ends them all. */
+#define SESSION_MARGIN (384 * MIB)
 #define OUTER_OWN_TASKS 128
 /* Each of the job's tasks is a thread of that kernel, and one or two of its stubs. */
 #define HOST_TASKS_EACH 3
@@ -122,14 +124,15 @@ static int prepare(const struct boundary_order *order, struct engine_launch *lau
         engine_add_file(launch, agent, AGENT, err) < 0 ||
         (strcmp(platform, "ptrace") == 0 && add_compat(launch, err) < 0))
         return -1;
-    write_bundle(limits[LIMIT_DISK],
+    write_bundle(boundary_room_for_files(order->plan),
                  provide_file(&launch->provisions, ENGINE_FOLDER "/config.json"));
     strings_add(&launch->command, RUNSC);
     strings_take(&launch->command, xformat("--platform=%s", platform));
     for (size_t i = 0; i < ARRAY_LEN(settings); i++)
         strings_add(&launch->command, settings[i]);
     strings_add(&launch->command, "job");
-    launch->memory = limits[LIMIT_MEMORY] + OUTER_OWN_MEMORY;
+    launch->memory =
+        limits[LIMIT_MEMORY] + OUTER_OWN_MEMORY + (order->plan->for_session ? SESSION_MARGIN : 0);
     launch->pids =
         MIN(limits[LIMIT_PIDS] * HOST_TASKS_EACH + OUTER_OWN_TASKS, limit_kinds[LIMIT_PIDS].most);
     launch->description = describe(platform);

@@ -20,6 +20,9 @@
 
 /* Not the job's user, so that the job can neither signal nor trace the agent. */
 #define AGENT_UID 1
+#define SAMPLE_MS 100
+/* A session's command must be caught before the outer sandbox's limit ends the whole session. */
+#define SAMPLE_COMMANDS_MS 20
 
 struct inside {
     struct boundary boundary;
@@ -27,6 +30,7 @@ struct inside {
     pid_t job;
     int status_fd;
     struct sysinfo idle; /* before the job */
+    uint64_t idle_held;  /* the same, by inside_memory_held() */
 };
 
 static struct inside *inside_of(const struct boundary *boundary)
@@ -107,6 +111,8 @@ static int inside_start(struct boundary *boundary, const struct strings *command
     struct inside *inside = inside_of(boundary);
     int pair[2];
     sysinfo(&inside->idle);
+    if (inside_memory_held(&inside->idle_held, err) < 0)
+        return -1;
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0 || (inside->job = fork()) < 0)
         return error_errno(err, "start the command");
     if (inside->job == 0)
@@ -132,6 +138,26 @@ static uint64_t memory_in_use(const struct sysinfo *system)
 }
 
 /* The outer sandbox's limit is the hard one, but it has room for gVisor itself. */
+static int hold_to_memory_limit(struct inside *inside, uint64_t files, struct error *err)
+{
+    const struct plan *plan = inside->boundary.order.plan;
+    struct boundary_usage *usage = &inside->boundary.usage;
+    for (uint64_t held; !usage->hit[LIMIT_MEMORY];) {
+        if (inside_memory_held(&held, err) < 0)
+            return -1;
+        uint64_t memory = held - MIN(held, inside->idle_held) + files;
+        usage->peak_memory = MAX(usage->peak_memory, memory);
+        if (memory <= plan->limits.of[LIMIT_MEMORY])
+            break;
+        if (plan->for_session && inside_kill_largest(inside->job))
+            usage->memory_kills++;
+        else
+            usage->hit[LIMIT_MEMORY] = true;
+    }
+    return 0;
+}
+
+/* sysinfo() is quick, but counts pages for a while after they are freed. */
 static int inside_sample(struct boundary *boundary, struct error *err)
 {
     const struct sysinfo *idle = &inside_of(boundary)->idle;
@@ -141,12 +167,15 @@ static int inside_sample(struct boundary *boundary, struct error *err)
     struct statfs files;
     if (sysinfo(&now) < 0 || statfs(JOB_WORKSPACE, &files) < 0)
         return error_errno(err, "measure the job");
-    uint64_t memory = MAX(memory_in_use(&now), memory_in_use(idle)) - memory_in_use(idle);
-    memory += (files.f_blocks - files.f_bfree) * (uint64_t)files.f_bsize;
+    uint64_t stored = (files.f_blocks - files.f_bfree) * (uint64_t)files.f_bsize;
+    uint64_t memory = memory_in_use(&now) + stored;
     uint64_t tasks = (uint64_t)(MAX(now.procs, idle->procs) - idle->procs);
-    usage->peak_memory = MAX(usage->peak_memory, memory);
-    usage->hit[LIMIT_MEMORY] |= memory > limits[LIMIT_MEMORY];
     usage->hit[LIMIT_PIDS] |= tasks > 1 && tasks >= limits[LIMIT_PIDS];
+    bool has_commands = boundary->order.plan->for_session && tasks > 1;
+    boundary->sample_every_ms = has_commands ? SAMPLE_COMMANDS_MS : SAMPLE_MS;
+    if (memory >= limits[LIMIT_MEMORY])
+        return hold_to_memory_limit(inside_of(boundary), stored, err);
+    usage->peak_memory = MAX(usage->peak_memory, memory - MIN(memory, memory_in_use(idle)));
     return 0;
 }
 

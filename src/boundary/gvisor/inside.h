@@ -18,6 +18,11 @@ size_t inside_take_keys(const char *keys, size_t count);
 
 /* The rest is shared by the inside's files. */
 
+/* inside_memory.c: what all processes and /dev/shm hold. It is exact, and slower than sysinfo(). */
+int inside_memory_held(uint64_t *bytes, struct error *err);
+/* Returns once that process is gone. False if there is none but init and `spared`. */
+bool inside_kill_largest(pid_t spared);
+
 /* inside_network.c: fills the boundary's gateway. */
 int inside_open_network(struct boundary *boundary, struct error *err);
 

@@ -147,6 +147,24 @@ static void note_cgroups(struct native *native, const struct cgroup_usage *seen)
         usage->peak_memory = MAX(usage->peak_memory, seen->peak_memory);
     for (int limit = 0; limit < LIMIT_COUNT; limit++)
         usage->hit[limit] |= seen->hit[limit];
+    if (native->boundary.order.plan->for_session)
+        usage->memory_kills = MAX(usage->memory_kills, seen->memory_kills);
+    else
+        usage->hit[LIMIT_MEMORY] |= seen->memory_kills > 0;
+}
+
+static void hold_to_memory_limit(struct native *native, struct watchdog_sample *seen)
+{
+    struct boundary_usage *usage = &native->boundary.usage;
+    uint64_t memory = limits_of(native)[LIMIT_MEMORY];
+    usage->peak_memory = MAX(usage->peak_memory, seen->memory);
+    if (seen->memory <= memory)
+        return;
+    uint64_t kills = native->boundary.order.plan->for_session
+                         ? watchdog_kill_largest(native->proc_fd, seen, seen->memory - memory)
+                         : 0;
+    usage->memory_kills += kills;
+    usage->hit[LIMIT_MEMORY] |= !kills;
 }
 
 static int sample_by_watchdog(struct native *native, uint64_t files, struct error *err)
@@ -155,16 +173,17 @@ static int sample_by_watchdog(struct native *native, uint64_t files, struct erro
     uint64_t memory = limits_of(native)[LIMIT_MEMORY];
     struct watchdog_sample seen;
     struct watchdog_view view = { native->proc_fd, native->segments_fd, files };
-    if (watchdog_sample(&view, memory, &seen, err) < 0)
+    if (watchdog_sample(&view, memory, &seen, err) < 0) {
+        free(seen.processes.items);
         return -1;
+    }
     if (!has_cgroup(native, LIMIT_CPU_TIME))
         note_cpu(native, seen.cpu_ms);
-    if (!has_cgroup(native, LIMIT_MEMORY)) {
-        usage->peak_memory = MAX(usage->peak_memory, seen.memory);
-        usage->hit[LIMIT_MEMORY] |= seen.memory > memory;
-    }
+    if (!has_cgroup(native, LIMIT_MEMORY))
+        hold_to_memory_limit(native, &seen);
     if (!has_cgroup(native, LIMIT_PIDS))
         usage->hit[LIMIT_PIDS] |= seen.tasks > 1 && seen.tasks >= limits_of(native)[LIMIT_PIDS];
+    free(seen.processes.items);
     return 0;
 }
 

@@ -45,7 +45,7 @@ static void lay_out_scratch(struct native *native)
 {
     const struct plan *plan = native->boundary.order.plan;
     const struct hosting *hosting = native->boundary.order.hosting;
-    uint64_t size = plan->limits.of[LIMIT_DISK];
+    uint64_t size = boundary_room_for_files(plan);
     uint64_t inodes = plan->limits.of[LIMIT_INODES] + SCRATCH_OWN_INODES +
                       (hosting && hosting->nests ? ENGINE_OWN_INODES : 0) +
                       (native->maps_other_user ? plan->mounts.count : 0);

@@ -43,8 +43,9 @@ static struct boundary *native_open(const struct boundary_order *order, struct e
 
 static int make_cgroups(struct native *native, struct error *err)
 {
+    const struct plan *plan = native->boundary.order.plan;
     if (!native->cgroups_made &&
-        cgroups_create(native->cgroups, &native->boundary.order.plan->limits, err) < 0)
+        cgroups_create(native->cgroups, &plan->limits, !plan->for_session, err) < 0)
         return -1;
     native->cgroups_made = true;
     return 0;
@@ -303,6 +304,7 @@ const struct boundary_kind native_boundary = {
     .resume = native_resume,
     .read_event = native_read_event,
     .sample = native_sample,
+    .catch_up = native_sample,
     .signal = native_signal,
     .freeze = native_freeze,
     .thaw = native_thaw,

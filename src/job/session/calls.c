@@ -46,6 +46,13 @@ static void send_word(struct keeper *keeper, const char *word)
     }
 }
 
+static void catch_up(struct keeper *keeper)
+{
+    struct error told_by_the_next_sample;
+    keeper->job.boundary->kind->catch_up(keeper->job.boundary, &told_by_the_next_sample);
+    calls_heed_memory_kills(keeper);
+}
+
 int call_start(struct keeper *keeper, struct caller *caller, uint64_t timeout_ms,
                struct message_fds *streams, struct error *err)
 {
@@ -55,6 +62,8 @@ int call_start(struct keeper *keeper, struct caller *caller, uint64_t timeout_ms
     if (job_vet_words(&keeper->job, &details->arguments, err) < 0 ||
         job_vet_words(&keeper->job, &details->variables, err) < 0)
         return -1;
+    /* What happened before this command is not laid to it. */
+    catch_up(keeper);
     do
         keeper->serial++;
     while (!(uint16_t)keeper->serial || find_call(keeper, (uint16_t)keeper->serial));
@@ -80,19 +89,56 @@ int call_start(struct keeper *keeper, struct caller *caller, uint64_t timeout_ms
     return 0;
 }
 
-static void doom(struct keeper *keeper, struct call *call, enum outcome_status status, int signal)
+static void doom(struct keeper *keeper, struct call *call)
 {
-    call->outcome = (struct outcome){ status, -1, signal, LIMIT_TIMEOUT };
-    if (status == OUTCOME_LIMIT)
-        error_set(&call->outcome.reason,
-                  "stopped the command at its timeout (%s), and the session goes on; raise it "
-                  "with --timeout",
-                  limit_format(LIMIT_TIMEOUT, call->timeout_ms).text);
-    else
-        error_set(&call->outcome.reason, "stopped the command on SIG%s", sigabbrev_np(signal));
     call->tree_doomed = true;
     call->deadline = steward_deadline(keeper);
     send_order(keeper, call, NOTE_END_TREE, 0);
+}
+
+static void stop_on_signal(struct keeper *keeper, struct call *call, int signal)
+{
+    call->outcome = (struct outcome){ OUTCOME_KILLED, -1, signal };
+    error_set(&call->outcome.reason, "stopped the command on SIG%s", sigabbrev_np(signal));
+    doom(keeper, call);
+}
+
+static void stop_at_limit(struct keeper *keeper, struct call *call, enum limit limit)
+{
+    bool is_own = limit == LIMIT_TIMEOUT;
+    if (call->tree_doomed)
+        return;
+    AUTO_FREE char *name =
+        is_own ? xstrdup("its timeout") : xformat("the session's %s limit", limit_kinds[limit].key);
+    call->outcome = (struct outcome){ OUTCOME_LIMIT, -1, SIGKILL, limit };
+    error_set(&call->outcome.reason,
+              "stopped the command at %s (%s), and the session goes on; raise it with %s", name,
+              limit_format(limit, is_own ? call->timeout_ms : keeper->plan.limits.of[limit]).text,
+              limit_kinds[limit].flag);
+    keeper->hit[limit] |= !is_own;
+    doom(keeper, call);
+}
+
+/* The kernel counts kills, and does not say whose process it was. A command that runs alone is
+ * taken for the cause. Among several, each one's own end shows whether it was killed. */
+void calls_heed_memory_kills(struct keeper *keeper)
+{
+    uint64_t kills = keeper->job.boundary->usage.memory_kills;
+    struct call *last = NULL;
+    size_t running = 0;
+    if (kills == keeper->memory_kills)
+        return;
+    keeper->memory_kills = kills;
+    VECTOR_EACH (caller, &keeper->callers) {
+        if (!(*caller)->call.number)
+            continue;
+        last = &(*caller)->call;
+        last->saw_memory_kill = true;
+        running++;
+    }
+    if (running == 1)
+        stop_at_limit(keeper, last, LIMIT_MEMORY);
+    keeper->untold_kill |= !running;
 }
 
 /* The command gets the first signal, and a moment to act on it. */
@@ -104,7 +150,7 @@ void call_signal(struct keeper *keeper, struct caller *caller, int signal)
     if (call->ended || call->tree_doomed)
         return;
     if (call->signal || signal == SIGKILL) {
-        doom(keeper, call, OUTCOME_KILLED, signal);
+        stop_on_signal(keeper, call, signal);
         return;
     }
     call->signal = signal;
@@ -168,13 +214,24 @@ static size_t admit(void *context, const struct stream_opening *opening, const c
 {
     struct keeper *keeper = context;
     struct caller *caller = find_call(keeper, opening->port);
-    size = console_count(&keeper->job.console, opening->kind == STDERR_FILENO, data, size);
-    if (caller && size) {
-        struct buffer *words = &caller->call.last_words;
-        size_t kept = MIN(size, TRANSCRIPT_TAIL);
-        buffer_add(words, data + size - kept, kept);
-        buffer_drop(words, words->size - MIN(words->size, TRANSCRIPT_TAIL));
+    if (!caller)
+        return 0;
+    struct call *call = &caller->call;
+    uint64_t allowance = keeper->plan.limits.of[LIMIT_OUTPUT] - call->printed;
+    if (size > allowance) {
+        size = (size_t)allowance;
+        call->printed_too_much = true;
+        stop_at_limit(keeper, call, LIMIT_OUTPUT);
     }
+    if (!size)
+        return 0;
+    call->printed += size;
+    transcript_add(&keeper->job.console.streams[opening->kind == STDERR_FILENO].transcript, data,
+                   size);
+    struct buffer *words = &call->last_words;
+    size_t kept = MIN(size, TRANSCRIPT_TAIL);
+    buffer_add(words, data + size - kept, kept);
+    buffer_drop(words, words->size - MIN(words->size, TRANSCRIPT_TAIL));
     return size;
 }
 
@@ -225,8 +282,28 @@ static void explain_failure(struct keeper *keeper, const struct caller *caller,
                      (limit == LIMIT_FILE_SIZE && outcome->signal == SIGXFSZ);
         job->hit[limit] |= hit[limit];
     }
-    if (!caller->details.put.count)
-        explain_soft_limits(&keeper->plan.limits, hit, &caller->call.last_words, notifier);
+    const struct buffer *words = &caller->call.last_words;
+    const char *no_space = strerror(ENOSPC);
+    if (memory_bounds_files(keeper) && job->hit[LIMIT_DISK] &&
+        (hit[LIMIT_DISK] || memmem(buffer_text(words), words->size, no_space, strlen(no_space))))
+        notify(notifier,
+               "the session's files reached its memory limit (%s); remove some, or raise it with "
+               "--memory",
+               limit_format(LIMIT_MEMORY, keeper->plan.limits.of[LIMIT_MEMORY]).text);
+    else if (!caller->details.put.count)
+        explain_soft_limits(&keeper->plan.limits, hit, words, notifier);
+}
+
+static void explain_others_kill(struct keeper *keeper, const struct call *call,
+                                const struct notifier *notifier)
+{
+    bool was_own = call->outcome.status == OUTCOME_LIMIT && call->outcome.limit == LIMIT_MEMORY;
+    if (keeper->untold_kill || (call->saw_memory_kill && !was_own))
+        notify(notifier,
+               "a process of the session was killed at its memory limit (%s); raise it with "
+               "--memory",
+               limit_format(LIMIT_MEMORY, keeper->plan.limits.of[LIMIT_MEMORY]).text);
+    keeper->untold_kill = false;
 }
 
 static json_t *make_answer(struct keeper *keeper, const struct caller *caller)
@@ -238,6 +315,7 @@ static json_t *make_answer(struct keeper *keeper, const struct caller *caller)
     struct journal news = { 0 };
     if (status)
         explain_failure(keeper, caller, &notifier);
+    explain_others_kill(keeper, &caller->call, &notifier);
     if (is_readable(egress->watch_fd))
         egress_attend(egress);
     if (!caller->details.put.count && !keeper->job.cut_ms)
@@ -253,14 +331,15 @@ static json_t *make_answer(struct keeper *keeper, const struct caller *caller)
     return answer;
 }
 
-/* A command that failed may have met a limit that ends the session, and then that is the answer. */
+/* A command may have met a limit, which first ends the rest of its processes, or even the session.
+ */
 static void conclude(struct keeper *keeper, struct caller *caller)
 {
-    struct boundary *boundary = keeper->job.boundary;
-    struct error unmeasured;
-    if (outcome_exit_status(&caller->call.outcome))
-        boundary->kind->sample(boundary, &unmeasured);
-    if (boundary->usage.hit[LIMIT_MEMORY] || keeper->job.console.over_limit)
+    struct call *call = &caller->call;
+    catch_up(keeper);
+    if (call->saw_memory_kill && outcome_exit_status(&call->outcome) == STATUS_KILLED)
+        stop_at_limit(keeper, call, LIMIT_MEMORY);
+    if (keeper->job.boundary->usage.hit[LIMIT_MEMORY] || (call->tree_doomed && !call->tree_gone))
         return;
     mux_drop(keeper->mux, caller->call.number);
     caller_answer(caller, make_answer(keeper, caller));
@@ -272,14 +351,17 @@ bool call_attend(struct keeper *keeper, struct caller *caller, uint64_t now)
 {
     struct call *call = &caller->call;
     bool over = call->ended && (!call->tree_doomed || call->tree_gone);
+    bool is_overdue = now >= call->deadline && !call->ended && !call->tree_doomed;
     enum mux_arrival arrival = over ? mux_arrival(keeper->mux, call->number) : MUX_AWAITS_PEER;
-    if (arrival == MUX_ARRIVED)
+    /* Nothing past the output limit is let in, so there is no more to wait for. */
+    if (arrival == MUX_ARRIVED || (over && call->printed_too_much && arrival == MUX_AWAITS_PEER))
         conclude(keeper, caller);
     else if (arrival == MUX_AWAITS_READER)
         call->deadline = steward_deadline(keeper);
-    else if (now >= call->deadline && !call->ended && !call->tree_doomed)
-        doom(keeper, call, call->signal ? OUTCOME_KILLED : OUTCOME_LIMIT,
-             call->signal ? call->signal : SIGKILL);
+    else if (is_overdue && call->signal)
+        stop_on_signal(keeper, call, call->signal);
+    else if (is_overdue)
+        stop_at_limit(keeper, call, LIMIT_TIMEOUT);
     else if (now >= call->deadline)
         return keeper_end(keeper, NULL,
                           "stopped the session, as a command could not be ended in any other way");

@@ -118,6 +118,8 @@ static bool attend(struct attendant *self, const struct pollfd *waits, size_t co
         greet_starter(keeper);
     if (waits[WAIT_FETCH].revents)
         fetch_finish(keeper);
+    if (!keeper->mute_until)
+        calls_heed_memory_kills(keeper);
     if (!attend_callers(keeper, waits + WAIT_CALLERS))
         return false;
     if (waits[WAIT_LISTENER].revents)
@@ -135,6 +137,22 @@ static void withdraw(struct attendant *self)
         return;
     fetch_cancel(&keeper->fetch);
     fetch_finish(keeper);
+}
+
+/* Corrects what the boundary's figures would say of a job that is no session. */
+static void settle_memory(struct keeper *keeper)
+{
+    struct job *job = &keeper->job;
+    struct boundary_usage *usage = &job->boundary->usage;
+    bool died =
+        job->outcome.status == OUTCOME_SIGNALED ||
+        (job->outcome.status == OUTCOME_KILLED && !keeper->ended_by && !job->interrupted_by);
+    job->hit[LIMIT_MEMORY] |= died && usage->memory_kills > keeper->memory_kills;
+    keeper->hit[LIMIT_MEMORY] |= usage->memory_kills > 0;
+    if (usage->hit[LIMIT_DISK] && memory_bounds_files(keeper)) {
+        usage->hit[LIMIT_DISK] = job->hit[LIMIT_DISK] = false;
+        keeper->hit[LIMIT_MEMORY] = true;
+    }
 }
 
 /* What the commands wrote last still reaches those who read it. */
@@ -155,6 +173,8 @@ static void collect(struct attendant *self)
     if (outcome->status == OUTCOME_SIGNALED)
         error_set(&outcome->reason, "the session ended, as its own process %s was killed",
                   STEWARD_PATH);
+    if (keeper->job.boundary)
+        settle_memory(keeper);
 }
 
 static void add_to_record(struct attendant *self, json_t *record)
@@ -164,6 +184,11 @@ static void add_to_record(struct attendant *self, json_t *record)
         if ((*caller)->call.number)
             call_cut_short(keeper, *caller);
     history_write(keeper, record);
+    json_t *limits = json_object_get(record, "limits");
+    for (int limit = 0; limit < LIMIT_COUNT; limit++)
+        if (keeper->hit[limit])
+            json_object_set_new(json_object_get(limits, limit_kinds[limit].key), "hit",
+                                json_true());
 }
 
 static void take_notice(void *context, const char *text)
@@ -190,8 +215,7 @@ static void answer_all(struct keeper *keeper, int status)
         json_t *answer = json_deep_copy(keeper->last_answer);
         if (caller->call.number) {
             notify(&(struct notifier){ answer_add_notice, answer },
-                   "session %s has ended, and its files are gone; start another",
-                   keeper->job.id.text);
+                   "session %s has ended; start another", keeper->job.id.text);
             json_object_update_new(answer, json_pack("{si s[] sb}", "status",
                                                      outcome_exit_status(&caller->call.outcome),
                                                      "connections", "ended", true));

@@ -24,8 +24,11 @@ struct call {
     uint16_t number; /* 0 if the caller has none */
     uint64_t serial, timeout_ms, began_ms, started_ms, wall_ms, input_read;
     uint64_t deadline; /* of whatever is awaited now */
+    uint64_t printed;
     bool ended, tree_doomed, tree_gone;
-    int signal; /* that the caller passed on, or 0 */
+    bool printed_too_much;
+    bool saw_memory_kill; /* while other commands ran too */
+    int signal;           /* that the caller passed on, or 0 */
     struct outcome outcome;
     struct buffer last_words;
 };
@@ -72,9 +75,18 @@ struct keeper {
     struct fetch fetch;
     struct journal told; /* the connections that calls have reported */
     struct history history;
-    const char *ended_by; /* NULL if the job's outcome says it all */
-    json_t *last_answer;  /* gathers what is said at the end */
+    uint64_t memory_kills; /* of the boundary's, those that have been acted on */
+    bool untold_kill;      /* one came while no command ran */
+    bool hit[LIMIT_COUNT]; /* by commands, which ended alone */
+    const char *ended_by;  /* NULL if the job's outcome says it all */
+    json_t *last_answer;   /* gathers what is said at the end */
 };
+
+/* Whether the memory limit, and not the disk limit, is what the session's files meet. */
+static inline bool memory_bounds_files(const struct keeper *keeper)
+{
+    return boundary_room_for_files(&keeper->plan) < keeper->plan.limits.of[LIMIT_DISK];
+}
 
 /* keeper.c: runs the job, and returns once every caller has its answer. */
 void keeper_run(const struct job_order *order, const struct session_terms *terms, int starter_fd);
@@ -104,6 +116,8 @@ extern const struct mux_hooks call_hooks; /* their context is the keeper */
 int call_start(struct keeper *keeper, struct caller *caller, uint64_t timeout_ms,
                struct message_fds *streams, struct error *err);
 void call_signal(struct keeper *keeper, struct caller *caller, int signal);
+/* Decides which commands the latest kills at the memory limit belong to. */
+void calls_heed_memory_kills(struct keeper *keeper);
 /* Keeps its time, and answers once it is over. False if the session is to end. */
 bool call_attend(struct keeper *keeper, struct caller *caller, uint64_t now);
 /* For a session that has ended: notes it in the history. */

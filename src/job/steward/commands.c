@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -55,6 +56,22 @@ static void add_variables(struct strings *all, char **variables)
     }
 }
 
+/* The command inherits the highest score, so that the kernel kills it before the steward. */
+static pid_t clone_as_first_to_go(struct launch *launch, char *stack_top)
+{
+    static const char highest[] = "1000";
+    int fd = launch->order->oom_score_fd;
+    char own[16];
+    ssize_t size = pread(fd, own, sizeof(own), 0);
+    bool raised = size > 0 && pwrite(fd, highest, strlen(highest), 0) > 0;
+    pid_t pid = clone(become_call, stack_top, CLONE_VM | CLONE_VFORK | SIGCHLD, launch);
+    if (pid < 0)
+        *launch->failure = (struct note){ NOTE_NOT_STARTED, 0, errno, 0 };
+    if (raised && pwrite(fd, own, (size_t)size, 0) < 0)
+        dprintf(STDERR_FILENO, "cannot restore the session's oom_score_adj: %s\n", strerror(errno));
+    return pid;
+}
+
 pid_t command_start(const struct command_order *order, struct note *failure)
 {
     AUTO_STRINGS struct strings variables = { 0 };
@@ -68,11 +85,8 @@ pid_t command_start(const struct command_order *order, struct note *failure)
     AUTO_FREE char *stack = xrealloc(NULL, stack_size, 1);
     *failure = (struct note){ 0 };
     environ = variables.items;
-    pid_t pid = clone(become_call, stack + stack_size, CLONE_VM | CLONE_VFORK | SIGCHLD,
-                      &(struct launch){ order, failure });
+    pid_t pid = clone_as_first_to_go(&(struct launch){ order, failure }, stack + stack_size);
     environ = own;
-    if (pid < 0)
-        *failure = (struct note){ NOTE_NOT_STARTED, 0, errno, 0 };
     return failure->kind ? -1 : pid;
 }
 

@@ -30,6 +30,7 @@ struct steward {
     VECTOR(struct note) doomed; /* each NOTE_END_TREE that is not done yet */
     struct buffer words;
     struct rlimit open_files; /* as the job had it */
+    int oom_score_fd;
 };
 
 static void tell(struct steward *steward, struct note note)
@@ -96,6 +97,7 @@ static void start_call(struct steward *steward, struct call *call, struct note o
         { fds[0], fds[1], fds[2] < 0 ? fds[1] : fds[2] },
         order.number,
         steward->open_files,
+        steward->oom_score_fd,
     };
     struct note failure = { NOTE_NOT_STARTED, 0, EMFILE, 0 };
     call->pid = fds[0] < 0 || fds[1] < 0 ? -1 : command_start(&command, &failure);
@@ -178,6 +180,8 @@ static int stand_apart(struct steward *steward)
     sigfillset(&all);
     sigemptyset(&children);
     sigaddset(&children, SIGCHLD);
+    /* Its own files in /proc are closed to it from here on. */
+    steward->oom_score_fd = open("/proc/self/oom_score_adj", O_RDWR | O_CLOEXEC);
     if (prctl(PR_SET_DUMPABLE, 0UL, 0UL, 0UL, 0UL) < 0 || sigprocmask(SIG_BLOCK, &all, NULL) < 0 ||
         getrlimit(RLIMIT_NOFILE, &steward->open_files) < 0)
         return -1;

@@ -20,6 +20,7 @@ struct command_order {
     int fds[3];
     uint64_t serial;
     struct rlimit open_files;
+    int oom_score_fd; /* the steward's own oom_score_adj, or -1 */
 };
 
 /* Returns its process, or -1 with `failure` filled in but for the call. */
