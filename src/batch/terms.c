@@ -62,6 +62,13 @@ static void hash_entry(struct walk *walk, int folder, const char *name, const ch
     hasher_add(&walk->hasher, facts, strlen(facts) + 1);
 }
 
+/* With `--in . --out .`, the lines' folders lie among the inputs. */
+static bool is_folder_of_a_line(const char *destination, const char *source)
+{
+    const char *name = destination ? path_below(source, destination) : NULL;
+    return name && *name && !name[strspn(name, "0123456789")];
+}
+
 static bool is_ignored(const struct walk *walk, const char *path)
 {
     AUTO_FREE char *source = path_join(walk->grant->source, path);
@@ -71,6 +78,7 @@ static bool is_ignored(const struct walk *walk, const char *path)
         if (strcmp(*ignored, source) == 0)
             return true;
     return strcmp(walk->order->state->path, source) == 0 ||
+           is_folder_of_a_line(walk->order->destination, source) ||
            (walk->is_input &&
             (any_glob_matches(exclude, target) || any_glob_matches(exclude, path)));
 }
@@ -82,7 +90,9 @@ static enum tree_step visit(void *context, const struct tree_entry *entry, struc
     (void)err;
     if (entry->unlisted || is_ignored(walk, entry->path))
         return TREE_SKIP;
-    hash_entry(walk, entry->parent_fd, entry->name, entry->path, &entry->status);
+    /* A folder counts by what it holds, since those above --out appear with the first job. */
+    if (!S_ISDIR(entry->status.st_mode))
+        hash_entry(walk, entry->parent_fd, entry->name, entry->path, &entry->status);
     return walk->bytes > walk->order->plan->limits.of[LIMIT_DISK] ||
                    is_readable(walk->order->signal_fd)
                ? TREE_STOP
@@ -96,7 +106,7 @@ static void add_files(json_t *terms, struct walk walk)
     struct error err;
     AUTO_CLOSE int fd = open_canonical(grant->source, O_PATH);
     hasher_start(&walk.hasher);
-    if (fd >= 0 && fstat(fd, &status) == 0 && is_ignored(&walk, ""))
+    if (fd >= 0 && fstat(fd, &status) == 0 && !grant->is_folder && is_ignored(&walk, ""))
         status = (struct stat){ 0 };
     hash_entry(&walk, AT_FDCWD, grant->source, grant->target, &status);
     if (S_ISDIR(status.st_mode) && tree_walk(fd, visit, &walk, &err) < 0)

@@ -13,6 +13,7 @@
 #include "profile/draft.h"
 #include "profile/fields.h"
 #include "profile/reference.h"
+#include "profile/suffix.h"
 
 struct batch_flags {
     const char *jobs, *results, *mix, *engine, *shared, *shards, *as_task;
@@ -69,6 +70,7 @@ static int prepare_jobs(struct batch_call *call, struct error *err)
     launch_prepare(launch, false, err);
     if (!launch->order.plan)
         return -1;
+    suffix_warn(&launch->plan.network, &notifier);
     /* Once, so that all jobs run on the same files even if the name moves meanwhile. */
     if (strcmp(launch->plan.image, IMAGE_HOST) == 0)
         return 0;

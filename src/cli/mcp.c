@@ -2,6 +2,7 @@
 #include "cli/cli.h"
 #include "job/session/session.h"
 #include "mcp/server.h"
+#include "profile/suffix.h"
 
 /* A profile that no job could run under is refused before any client comes. */
 static int serve(struct request *request, const char *idle, struct error *err)
@@ -18,6 +19,7 @@ static int serve(struct request *request, const char *idle, struct error *err)
     if (request_settle(&session_plan, state.path, err) < 0)
         return -1;
     ceiling.longest_life_ms = session_plan.limits.of[LIMIT_TIMEOUT];
+    suffix_warn(&plan.network, &say_notifier);
     if (isatty(STDIN_FILENO))
         say("waiting for an MCP client's messages on stdin; end with Ctrl-D");
     return mcp_serve(&ceiling, STDIN_FILENO, STDOUT_FILENO, err);

@@ -131,6 +131,11 @@ static void add_problem(struct review *review, enum verdict verdict, const char 
     strings_take(&review->problems, secret_mask(text));
 }
 
+static void add_note(void *notes, const char *text)
+{
+    strings_add(notes, text);
+}
+
 static void review_statements(struct review *review)
 {
     const struct plan *plan = &review->plan;
@@ -142,11 +147,7 @@ static void review_statements(struct review *review)
                                        grant->kind, grant->what);
         add_problem(review, VERDICT_FAIL, text);
     }
-    VECTOR_EACH (grant, &plan->network.grants) {
-        char *warning = suffix_warning(grant);
-        if (warning)
-            strings_take(&review->notes, warning);
-    }
+    suffix_warn(&plan->network, &(struct notifier){ add_note, &review->notes });
     if (plan->review_by &&
         strncmp(plan->review_by, clock_timestamp(clock_wall_ms()).text, DATE_LENGTH) < 0)
         strings_take(&review->notes, xformat("its review was due on %s", plan->review_by));

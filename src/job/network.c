@@ -31,9 +31,6 @@ static int gather_rules(struct job *job, struct error *err)
 {
     struct rules *rules = &job->egress.rules;
     VECTOR_EACH (grant, &job->order.plan->network.grants) {
-        AUTO_FREE char *warning = suffix_warning(grant);
-        if (warning)
-            notify(job->order.notifier, "%s", warning);
         if (grant->registry && registry_grant(grant, rules, &job->provisions, job->order.notifier,
                                               job->order.signal_fd, err) < 0)
             return -1;
@@ -145,6 +142,7 @@ int job_prepare_network(struct job *job, struct error *err)
     VECTOR_EACH (path, &network->authorities)
         if (trust_add_file(&job->provisions.authorities, *path, err) < 0)
             return -1;
+    suffix_warn(network, order->notifier);
     if (gather_rules(job, err) < 0)
         return -1;
     if (network->secrets.count &&

@@ -42,12 +42,14 @@ int suffix_vet(const struct network_grant *grant, struct error *err)
                         grant->host, suffix);
 }
 
-char *suffix_warning(const struct network_grant *grant)
+void suffix_warn(const struct network_plan *network, const struct notifier *notifier)
 {
-    const char *suffix = covered_suffix(private_suffixes, grant);
-    if (!suffix)
-        return NULL;
-    return xformat("anyone can get a name under %s, so %s lets the job send data to a stranger; "
+    VECTOR_EACH (grant, &network->grants) {
+        const char *suffix = covered_suffix(private_suffixes, grant);
+        if (suffix)
+            notify(notifier,
+                   "anyone can get a name under %s, so %s lets the job send data to a stranger; "
                    "grant only the hosts that it needs",
                    suffix, grant->host);
+    }
 }

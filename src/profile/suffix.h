@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/notice.h"
 #include "profile/network.h"
 
 /* The list's two sections, made at build time. Each rule ends in a NUL, and the last is empty. */
@@ -9,5 +10,5 @@ extern const char icann_suffixes[], private_suffixes[];
 
 /* Refuses a grant such as *.co.uk, which is as wide as *.com. */
 int suffix_vet(const struct network_grant *grant, struct error *err);
-/* What to tell the user of a grant such as *.github.io, for the caller to free; or NULL. */
-char *suffix_warning(const struct network_grant *grant);
+/* Tells of each grant such as *.github.io. */
+void suffix_warn(const struct network_plan *network, const struct notifier *notifier);

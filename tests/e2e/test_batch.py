@@ -263,6 +263,21 @@ def test_results_of_other_inputs_or_limits_are_refused(caller, edited, flags, ch
     assert run(3, *flags, "--mix-results").returncode == 0 and len(stored(caller)) == 3
 
 
+@pytest.mark.parametrize("out", [".", "deep/out"])
+def test_a_batchs_own_outputs_are_no_change_to_its_inputs(caller, out):
+    caller.write("jobs.jsonl", text_of(sh("echo > made")))
+    words = *RESUMABLE, "--in=.", f"--out={out}"
+    assert [caller(*words).returncode for _ in range(2)] == [0, 0]
+    assert (caller.folder / out / "1/made").exists()
+    caller.write("new")
+    assert "the input . has changed" in caller(*words).stderr
+
+
+def test_a_wildcard_that_is_open_to_all_is_said_once_for_the_batch(caller):
+    ran, _ = batch(caller, echoes(2), "--allow-host=*.github.io")
+    assert ran.stderr.count("anyone can get a name under github.io") == 1
+
+
 def test_results_that_state_no_terms_are_resumed_with_a_notice(caller):
     caller.write("results.jsonl", batch(caller, echoes(1))[0].stdout)
     caller.write("jobs.jsonl", text_of(*echoes(2)))
