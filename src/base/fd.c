@@ -108,6 +108,24 @@ int write_setting(int dir_fd, const char *path, const char *value)
     return fd < 0 ? -1 : write_all(fd, value, strlen(value));
 }
 
+int stamp_file(int dir_fd, const char *name, uint64_t modified_ns)
+{
+    struct timespec times[2] = {
+        { .tv_nsec = UTIME_NOW },
+        { (time_t)(modified_ns / 1000000000), (long)(modified_ns % 1000000000) },
+    };
+    return *name ? utimensat(dir_fd, name, times, AT_SYMLINK_NOFOLLOW) : futimens(dir_fd, times);
+}
+
+/* Another name for the file moves its change time too, so then there is no telling. */
+bool written_since_stamp(const struct stat *status)
+{
+    const struct timespec *changed = &status->st_ctim, *accessed = &status->st_atim;
+    return status->st_nlink == 1 &&
+           (changed->tv_sec != accessed->tv_sec ? changed->tv_sec > accessed->tv_sec
+                                                : changed->tv_nsec > accessed->tv_nsec);
+}
+
 DIR *folder_open(int dir_fd, const char *path)
 {
     AUTO_CLOSE int fd = openat(dir_fd, path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/stat.h>
 #include <sys/types.h>
 #include <unistd.h>
 
@@ -41,6 +42,12 @@ int read_file(int dir_fd, const char *path, size_t most, struct buffer *out);
 int read_number(int dir_fd, const char *path, uint64_t *value);
 /* One write to a file that exists, as /proc and cgroups want it. */
 int write_setting(int dir_fd, const char *path, const char *value);
+
+/* Sets the modification time of a file or a link, and makes its access time its change time. An
+ * empty name stands for `dir_fd` itself. */
+int stamp_file(int dir_fd, const char *name, uint64_t modified_ns);
+/* Whether it was written, or its times were set, after that. */
+bool written_since_stamp(const struct stat *status);
 
 /* A listing with its own descriptor. folder_next() leaves out "." and "..", and at the end gives
  * NULL with errno 0. */

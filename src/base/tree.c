@@ -35,7 +35,7 @@ static enum tree_step enter(const struct walk *walk, struct tree_entry *entry, i
     AUTO_STRINGS struct strings names = { 0 };
     AUTO_CLOSE int fd = -1;
     errno = ENAMETOOLONG;
-    if (depth < TREE_DEEPEST && strlen(entry->path) + NAME_MAX + 2 < PATH_MAX)
+    if (depth < TREE_DEEPEST && strlen(entry->path) <= TREE_LONGEST_FOLDER)
         fd = open_beneath(entry->parent_fd, entry->name, O_PATH | O_DIRECTORY, 0);
     if (fd >= 0 && list_names(fd, &names) == 0)
         return visit_names(walk, fd, entry->path, depth + 1, &names);

@@ -6,8 +6,10 @@
 
 #include "base/error.h"
 
-/* With PATH_MAX, this bounds the descriptors and the stack of a walk. */
+/* This bounds the descriptors and the stack of a walk. */
 #define TREE_DEEPEST 200
+/* The longest path of a folder that is entered, so that any name in it fits in PATH_MAX. */
+#define TREE_LONGEST_FOLDER 3800
 
 struct tree_entry {
     int parent_fd;

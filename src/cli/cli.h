@@ -87,6 +87,11 @@ void progress_count(uint64_t done, uint64_t total, const char *things);
 void progress_end(void);
 
 int command_run(char **argv);
+int command_changes(char **argv);
+int command_diff(char **argv);
+int command_apply(char **argv);
+int command_undo(char **argv);
+int command_discard(char **argv);
 int command_session(char **argv);
 int command_mcp(char **argv);
 int command_batch(char **argv);

@@ -18,6 +18,11 @@ static const struct command {
     const char *summary;
 } commands[] = {
     { "run", command_run, STATUS_FAILED, "Run one command in a disposable sandbox." },
+    { "changes", command_changes, EXIT_USAGE, "List what waits, and what can be undone." },
+    { "diff", command_diff, EXIT_USAGE, "Show what a job changed." },
+    { "apply", command_apply, EXIT_USAGE, "Apply a change set that waits." },
+    { "undo", command_undo, EXIT_USAGE, "Take back what a job or a release changed." },
+    { "discard", command_discard, EXIT_USAGE, "Destroy a change set that waits." },
     { "session", command_session, STATUS_FAILED, "Keep one sandbox for several commands." },
     { "mcp", command_mcp, STATUS_FAILED, "Serve sandboxes to an agent, over MCP on stdio." },
     { "batch", command_batch, STATUS_FAILED, "Run many jobs, here or on a cluster." },

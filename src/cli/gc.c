@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "cli/cli.h"
+#include "gate/changes/turn.h"
 #include "image/store.h"
 #include "job/reap.h"
 #include "mcp/tray.h"
@@ -33,6 +34,8 @@ int command_gc(char **argv)
     AUTO_STATE struct state state;
     if (state_open(&state, &err) < 0)
         return fail(&err, EXIT_USAGE);
+    if (!turns_mend(&state, &say_notifier))
+        status = EXIT_NO;
     size_t pruned = store_prune(&state) + sweep_images(&state), index;
     trays_sweep(&state);
     json_auto_t *reaped = json_array();

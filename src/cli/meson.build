@@ -1,8 +1,13 @@
 sources += files(
+  'apply.c',
   'assess.c',
   'audit.c',
   'batch.c',
+  'change_sets.c',
+  'changes.c',
   'commands.c',
+  'diff.c',
+  'discard.c',
   'doctor.c',
   'flags.c',
   'gc.c',
@@ -21,5 +26,6 @@ sources += files(
   'release.c',
   'run.c',
   'session.c',
+  'undo.c',
   'verify.c',
 )

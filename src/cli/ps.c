@@ -1,6 +1,7 @@
 #include "base/buffer.h"
 #include "base/text.h"
 #include "cli/cli.h"
+#include "gate/changes/turn.h"
 #include "job/reap.h"
 
 static const char *text_of(const json_t *job, const char *key)
@@ -39,6 +40,7 @@ int command_ps(char **argv)
     json_auto_t *jobs = state_open(&state, &err) < 0 ? NULL : jobs_list(&state, &err);
     if (!jobs)
         return fail(&err, EXIT_USAGE);
+    turns_mend(&state, &say_notifier);
     if (json) {
         print_json(json_pack("{ss sO}", "schema", "cordon.ps/1", "jobs", jobs));
         return EXIT_YES;

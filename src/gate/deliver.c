@@ -1,17 +1,20 @@
-/* Copies, inspects and places the outputs. Each is copied once, into a nameless file in the
- * destination, and that very file is hashed, inspected and given its name. */
+/* Copies and inspects the outputs. Each is copied once, into a nameless file in the destination,
+ * and that very file is hashed, inspected and given its name. A release that is to be whole names
+ * nothing here, and later checks each file against its hash. */
 #include <errno.h>
 #include <string.h>
-#include <sys/xattr.h>
 
 #include "base/fd.h"
 #include "base/path.h"
+#include "base/units.h"
 #include "gate/autorun.h"
+#include "gate/changes/transaction.h"
 #include "gate/destination.h"
-#include "gate/gate.h"
 #include "gate/inspector.h"
-#include "gate/quarantine.h"
+#include "gate/steps.h"
 #include "record/pause.h"
+
+#define LARGEST_IN_MEMORY MIB
 
 struct parcel {
     struct output *output;
@@ -21,20 +24,21 @@ struct parcel {
 
 struct delivery {
     const struct gate_order *order;
-    struct destination destination;
+    struct gate_result *result;
+    struct destination *destination; /* NULL if nothing is placed */
     struct inspector inspector;
-    struct quarantine quarantine;
     struct parcel parcels[INSPECTOR_QUEUE]; /* in step with the inspector's queue */
     struct gate_progress progress;
-    bool paused;
 };
 
-/* Looked for at each output, since a release can take long. Once seen, it holds for the rest. */
-static bool is_paused(struct delivery *delivery)
+/* A pause is looked for at each output, since a release can take long. Once seen, it holds for the
+ * rest. */
+static bool may_place(struct delivery *delivery)
 {
-    delivery->paused =
-        delivery->paused || (delivery->order->state && pause_is_on(delivery->order->state));
-    return delivery->paused;
+    if (!delivery->destination)
+        return false;
+    delivery->result->paused = delivery->result->paused || pause_is_on(delivery->order->state);
+    return !delivery->result->paused;
 }
 
 static bool advance(void *context, uint64_t bytes)
@@ -46,48 +50,22 @@ static bool advance(void *context, uint64_t bytes)
     return !is_readable(delivery->order->cancel_fd);
 }
 
-static void hold_as_changed(const struct gate_order *order, struct output *output)
-{
-    output->hashed = false;
-    output_find(output, order->rules, FINDING_UNINSPECTED, "it changed while it was being released")
-        ->final = true;
-}
-
-/* What was judged by its type and mode must be what is opened. */
-static int open_source(const struct gate_order *order, struct output *output)
-{
-    struct stat status;
-    AUTO_CLOSE int fd = open_beneath(order->source_fd, output->path, O_RDONLY | O_NONBLOCK, 0);
-    if (fd < 0 && errno != ENOENT && errno != ELOOP && errno != ENOTDIR && errno != ENXIO) {
-        output_find(output, order->rules, FINDING_UNINSPECTED, "it cannot be read: %s",
-                    strerror(errno))
-            ->final = true;
-        return -1;
-    }
-    if (fd < 0 || fstat(fd, &status) < 0 || (uint64_t)status.st_size != output->size ||
-        status.st_mode & ~output->mode & ~(mode_t)0666 || !S_ISREG(status.st_mode)) {
-        hold_as_changed(order, output);
-        return -1;
-    }
-    if (fgetxattr(fd, "security.capability", NULL, 0) < 0)
-        return take_fd(&fd);
-    output_find(output, order->rules, FINDING_SPECIAL, "file capabilities");
-    return -1;
-}
-
 static bool stage_file(struct delivery *delivery, struct parcel *parcel)
 {
     const struct gate_order *order = delivery->order;
     struct output *output = parcel->output;
-    bool packed = order->source == SOURCE_PACK;
-    AUTO_CLOSE int opened = packed ? -1 : open_source(order, output);
-    if (!packed && opened < 0)
+    struct copy_source source;
+    AUTO_CLOSE int opened = -1;
+    if (!find_source(order, output, &source, &opened))
         return false;
-    struct copy_source source = { packed ? order->source_fd : opened, packed ? output->offset : 0,
-                                  output->size, advance, delivery };
+    source.advance = advance;
+    source.context = delivery;
+    bool in_memory = !delivery->destination && output->size <= LARGEST_IN_MEMORY;
+    if (!in_memory)
+        parcel->folder_fd = open_nearest_folder(order->destination_fd, output->path);
     struct digest digest;
-    if (staged_copy(&parcel->staged, parcel->folder_fd, &source, (output->mode & 0777) | 0400,
-                    &digest) < 0) {
+    if (staged_copy(&parcel->staged, in_memory ? IN_MEMORY : parcel->folder_fd, &source,
+                    (output->mode & 0777) | 0400, &digest) < 0) {
         if (errno == ENODATA)
             hold_as_changed(order, output);
         else
@@ -102,20 +80,39 @@ static bool stage_file(struct delivery *delivery, struct parcel *parcel)
     return output->hashed = true;
 }
 
-/* What the file was before: the job's input if that is still the same, else what it replaces. */
-static int open_original(const struct gate_order *order, const struct output *output)
+/* Takes `fd`, and gives it back if it is a file with that digest. NULL stands for any. */
+static int if_it_has(int fd, const struct digest *wanted)
 {
-    const struct manifest_entry *input = manifest_find(order->inputs, output->path);
-    AUTO_CLOSE int fd =
-        input && order->open_input
-            ? order->open_input(order->context, input)
-            : open_beneath(order->destination_fd, output->path, O_RDONLY | O_NONBLOCK, 0);
     struct stat status;
     struct digest digest;
-    if (fd < 0 || fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) ||
-        (input && (digest_of_file(fd, &digest) < 0 || !digest_equal(&digest, &input->digest))))
+    if (fd >= 0 &&
+        (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) ||
+         (wanted && (digest_of_file(fd, &digest) < 0 || !digest_equal(&digest, wanted)))))
+        close_fd(&fd);
+    return fd;
+}
+
+/* What the file was before: its origin, if the host still has that. A package with no origin is
+ * compared with what it replaces. */
+static int open_original(const struct gate_order *order, const struct output *output)
+{
+    const struct ancestry *ancestry = output->ancestry;
+    if (!ancestry || !ancestry->origin)
+        return autorun_needs_original(output->path)
+                   ? if_it_has(open_beneath(order->destination_fd, output->path,
+                                            O_RDONLY | O_NONBLOCK, 0),
+                               NULL)
+                   : -1;
+    if (ancestry->old_in_content == KINDS_THAT_CAN_BE_OLD)
         return -1;
-    return take_fd(&fd);
+    const struct manifest_entry *input = manifest_find(order->inputs, ancestry->origin);
+    int fd = input && order->open_input ? order->open_input(order->context, input) : -1;
+    if (fd < 0) {
+        AUTO_CLOSE int folder = open_canonical(order->origins ? order->origins : order->destination,
+                                               O_PATH | O_DIRECTORY);
+        fd = open_beneath(folder, ancestry->origin, O_RDONLY | O_NONBLOCK, 0);
+    }
+    return if_it_has(fd, &ancestry->origin_digest);
 }
 
 static void drop(struct parcel *parcel)
@@ -126,10 +123,8 @@ static void drop(struct parcel *parcel)
 
 static void place(struct delivery *delivery, struct parcel *parcel)
 {
-    if (!is_paused(delivery))
-        destination_place(&delivery->destination, parcel->output, &parcel->staged);
-    if (parcel->output->verdict == OUTPUT_HELD)
-        quarantine_add(&delivery->quarantine, parcel->output, parcel->staged.fd);
+    if (!parcel->output->failure && may_place(delivery))
+        destination_place(delivery->destination, parcel->output, &parcel->staged);
     drop(parcel);
 }
 
@@ -152,8 +147,7 @@ static void submit(struct delivery *delivery, struct parcel parcel)
     }
     if (inspector->count == INSPECTOR_QUEUE)
         finish_oldest(delivery);
-    bool compares = autorun_needs_original(parcel.output->path);
-    int original = compares ? open_original(delivery->order, parcel.output) : -1;
+    int original = open_original(delivery->order, parcel.output);
     delivery->parcels[(inspector->first + inspector->count) % INSPECTOR_QUEUE] = parcel;
     inspector_submit(inspector,
                      (struct inspection_order){ parcel.output,
@@ -161,57 +155,58 @@ static void submit(struct delivery *delivery, struct parcel parcel)
                                                 { readable, original } });
 }
 
-/* One that is held already is still inspected: the user should learn every flag that it needs, and
- * a secret must not get into quarantine. */
-static bool is_worth_copying(const struct delivery *delivery, const struct output *output)
-{
-    VECTOR_EACH (finding, &output->findings)
-        if (finding->final && (finding->kind != FINDING_SIZE ||
-                               !quarantine_has_room(&delivery->quarantine, output->size)))
-            return false;
-    return true;
-}
-
+/* One that is held already is still inspected, so that the user learns every flag that it needs. */
 static void deliver(struct delivery *delivery, struct output *output)
 {
+    struct parcel parcel = { output, -1, NOT_STAGED };
     if (S_ISDIR(output->mode)) {
-        if (!output_obstacle(output) && !is_paused(delivery))
-            destination_make_folder(&delivery->destination, output);
-        return;
-    }
-    struct parcel parcel = { output, destination_nearest(&delivery->destination, output),
-                             NOT_STAGED };
-    if (!output->target) {
+        if (!output_obstacle(output) && may_place(delivery))
+            destination_make_folder(delivery->destination, output);
+    } else if (output->target) {
+        output->digest = digest_of(output->target, strlen(output->target));
+        output->hashed = true;
+        place(delivery, &parcel);
+    } else {
         inspector_start(&delivery->inspector);
         if (stage_file(delivery, &parcel))
             submit(delivery, parcel);
         else
             drop(&parcel);
-        return;
     }
-    output->digest = digest_of(output->target, strlen(output->target));
-    output->hashed = true;
-    place(delivery, &parcel);
 }
 
-int gate_deliver(const struct gate_order *order, struct gate_result *result, struct error *err)
+static void note_failures(struct gate_result *result)
+{
+    struct error err;
+    VECTOR_EACH (output, &result->outputs) {
+        if (!output->failure || *result->trouble.text)
+            continue;
+        errno = output->failure;
+        if (errno == ECANCELED)
+            error_set(&err, "it was interrupted");
+        else
+            error_errno(&err, "write %s", output->path);
+        note_trouble(result, &err);
+    }
+}
+
+void inspect_outputs(const struct gate_order *order, struct gate_result *result,
+                     struct destination *destination)
 {
     const struct output_rules *rules = order->rules;
     struct budget budget = { rules->max_size - result->bytes, rules->max_entries - result->entries,
                              rules->max_size, (uint32_t)rules->max_depth - result->depth };
     struct delivery delivery = {
-        .order = order,
-        .destination = { order->destination_fd, rules, order->inputs },
+        order,
+        result,
+        destination,
         .progress = { .total_bytes = result->bytes, .total_files = result->outputs.count },
     };
-    ledger_start(&delivery.destination.ledger, order->state, order->destination);
-    links_gather(&delivery.destination.links, &result->outputs);
     inspector_prepare(&delivery.inspector, rules, budget, order->destination_fd, order->cancel_fd);
-    quarantine_prepare(&delivery.quarantine, order->state,
-                       rules->quarantine ? order->job_id : NULL);
     VECTOR_EACH (output, &result->outputs) {
+        const struct finding *obstacle = output_obstacle(output);
         delivery.progress.files++;
-        if (!is_worth_copying(&delivery, output))
+        if (obstacle && obstacle->final)
             continue;
         if (advance(&delivery, 0))
             deliver(&delivery, output);
@@ -221,12 +216,7 @@ int gate_deliver(const struct gate_order *order, struct gate_result *result, str
     while (delivery.inspector.count)
         finish_oldest(&delivery);
     inspector_stop(&delivery.inspector);
-    links_free(&delivery.destination.links);
-    result->paused = delivery.paused;
     if (order->show_progress)
         order->show_progress(NULL);
-    int noted = ledger_finish(&delivery.destination.ledger, err);
-    return quarantine_finish(&delivery.quarantine, &result->outputs, order->inputs, err) < 0
-               ? -1
-               : noted;
+    note_failures(result);
 }

@@ -1,121 +1,218 @@
 #include "gate/destination.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/fd.h"
 #include "base/path.h"
+#include "gate/changes/transaction.h"
+#include "gate/changes/turn.h"
+#include "gate/overwrite.h"
+#include "gate/steps.h"
+
+struct destination {
+    const struct gate_order *order;
+    struct gate_result *result;
+    struct destination_view view;
+    struct turn turn;
+    /* Each path is noted here before it changes, with what it had. */
+    struct change_set undo;
+    size_t noted;
+    bool replaced_any, missed_any;
+    struct error undo_trouble; /* empty while it can be written */
+};
 
 static void note_blocked(const struct destination *destination, struct output *output, int cause)
 {
-    if (cause == ELOOP)
-        output_find(output, destination->rules, FINDING_PATH,
-                    "it would be written through a link in the destination");
-    else if (cause == ENOTDIR)
-        output_find(output, destination->rules, FINDING_OVERWRITE,
-                    "a file in the destination has the name of its folder")
-            ->final = true;
+    if (cause == ELOOP || cause == ENOTDIR)
+        judge_blocked(destination->order->rules, output, cause == ELOOP);
     else
         output->failure = cause;
 }
 
-int destination_nearest(const struct destination *destination, const struct output *output)
+static int start_undo(struct destination *destination, struct error *err)
 {
-    AUTO_FREE char *folder = path_parent(output->path);
-    for (;;) {
-        int fd = open_beneath(destination->fd, folder, O_PATH | O_DIRECTORY, 0);
-        if (fd >= 0 || !*folder)
-            return fd;
-        char *slash = strrchr(folder, '/');
-        *(slash ? slash : folder) = '\0';
+    struct change_set *undo = &destination->undo;
+    *undo = change_set_for(destination->order);
+    undo->passed = true;
+    if (change_set_begin(undo, destination->order->state, STORE_UNDO, err) < 0 ||
+        turn_begin_work(&destination->turn, undo, WORK_RELEASE, err) < 0)
+        return -1;
+    return change_set_save(undo, false, err);
+}
+
+static int keep_replaced(struct destination *destination, struct change *change, struct error *err)
+{
+    struct file_state *before = &change->side[SIDE_BEFORE];
+    const struct file_state *after = &change->side[SIDE_AFTER];
+    if (!S_ISREG(before->mode) ||
+        (S_ISREG(after->mode) && digest_equal(&before->digest, &after->digest)))
+        return 0;
+    return change_set_add_file(&destination->undo, destination->order->destination_fd, change->path,
+                               before, err);
+}
+
+/* A new file is released even if that cannot be noted. Nothing is replaced then. */
+static bool note_change(struct destination *destination, struct output *output,
+                        struct change *change)
+{
+    struct error err = destination->undo_trouble;
+    if (!*err.text && keep_replaced(destination, change, &err) == 0 &&
+        change_set_append(&destination->undo, change, &err) == 0) {
+        destination->noted++;
+        return true;
     }
-}
-
-static int digest_of_existing(int fd, const struct stat *status, struct digest *digest)
-{
-    if (S_ISLNK(status->st_mode)) {
-        char target[PATH_MAX];
-        ssize_t length = readlinkat(fd, "", target, sizeof(target));
-        *digest = digest_of(target, length < 0 ? 0 : (size_t)length);
-        return length < 0 ? -1 : 0;
+    if (!change->side[SIDE_BEFORE].mode) {
+        destination->undo_trouble = err;
+        destination->missed_any = true;
+        return true;
     }
-    AUTO_CLOSE int file =
-        S_ISREG(status->st_mode) ? open(fd_path(fd).text, O_RDONLY | O_CLOEXEC) : -1;
-    return file < 0 ? -1 : digest_of_file(file, digest);
+    output->failure = err.code ? err.code : EBUSY;
+    error_context(&err, "cannot keep the old %s for undo", change->path);
+    note_trouble(destination->result, &err);
+    return false;
 }
 
-/* Replacing it loses nothing if it is the same, the job's own input, or an earlier release. */
-static bool is_replaceable(struct destination *destination, struct output *output, int fd,
-                           const struct stat *status)
+static void take_note_back(struct destination *destination, uint64_t index_size)
 {
-    const struct manifest_entry *input = manifest_find(destination->inputs, output->path);
-    struct digest there;
-    if (digest_of_existing(fd, status, &there) < 0)
-        return false;
-    /* What is there already starts nothing new. */
-    VECTOR_EACH (finding, &output->findings)
-        finding->allowed |= finding->kind == FINDING_AUTORUN &&
-                            digest_equal(&there, &output->digest) &&
-                            (status->st_mode & S_IFMT) == (output->mode & S_IFMT) &&
-                            !(output->mode & ~status->st_mode & 0111);
-    return digest_equal(&there, &output->digest) ||
-           (input && digest_equal(&there, &input->digest)) ||
-           ledger_has(&destination->ledger, output->path, &there);
+    int cause = errno;
+    if (destination->undo.index_size != index_size) {
+        change_set_truncate(&destination->undo, index_size);
+        destination->noted--;
+    }
+    errno = cause;
 }
 
-/* Returns whether the name is taken. */
-static bool judge_existing(struct destination *destination, struct output *output)
+static int open_or_make_folder(struct destination *destination, const char *path)
 {
-    AUTO_CLOSE int fd = open_beneath(destination->fd, output->path, O_PATH | O_NOFOLLOW, 0);
+    int fd = open_beneath(destination->order->destination_fd, path, O_PATH | O_DIRECTORY, 0);
+    if (fd >= 0 || errno != ENOENT || !*path)
+        return fd;
+    AUTO_FREE char *parent_path = path_parent(path);
+    AUTO_CLOSE int parent = open_or_make_folder(destination, parent_path);
+    if (parent < 0)
+        return -1;
+    uint64_t index_size = destination->undo.index_size;
+    note_change(destination, NULL,
+                &(struct change){ (char *)path, .side[SIDE_AFTER].mode = S_IFDIR | 0755 });
+    if (mkdirat(parent, path_name(path), 0777) < 0) {
+        take_note_back(destination, index_size);
+        if (errno != EEXIST)
+            return -1;
+    }
+    return open_beneath(parent, path_name(path), O_PATH | O_DIRECTORY, 0);
+}
+
+/* The umask and the clock have had their say in the staged copy. */
+static struct file_state state_as_staged(const struct output *output, const struct staged *staged)
+{
+    struct file_state state = output_state(output);
     struct stat status;
-    if (fd < 0 || fstat(fd, &status) < 0) {
-        if (errno != ENOENT)
-            note_blocked(destination, output, errno);
-        return false;
+    state.modified_ns = clock_wall_ms() * 1000000;
+    if (staged->fd >= 0 && fstat(staged->fd, &status) == 0) {
+        state.mode = status.st_mode;
+        state.modified_ns = modified_ns(&status);
+        state.staged = staged_files_of(output->path, staged->fd, 0, state.size);
     }
-    if (S_ISDIR(status.st_mode))
-        output_find(output, destination->rules, FINDING_OVERWRITE,
-                    "a folder in the destination has its name")
-            ->final = true;
-    else if (!is_replaceable(destination, output, fd, &status))
-        output_find(output, destination->rules, FINDING_OVERWRITE,
-                    "it would replace a file that is neither its input nor an earlier release");
-    return true;
+    return state;
+}
+
+static void commit(struct destination *destination, struct output *output, struct staged *staged,
+                   struct file_state *now)
+{
+    AUTO_FREE char *parent_path = path_parent(output->path);
+    AUTO_CLOSE int parent = open_or_make_folder(destination, parent_path);
+    if (parent < 0) {
+        note_blocked(destination, output, errno);
+        return;
+    }
+    AUTO_FILE_STATE struct file_state after = state_as_staged(output, staged);
+    struct change change = { output->path, { *now, after }, output->findings };
+    struct draft_name draft;
+    uint64_t index_size = destination->undo.index_size;
+    if (!note_change(destination, output, &change))
+        return;
+    if (now->mode || output->target) {
+        draft = draft_name(&destination->undo, output->path);
+        staged->draft = draft.text;
+    }
+    if ((output->target && staged_link(staged, parent, output->target) < 0) ||
+        staged_commit(staged, parent, path_name(output->path), now->mode) < 0) {
+        take_note_back(destination, index_size);
+        note_blocked(destination, output, errno);
+    } else {
+        output->verdict = OUTPUT_RELEASED;
+        output->replaced = now->mode && !digest_equal(&now->digest, &output->digest);
+        destination->replaced_any |= output->replaced;
+        ledger_add(&destination->view.ledger, output->path, &output->digest);
+    }
+    /* While `parent` and the draft's name are still there. */
+    staged_discard(staged);
 }
 
 void destination_place(struct destination *destination, struct output *output,
                        struct staged *staged)
 {
-    if (output->target && link_leads_out(&destination->links, destination->fd, output))
-        output_find(output, destination->rules, FINDING_PATH,
-                    "a link that another one in the destination leads out of it");
-    AUTO_FREE char *parent_path = path_parent(output->path);
-    /* Another job may release the same name between the look and the write. */
-    for (int tries = 0; tries < 3; tries++) {
-        bool taken = judge_existing(destination, output);
-        if (output->failure || output_obstacle(output))
-            return;
-        AUTO_CLOSE int parent = make_folders_beneath(destination->fd, parent_path, 0777);
-        if (parent >= 0 && output->target && !*staged->temporary &&
-            staged_link(staged, destination->fd, output->target) < 0)
-            break;
-        if (parent >= 0 && staged_commit(staged, parent, path_name(output->path), taken) == 0) {
-            output->verdict = OUTPUT_RELEASED;
-            ledger_add(&destination->ledger, output->path, &output->digest);
-            return;
-        }
-        if (errno != EEXIST)
-            break;
+    AUTO_FILE_STATE struct file_state now = { 0 };
+    if (file_state_read(destination->order->destination_fd, output->path, NULL, &now) < 0 ||
+        now.blocked) {
+        note_blocked(destination, output, now.blocked ? now.blocked : errno);
+        return;
     }
-    note_blocked(destination, output, errno);
+    judge_overwrite(&destination->view, output, &now);
+    if (output_obstacle(output))
+        return;
+    if (!now.mode || !destination->order->stopped)
+        commit(destination, output, staged, &now);
+    else if ((now.mode & S_IFMT) == (output->mode & S_IFMT) &&
+             digest_equal(&now.digest, &output->digest))
+        output->verdict = OUTPUT_RELEASED;
 }
 
-void destination_make_folder(const struct destination *destination, struct output *output)
+void destination_make_folder(struct destination *destination, struct output *output)
 {
-    AUTO_CLOSE int fd = make_folders_beneath(destination->fd, output->path, 0777);
+    AUTO_CLOSE int fd = open_or_make_folder(destination, output->path);
     if (fd < 0)
         note_blocked(destination, output, errno);
     else
         output->verdict = OUTPUT_RELEASED;
+}
+
+static void finish_undo(struct destination *destination)
+{
+    const struct gate_order *order = destination->order;
+    struct change_set *undo = &destination->undo;
+    bool is_wanted = order->folder && destination->noted;
+    if (destination->missed_any && order->folder)
+        notify(order->notifier, "cordon undo will not remove all of this release: %s",
+               destination->undo_trouble.text);
+    if (is_wanted || destination->replaced_any) {
+        change_set_touch(undo);
+        destination->result->undo = change_set_kept(undo);
+    } else if (*undo->id.text) {
+        change_set_remove(order->state, STORE_UNDO, undo->id.text);
+    }
+}
+
+int release_file_by_file(const struct gate_order *order, struct gate_result *result,
+                         struct error *err)
+{
+    struct destination destination = { order, result, .undo = NO_CHANGE_SET };
+    if (turn_take(&destination.turn, order->state, order->destination, order->cancel_fd,
+                  order->notifier, &result->trouble) < 0) {
+        VECTOR_EACH (output, &result->outputs)
+            output->failure = result->trouble.code ? result->trouble.code : ECANCELED;
+        turn_end(&destination.turn);
+        return 0;
+    }
+    start_undo(&destination, &destination.undo_trouble);
+    view_start(&destination.view, order, &result->outputs);
+    inspect_outputs(order, result, &destination);
+    int status = view_finish(&destination.view, err);
+    finish_undo(&destination);
+    turn_finish_work(&destination.turn);
+    turn_end(&destination.turn);
+    change_set_free(&destination.undo);
+    return status;
 }

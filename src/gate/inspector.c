@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <stddef.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -15,6 +16,8 @@
 /* However hard it says it works, a file gets a minute, and this rate for it and the budget. */
 #define LEAST_MS 60000
 #define SLOWEST_BYTES_PER_MS 5000
+
+static const char interrupted[] = "its inspection was interrupted";
 
 void inspector_prepare(struct inspector *inspector, const struct output_rules *rules,
                        struct budget budget, int spool_folder_fd, int cancel_fd)
@@ -61,15 +64,19 @@ static void send_queued(struct inspector *inspector)
     for (; inspector->pidfd >= 0 && inspector->sent < inspector->count; inspector->sent++) {
         const struct inspection_order *order =
             &inspector->queue[(inspector->first + inspector->sent) % INSPECTOR_QUEUE];
-        size_t length = strnlen(order->output->path, sizeof(request.path) - 1);
+        const struct output *output = order->output;
+        const struct ancestry *ancestry = output->ancestry;
+        const char *origin = ancestry && ancestry->origin ? ancestry->origin : output->path;
+        int length = snprintf(request.paths, sizeof(request.paths), "%.*s%c%.*s", PATH_MAX - 1,
+                              output->path, '\0', PATH_MAX - 1, origin);
+        request.same_bytes =
+            ancestry && ancestry->origin && digest_equal(&ancestry->origin_digest, &output->digest);
         request.kind = order->kind;
         request.sets_budget = !inspector->budget_sent;
         request.budget = inspector->budget;
-        memcpy(request.path, order->output->path, length);
-        request.path[length] = '\0';
         struct message_fds fds = { { order->fds[0], order->fds[1] }, order->fds[1] < 0 ? 1 : 2 };
         message_send(inspector->socket, &request,
-                     offsetof(struct inspect_request, path) + length + 1, &fds);
+                     offsetof(struct inspect_request, paths) + (size_t)length + 1, &fds);
         inspector->budget_sent = true;
     }
 }
@@ -84,7 +91,7 @@ bool inspector_reply_valid(struct inspect_reply *reply, size_t size, const struc
 {
     if (size < offsetof(struct inspect_reply, details) ||
         size != (reply->found ? sizeof(*reply) : offsetof(struct inspect_reply, details)) ||
-        reply->found >> FINDING_KIND_COUNT)
+        (reply->found | reply->old) >> FINDING_KIND_COUNT)
         return false;
     for (int kind = 0; reply->found && kind < FINDING_KIND_COUNT; kind++)
         reply->details[kind][FINDING_DETAIL - 1] = '\0';
@@ -108,7 +115,7 @@ static const char *receive(struct inspector *inspector, uint64_t size, struct in
             clock_steady_ms() > give_up)
             return "its inspector took too long";
         if (!waits[0].revents)
-            return "its inspection was interrupted";
+            return interrupted;
         ssize_t got = message_receive(inspector->socket, reply, sizeof(*reply), NULL);
         if (got == 0)
             return "its inspector crashed, or ran out of memory";
@@ -123,8 +130,13 @@ static void take_findings(struct inspector *inspector, struct output *output,
                           const struct inspect_reply *reply)
 {
     inspector->budget = reply->budget;
+    unsigned found = reply->found;
+    if (output->ancestry) {
+        found &= ~output->ancestry->old_in_content;
+        output->ancestry->old_in_content |= reply->old & KINDS_THAT_CAN_BE_OLD & ~found;
+    }
     for (int kind = 0; kind < FINDING_KIND_COUNT; kind++)
-        if (reply->found & 1U << kind && !output_has(output, kind))
+        if (found & 1U << kind && !output_has(output, kind))
             output_find(output, inspector->rules, kind, "%s", reply->details[kind]);
 }
 
@@ -141,7 +153,10 @@ void inspector_await(struct inspector *inspector)
         trouble = receive(inspector, order->output->size, &reply);
     }
     if (trouble) {
-        output_find(order->output, inspector->rules, FINDING_UNINSPECTED, "%s", trouble);
+        if (trouble == interrupted)
+            order->output->failure = ECANCELED;
+        else
+            output_find(order->output, inspector->rules, FINDING_UNINSPECTED, "%s", trouble);
         inspector_stop(inspector);
     } else {
         take_findings(inspector, order->output, &reply);

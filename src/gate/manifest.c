@@ -22,6 +22,23 @@ struct manifest_entry *manifest_find(const struct manifest *manifest, const char
     return found && found->mode ? found : NULL;
 }
 
+void manifest_merge(struct manifest *manifest, struct manifest *added)
+{
+    size_t kept = 0;
+    manifest_sort(added);
+    VECTOR_EACH (entry, manifest) {
+        if (added->count && bsearch(entry, added->items, added->count, sizeof(*entry), by_path))
+            free(entry->path);
+        else
+            manifest->items[kept++] = *entry;
+    }
+    manifest->count = kept;
+    VECTOR_EACH (entry, added)
+        *VECTOR_ADD(manifest) = *entry;
+    added->count = 0;
+    manifest_sort(manifest);
+}
+
 void manifest_free(struct manifest *manifest)
 {
     VECTOR_EACH (entry, manifest)

@@ -1,5 +1,18 @@
 sources += files(
+  'ancestry.c',
   'autorun.c',
+  'changes/change_set.c',
+  'changes/diff.c',
+  'changes/diff_file.c',
+  'changes/file_state.c',
+  'changes/format.c',
+  'changes/git_index.c',
+  'changes/mend.c',
+  'changes/patch.c',
+  'changes/store.c',
+  'changes/transaction.c',
+  'changes/turn.c',
+  'changes/undo.c',
   'collect.c',
   'deliver.c',
   'destination.c',
@@ -10,11 +23,17 @@ sources += files(
   'manifest.c',
   'members.c',
   'output.c',
+  'overwrite.c',
   'quarantine.c',
+  'source.c',
   'staging.c',
   'structure.c',
   'summary.c',
+  'summary_whole.c',
   'unpack.c',
+  'whole.c',
 )
+libraries += dependency('zlib', static: static)
 
 subdir('inspect')
+sources += files('../job/orphan_outputs.c', '../job/outputs.c')

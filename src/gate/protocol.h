@@ -28,9 +28,16 @@ struct inspect_request {
         REQUEST_UNPACK
     } kind;
     uint32_t sets_budget; /* only an inspector's first request does; then it keeps count */
+    uint32_t same_bytes;  /* for COMPARE: the file is its original, under another name */
     struct budget budget;
-    char path[PATH_MAX]; /* sent up to its NUL */
+    /* The file's, and after its NUL the original's. Sent up to the second NUL. */
+    char paths[2 * PATH_MAX];
 };
+
+/* What is no finding in a file that has not changed. */
+#define KINDS_THAT_CAN_BE_OLD                                                                      \
+    (1U << FINDING_UNINSPECTED | 1U << FINDING_SYMLINK | 1U << FINDING_EXECUTABLE |                \
+     1U << FINDING_ACTIVE | 1U << FINDING_AUTORUN | 1U << FINDING_SECRET)
 
 #define FINDING_DETAIL 240
 /* The inspector says that it is working after each this many bytes. */
@@ -43,6 +50,7 @@ struct inspect_reply {
         REPLY_NEEDS_LIBRARIES, /* ask cordon-gate-full */
     } kind;
     uint32_t found; /* a bit for each kind of finding */
+    uint32_t old;   /* the same for those that it left out, as the original had them too */
     struct budget budget;
     char details[FINDING_KIND_COUNT][FINDING_DETAIL]; /* sent only if something was found */
 };

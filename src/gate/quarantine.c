@@ -1,251 +1,197 @@
 #include "gate/quarantine.h"
 
-#include <errno.h>
-#include <nettle/base16.h>
-#include <stdio.h>
 #include <string.h>
-#include <sys/file.h>
-#include <sys/param.h>
-#include <sys/sendfile.h>
 
-#include "base/clock.h"
 #include "base/fd.h"
 #include "base/path.h"
-#include "formats/json_text.h"
-#include "gate/staging.h"
-#include "record/store.h"
+#include "base/text.h"
+#include "gate/protocol.h"
+#include "gate/steps.h"
 
-#define SCHEMA "cordon.quarantine/1"
-#define MOST_PER_JOB GIB
-/* What an entry of the index is charged, so that their number is capped too. */
-#define ENTRY_BYTES 4096
+struct keeping {
+    const struct gate_order *order;
+    struct change_set set;
+    struct strings lost;
+    struct error cause;
+};
 
-void quarantine_prepare(struct quarantine *quarantine, const struct state *state, const char *id)
+/* A set in place lists even what can never leave, so that it is not taken for whole without it. */
+static void keep(struct keeping *keeping, struct output *output)
 {
-    *quarantine = (struct quarantine){ state, id, .folder_fd = -1, .data_fd = -1 };
-}
-
-bool quarantine_has_room(const struct quarantine *quarantine, uint64_t size)
-{
-    return quarantine->id && size < MOST_PER_JOB &&
-           quarantine->charged + size + ENTRY_BYTES <= MOST_PER_JOB;
-}
-
-static bool may_wait(const struct output *output)
-{
-    VECTOR_EACH (finding, &output->findings)
-        if (finding->kind == FINDING_SECRET ||
-            (finding->final && finding->kind != FINDING_SIZE && finding->kind != FINDING_BOMB &&
-             finding->kind != FINDING_OVERWRITE))
-            return false;
-    return output->hashed;
-}
-
-static int append(struct quarantine *quarantine, int fd, uint64_t size)
-{
-    struct error ignored;
-    if (quarantine->data_fd < 0) {
-        close_fd(&quarantine->folder_fd);
-        quarantine->folder_fd = state_folder(quarantine->state, "quarantine", &ignored);
-        quarantine->data_fd = nameless_file(quarantine->folder_fd);
-    }
-    if (lseek(quarantine->data_fd, (off_t)quarantine->size, SEEK_SET) < 0)
-        return -1;
-    for (off_t at = 0; (uint64_t)at < size;)
-        if (sendfile(quarantine->data_fd, fd, &at, (size_t)(size - (uint64_t)at)) <= 0)
-            return -1;
-    return 0;
-}
-
-void quarantine_add(struct quarantine *quarantine, struct output *output, int fd)
-{
-    if (!may_wait(output) || !quarantine_has_room(quarantine, output->size) ||
-        append(quarantine, fd, output->size) < 0)
+    const struct gate_order *order = keeping->order;
+    struct change change = { .side[SIDE_AFTER] = output_state(output) };
+    struct copy_source source;
+    AUTO_CLOSE int opened = -1;
+    output->quarantined = !output->refused;
+    if (S_ISREG(output->mode) && !output->refused)
+        output->quarantined = find_source(order, output, &source, &opened) &&
+                              change_set_add_data(&keeping->set, output->path, &source,
+                                                  &change.side[SIDE_AFTER], &keeping->cause) == 0;
+    if (!output->quarantined && !output->refused)
+        strings_add(&keeping->lost, output->path);
+    if (!output->quarantined && !order->in_place) {
+        change_free(&change);
         return;
-    output->quarantined = true;
-    output->offset = quarantine->size;
-    quarantine->size += output->size;
-    quarantine->charged += output->size + ENTRY_BYTES;
-}
-
-/* Names need not be UTF-8, so the index spells all bytes in hexadecimal. */
-static json_t *hex(const void *data, size_t size)
-{
-    AUTO_FREE char *text = xcalloc(2 * size + 1, 1);
-    base16_encode_update(text, size, data);
-    return json_string(text);
-}
-
-/* With a NUL after. NULL if it is missing, or not `size` bytes long where that is given. */
-static void *unhex(const json_t *entry, const char *key, size_t size)
-{
-    const json_t *text = json_object_get(entry, key);
-    size_t length = json_string_length(text), decoded = 0;
-    uint8_t *data = xcalloc(length / 2 + 2, 1);
-    struct base16_decode_ctx decoder;
-    base16_decode_init(&decoder);
-    if (length && base16_decode_update(&decoder, &decoded, data, length, json_string_value(text)) &&
-        (!size || decoded == size))
-        return data;
-    free(data);
-    return NULL;
-}
-
-static json_t *entry_json(const struct output *output, const struct manifest *inputs)
-{
-    const struct manifest_entry *input = manifest_find(inputs, output->path);
-    unsigned allowed = output->allowed_before;
-    VECTOR_EACH (finding, &output->findings)
-        allowed |= (unsigned)finding->allowed << finding->kind;
-    json_t *kinds = json_array();
-    for (int kind = 0; kind < FINDING_KIND_COUNT; kind++)
-        if (allowed & 1U << kind)
-            json_array_append_new(kinds, json_string(finding_kinds[kind].name));
-    return json_pack("{so si sI sI so so so* so*}", "path", hex(output->path, strlen(output->path)),
-                     "mode", (int)output->mode, "offset", (json_int_t)output->offset, "size",
-                     (json_int_t)output->size, "sha256",
-                     hex(&output->digest, sizeof(struct digest)), "allowed", kinds, "target",
-                     output->target ? hex(output->target, strlen(output->target)) : NULL, "input",
-                     input ? hex(&input->digest, sizeof(struct digest)) : NULL);
-}
-
-/* Returns how many entries it has. With none, nothing is written. */
-static int write_index(int folder_fd, const char *id, const struct outputs *outputs,
-                       const struct manifest *inputs)
-{
-    json_auto_t *entries = json_array();
-    VECTOR_EACH (output, outputs)
-        if (output->quarantined && output->verdict == OUTPUT_HELD)
-            json_array_append_new(entries, entry_json(output, inputs));
-    if (!json_array_size(entries))
-        return 0;
-    json_auto_t *index = json_pack("{ss sO}", "schema", SCHEMA, "entries", entries);
-    AUTO_BUFFER struct buffer text = { 0 };
-    json_write_line(index, &text);
-    AUTO_FREE char *name = xformat("%s.json", id);
-    AUTO_STAGED struct staged staged = NOT_STAGED;
-    if (staged_create(&staged, folder_fd, 0600) < 0 ||
-        write_all(staged.fd, text.data, text.size) < 0 ||
-        staged_commit(&staged, folder_fd, name, true) < 0)
-        return -1;
-    return (int)json_array_size(entries);
-}
-
-/* Where a file cannot be nameless, the data was unlinked, and is copied once more. */
-static int name_data(const struct quarantine *quarantine, const char *name)
-{
-    if (linkat(AT_FDCWD, fd_path(quarantine->data_fd).text, quarantine->folder_fd, name,
-               AT_SYMLINK_FOLLOW) == 0)
-        return 0;
-    AUTO_STAGED struct staged staged = NOT_STAGED;
-    struct digest unused;
-    struct copy_source source = { .fd = quarantine->data_fd, .size = quarantine->size };
-    if (staged_copy(&staged, quarantine->folder_fd, &source, 0600, &unused) < 0)
-        return -1;
-    return staged_commit(&staged, quarantine->folder_fd, name, true);
-}
-
-int quarantine_finish(struct quarantine *quarantine, struct outputs *outputs,
-                      const struct manifest *inputs, struct error *err)
-{
-    int result = 0;
-    if (quarantine->charged) {
-        AUTO_FREE char *name = xformat("%s.data", quarantine->id);
-        if (name_data(quarantine, name) < 0 ||
-            write_index(quarantine->folder_fd, quarantine->id, outputs, inputs) < 0) {
-            error_errno(err, "keep the held outputs in quarantine");
-            result = state_advise(quarantine->state, err);
-            unlinkat(quarantine->folder_fd, name, 0);
-        }
-        store_prune_quarantine(quarantine->state);
     }
-    VECTOR_EACH (output, outputs)
-        output->quarantined &= result == 0 || !quarantine->id;
-    close_fd(&quarantine->data_fd);
-    close_fd(&quarantine->folder_fd);
-    return result;
+    change.path = xstrdup(output->path);
+    change.findings = findings_copy(&output->findings);
+    change.ancestry = ancestry_copy(output->ancestry);
+    change.allowed = output_allowed_kinds(output, order->rules);
+    change.refused = !output->quarantined;
+    *VECTOR_ADD(&keeping->set.changes) = change;
 }
 
-static unsigned kinds_named(const json_t *names)
+static void lose_all(struct keeping *keeping, struct outputs *outputs)
 {
-    unsigned kinds = 0;
-    size_t index;
-    const json_t *name;
-    json_array_foreach (names, index, name)
-        for (int kind = 0; json_is_string(name) && kind < FINDING_KIND_COUNT; kind++)
-            kinds |= (unsigned)!strcmp(json_string_value(name), finding_kinds[kind].name) << kind;
-    return kinds;
+    VECTOR_EACH (output, outputs) {
+        output->quarantined = false;
+        if (output->verdict == OUTPUT_HELD && !output->refused)
+            strings_add(&keeping->lost, output->path);
+    }
 }
 
-static bool read_entry(const json_t *entry, struct outputs *outputs, struct manifest *inputs)
+/* Held files may take half of the room, so that a job cannot fill it against work that must wait.
+ */
+static int keep_all(struct keeping *keeping, struct gate_result *result)
 {
-    AUTO_FREE struct digest *digest = unhex(entry, "sha256", sizeof(*digest));
-    AUTO_FREE struct digest *input = unhex(entry, "input", sizeof(*input));
-    struct output *output = VECTOR_ADD(outputs);
-    *output = (struct output){
-        .path = unhex(entry, "path", 0),
-        .target = unhex(entry, "target", 0),
-        .mode = (mode_t)json_integer_value(json_object_get(entry, "mode")),
-        .size = (uint64_t)json_integer_value(json_object_get(entry, "size")),
-        .offset = (uint64_t)json_integer_value(json_object_get(entry, "offset")),
-        .allowed_before = kinds_named(json_object_get(entry, "allowed")),
-        .quarantined = true,
-        .hashed = true,
-    };
-    if (!output->path || !digest || S_ISLNK(output->mode) == !output->target)
-        return false;
-    output->digest = *digest;
-    if (input)
-        *VECTOR_ADD(inputs) = (struct manifest_entry){ .path = xstrdup(output->path),
-                                                       .mode = S_IFREG,
-                                                       .digest = *input };
-    return true;
-}
-
-static int read_index(const struct state *state, const char *id, struct outputs *outputs,
-                      struct manifest *inputs, struct error *err)
-{
-    AUTO_FREE char *path = xformat("quarantine/%s.json", id);
-    AUTO_BUFFER struct buffer text = { 0 };
-    if (read_file(state->fd, path, GIB, &text) < 0)
-        return error_errno(err, "read what job %s has in quarantine", id);
-    json_auto_t *index = json_loadb(text.data, text.size, 0, NULL);
-    const char *schema = json_string_value(json_object_get(index, "schema"));
-    const json_t *entries = json_object_get(index, "entries");
-    bool whole = schema && strcmp(schema, SCHEMA) == 0;
-    for (size_t i = 0; whole && i < json_array_size(entries); i++)
-        whole = read_entry(json_array_get(entries, i), outputs, inputs);
-    manifest_sort(inputs);
-    return whole ? 0
-                 : error_set(err, "%s/%s is damaged, or of a later version; run the job again",
-                             state->path, path);
-}
-
-int quarantine_open(const struct state *state, const char *id, struct outputs *outputs,
-                    struct manifest *inputs, struct error *err)
-{
-    store_prune_quarantine(state);
-    AUTO_FREE char *path = xformat("quarantine/%s.data", id);
-    AUTO_CLOSE int data = job_id_valid(id) ? open_beneath(state->fd, path, O_RDONLY, 0) : -1;
-    if (data < 0)
-        return error_set(err,
-                         "no job %.40s has anything in quarantine; held files wait there for "
-                         "a day, and secrets never do",
-                         id);
-    if (flock(data, LOCK_EX) < 0)
-        return error_errno(err, "lock the quarantine of job %s", id);
-    return read_index(state, id, outputs, inputs, err) < 0 ? -1 : take_fd(&data);
-}
-
-int quarantine_update(const struct state *state, const char *id, const struct outputs *outputs,
-                      const struct manifest *inputs, struct error *err)
-{
-    AUTO_CLOSE int folder = state_folder(state, "quarantine", err);
-    if (folder < 0)
+    const struct gate_order *order = keeping->order;
+    struct change_set *set = &keeping->set;
+    if (change_set_begin(set, order->state, STORE_WAITING, &keeping->cause) < 0)
         return -1;
-    int left = write_index(folder, id, outputs, inputs);
-    AUTO_FREE char *index = xformat("%s.json", id), *data = xformat("%s.data", id);
-    if (left < 0 || (!left && (unlinkat(folder, data, 0) < 0 || unlinkat(folder, index, 0) < 0)))
-        return error_errno(err, "update the quarantine of job %s", id);
+    if (order->way == WAY_FILE_BY_FILE && !order->stopped && !result->paused &&
+        !gate_failed_any(result))
+        set->cap /= 2;
+    struct outputs *lists[] = { &result->outputs, &result->removals };
+    for (size_t i = 0; i < ARRAY_LEN(lists); i++)
+        VECTOR_EACH (output, lists[i])
+            if (output->verdict == OUTPUT_HELD)
+                keep(keeping, output);
+    set->reason = reason_to_wait(result);
+    if (set->changes.count && change_set_save(set, false, &keeping->cause) < 0)
+        return -1;
+    if (set->changes.count)
+        result->waiting = change_set_kept(set);
     return 0;
+}
+
+int quarantine_keep(const struct gate_order *order, struct gate_result *result, struct error *err)
+{
+    struct keeping keeping = { order, change_set_for(order) };
+    if (keep_all(&keeping, result) < 0) {
+        strings_free(&keeping.lost);
+        lose_all(&keeping, &result->outputs);
+        lose_all(&keeping, &result->removals);
+    }
+    if (*keeping.set.id.text)
+        change_set_discard_draft(order->state, STORE_WAITING, keeping.set.id.text);
+    AUTO_FREE char *names = text_few_of(&keeping.lost);
+    result->keeping_failed = keeping.lost.count;
+    strings_free(&keeping.lost);
+    change_set_free(&keeping.set);
+    return result->keeping_failed
+               ? error_set(err, "lost %s, which could not be kept: %s", names, keeping.cause.text)
+               : 0;
+}
+
+/* What passed the gate once is not held for the same again. Its input is what it replaced. */
+static void take_passed(const struct change_set *set, const struct change *change,
+                        struct output *output)
+{
+    output->allowed_before = KINDS_THAT_CAN_BE_OLD;
+    if (change->side[SIDE_BEFORE].mode)
+        output->ancestry =
+            ancestry_copy(&(struct ancestry){ change->side[SIDE_BEFORE], set->in_place });
+}
+
+static void refuse_again(const struct change *change, const struct output_rules *rules,
+                         struct output *output)
+{
+    const struct finding *now = output_obstacle(output);
+    const struct finding *then = output_obstacle(&(struct output){ .findings = change->findings });
+    if (now && now->final && now->kind != FINDING_SIZE)
+        return;
+    bool was_refused = then && then->final && then->kind != FINDING_SIZE;
+    output_find(output, rules, was_refused ? then->kind : FINDING_UNINSPECTED, "%s",
+                was_refused ? then->detail : "there was no room to keep it")
+        ->final = true;
+}
+
+void quarantine_list(const struct change_set *set, const struct strings *exclude,
+                     struct gate_order *order, struct gate_result *result)
+{
+    const struct output_rules *rules = order->rules;
+    order->source = SOURCE_PACK;
+    order->source_fd = set->data_fd;
+    order->job_id = set->job.text;
+    order->origins = set->destination;
+    order->held = HELD_WAITS_ALREADY;
+    result->waiting = change_set_kept(set);
+    VECTOR_EACH (change, &set->changes) {
+        const struct file_state *after = &change->side[SIDE_AFTER];
+        if (!gate_wants(rules, change->path) || any_glob_matches(exclude, change->path) ||
+            (!after->mode && !order->in_place))
+            continue;
+        struct output *output = VECTOR_ADD(after->mode ? &result->outputs : &result->removals);
+        *output = (struct output){ .path = xstrdup(change->path),
+                                   .mode = after->mode,
+                                   .size = after->size,
+                                   .modified_ns = after->modified_ns,
+                                   .target = after->target ? xstrdup(after->target) : NULL,
+                                   .offset = after->offset,
+                                   .hashed = after->hashed,
+                                   .digest = after->digest,
+                                   .allowed_before = change->allowed,
+                                   .ancestry = ancestry_copy(change->ancestry) };
+        if (set->passed)
+            take_passed(set, change, output);
+        if (after->mode)
+            gate_admit(rules, result, output);
+        output->quarantined = !change->refused && (after->stored || !S_ISREG(after->mode));
+        if (!output->quarantined)
+            refuse_again(change, rules, output);
+    }
+}
+
+static void mark_released(const struct change_set *set, const struct outputs *outputs, bool *gone)
+{
+    VECTOR_EACH (output, outputs)
+        if (output->verdict == OUTPUT_RELEASED)
+            gone[change_set_find(set, output->path) - set->changes.items] = true;
+}
+
+/* What has left must not stay behind in the data, which may hold a secret. */
+static void punch_out(const struct change_set *set, const struct file_state *state)
+{
+    if (state->stored && state->size)
+        fallocate(set->data_fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)state->offset,
+                  (off_t)state->size);
+}
+
+int quarantine_update(struct change_set *set, struct gate_result *result, struct error *err)
+{
+    AUTO_FREE bool *gone = xcalloc(set->changes.count + 1, sizeof(bool));
+    VECTOR(struct file_state) released = { 0 };
+    size_t count = set->changes.count, useful = 0;
+    mark_released(set, &result->outputs, gone);
+    mark_released(set, &result->removals, gone);
+    for (size_t i = 0; i < count; i++) {
+        struct change *change = &set->changes.items[i];
+        useful += !gone[i] && !change->refused;
+        if (!gone[i])
+            continue;
+        *VECTOR_ADD(&released) = change->side[SIDE_AFTER];
+        change_free(change);
+    }
+    change_set_compact(set);
+    int status = 0;
+    if (released.count && !useful) {
+        result->waiting = (struct kept_set){ 0 };
+        if (change_set_remove(set->state, STORE_WAITING, set->id.text) < 0)
+            status = error_errno(err, "remove the change set %s", set->id.text);
+    } else if (released.count && (status = change_set_save(set, false, err)) == 0) {
+        VECTOR_EACH (state, &released)
+            punch_out(set, state);
+    }
+    free(released.items);
+    return status;
 }

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/random.h>
 
@@ -15,13 +16,18 @@ static void choose_temporary(struct staged *staged)
     unsigned long long random = 0;
     if (getrandom(&random, sizeof(random), 0) != sizeof(random))
         abort();
-    snprintf(staged->temporary, sizeof(staged->temporary), ".cordon-%016llx", random);
+    if (staged->draft)
+        snprintf(staged->temporary, sizeof(staged->temporary), "%s", staged->draft);
+    else
+        snprintf(staged->temporary, sizeof(staged->temporary), ".cordon-%016llx", random);
 }
 
 /* NFS and some FUSE file systems have no nameless files. */
 int staged_create(struct staged *staged, int folder_fd, mode_t mode)
 {
     *staged = (struct staged){ .folder_fd = folder_fd };
+    if (folder_fd == IN_MEMORY)
+        return staged->fd = memfd_create("output", MFD_CLOEXEC);
     staged->fd = openat(staged->folder_fd, ".", O_RDWR | O_TMPFILE | O_CLOEXEC, mode);
     if (staged->fd >= 0 || (errno != EOPNOTSUPP && errno != EISDIR))
         return staged->fd;
@@ -45,13 +51,10 @@ static int write_block(int fd, const char *block, size_t size, bool is_last)
     return write_all(fd, block, size);
 }
 
-int staged_copy(struct staged *staged, int folder_fd, const struct copy_source *source, mode_t mode,
-                struct digest *digest)
+int copy_hashed(const struct copy_source *source, int fd, struct digest *digest)
 {
     char block[65536];
     struct hasher hasher;
-    if (staged_create(staged, folder_fd, mode) < 0)
-        return -1;
     hasher_start(&hasher);
     for (uint64_t done = 0, told = 0; done < source->size;) {
         errno = ENODATA;
@@ -61,7 +64,7 @@ int staged_copy(struct staged *staged, int folder_fd, const struct copy_source *
             return -1;
         done += (uint64_t)got;
         hasher_add(&hasher, block, (size_t)got);
-        if (write_block(staged->fd, block, (size_t)got, done == source->size) < 0)
+        if (write_block(fd, block, (size_t)got, done == source->size) < 0)
             return -1;
         if (source->advance && (done - told >= ADVANCE_BYTES || done == source->size)) {
             if (!source->advance(source->context, done - told)) {
@@ -73,13 +76,20 @@ int staged_copy(struct staged *staged, int folder_fd, const struct copy_source *
     }
     *digest = hasher_digest(&hasher);
     /* NFS and FUSE report a full disk only when the file is closed. */
-    int copy = fcntl(staged->fd, F_DUPFD_CLOEXEC, 0);
+    int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
     return copy < 0 ? -1 : close(copy);
+}
+
+int staged_copy(struct staged *staged, int folder_fd, const struct copy_source *source, mode_t mode,
+                struct digest *digest)
+{
+    return staged_create(staged, folder_fd, mode) < 0 ? -1
+                                                      : copy_hashed(source, staged->fd, digest);
 }
 
 int staged_link(struct staged *staged, int folder_fd, const char *target)
 {
-    *staged = (struct staged){ .folder_fd = folder_fd, .fd = -1 };
+    staged->folder_fd = folder_fd;
     choose_temporary(staged);
     return symlinkat(target, folder_fd, staged->temporary);
 }

@@ -10,7 +10,8 @@
 struct staged {
     int folder_fd; /* not owned */
     int fd;
-    char temporary[32]; /* its hidden name, where it has needed one */
+    char temporary[64]; /* its hidden name, where it has needed one */
+    const char *draft;  /* the hidden name to take from now on; NULL for a random one */
 };
 
 #define AUTO_STAGED __attribute__((cleanup(staged_discard)))
@@ -27,8 +28,16 @@ struct copy_source {
 /* A private file in that folder that is gone once it is closed. */
 int nameless_file(int folder_fd);
 
+/* Writes at the position of `fd`. A source that ends early is ENODATA. Blocks of zeros become
+ * holes.
+ */
+int copy_hashed(const struct copy_source *source, int fd, struct digest *digest);
+
+/* In the place of a folder, for a copy that will get no name. */
+#define IN_MEMORY (-2)
+
 int staged_create(struct staged *staged, int folder_fd, mode_t mode);
-/* Creates and fills it. A source that ends early is ENODATA. Blocks of zeros become holes. */
+/* Creates and fills it. */
 int staged_copy(struct staged *staged, int folder_fd, const struct copy_source *source, mode_t mode,
                 struct digest *digest);
 int staged_link(struct staged *staged, int folder_fd, const char *target);

@@ -55,6 +55,11 @@ static const char *special_type(mode_t mode)
     return S_ISREG(mode) || S_ISDIR(mode) || S_ISLNK(mode) ? NULL : "of no known type";
 }
 
+static bool is_new(const struct output *output, enum finding_kind kind)
+{
+    return !output->ancestry || !(output->ancestry->old_in_structure & 1U << kind);
+}
+
 static void judge_link(struct output *output, const struct output_rules *rules)
 {
     AUTO_FREE char *shown = secret_mask(output->target);
@@ -62,7 +67,7 @@ static void judge_link(struct output *output, const struct output_rules *rules)
         output_find(output, rules, FINDING_PATH, "a link out of the destination, to %.200s", shown);
     else if (name_deceit(output->target))
         output_find(output, rules, FINDING_PATH, "a link to a name that hides what it is");
-    else
+    else if (is_new(output, FINDING_SYMLINK))
         output_find(output, rules, FINDING_SYMLINK, "a link to %.200s", shown);
 }
 
@@ -74,15 +79,15 @@ void judge_structure(struct output *output, const struct output_rules *rules)
     if (special)
         output_find(output, rules, FINDING_SPECIAL, "%s", special);
     const char *autorun = S_ISDIR(output->mode) ? NULL : autorun_kind(output->path, output->target);
-    if (autorun)
+    if (autorun && is_new(output, FINDING_AUTORUN))
         output_find(output, rules, FINDING_AUTORUN, "%s", autorun);
     const char *secret = secret_find(output->path, strlen(output->path));
     if (!secret && output->target)
         secret = secret_find(output->target, strlen(output->target));
-    if (secret)
+    if (secret && is_new(output, FINDING_SECRET))
         output_find(output, rules, FINDING_SECRET, "%s in its name or link", secret);
     if (output->target)
         judge_link(output, rules);
-    if (S_ISREG(output->mode) && output->mode & 0111)
+    if (S_ISREG(output->mode) && output->mode & 0111 && is_new(output, FINDING_EXECUTABLE))
         output_find(output, rules, FINDING_EXECUTABLE, "it has an execute bit");
 }

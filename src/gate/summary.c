@@ -3,7 +3,8 @@
 #include "base/buffer.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "gate/gate.h"
+#include "gate/steps.h"
+#include "secrets/secrets.h"
 
 /* Up to this many outputs of one kind get a line each. */
 #define LISTED_ONE_BY_ONE 3
@@ -15,6 +16,27 @@ struct group {
     size_t shared; /* the length of the folder that all lie in, with its slash */
 };
 
+size_t shared_folder_length(const char *first, const char *second, size_t most)
+{
+    size_t shared = 0;
+    for (size_t i = 0; i < most && first[i] == second[i]; i++)
+        if (first[i] == '/')
+            shared = i + 1;
+    return shared;
+}
+
+/* A credential in a name is never shown, so a question mark stands for each byte of its part. */
+char *flag_word(const char *kind, const char *path, const char *suffix)
+{
+    AUTO_FREE char *glob = glob_for_path(path);
+    for (size_t at; secret_locate(glob, strlen(glob), &at) && glob[at] != '?' && glob[at] != '/';)
+        memset(glob + at, '?', strcspn(glob + at, "/"));
+    AUTO_FREE char *value =
+        *path ? xformat("%s%s%s%s", kind ? kind : "", kind ? ":" : "", glob, suffix)
+              : xstrdup(kind);
+    return shell_quote(value);
+}
+
 static void join(struct group *group, const struct output *output, const struct finding *finding)
 {
     if (group->count < LISTED_ONE_BY_ONE) {
@@ -23,36 +45,32 @@ static void join(struct group *group, const struct output *output, const struct 
     }
     const char *first = group->outputs[0]->path;
     size_t most = group->count++ ? group->shared : strlen(first);
-    group->shared = 0;
-    for (size_t i = 0; i < most && first[i] == output->path[i]; i++)
-        if (first[i] == '/')
-            group->shared = i + 1;
+    group->shared = shared_folder_length(first, output->path, most);
 }
 
 /* The pattern matches that very path, and the flag can be pasted into a shell. */
 static char *way_out(const struct finding *finding, const char *path, size_t length,
-                     const char *suffix)
+                     const char *suffix, const char *verb)
 {
     if (finding->kind == FINDING_SIZE || finding->kind == FINDING_BOMB)
         return xstrdup("raise that budget, or release less with --keep");
     if (finding->final)
         return xstrdup(finding_kinds[finding->kind].allowable ? "no flag releases it as it is"
                                                               : "that is never released");
-    AUTO_BUFFER struct buffer value = { 0 };
-    buffer_format(&value, "%s%s", finding_kinds[finding->kind].name, length ? ":" : "");
-    AUTO_FREE char *place = xstrndup(path, length), *glob = glob_for_path(place);
-    if (length)
-        buffer_format(&value, "%s%s", glob, suffix);
-    AUTO_FREE char *word = shell_quote(value.data);
-    return xformat("release %s with --allow-output %s", *suffix ? "them" : "it", word);
+    AUTO_FREE char *place = xstrndup(path, length);
+    AUTO_FREE char *word = flag_word(finding_kinds[finding->kind].name, place, suffix);
+    return xformat("%s with --allow-output %s", verb, word);
 }
 
-static void describe(const struct group *group, const struct notifier *notifier)
+static void describe(const struct group *group, bool may_be_lost, const struct notifier *notifier)
 {
+    const char *again = may_be_lost ? "run the job again" : NULL;
     for (size_t i = 0; group->count <= LISTED_ONE_BY_ONE && i < group->count; i++) {
         const char *path = group->outputs[i]->path;
         const struct finding *finding = group->findings[i];
-        AUTO_FREE char *advice = way_out(finding, path, strlen(path), "");
+        AUTO_FREE char *advice =
+            way_out(finding, path, strlen(path), "",
+                    again && !group->outputs[i]->quarantined ? again : "release it");
         notify(notifier, "held %s (%s: %s); %s", path, finding_kinds[finding->kind].name,
                finding->detail, advice);
     }
@@ -60,15 +78,17 @@ static void describe(const struct group *group, const struct notifier *notifier)
         return;
     const char *first = group->outputs[0]->path;
     const struct finding *finding = group->findings[0];
-    AUTO_FREE char *advice = way_out(finding, first, group->shared, "**");
+    AUTO_FREE char *advice =
+        way_out(finding, first, group->shared, "**", again ? again : "release all such files");
     notify(notifier, "held %zu outputs%s%.*s, such as %s (%s: %s); %s", group->count,
            group->shared ? " under " : "", (int)group->shared, first, first + group->shared,
            finding_kinds[finding->kind].name, finding->detail, advice);
 }
 
 /* Where nothing can release an output, only that is said. Else every flag that it needs is. */
-static void summarize_held(const struct outputs *outputs, const struct notifier *notifier)
+static void summarize_held(const struct gate_result *result, const struct notifier *notifier)
 {
+    const struct outputs *outputs = &result->outputs;
     struct group groups[FINDING_KIND_COUNT][2] = { 0 };
     VECTOR_EACH (output, outputs) {
         const struct finding *obstacle = output_obstacle(output);
@@ -83,38 +103,65 @@ static void summarize_held(const struct outputs *outputs, const struct notifier 
     }
     for (int kind = 0; kind < FINDING_KIND_COUNT; kind++)
         for (int final = 0; final < 2; final++)
-            describe(&groups[kind][final], notifier);
+            describe(&groups[kind][final],
+                     !result->held_stays && (result->keeping_failed || !*result->waiting.id.text),
+                     notifier);
 }
 
-static void summarize_failures(const struct outputs *outputs, const struct notifier *notifier)
+/* What had no finding, and still did not leave. */
+static void summarize_the_rest(const struct gate_result *result, const struct notifier *notifier)
 {
-    const struct output *first = NULL;
-    size_t count = 0;
-    VECTOR_EACH (output, outputs)
-        if (output->failure && !count++)
-            first = output;
-    if (first)
-        notify(notifier, "cannot write %zu output%s, such as %s: %s; check the destination", count,
-               plural(count), first->path, strerror(first->failure));
+    AUTO_STRINGS struct strings paths = { 0 };
+    VECTOR_EACH (output, &result->outputs)
+        if (output->verdict == OUTPUT_HELD && (output->failure || !output_obstacle(output)))
+            strings_add(&paths, output->path);
+    if (!paths.count)
+        return;
+    AUTO_FREE char *names = text_few_of(&paths), *folder = shell_quote(result->destination);
+    AUTO_FREE char *way_on =
+        *result->waiting.id.text
+            ? xformat("; %s, so %sgo on with: cordon release --job %s %s",
+                      paths.count == 1 ? "it waits" : "they wait",
+                      result->paused ? "after cordon resume " : "", result->waiting.id.text, folder)
+            : xstrdup(result->paused ? "; try again after cordon resume" : "");
+    if (gate_failed_any(result))
+        notify(notifier, "did not release %s: %s%s", names, result->trouble.text, way_on);
+    else if (result->paused)
+        notify(notifier, "held %s, as cordon is paused%s", names, way_on);
+    else
+        notify(notifier, "did not replace %s, as %s%s", names, result->stopped, way_on);
+}
+
+static bool waits_for_it(const struct gate_result *result, const char *pattern)
+{
+    VECTOR_EACH (output, &result->outputs)
+        if (result->way != WAY_FILE_BY_FILE && glob_matches(pattern, output->path))
+            return true;
+    return false;
 }
 
 void gate_summarize(const struct gate_result *result, const struct notifier *notifier)
 {
-    summarize_held(&result->outputs, notifier);
-    summarize_failures(&result->outputs, notifier);
-    if (result->paused)
-        notify(notifier, "held the outputs, as cordon is paused; after cordon resume, release them "
-                         "with cordon release, and --job ID for a job's");
+    if (result->way == WAY_WHOLE) {
+        summarize_whole(result, notifier);
+    } else if (result->way == WAY_FILE_BY_FILE && result->destination) {
+        summarize_held(result, notifier);
+        summarize_the_rest(result, notifier);
+    } else if (*result->waiting.id.text) {
+        notify(notifier,
+               "what it changed waits for %d days; deliver it with: cordon release --job %s DEST",
+               CHANGES_KEPT_DAYS, result->waiting.id.text);
+    }
     VECTOR_EACH (pattern, &result->missing)
-        notify(notifier,
-               "the required output %s was not delivered; have the job write it in "
-               "/workspace",
-               *pattern);
-    if (result->deleted.count) {
+        if (!waits_for_it(result, *pattern))
+            notify(notifier,
+                   "the required output %s was not delivered; have the job write it in /workspace",
+                   *pattern);
+    if (result->deleted.count && !result->in_place) {
         AUTO_FREE char *names = text_few_of(&result->deleted);
-        notify(notifier,
-               "the job deleted %s; deletions are not applied, so remove what you want "
-               "gone yourself",
-               names);
+        notify(
+            notifier,
+            "the job deleted %s; deletions are applied only in place, as with --in DIR --out DIR",
+            names);
     }
 }

@@ -144,12 +144,15 @@ static void explain(const struct job *job)
     gate_summarize(&job->gate, notifier);
     size_t waiting = 0;
     VECTOR_EACH (output, &job->gate.outputs)
-        waiting += output->quarantined;
-    if (job->order.at_terminal && waiting)
+        waiting += output->quarantined && output_obstacle(output);
+    if (job->order.at_terminal && waiting && job->gate.way == WAY_FILE_BY_FILE)
         notify(notifier,
-               "%zu held output%s in quarantine for a day; give those flags to: cordon release "
-               "--job %s DEST",
-               waiting, waiting == 1 ? " waits" : "s wait", job->id.text);
+               "%zu held output%s for %d days; give those flags to: cordon release --job %s DEST",
+               waiting, waiting == 1 ? " waits" : "s wait", CHANGES_KEPT_DAYS,
+               job->gate.waiting.id.text);
+    if (job->order.at_terminal && job->gate.in_place && *job->gate.undo.id.text)
+        notify(notifier, "applied the job's changes; cordon diff shows them, and cordon undo takes "
+                         "them back");
     if (job->order.at_terminal && job->gate.discarded.count) {
         AUTO_FREE char *names = text_few_of(&job->gate.discarded);
         notify(notifier, "discarded %s; keep what a job writes with --out DIR", names);

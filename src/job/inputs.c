@@ -7,6 +7,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "base/tree.h"
+#include "job/outputs.h"
 #include "job/steps.h"
 
 /* Once the inputs cannot fit, counting goes on this long, to name the largest folders. */
@@ -21,6 +22,7 @@ struct survey {
     struct job *job;
     const struct plan *plan;
     unsigned input;
+    int protected_input;     /* or -1 */
     VECTOR(struct stat) own; /* cordon's own files and folders, which are no input */
     uint64_t bytes, entries, room;
     uint64_t give_up_ms; /* 0 while they fit */
@@ -68,6 +70,12 @@ static void count(struct survey *survey, const char *path, uint64_t size)
         survey->give_up_ms = clock_steady_ms() + OVERRUN_MS;
 }
 
+/* In place, a file is read-only for the job if it is for the caller. Other copies are writable. */
+static mode_t owner_permissions(const struct survey *survey, mode_t mode)
+{
+    return S_ISDIR(mode) ? 0700 : (int)survey->input == survey->protected_input ? 0400 : 0600;
+}
+
 static void add_entry(struct survey *survey, const char *path, const struct stat *status)
 {
     mode_t mode = status->st_mode;
@@ -75,7 +83,8 @@ static void add_entry(struct survey *survey, const char *path, const struct stat
     if (!survey->give_up_ms)
         *VECTOR_ADD(&survey->job->inputs) = (struct manifest_entry){
             .path = xstrdup(path),
-            .mode = (mode & (S_IFMT | 0777)) | (S_ISDIR(mode) ? 0700 : 0600),
+            .mode = (mode & (S_IFMT | 0777)) | owner_permissions(survey, mode),
+            .host_mode = survey->input < survey->plan->inputs.count ? mode : 0,
             .input = survey->input,
         };
 }
@@ -224,6 +233,7 @@ int job_list_inputs(struct job *job, struct error *err)
     const struct job_order *order = &job->order;
     const uint64_t *limits = order->plan->limits.of;
     struct survey survey = { .job = job, .plan = order->plan };
+    survey.protected_input = geteuid() ? job_own_input(order->plan, order->destination) : -1;
     survey.room = MIN(limits[LIMIT_DISK] - (uint64_t)getpagesize(), limits[LIMIT_MEMORY]);
     if (order->plan->inputs.count) {
         note_own(&survey, AT_FDCWD, order->destination);

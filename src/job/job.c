@@ -7,15 +7,11 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "formats/json_text.h"
+#include "gate/changes/turn.h"
+#include "job/outputs.h"
 #include "job/reap.h"
 #include "job/steps.h"
 #include "record/log.h"
-
-static int open_destination(struct job *job, struct error *err)
-{
-    const char *path = job->order.destination;
-    return path && (job->destination_fd = gate_open_destination(path, err)) < 0 ? -1 : 0;
-}
 
 static int build(struct job *job, struct error *err)
 {
@@ -33,6 +29,8 @@ static int build(struct job *job, struct error *err)
 static int start(struct job *job, struct error *err)
 {
     struct boundary *boundary = job->boundary;
+    if (boundary->order.wants_workspace)
+        job_note_git_indexes(job);
     job_make_environment(job);
     job->may_have_run = true;
     if (boundary->kind->start(boundary, job->order.command, &job->variables, err) < 0)
@@ -65,42 +63,6 @@ static void stop(struct job *job)
         attendant->collect(attendant);
     console_collect(&job->console);
     job_settle(job);
-}
-
-struct gate_order job_gate_order(struct job *job)
-{
-    const struct job_order *order = &job->order;
-    return (struct gate_order){
-        .source = SOURCE_WORKSPACE,
-        .source_fd = -1,
-        .inputs = &job->inputs,
-        .open_input = job_open_original,
-        .context = order->plan,
-        .rules = &order->plan->outputs,
-        .destination = order->destination,
-        .destination_fd = job->destination_fd,
-        .state = order->state,
-        .job_id = job->id.text,
-        .cancel_fd = order->signal_fd,
-        .show_progress = order->show_progress,
-    };
-}
-
-static void pass_gate(struct job *job)
-{
-    const struct job_order *order = &job->order;
-    if (!job->ran || !job->stopped || !job->boundary->order.wants_workspace)
-        return;
-    struct error err;
-    AUTO_CLOSE int workspace = job->boundary->kind->open_workspace(job->boundary, &err);
-    struct gate_order gate = job_gate_order(job);
-    gate.source_fd = workspace;
-    if (workspace < 0 || gate_collect(&gate, &job->gate, &err) < 0 ||
-        gate_release(&gate, &job->gate, &err) < 0) {
-        notify(order->notifier, "%s", err.text);
-        job->incomplete = true;
-    }
-    job->incomplete |= gate_failed_any(&job->gate);
 }
 
 static void destroy(struct job *job)
@@ -142,6 +104,7 @@ static void close_record(struct job *job)
         lease_end(&job->lease);
         return;
     }
+    job_note_end(job, true);
     notify(job->order.notifier, "%s", err.text);
     job->incomplete = true;
 }
@@ -162,10 +125,12 @@ void job_run(const struct job_order *order, struct job *job)
     struct error *err = &job->outcome.reason;
     console_prepare(&job->console, &order->console,
                     order->plan ? order->plan->limits.of[LIMIT_OUTPUT] : 0);
+    if (order->state && !order->reaped_lately)
+        turns_mend(order->state, order->notifier);
     if (!order->plan) {
         *err = *order->refusal;
     } else if (job_vet_secrets(job, err) == 0 && job_list_inputs(job, err) == 0 &&
-               job_admit(job, err) == 0 && open_destination(job, err) == 0 &&
+               job_admit(job, err) == 0 && job_prepare_outputs(job, err) == 0 &&
                job_prepare_network(job, err) == 0) {
         job->outcome.status = OUTCOME_ERROR;
         if (build(job, err) == 0 && job_copy_inputs(job, &job->boundary->feed, err) == 0 &&
@@ -173,7 +138,7 @@ void job_run(const struct job_order *order, struct job *job)
             job_supervise(job);
     }
     stop(job);
-    pass_gate(job);
+    job_pass_gate(job);
     destroy(job);
     close_record(job);
 }

@@ -54,6 +54,7 @@ struct job_order {
     bool reaped_lately;        /* the caller's last job looked for orphans, so this one need not */
     const struct image *image; /* the plan's, if the caller has it open already; else NULL */
     const char *destination;   /* canonical, or NULL */
+    const char *folder;        /* the user's current one, if a release is to be undoable there */
     int record_fd;             /* gets a copy of the record; or -1 */
     progress_shower *show_progress; /* or NULL */
     bool at_terminal;               /* say what is discarded, and what waits in quarantine */

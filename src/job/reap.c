@@ -8,7 +8,9 @@
 #include "base/spawn.h"
 #include "base/text.h"
 #include "formats/json_text.h"
+#include "gate/changes/turn.h"
 #include "host/process.h"
+#include "job/orphan_outputs.h"
 #include "job/session/wire.h"
 #include "job/steps.h"
 #include "record/log.h"
@@ -48,7 +50,7 @@ json_t *jobs_list(const struct state *state, struct error *err)
 }
 
 /* What the job used and wrote went with its supervisor, so the record says unknown, not zero. */
-static void forget_unobserved(json_t *record)
+static void forget_unobserved(json_t *record, json_t *known_outcome)
 {
     static const char *const measured[] = { "usage", "stdout", "stderr" };
     const char *key;
@@ -65,6 +67,8 @@ static void forget_unobserved(json_t *record)
                         json_pack("{ss sn sn sn ss}", "status", "killed", "exit_code", "signal",
                                   "limit", "reason",
                                   "its supervisor ended without closing the record"));
+    if (known_outcome)
+        json_object_update(json_object_get(record, "outcome"), known_outcome);
 }
 
 static int store_and_log(const struct state *state, const char *id, const json_t *record,
@@ -75,6 +79,21 @@ static int store_and_log(const struct state *state, const char *id, const json_t
     if (record_store(state, id, text.data, text.size, err) < 0)
         return -1;
     return log_add_job(state, record, text.data, text.size, err);
+}
+
+static void ignore_notice(void *context, const char *text)
+{
+    (void)context;
+    (void)text;
+}
+
+/* Until a release is mended, its change set may name a file that never arrived. */
+static bool is_release_settled(const struct state *state, const char *id)
+{
+    if (turn_is_unfinished(state, id, WORK_RELEASE) || turn_is_unfinished(state, id, WORK_APPLY))
+        turns_mend(state, &(struct notifier){ ignore_notice, NULL });
+    return !turn_is_unfinished(state, id, WORK_RELEASE) &&
+           !turn_is_unfinished(state, id, WORK_APPLY);
 }
 
 /* Returns 1 if something is left for a later gc. */
@@ -92,7 +111,11 @@ static int close_orphan(const struct state *state, const char *id, json_t *facts
     kind->reap(id, json_object_get(facts, "traces"), &cleanup);
     cleanup.checks[CLEANUP_CREDENTIALS] =
         credentials_reap(state, id, json_object_get(record, "secrets"));
-    forget_unobserved(record);
+    if (!is_release_settled(state, id))
+        return 1;
+    const json_t *end = json_object_get(facts, "end");
+    forget_unobserved(record, json_object_get(end, "outcome"));
+    orphan_add_outputs(state, id, end, record);
     json_object_set_new(record, "cleanup", cleanup_json(&cleanup));
     json_array_append_new(reaped,
                           json_pack("{ss so}", "id", id, "cleanup", cleanup_json(&cleanup)));

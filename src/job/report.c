@@ -199,6 +199,7 @@ json_t *job_record(const struct job *job)
         { "secrets", credentials_json(job->credentials) },
         { "outputs", outputs_json(&job->gate.outputs) },
         { "deleted", masked_list(&job->gate.deleted) },
+        { "changes", gate_changes_json(&job->gate) },
         { "missing", masked_list(&job->gate.missing) },
         { "cleanup", cleanup_json(&job->cleanup) },
     };

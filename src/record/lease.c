@@ -9,6 +9,8 @@
 #include "base/units.h"
 #include "formats/json_text.h"
 
+#define END_BYTES 200
+
 /* These locks belong to the open file, and can be tested without being taken. */
 static int lock(int fd, int command)
 {
@@ -41,16 +43,30 @@ int lease_create(const struct state *state, struct job_id id, struct lease *leas
     return 0;
 }
 
-int lease_add(const struct state *state, const struct lease *lease, json_t *facts,
-              struct error *err)
+int lease_add(const struct state *state, struct lease *lease, json_t *facts, struct error *err)
 {
     AUTO_BUFFER struct buffer line = { 0 };
     json_write_line(facts, &line);
     json_decref(facts);
+    if (!lease->end_offset) {
+        lease->end_offset = (off_t)line.size;
+        buffer_format(&line, "%-*s\n", END_BYTES, "{}");
+    }
     if (write_all(lease->fd, line.data, line.size) == 0)
         return 0;
     error_errno(err, "note the job in %s", state->path);
     return state_advise(state, err);
+}
+
+void lease_note_end(const struct lease *lease, json_t *end)
+{
+    json_auto_t *facts = json_pack("{so}", "end", end);
+    char line[END_BYTES];
+    memset(line, ' ', sizeof(line));
+    /* If it fails, a later gc says what it does of any supervisor that died. */
+    if (lease->fd >= 0 && lease->end_offset &&
+        json_dumpb(facts, line, sizeof(line), JSON_COMPACT) <= sizeof(line))
+        (void)!pwrite(lease->fd, line, sizeof(line), lease->end_offset);
 }
 
 /* Making one file and removing another costs ten times as much on ext4. A write within one page

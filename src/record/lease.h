@@ -12,6 +12,7 @@
 struct lease {
     struct job_id id;
     int folder_fd, fd;
+    off_t end_offset; /* of the line that is kept free for lease_note_end(); 0 until there is one */
 };
 
 #define NO_LEASE ((struct lease){ .folder_fd = -1, .fd = -1 })
@@ -19,8 +20,9 @@ struct lease {
 int lease_create(const struct state *state, struct job_id id, struct lease *lease,
                  struct error *err);
 /* Adds a line, and takes `facts`. */
-int lease_add(const struct state *state, const struct lease *lease, json_t *facts,
-              struct error *err);
+int lease_add(const struct state *state, struct lease *lease, json_t *facts, struct error *err);
+/* Takes a short object, which becomes the fact "end". It needs no new room on a full disk. */
+void lease_note_end(const struct lease *lease, json_t *end);
 /* Stores the record, which is one line, and ends the lease if there is one. */
 int lease_settle(const struct state *state, struct lease *lease, const char *id,
                  const struct buffer *record, struct error *err);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/random.h>
 #include <sys/stat.h>
 
@@ -17,7 +18,9 @@ static const struct bounds {
     unsigned days;
     uint64_t bytes;
 } bounds[] = {
-    { "quarantine", 1, 4 * GIB },
+    /* By age alone: these have a cap of their own, at which they take nothing more. */
+    { "quarantine", CHANGES_KEPT_DAYS, UINT64_MAX / 2 },
+    { "undo", CHANGES_KEPT_DAYS, UINT64_MAX / 2 },
     { "records", 30, 256 * MIB },
     { "releases", 365, 256 * MIB },
     /* By age alone: a key that went early would let its job run again. */
@@ -155,7 +158,7 @@ static bool make_room(struct pruning *pruning, uint64_t room)
 
 /* In a pause the old files are evidence: none ages, the room is doubled, and the newest go first.
  */
-static size_t prune_folder(const struct state *state, const struct bounds *limit)
+static struct pruning prune_folder(const struct state *state, const struct bounds *limit)
 {
     AUTO_CLOSE int fd = openat(state->fd, limit->folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
     struct pruning pruning = { .fd = fd, .paused = pause_is_on(state) };
@@ -165,14 +168,14 @@ static size_t prune_folder(const struct state *state, const struct bounds *limit
         take_stock(&pruning);
     while (make_room(&pruning, limit->bytes << pruning.paused));
     free(pruning.shortlist.items);
-    return pruning.removed;
+    return pruning;
 }
 
 size_t store_prune(const struct state *state)
 {
     size_t removed = 0;
     for (size_t i = 0; i < ARRAY_LEN(bounds); i++)
-        removed += prune_folder(state, &bounds[i]);
+        removed += prune_folder(state, &bounds[i]).removed;
     return removed;
 }
 
@@ -187,14 +190,30 @@ void store_prune_sparingly(const struct state *state)
     next_ms = began + 50 * (clock_steady_ms() - began);
 }
 
-void store_prune_quarantine(const struct state *state)
+uint64_t store_prune_folder(const struct state *state, const char *folder)
 {
-    prune_folder(state, &bounds[0]);
+    for (size_t i = 0; i < ARRAY_LEN(bounds); i++)
+        if (strcmp(bounds[i].folder, folder) == 0)
+            return prune_folder(state, &bounds[i]).bytes;
+    abort();
 }
 
-void store_renew_quarantine(const struct state *state)
+/* The fraction of a second keeps their order: it grows with the time that each had. */
+void store_renew_changes(const struct state *state)
 {
-    AUTO_CLOSEDIR DIR *folder = folder_open(state->fd, bounds[0].folder);
-    for (struct dirent *entry; folder && (entry = folder_next(folder));)
-        utimensat(dirfd(folder), entry->d_name, NULL, AT_SYMLINK_NOFOLLOW);
+    time_t now = (time_t)(clock_wall_ms() / 1000);
+    struct stat status;
+    for (size_t i = 0; i < 2; i++) {
+        AUTO_CLOSEDIR DIR *folder = folder_open(state->fd, bounds[i].folder);
+        for (struct dirent *entry; folder && (entry = folder_next(folder));) {
+            if (fstatat(dirfd(folder), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+                continue;
+            int64_t age_ms = (now - status.st_mtime) * 1000 - status.st_mtim.tv_nsec / 1000000;
+            if (age_ms <= 1000)
+                continue;
+            struct timespec renewed = { now - 2, 999999999 - (long)MIN(age_ms, 999999999) };
+            utimensat(dirfd(folder), entry->d_name, (struct timespec[]){ renewed, renewed },
+                      AT_SYMLINK_NOFOLLOW);
+        }
+    }
 }

@@ -8,6 +8,7 @@
 #include "record/state.h"
 
 #define RECORD_SCHEMA "cordon.record/1"
+#define CHANGES_KEPT_DAYS 7
 
 /* "20270105-100000-3fa9c2d17b", which sorts by time. */
 struct job_id {
@@ -26,11 +27,12 @@ bool record_exists(const struct state *state, const char *id);
 /* Removes the half-written record of a supervisor that died. */
 void record_discard_draft(const struct state *state, const char *id);
 
-/* Removes the oldest records, release ledgers and quarantined files that are past the bounds.
+/* Removes the oldest records, release ledgers and change sets that are past the bounds.
  * Returns how many. */
 size_t store_prune(const struct state *state);
 /* The same, unless that would take over a fiftieth of this process's time. */
 void store_prune_sparingly(const struct state *state);
-void store_prune_quarantine(const struct state *state);
-/* Gives all that waits there its whole day again. */
-void store_renew_quarantine(const struct state *state);
+/* The same for one of those folders. Returns the bytes that it holds afterwards. */
+uint64_t store_prune_folder(const struct state *state, const char *folder);
+/* Gives each change set its whole time again. */
+void store_renew_changes(const struct state *state);

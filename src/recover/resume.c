@@ -112,7 +112,7 @@ static struct observation lift(const struct state *state, const json_t *examined
     json_auto_t *present = pause_read(state);
     if (present && !json_equal(present, examined))
         return observe(VERDICT_FAIL, "cordon was paused again meanwhile");
-    store_renew_quarantine(state);
+    store_renew_changes(state);
     if (present && (unlinkat(state->fd, PAUSE_FILE, 0) < 0 || fsync(state->fd) < 0))
         return observe(VERDICT_UNKNOWN, "cannot lift the pause: %s", strerror(errno));
     return observe(VERDICT_PASS, "jobs and releases may go on");

@@ -21,12 +21,15 @@ struct secret_scanner {
     const char *wide_newline; /* its two bytes, if the stream has a UTF-16 byte order mark */
     uint64_t lines_before;
     struct secret_sighting seen;
+    secret_filter *ignores; /* or NULL */
+    void *context;
 };
 
 /* A text to scan, and the part of it that a credential must touch to count. */
 struct view {
     const char *text;
     size_t size, from, to;
+    const struct secret_scanner *scanner;
 };
 
 struct hit {
@@ -41,6 +44,19 @@ struct secret_scanner *secret_scanner_new(const char *path)
     return scanner;
 }
 
+void secret_scanner_ignore(struct secret_scanner *scanner, secret_filter *ignores, void *context)
+{
+    scanner->ignores = ignores;
+    scanner->context = context;
+}
+
+static bool counts(struct view view, const char *text, const struct secret_span *span)
+{
+    return !view.scanner->ignores ||
+           !view.scanner->ignores(view.scanner->context, text + span->start,
+                                  span->end - span->start);
+}
+
 static struct hit earlier(struct hit first, struct hit second)
 {
     return second.kind && (!first.kind || second.offset < first.offset) ? second : first;
@@ -51,7 +67,7 @@ static struct hit find_plain(struct view view)
     struct secret_spans spans = secret_spans_find(view.text, view.size);
     struct hit hit = { 0 };
     VECTOR_EACH (span, &spans.found)
-        if (span->end > view.from && span->start < view.to)
+        if (span->end > view.from && span->start < view.to && counts(view, view.text, span))
             hit = earlier(hit, (struct hit){ span->rule->kind, NULL, span->start });
     free(spans.found.items);
     return hit;
@@ -67,7 +83,8 @@ static struct hit find_in_base64(struct view view)
     struct secret_spans spans = secret_spans_find(decoded.text.data, decoded.text.size);
     VECTOR_EACH (span, &spans.found) {
         size_t start = base64_text_origin(&decoded, view.text, view.size, span->start);
-        if (start + (span->end - span->start) * 2 > view.from && start < view.to) {
+        if (start + (span->end - span->start) * 2 > view.from && start < view.to &&
+            counts(view, decoded.text.data, span)) {
             hit = (struct hit){ span->rule->kind, "base64", start };
             break;
         }
@@ -85,8 +102,8 @@ static struct hit find_in_utf16(struct view view, unsigned parity)
 {
     AUTO_BUFFER struct buffer narrow = { 0 };
     utf16_narrow(view.text, view.size, parity, &narrow);
-    struct hit hit =
-        find_in_bytes((struct view){ narrow.data, narrow.size, view.from / 2, (view.to + 1) / 2 });
+    struct hit hit = find_in_bytes(
+        (struct view){ narrow.data, narrow.size, view.from / 2, (view.to + 1) / 2, view.scanner });
     return (struct hit){ hit.kind, hit.encoding ? hit.encoding : "UTF-16",
                          2 * hit.offset + parity };
 }
@@ -143,7 +160,7 @@ static void scan_window(struct secret_scanner *scanner, bool is_last)
 {
     size_t size = scanner->window.size;
     struct view view = { buffer_text(&scanner->window), size, scanner->has_moved ? MARGIN : 0,
-                         is_last ? size : size - MARGIN };
+                         is_last ? size : size - MARGIN, scanner };
     if (!scanner->has_moved)
         note_byte_order(scanner, view);
     struct hit hit = find(view);

@@ -17,6 +17,9 @@ struct secret_scanner;
 
 /* `path` must outlive the scanner. It can only add a finding: some files are credentials whole. */
 RETURNS_MEMORY struct secret_scanner *secret_scanner_new(const char *path);
+/* Credentials for which `ignores` is true do not count. It sees each one's value. */
+typedef bool secret_filter(void *context, const char *value, size_t size);
+void secret_scanner_ignore(struct secret_scanner *scanner, secret_filter *ignores, void *context);
 void secret_scanner_add(struct secret_scanner *scanner, const char *data, size_t size);
 /* The first credential. Frees the scanner. */
 struct secret_sighting secret_scanner_finish(struct secret_scanner *scanner);

@@ -26,13 +26,13 @@ def out(cordon):
 
 
 @pytest.mark.everywhere
-def test_only_what_the_job_created_or_changed_is_released(cordon, out):
+def test_only_what_the_job_wrote_is_released(cordon, out):
     for name in ("same", "touched", "changed"):
         cordon.write(f"in/{name}", "old\n")
     result = cordon.sh("touch touched /tmp/scratch; echo new > changed; mkdir -p a/b empty; "
                        "echo made > a/b/c", "--in", "in", *OUT)
     assert (result.returncode, said(result)) == (0, [])
-    assert files_in(out) == ["a/b/c", "changed"] and (out / "empty").is_dir()
+    assert files_in(out) == ["a/b/c", "changed", "touched"] and (out / "empty").is_dir()
     assert (out / "changed").stat().st_uid == cordon.folder.stat().st_uid
     entry, = (output for output in cordon.record()["outputs"] if output["path"] == "changed")
     assert (entry["size"], entry["sha256"]) == (4, hashlib.sha256(b"new\n").hexdigest())
@@ -135,12 +135,12 @@ def test_a_second_run_replaces_the_first_but_not_the_users_edit(cordon, out):
     assert (out / "file").read_text() == "three\n"
 
 
-def test_a_folder_is_edited_in_place_and_deletions_are_only_reported(cordon):
-    edited, deleted = cordon.write("src/edited", "old\n"), cordon.write("deleted", "kept\n")
-    result = cordon.sh("echo more >> src/edited; rm deleted; touch new", "--in", ".", "--out", ".")
+def test_in_another_folder_deletions_are_only_reported(cordon):
+    for name in "in/deleted", "out/deleted":
+        cordon.write(name, "kept\n")
+    result = cordon.sh("rm deleted; touch new", "--in", "in", *OUT)
     assert result.returncode == 0 and "deleted deleted" in only_line(result)
-    assert (edited.read_text(), deleted.read_text()) == ("old\nmore\n", "kept\n")
-    assert files_in(cordon.folder) == ["deleted", "new", "src/edited"]
+    assert files_in(cordon.folder) == ["in/deleted", "out/deleted", "out/new"]
     assert cordon.record()["deleted"] == ["deleted"]
 
 

@@ -114,7 +114,7 @@ def test_only_what_the_job_changed_counts_as_autorun(cordon):
     cordon.write("in/package.json", '{"version": "1", "scripts": {"postinstall": "make"}}')
     flags = ["--in", "in", "--out", "out"]
     assert cordon.sh("touch .envrc; sed -i s/1/2/ package.json", *flags).returncode == 0
-    assert kinds(cordon.record()["outputs"]) == {"package.json": []}
+    assert kinds(cordon.record()["outputs"]) == {".envrc": [], "package.json": []}
     assert cordon.sh("echo x >> .envrc; sed -i s/make/x/ package.json", *flags).returncode == 123
     assert kinds(cordon.record()["outputs"]) == {".envrc": ["autorun"], "package.json": ["autorun"]}
 
@@ -148,14 +148,16 @@ def test_held_files_wait_in_quarantine_for_other_flags(cordon):
 
 
 def test_a_quarantined_change_may_replace_the_input_that_it_came_from(caller):
-    caller.write("run.sh", "old\n", mode=0o755)
-    assert caller.sh("echo new > run.sh", "--in", ".", "--out", ".").returncode == 123
+    caller.write("run.sh", "old\n")
+    script = "echo new > run.sh; chmod +x run.sh"
+    assert caller.sh(script, "--in", "run.sh", "--out", ".").returncode == 123
     again = ["--job", caller.record()["id"], "--allow-output", "executable", "."]
     assert release(caller, *again)[0] == 0 and (caller.folder / "run.sh").read_text() == "new\n"
 
 
-def test_a_secret_is_destroyed_with_the_job(cordon):
-    result = cordon.sh("cat > a.sh; chmod +x a.sh", "--out", "out", input=f"x {TOKEN}\n")
+def test_without_quarantine_a_secret_is_destroyed_with_the_job(cordon):
+    result = cordon.sh("cat > a.sh; chmod +x a.sh", "--out", "out", "--no-quarantine",
+                       input=f"x {TOKEN}\n")
     assert kinds(cordon.record()["outputs"]) == {"a.sh": ["executable", "secret"]}
     assert TOKEN not in result.stderr and TOKEN.encode() not in state_bytes(cordon)
 
@@ -186,7 +188,7 @@ def test_quarantine_can_be_declined_expires_and_notices_damage(caller):
     data.write_bytes(ELF[::-1])
     assert release(caller, *again) == (1, {"tool": ["uninspected"]})
     for path in caller.state.glob("quarantine/*"):
-        os.utime(path, (time.time() - 90_000,) * 2)
+        os.utime(path, (time.time() - 8 * 86400,) * 2)
     assert caller("release", *again).returncode == 2 and not data.exists()
 
 

@@ -113,7 +113,7 @@ class Scene:
         assert set(released) <= {"good.txt", "secret.txt", "b.zip"}
         listed = [each["path"]
                   for each in record.get("outputs", []) if each["verdict"] == "released"]
-        assert listed == released or (trial.status < 0 and not listed)
+        assert listed == released or record.get("outputs_omitted")
 
     def check(self, fault):
         trial = self.attempt(fault)

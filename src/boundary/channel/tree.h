@@ -7,7 +7,7 @@
 /* Steps, whose first text is the path, and whose flags are the mode. */
 enum tree_record {
     RECORD_FOLDER = 1,
-    RECORD_SYMLINK,   /* second: target */
+    RECORD_SYMLINK,   /* second: target; number: modified, in nanoseconds */
     RECORD_HARD_LINK, /* second: the file's earlier name */
     RECORD_SPECIAL,
     RECORD_FILE,     /* number: size */
@@ -15,6 +15,9 @@ enum tree_record {
     RECORD_FILE_END, /* number: modified, in nanoseconds */
     RECORD_END,
 };
+
+/* Among the flags of RECORD_FILE_END: what written_since_stamp() says of the file. */
+#define RECORD_WRITTEN (1U << 31)
 
 /* Widens the modes that keep it from reading. It takes `stream_fd`. Only `part` is sent, with
  * the folders above it; "" is all. */

@@ -6,6 +6,15 @@
 #include "boundary/channel/steps.h"
 #include "boundary/channel/tree.h"
 
+/* These get their modes at the end, once they are filled. */
+struct read_only_folders {
+    struct read_only_folder {
+        char *path;
+        mode_t mode;
+    } * items;
+    size_t count, capacity;
+};
+
 static int open_parent(int folder_fd, const char *path)
 {
     AUTO_FREE char *parent = path_parent(path);
@@ -23,7 +32,9 @@ static int make_entry(int folder_fd, const struct read_step *record)
         return mkdirat(parent, name, 0700) < 0 ? -1
                                                : fchmodat(parent, name, (mode & 07777) | 0700, 0);
     if (record->header.kind == RECORD_SYMLINK)
-        return symlinkat(record->second, parent, name);
+        return symlinkat(record->second, parent, name) < 0
+                   ? -1
+                   : stamp_file(parent, name, record->header.number);
     if (record->header.kind == RECORD_HARD_LINK) {
         AUTO_CLOSE int other = open_parent(folder_fd, record->second);
         return other < 0 ? -1 : linkat(other, path_name(record->second), parent, name, 0);
@@ -37,11 +48,10 @@ static int make_entry(int folder_fd, const struct read_step *record)
 static int finish_file(int *file_fd, const struct step_header *header)
 {
     AUTO_CLOSE int fd = take_fd(file_fd);
-    struct timespec times[2] = {
-        { .tv_nsec = UTIME_OMIT },
-        { (time_t)(header->number / 1000000000), (long)(header->number % 1000000000) },
-    };
-    return fchmod(fd, header->flags & 07777) < 0 ? -1 : futimens(fd, times);
+    if (fchmod(fd, header->flags & 07777) < 0 || stamp_file(fd, "", header->number) < 0)
+        return -1;
+    struct timespec long_ago[2] = { { 0 }, { .tv_nsec = UTIME_OMIT } };
+    return header->flags & RECORD_WRITTEN ? futimens(fd, long_ago) : 0;
 }
 
 static int take_record(int folder_fd, int *file_fd, const struct read_step *record)
@@ -71,13 +81,24 @@ int tree_receive(int stream_fd, int folder_fd, struct error *err)
 {
     struct read_step record = { 0 };
     AUTO_CLOSE int file_fd = -1;
+    struct read_only_folders folders = { 0 };
     int result = 0;
     while (result == 0 && record.header.kind != RECORD_END) {
         if (!step_read(stream_fd, &record))
             result = error_set(err, "the workspace did not arrive whole");
         else if (take_record(folder_fd, &file_fd, &record) < 0)
             result = error_errno(err, "take over the workspace");
+        else if (record.header.kind == RECORD_FOLDER && !(record.header.flags & S_IWUSR))
+            *VECTOR_ADD(&folders) =
+                (struct read_only_folder){ xstrdup(record.first), record.header.flags };
     }
+    VECTOR_EACH (folder, &folders) {
+        AUTO_CLOSE int fd = open_beneath(folder_fd, folder->path, O_RDONLY | O_DIRECTORY, 0);
+        if (result == 0 && fchmod(fd, (folder->mode & 07777) | 0500) < 0)
+            result = error_errno(err, "take over the workspace");
+        free(folder->path);
+    }
+    free(folders.items);
     buffer_free(&record.text);
     return result;
 }

@@ -62,6 +62,11 @@ static int send_data(struct sending *sending, int fd)
     return 0;
 }
 
+static uint64_t modified(const struct stat *status)
+{
+    return (uint64_t)status->st_mtim.tv_sec * 1000000000 + (uint64_t)status->st_mtim.tv_nsec;
+}
+
 static int send_file(struct sending *sending, const struct tree_entry *entry)
 {
     const struct stat *status = &entry->status;
@@ -73,7 +78,8 @@ static int send_file(struct sending *sending, const struct tree_entry *entry)
     if (fd < 0 || send_data(sending, fd) < 0)
         return -1;
     file.kind = RECORD_FILE_END;
-    file.number = (uint64_t)status->st_mtim.tv_sec * 1000000000 + (uint64_t)status->st_mtim.tv_nsec;
+    file.flags |= written_since_stamp(status) ? RECORD_WRITTEN : 0;
+    file.number = modified(status);
     feed_step(&sending->feed, file, entry->path, NULL);
     return 0;
 }
@@ -85,7 +91,8 @@ static int send_entry(struct sending *sending, const struct tree_entry *entry)
     const char *second = NULL;
     if (S_ISDIR(mode)) {
         record.kind = RECORD_FOLDER;
-        if ((mode & S_IRWXU) != S_IRWXU && fchmodat(entry->parent_fd, entry->name, S_IRWXU, 0) < 0)
+        if ((mode & 0500) != 0500 &&
+            fchmodat(entry->parent_fd, entry->name, (mode & 07777) | 0500, 0) < 0)
             return -1;
     } else if (S_ISLNK(mode)) {
         ssize_t size = readlinkat(entry->parent_fd, entry->name, sending->block, PATH_MAX);
@@ -93,6 +100,7 @@ static int send_entry(struct sending *sending, const struct tree_entry *entry)
             return -1;
         sending->block[size] = '\0';
         record.kind = RECORD_SYMLINK;
+        record.number = modified(&entry->status);
         second = sending->block;
     } else if (S_ISREG(mode)) {
         if (!(second = earlier_name(sending, entry)))

@@ -20,11 +20,7 @@ int unpack_finish(struct init *init, struct error *err)
     AUTO_CLOSE int fd = take_fd(&init->input_fd);
     AUTO_FREE char *path = init->input_path;
     init->input_path = NULL;
-    struct timespec times[2] = {
-        { .tv_nsec = UTIME_OMIT },
-        { (time_t)(init->input_modified / 1000000000), (long)(init->input_modified % 1000000000) },
-    };
-    return fd >= 0 && futimens(fd, times) < 0 ? failed(path, err) : 0;
+    return fd >= 0 && stamp_file(fd, "", init->input_modified) < 0 ? failed(path, err) : 0;
 }
 
 static int open_parent(const struct init *init, const char *path)
@@ -45,7 +41,8 @@ int step_input_folder(struct init *init, const struct step *step, struct error *
 int step_input_link(struct init *init, const struct step *step, struct error *err)
 {
     AUTO_CLOSE int parent = open_parent(init, step->first);
-    if (parent < 0 || symlinkat(step->second, parent, path_name(step->first)) < 0)
+    if (parent < 0 || symlinkat(step->second, parent, path_name(step->first)) < 0 ||
+        stamp_file(parent, path_name(step->first), step->header.number) < 0)
         return failed(step->first, err);
     return 0;
 }

@@ -6,7 +6,7 @@
 
 #include "base/fd.h"
 #include "gate/autorun.h"
-#include "gate/inspect/inspect.h"
+#include "gate/inspect/edit.h"
 #include "secrets/scanner.h"
 
 /* A larger member that a format needs goes to the spool. */
@@ -33,6 +33,14 @@ static void hand_over(struct inspection *inspection, const struct subject *subje
             formats[i]->inspect(inspection, subject);
 }
 
+static struct secret_scanner *start_scanner(struct inspection *inspection, const char *name)
+{
+    struct secret_scanner *scanner = secret_scanner_new(name);
+    if (inspection->known)
+        secret_scanner_ignore(scanner, credential_is_old, inspection->known);
+    return scanner;
+}
+
 static void report_sighting(struct inspection *inspection, struct secret_scanner *scanner)
 {
     struct secret_sighting seen = secret_scanner_finish(scanner);
@@ -44,7 +52,7 @@ static void report_sighting(struct inspection *inspection, struct secret_scanner
 static bool scan_file(struct inspection *inspection, const struct subject *subject)
 {
     static char block[4 * SUBJECT_HEAD];
-    struct secret_scanner *scanner = secret_scanner_new(subject->name);
+    struct secret_scanner *scanner = start_scanner(inspection, subject->name);
     secret_scanner_add(scanner, subject->head, subject->head_size);
     ssize_t got;
     for (uint64_t at = subject->head_size;
@@ -116,7 +124,7 @@ static void read_member(struct inspection *inspection, const char *name, member_
         name, true, head, (size_t)got, .fd = inspection->spool_fd, .offset = inspection->spooled
     };
     unsigned claimed = claimants(&subject);
-    struct secret_scanner *scanner = secret_scanner_new(name);
+    struct secret_scanner *scanner = start_scanner(inspection, name);
     AUTO_BUFFER struct buffer kept = { 0 };
     while (got >= 0) {
         bool is_last = (size_t)got < SUBJECT_HEAD;

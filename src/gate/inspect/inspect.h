@@ -36,10 +36,11 @@ bool subject_has(const struct subject *subject, size_t offset, const char *magic
 
 struct inspection {
     struct inspect_reply reply;
-    struct budget budget; /* what is left, as this file is inflated */
-    unsigned depth;       /* archives around the subject */
-    struct buffer where;  /* "inner.zip: a.html: ", which goes before each detail */
-    int original_fd;      /* what the file was before the job, or -1 */
+    struct budget budget;        /* what is left, as this file is inflated */
+    unsigned depth;              /* archives around the subject */
+    struct buffer where;         /* "inner.zip: a.html: ", which goes before each detail */
+    int original_fd;             /* what the file was before the job, or -1 */
+    struct known_dangers *known; /* what its original had already; or NULL */
     int spool_fd;
     uint64_t spooled;
     uint64_t unreported; /* bytes since the latest heartbeat */

@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "gate/inspect/inspect.h"
+#include "gate/inspect/edit.h"
 #include "secrets/secrets.h"
 
 #define LONGEST_PLACE 120
@@ -15,6 +15,8 @@ void inspection_find(struct inspection *inspection, enum finding_kind kind, cons
     va_start(arguments, format);
     AUTO_FREE char *text = xvformat(format, arguments);
     va_end(arguments);
+    if (kind == FINDING_ACTIVE && construct_is_old(inspection, text))
+        return;
     /* Masked first: a credential that has been cut short is no longer recognised. */
     AUTO_FREE char *where = secret_mask(buffer_text(&inspection->where));
     AUTO_FREE char *detail = secret_mask(text);

@@ -2,6 +2,7 @@ inspect_sources = files(
   'archive_claim.c',
   'compound.c',
   'css.c',
+  'edit.c',
   'formats.c',
   'html.c',
   'html_survey.c',

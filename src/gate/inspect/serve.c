@@ -2,13 +2,14 @@
 
 #include <malloc.h>
 #include <stddef.h>
+#include <string.h>
 #include <sys/param.h>
 
 #include "base/fd.h"
 #include "base/message.h"
 #include "base/units.h"
 #include "confine/helper.h"
-#include "gate/inspect/inspect.h"
+#include "gate/inspect/edit.h"
 
 /* What it may allocate. With its libraries and the supervisor, that stays under 256M. */
 #define MOST_MEMORY (208 * MIB)
@@ -27,9 +28,13 @@ static void carry_out(struct inspection *inspection, const struct inspect_reques
                       const struct message_fds *fds)
 {
     struct subject archive;
-    if (request->kind != REQUEST_UNPACK)
-        inspect_file(inspection, request->path, fds->fds[0]);
-    else if (subject_open(&archive, request->path, fds->fds[0]))
+    const char *path = request->paths;
+    if (request->kind == REQUEST_INSPECT)
+        inspect_file(inspection, path, fds->fds[0]);
+    else if (request->kind == REQUEST_COMPARE)
+        inspect_edit(inspection, &(struct edit){ path, path + strlen(path) + 1, fds->fds[0],
+                                                 fds->fds[1], request->same_bytes });
+    else if (subject_open(&archive, path, fds->fds[0]))
         unpack_with_libarchive(inspection, &archive, fds->fds[1]);
     else
         inspection_find(inspection, FINDING_UNINSPECTED, "it cannot be read");
@@ -41,7 +46,7 @@ static int answer(struct budget *budget, const struct inspect_request *request,
     struct inspection inspection = {
         .reply = { .kind = REPLY_DONE },
         .budget = *budget,
-        .original_fd = request->kind == REQUEST_COMPARE ? fds->fds[1] : -1,
+        .original_fd = -1,
         .spool_fd = INSPECTOR_SPOOL_FD,
         .heartbeat = heartbeat,
     };

@@ -70,20 +70,7 @@ static void tell_limits(const struct keeper *keeper, struct caller *caller)
 /* What was put is an input like the first ones: no output unless it changes. */
 static void note_inputs(struct keeper *keeper, struct caller *caller)
 {
-    struct manifest *known = &keeper->job.inputs, *added = &caller->details.inputs;
-    manifest_sort(added);
-    size_t kept = 0;
-    VECTOR_EACH (entry, known) {
-        if (manifest_find(added, entry->path))
-            free(entry->path);
-        else
-            known->items[kept++] = *entry;
-    }
-    known->count = kept;
-    VECTOR_EACH (entry, added)
-        *VECTOR_ADD(known) = *entry;
-    added->count = 0;
-    manifest_sort(known);
+    manifest_merge(&keeper->job.inputs, &caller->details.inputs);
     caller_answer(caller, answer_new(0));
 }
 

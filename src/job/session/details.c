@@ -1,6 +1,5 @@
 /* Reading a request's details. */
 #include <errno.h>
-#include <limits.h>
 #include <string.h>
 
 #include "base/fd.h"
@@ -42,7 +41,7 @@ static bool take_structured(struct details *details, const struct read_step *ste
     struct manifest_entry *entry = VECTOR_ADD(&details->inputs);
     memcpy(entry, step->second, sizeof(*entry));
     entry->path = xstrdup(step->first);
-    entry->input = UINT_MAX;
+    entry->input = INPUT_PUT;
     return true;
 }
 

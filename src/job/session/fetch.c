@@ -6,18 +6,25 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "formats/json_text.h"
+#include "job/outputs.h"
 #include "job/session/keeper.h"
 #include "job/steps.h"
 #include "secrets/secrets.h"
 
-/* What is asked for by name leaves even if it has not changed. */
+/* Only the gate's thread adds to them, and there is one at a time. */
+static struct strings notices;
+
+static void keep_notice(void *context, const char *text)
+{
+    strings_add(context, text);
+}
+
+static const struct notifier notifier = { keep_notice, &notices };
+
 static void *pass_gate(void *context)
 {
     struct fetch *fetch = context;
-    struct gate_order listing = fetch->order;
-    if (listing.part)
-        listing.inputs = NULL;
-    if (gate_collect(&listing, &fetch->result, &fetch->failure) == 0)
+    if (gate_collect(&fetch->order, &fetch->result, &fetch->failure) == 0)
         gate_release(&fetch->order, &fetch->result, &fetch->failure);
     eventfd_write(fetch->done_fd, 1);
     return NULL;
@@ -61,8 +68,6 @@ static void end(struct keeper *keeper, struct fetch *fetch)
     keeper->job.boundary->kind->thaw(keeper->job.boundary);
     VECTOR_EACH (caller, &keeper->callers)
         (*caller)->call.deadline += clock_steady_ms() - fetch->began_ms;
-    VECTOR_EACH (input, &keeper->job.inputs)
-        input->survived = false;
     gate_result_free(&fetch->result);
     fetch->caller = NULL;
 }
@@ -78,14 +83,19 @@ int fetch_start(struct keeper *keeper, struct caller *caller, struct error *err)
     *fetch = (struct fetch){ .caller = caller,
                              .done_fd = -1,
                              .began_ms = clock_steady_ms(),
-                             .order = job_gate_order(&keeper->job) };
+                             .order = job_make_gate_order(&keeper->job, details->destination) };
     struct gate_order *order = &fetch->order;
     order->source = SOURCE_FOLDER;
     order->part = *details->path ? details->path : NULL;
     order->rules = &details->rules;
-    order->destination = details->destination;
-    order->destination_fd = order->cancel_fd = -1;
-    order->job_id = NULL;
+    order->cancel_fd = -1;
+    order->held = HELD_STAYS_IN_SOURCE;
+    order->notifier = &notifier;
+    /* One path is a release like any other, also into the folder that it came from. */
+    if (order->part) {
+        order->in_place = false;
+        order->way = WAY_FILE_BY_FILE;
+    }
     if (begin(keeper, fetch, err) == 0)
         return 0;
     end(keeper, fetch);
@@ -123,10 +133,16 @@ void fetch_finish(struct keeper *keeper)
                   fetch->order.part);
     bool failed = *fetch->failure.text || gate_failed_any(result);
     json_t *answer = answer_new(failed ? STATUS_FAILED : gate_held_any(result) ? STATUS_HELD : 0);
+    VECTOR_EACH (notice, &notices)
+        answer_add_notice(answer, *notice);
+    strings_free(&notices);
     gate_summarize(result, &(struct notifier){ answer_add_notice, answer });
     if (*fetch->failure.text)
         answer_add_notice(answer, fetch->failure.text);
     json_object_set_new(answer, "outputs", outputs_json(&result->outputs));
+    int own_input = job_own_input(keeper->job.order.plan, result->destination);
+    if (own_input >= 0)
+        gate_note_released(&keeper->job.inputs, (unsigned)own_input, result);
     note_fetch(keeper, fetch, json_object_get(answer, "outputs"));
     end(keeper, fetch);
     caller_answer(caller, answer);

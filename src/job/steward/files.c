@@ -21,18 +21,14 @@ struct arrival {
     uint64_t modified_ns;
 };
 
+/* The times are set last, since the gate takes a later change for a write of the job's. */
 static int place(struct arrival *arrival)
 {
-    AUTO_CLOSE int file = take_fd(&arrival->file_fd);
-    uint64_t modified = arrival->modified_ns;
-    struct timespec times[2] = {
-        { .tv_nsec = UTIME_OMIT },
-        { (time_t)(modified / 1000000000), (long)(modified % 1000000000) },
-    };
-    if (file >= 0 && futimens(file, times) < 0)
+    const char *name = path_name(arrival->path);
+    close_fd(&arrival->file_fd);
+    if (renameat(arrival->folder_fd, arrival->draft, arrival->folder_fd, name) < 0)
         return -1;
-    return renameat(arrival->folder_fd, arrival->draft, arrival->folder_fd,
-                    path_name(arrival->path));
+    return stamp_file(arrival->folder_fd, name, arrival->modified_ns);
 }
 
 static int begin_entry(struct arrival *arrival, const struct read_step *step)

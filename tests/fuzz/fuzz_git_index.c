@@ -1,0 +1,18 @@
+/* A git index that a job wrote. */
+#include <string.h>
+
+#include "base/memory.h"
+#include "fuzz.h"
+#include "gate/changes/git_index.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct digest first, second;
+    if (!git_index_digest(data, size, &first) || size < 100 || !data[11])
+        return 0;
+    /* The first entry starts with the time of its file, which is no part of what is staged. */
+    AUTO_FREE uint8_t *touched = memcpy(xcalloc(size, 1), data, size);
+    touched[12]++;
+    REQUIRE(git_index_digest(touched, size, &second) && digest_equal(&first, &second));
+    return 0;
+}
