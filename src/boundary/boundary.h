@@ -30,6 +30,7 @@ struct hosting {
      * its state, and no filter, Landlock rules or masks over /proc. */
     bool nests;
     bool uses_kvm;
+    uint64_t job_memory; /* the limit of the engine's own job */
 };
 
 struct boundary_order {

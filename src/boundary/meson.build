@@ -34,12 +34,14 @@ sources += files(
   'native/native.c',
   'native/proof.c',
   'native/root_mount.c',
+  'native/view.c',
   'sockets.c',
 )
 
 subdir('vm')
 
 init_sources = files(
+  'init/answer.c',
   'init/gateway.c',
   'init/graft.c',
   'init/launch.c',

@@ -15,7 +15,15 @@
 /* Where an outer sandbox has an engine's own files, and what that may write. */
 #define ENGINE_FOLDER "/.cordon"
 #define ENGINE_STATE ENGINE_FOLDER "/state"
+#define ENGINE_PROC ENGINE_FOLDER "/proc"
 #define RESOLVER_ADDRESS 0x7f000035 /* 127.0.0.53 */
+
+/* The root is built in a mount over this folder of the host, which every Linux has and no grant
+ * can name. It is detached with the host's tree. */
+#define STAGE "/proc/fs"
+/* Holds the files that cover the kernel's own about the machine. It is no part of the job's disk.
+ */
+#define VIEW_FOLDER STAGE "/view"
 
 /* Init's descriptors, after the job's stdin, stdout and stderr. */
 #define INIT_CONTROL_FD 3
@@ -32,7 +40,7 @@ enum step_kind {
     STEP_WRITABLE,       /* first: path; second: its folder in the scratch; flags: mode */
     STEP_SERVE,          /* first: path; second: source; number: inode; flags: enum serve_flags */
     STEP_IMAGE,          /* second: its root; number and flags: as for STEP_SERVE */
-    STEP_KERNEL_FOLDERS, /* /proc and /dev/pts */
+    STEP_KERNEL_FOLDERS, /* /proc and /dev/pts; first: a place for a second /proc, or nothing */
     STEP_ENTER_ROOT,     /* flags: whether an engine that nests will mount it again */
     STEP_ENTER_NETWORK,
     STEP_DOOR,    /* first: a granted address; flags: whether it stands for its /16; number: port */
@@ -44,7 +52,9 @@ enum step_kind {
     STEP_INPUT_DATA,   /* second: the next bytes of that file */
     STEP_HOST_ENGINE,  /* flags: whether it nests; two descriptors wait on the control socket */
     STEP_RLIMIT,       /* flags: resource; number: value */
-    STEP_PIN_CPU,      /* number: one more CPU that the job is kept to */
+    STEP_CPU,          /* number: one more of the job's CPUs, if it has fewer than the machine */
+    STEP_PIN,          /* keeps the job to those */
+    STEP_ANSWER_CALLS, /* has init tell the job of those, and of the memory in /proc/meminfo */
     STEP_TERMINAL,     /* flags: a bit for each of stdin, stdout and stderr that is the pty */
     STEP_VARIABLE,     /* first: NAME=VALUE */
     STEP_ARGUMENT,     /* first: one word of the command */
@@ -100,6 +110,7 @@ enum report_kind {
 enum ready_fd {
     READY_SCRATCH,
     READY_PROC,
+    READY_VIEW,
     READY_SEGMENTS, /* /proc/sysvipc/shm, which shows the IPC namespace of whoever opened it */
     READY_RESOLVER,
     READY_NETWORK_NAMESPACE,

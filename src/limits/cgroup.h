@@ -13,7 +13,7 @@
 struct cgroups;
 
 struct cgroup_usage {
-    uint64_t cpu_ms, peak_memory;
+    uint64_t cpu_ms, peak_memory, anonymous_memory;
     uint64_t memory_kills; /* processes that were killed at the job's own limit */
     bool cpu_known, peak_known;
     bool hit[LIMIT_COUNT]; /* pids: a fork failed; cpus: throttled */
@@ -45,7 +45,7 @@ int cgroups_attach(struct cgroups *groups, pid_t init, struct error *err);
 int cgroups_open_tasks(const struct cgroups *groups, int fds[CGROUP_MOST_HIERARCHIES],
                        struct error *err);
 
-/* What is needed while the job runs: CPU time, and the kills at the memory limit. */
+/* What is needed while the job runs: CPU time, memory in use, and the kills at its limit. */
 int cgroups_sample(const struct cgroups *groups, struct cgroup_usage *usage, struct error *err);
 /* All of the usage, once the job has ended. */
 int cgroups_measure(const struct cgroups *groups, struct cgroup_usage *usage, struct error *err);

@@ -11,6 +11,7 @@
 /* What differs between v1 and v2. Each is called only if the job has the cgroup in question. */
 struct cgroup_version {
     const char *name;
+    const char *anonymous_field; /* of memory.stat */
     int (*cap_memory)(const struct cgroup *group, uint64_t bytes, struct error *err);
     int (*cap_cpus)(const struct cgroup *group, uint64_t quota_us, struct error *err);
     int (*read_cpu_ms)(const struct cgroup *group, uint64_t *cpu_ms, struct error *err);

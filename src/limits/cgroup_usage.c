@@ -3,7 +3,8 @@
 #include "limits/cgroup_parts.h"
 #include "limits/cgroup_text.h"
 
-int cgroups_sample(const struct cgroups *groups, struct cgroup_usage *usage, struct error *err)
+static int read_counters(const struct cgroups *groups, struct cgroup_usage *usage,
+                         struct error *err)
 {
     const struct cgroup *clock = groups->enforcing[LIMIT_CPU_TIME];
     const struct cgroup *memory = groups->enforcing[LIMIT_MEMORY];
@@ -14,6 +15,17 @@ int cgroups_sample(const struct cgroups *groups, struct cgroup_usage *usage, str
         return 0;
     return groups->version->read_memory_kills(memory, groups->limits.of[LIMIT_MEMORY],
                                               &usage->memory_kills, err);
+}
+
+int cgroups_sample(const struct cgroups *groups, struct cgroup_usage *usage, struct error *err)
+{
+    const struct cgroup *memory = groups->enforcing[LIMIT_MEMORY];
+    struct cgroup_page kinds;
+    if (memory && cgroup_get(memory, "memory.stat", &kinds, err) < 0)
+        return -1;
+    if (memory)
+        usage->anonymous_memory = cgroup_field(kinds.text, groups->version->anonymous_field);
+    return read_counters(groups, usage, err);
 }
 
 static int read_pids_hit(const struct cgroup *group, uint64_t pids, bool *hit, struct error *err)
@@ -41,7 +53,7 @@ int cgroups_measure(const struct cgroups *groups, struct cgroup_usage *usage, st
 {
     const struct cgroup *memory = groups->enforcing[LIMIT_MEMORY];
     const struct cgroup *pids = groups->enforcing[LIMIT_PIDS];
-    if (cgroups_sample(groups, usage, err) < 0)
+    if (read_counters(groups, usage, err) < 0)
         return -1;
     if (memory)
         usage->peak_known = groups->version->read_peak(memory, &usage->peak_memory);

@@ -110,6 +110,7 @@ static int read_memory_kills(const struct cgroup *group, uint64_t bytes, uint64_
 
 const struct cgroup_version cgroup_v1 = {
     .name = "cgroup-v1",
+    .anonymous_field = "rss",
     .cap_memory = cap_memory,
     .cap_cpus = cap_cpus,
     .read_cpu_ms = read_cpu_ms,

@@ -83,6 +83,7 @@ int cgroups_freeze(const struct cgroups *groups, bool frozen, struct error *err)
 
 const struct cgroup_version cgroup_v2 = {
     .name = "cgroup-v2",
+    .anonymous_field = "anon",
     .cap_memory = cap_memory,
     .cap_cpus = cap_cpus,
     .read_cpu_ms = read_cpu_ms,

@@ -70,6 +70,7 @@ int bridged_open_outer(struct bridged *bridged, struct error *err)
         return -1;
     bridged->hosting.nests = bridged->engine->sees_outer;
     bridged->hosting.uses_kvm = launch->uses_kvm;
+    bridged->hosting.job_memory = order.plan->limits.of[LIMIT_MEMORY];
     order.plan = outer;
     order.hosting = &bridged->hosting;
     order.image = bridged->engine->sees_outer ? order.image : NULL;

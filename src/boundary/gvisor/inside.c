@@ -157,7 +157,8 @@ static int hold_to_memory_limit(struct inside *inside, uint64_t files, struct er
     return 0;
 }
 
-/* sysinfo() is quick, but counts pages for a while after they are freed. */
+/* sysinfo() is quick, but counts pages for a while after they are freed, and stops counting at the
+ * limit. */
 static int inside_sample(struct boundary *boundary, struct error *err)
 {
     const struct sysinfo *idle = &inside_of(boundary)->idle;
@@ -173,7 +174,7 @@ static int inside_sample(struct boundary *boundary, struct error *err)
     usage->hit[LIMIT_PIDS] |= tasks > 1 && tasks >= limits[LIMIT_PIDS];
     bool has_commands = boundary->order.plan->for_session && tasks > 1;
     boundary->sample_every_ms = has_commands ? SAMPLE_COMMANDS_MS : SAMPLE_MS;
-    if (memory >= limits[LIMIT_MEMORY])
+    if (memory >= limits[LIMIT_MEMORY] || !now.freeram)
         return hold_to_memory_limit(inside_of(boundary), stored, err);
     usage->peak_memory = MAX(usage->peak_memory, memory - MIN(memory, memory_in_use(idle)));
     return 0;

@@ -24,7 +24,7 @@ struct door {
 };
 
 struct init {
-    int scratch_fd, workspace_fd, proc_fd, network_fd;
+    int scratch_fd, workspace_fd, proc_fd, view_fd, network_fd;
     pthread_t network_maker;
     struct error network_error;
     bool one_thread, low_ports_open;
@@ -40,6 +40,8 @@ struct init {
 
     rlim_t rlimits[RLIM_NLIMITS]; /* 0 leaves one as it is */
     cpu_set_t cpus;
+    bool is_pinned, answers_calls;
+    int questions_fd; /* seccomp's listener, or -1 */
     unsigned terminal_streams;
     struct message_fds engine_fds; /* the command's descriptors after stderr */
     bool engine_nests;
@@ -53,9 +55,6 @@ step_handler step_scratch, step_folder, step_symlink, step_text, step_bind, step
     step_kernel_folders, step_enter_root;
 /* The same folder, empty, for whoever needs one while the root is built. */
 #define EMPTY_FOLDER STAGE "/empty"
-/* The root is built in a mount over this folder of the host, which every Linux has and no grant
- * can name. It is detached with the host's tree. */
-#define STAGE "/proc/fs"
 
 /* serve.c */
 step_handler step_serve;
@@ -80,8 +79,15 @@ step_handler step_input_folder, step_input_link, step_input_file, step_input_dat
 int unpack_finish(struct init *init, struct error *err);
 
 /* launch.c */
-step_handler step_host_engine, step_rlimit, step_pin_cpu, step_terminal, step_variable,
+step_handler step_host_engine, step_rlimit, step_cpu, step_pin, step_terminal, step_variable,
     step_argument, step_start;
+
+/* answer.c */
+step_handler step_answer_calls;
+/* Needs no_new_privs. */
+int answer_begin(struct init *init, struct error *err);
+/* When `questions_fd` is readable. False if init can no longer answer. */
+bool answer_call(const struct init *init);
 
 /* watch.c: returns when the command has ended, the deadline has passed or the lifeline is cut. */
 void watch_job(const struct init *init, pid_t job, int children_fd, uint64_t deadline_ms);

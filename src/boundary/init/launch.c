@@ -26,10 +26,18 @@ int step_rlimit(struct init *init, const struct step *step, struct error *err)
     return 0;
 }
 
-int step_pin_cpu(struct init *init, const struct step *step, struct error *err)
+int step_cpu(struct init *init, const struct step *step, struct error *err)
 {
     (void)err;
     CPU_SET(step->header.number, &init->cpus);
+    return 0;
+}
+
+int step_pin(struct init *init, const struct step *step, struct error *err)
+{
+    (void)step;
+    (void)err;
+    init->is_pinned = CPU_COUNT(&init->cpus) > 0;
     return 0;
 }
 
@@ -81,7 +89,7 @@ static int apply_limits(const struct init *init, struct error *err)
         if (setrlimit(resource, &limit) < 0)
             return error_errno(err, "set resource limit %d", resource);
     }
-    if (CPU_COUNT(&init->cpus) && sched_setaffinity(0, sizeof(init->cpus), &init->cpus) < 0)
+    if (init->is_pinned && sched_setaffinity(0, sizeof(init->cpus), &init->cpus) < 0)
         return error_errno(err, "keep the job to its CPUs");
     return give_up_priority(err);
 }
@@ -122,6 +130,7 @@ static int gather_descriptors(const struct init *init, struct message_fds *ready
     *ready = (struct message_fds){ .count = READY_TERMINAL };
     ready->fds[READY_SCRATCH] = init->scratch_fd;
     ready->fds[READY_PROC] = init->proc_fd;
+    ready->fds[READY_VIEW] = init->view_fd;
     ready->fds[READY_RESOLVER] = init->resolver_fd;
     ready->fds[READY_NETWORK_NAMESPACE] = init->network_fd;
     if ((ready->fds[READY_SEGMENTS] = open("/proc/sysvipc/shm", O_RDONLY | O_CLOEXEC)) < 0 ||
@@ -137,10 +146,10 @@ static int confine_and_report(struct init *init, const char *workdir, struct err
 {
     struct message_fds ready;
     int landlock = init->engine_nests ? 0 : landlock_version();
-    const struct filter *filter = CPU_COUNT(&init->cpus) ? &filter_pinned_job : &filter_job;
+    const struct filter *filter = init->is_pinned ? &filter_pinned_job : &filter_job;
     if (gather_descriptors(init, &ready, err) < 0 || apply_limits(init, err) < 0 ||
         privileges_drop(err) < 0 || (landlock && build_second_wall(init, landlock, err) < 0) ||
-        (!init->engine_nests && filter_install(filter, err) < 0))
+        (!init->engine_nests && filter_install(filter, err) < 0) || answer_begin(init, err) < 0)
         return -1;
     /* Beside the lifeline: this needs no help from init, which the job can slow down. */
     if (prctl(PR_SET_PDEATHSIG, (unsigned long)SIGKILL, 0UL, 0UL, 0UL) < 0)

@@ -20,6 +20,10 @@ int step_scratch(struct init *init, const struct step *step, struct error *err)
         (init->scratch_fd = open(STAGE, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0 ||
         mkdirat(init->scratch_fd, "empty", 0555) < 0 || mkdirat(init->scratch_fd, "root", 0755) < 0)
         return error_errno(err, "make the job's writable layer");
+    if (mkdir(VIEW_FOLDER, 0755) < 0 ||
+        mount("view", VIEW_FOLDER, "tmpfs", PLAIN, "mode=0755") < 0 ||
+        (init->view_fd = open(VIEW_FOLDER, O_PATH | O_DIRECTORY | O_CLOEXEC)) < 0)
+        return error_errno(err, "make the job's view of the machine");
     if (mount("root", STAGE "/root", "tmpfs", PLAIN, "mode=0755") < 0 || chdir(STAGE "/root") < 0)
         return error_errno(err, "make the job's root");
     return 0;
@@ -77,7 +81,6 @@ int step_writable(struct init *init, const struct step *step, struct error *err)
 
 int step_kernel_folders(struct init *init, const struct step *step, struct error *err)
 {
-    (void)step;
     if (mkdir("proc", 0555) < 0 || mount("proc", "proc", "proc", PLAIN | MS_NOEXEC, NULL) < 0) {
         error_errno(err, "mount a private /proc");
         if (err->code == EPERM)
@@ -85,6 +88,11 @@ int step_kernel_folders(struct init *init, const struct step *step, struct error
                               "--security-opt systempaths=unconfined");
         return -1;
     }
+    if (*step->first &&
+        (mkdir(step->first, 0555) < 0 || mount("proc", step->first, NULL, MS_BIND, NULL) < 0))
+        return error_errno(err, "mount a second /proc");
+    if (*step->first)
+        strings_add(&init->writable, step->first);
     if ((init->proc_fd = open("proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
         return error_errno(err, "open the job's /proc");
     if (mkdir("dev/pts", 0755) < 0 || mount("devpts", "dev/pts", "devpts", MS_NOSUID | MS_NOEXEC,

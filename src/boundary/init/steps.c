@@ -28,7 +28,9 @@ static step_handler *const handlers[STEP_KIND_COUNT] = {
     [STEP_INPUT_DATA] = step_input_data,
     [STEP_HOST_ENGINE] = step_host_engine,
     [STEP_RLIMIT] = step_rlimit,
-    [STEP_PIN_CPU] = step_pin_cpu,
+    [STEP_CPU] = step_cpu,
+    [STEP_PIN] = step_pin,
+    [STEP_ANSWER_CALLS] = step_answer_calls,
     [STEP_TERMINAL] = step_terminal,
     [STEP_VARIABLE] = step_variable,
     [STEP_ARGUMENT] = step_argument,
@@ -75,7 +77,12 @@ static int follow_steps(bool one_thread, struct error *err)
 {
     static struct reader reader;
     static struct init init = {
-        .network_fd = -1, .scratch_fd = -1, .workspace_fd = -1, .proc_fd = -1, .input_fd = -1
+        .network_fd = -1,
+        .scratch_fd = -1,
+        .workspace_fd = -1,
+        .proc_fd = -1,
+        .input_fd = -1,
+        .questions_fd = -1,
     };
     struct step step;
     init.one_thread = one_thread;

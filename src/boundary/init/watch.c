@@ -60,12 +60,14 @@ static bool obey(pid_t job)
 
 void watch_job(const struct init *init, pid_t job, int children_fd, uint64_t deadline_ms)
 {
-    struct pollfd waits[] = { { INIT_CONTROL_FD, POLLIN, 0 }, { children_fd, POLLIN, 0 } };
+    struct pollfd waits[] = { { INIT_CONTROL_FD, POLLIN, 0 },
+                              { children_fd, POLLIN, 0 },
+                              { init->questions_fd, POLLIN, 0 } };
     uint64_t now = clock_steady_ms(), end = now + deadline_ms;
     for (; now < end; now = clock_steady_ms()) {
         struct signalfd_siginfo info;
         if (poll(waits, ARRAY_LEN(waits), (int)MIN(end - now, INT_MAX)) < 0 ||
-            (waits[0].revents && !obey(job)) ||
+            (waits[0].revents && !obey(job)) || (waits[2].revents && !answer_call(init)) ||
             (waits[1].revents && (read(children_fd, &info, sizeof(info)) < 0 || reap(init, job))))
             return;
     }

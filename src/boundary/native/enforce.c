@@ -1,5 +1,4 @@
 /* Which mechanism holds each limit, and reading what the job has used. */
-#include <sched.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/time.h>
@@ -88,24 +87,6 @@ static void feed_rlimit(struct native *native, unsigned resource, uint64_t value
               NULL, NULL);
 }
 
-/* Each job starts at another CPU, so that jobs spread over the machine. */
-static void feed_cpus(struct native *native)
-{
-    cpu_set_t allowed;
-    uint64_t wanted = howmany(limits_of(native)[LIMIT_CPUS], 1000);
-    if (wanted >= (uint64_t)sysconf(_SC_NPROCESSORS_ONLN))
-        return;
-    if (sched_getaffinity(0, sizeof(allowed), &allowed) < 0) {
-        CPU_ZERO(&allowed);
-        CPU_SET(0, &allowed);
-    }
-    uint64_t count = (uint64_t)CPU_COUNT(&allowed), turn = (uint64_t)native->init_pid;
-    for (unsigned cpu = 0; cpu < CPU_SETSIZE; cpu++)
-        if (CPU_ISSET(cpu, &allowed) && turn++ % count < wanted)
-            feed_step(&native->boundary.feed, (struct step_header){ STEP_PIN_CPU, 0, cpu, 0, 0 },
-                      NULL, NULL);
-}
-
 void native_feed_limits(struct native *native)
 {
     const uint64_t *limits = limits_of(native);
@@ -118,7 +99,7 @@ void native_feed_limits(struct native *native)
     if (!has_cgroup(native, LIMIT_CPU_TIME))
         feed_rlimit(native, RLIMIT_CPU, howmany(limits[LIMIT_CPU_TIME], 1000) + 1);
     if (!has_cgroup(native, LIMIT_CPUS))
-        feed_cpus(native);
+        feed_text(&native->boundary.feed, STEP_PIN, NULL, NULL);
 }
 
 /* Returns the bytes that the job's files take. */
@@ -158,6 +139,7 @@ static void hold_to_memory_limit(struct native *native, struct watchdog_sample *
     struct boundary_usage *usage = &native->boundary.usage;
     uint64_t memory = limits_of(native)[LIMIT_MEMORY];
     usage->peak_memory = MAX(usage->peak_memory, seen->memory);
+    native->view.memory_in_use = seen->memory;
     if (seen->memory <= memory)
         return;
     uint64_t kills = native->boundary.order.plan->for_session
@@ -195,10 +177,13 @@ int native_sample(struct boundary *boundary, struct error *err)
         return -1;
     note_cgroups(native, &seen);
     uint64_t files = sample_scratch(native);
-    if (has_cgroup(native, LIMIT_MEMORY) && has_cgroup(native, LIMIT_CPU_TIME) &&
-        has_cgroup(native, LIMIT_PIDS))
-        return 0;
-    return sample_by_watchdog(native, files, err);
+    native->view.memory_in_use = seen.anonymous_memory + files;
+    bool needs_watchdog = !has_cgroup(native, LIMIT_MEMORY) ||
+                          !has_cgroup(native, LIMIT_CPU_TIME) || !has_cgroup(native, LIMIT_PIDS);
+    if (needs_watchdog && sample_by_watchdog(native, files, err) < 0)
+        return -1;
+    native_refresh_view(native, files);
+    return 0;
 }
 
 static enum tree_step find_full_file(void *context, const struct tree_entry *entry,

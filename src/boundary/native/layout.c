@@ -76,17 +76,19 @@ static void lay_out_skeleton(struct native *native)
         feed_text(feed, STEP_SYMLINK, links[i][0], links[i][1]);
     for (const struct writable_folder *folder = writable_folders; folder->path; folder++)
         add_writable(native, folder);
-    feed_text(feed, STEP_KERNEL_FOLDERS, NULL, NULL);
-    note_mount(native, "/proc", true, "proc");
     const struct hosting *hosting = native->boundary.order.hosting;
+    bool nests = hosting && hosting->nests;
     if (hosting && hosting->uses_kvm)
         bind_path(feed, BIND_FILE, "dev/kvm", KVM_DEVICE);
-    if (hosting && hosting->nests) {
+    if (nests) {
         feed_text(feed, STEP_FOLDER, &ENGINE_FOLDER[1], NULL);
         add_writable(native, &(struct writable_folder){ ENGINE_STATE, "engine", 0700 });
     }
-    /* With a part covered, the kernel would let no other /proc be mounted. */
-    for (size_t i = 0; i < ARRAY_LEN(masked) && !(hosting && hosting->nests); i++)
+    /* The kernel lets an engine mount a /proc of its own only if it has one with no part covered.
+     */
+    feed_text(feed, STEP_KERNEL_FOLDERS, nests ? &ENGINE_PROC[1] : NULL, NULL);
+    note_mount(native, "/proc", true, "proc");
+    for (size_t i = 0; i < ARRAY_LEN(masked) && !nests; i++)
         bind_path(feed, BIND_OVER, masked[i], "/dev/null");
     /* Numerical libraries read the processor's layout here. */
     static const char processors[] = "/sys/devices/system/cpu";
@@ -170,6 +172,8 @@ int native_lay_out(struct native *native, struct error *err)
     VECTOR_EACH (grant, &plan->mounts)
         if (serve_grant(native, grant, err) < 0)
             return -1;
+    if (native_lay_out_view(native, err) < 0)
+        return -1;
     const struct hosting *hosting = native->boundary.order.hosting;
     feed_step(feed,
               (struct step_header){ .kind = STEP_ENTER_ROOT, .flags = hosting && hosting->nests },

@@ -35,7 +35,7 @@ static struct boundary *native_open(const struct boundary_order *order, struct e
     native->host_mounts = mounts;
     mounts = (struct mount_table){ 0 };
     native->cgroups = cgroups;
-    native->segments_fd = -1;
+    native->segments_fd = native->view.folder_fd = -1;
     native->init_pidfd = native->scratch_fd = native->proc_fd = native->network_fd = -1;
     native_choose_enforcers(native);
     return &native->boundary;
@@ -152,6 +152,7 @@ static int await_ready(struct native *native, struct error *err)
         (struct gateway_fd){ GATEWAY_RESOLVER, ready.fds[READY_RESOLVER] };
     native->scratch_fd = ready.fds[READY_SCRATCH];
     native->proc_fd = ready.fds[READY_PROC];
+    native->view.folder_fd = ready.fds[READY_VIEW];
     native->segments_fd = ready.fds[READY_SEGMENTS];
     native->network_fd = ready.fds[READY_NETWORK_NAMESPACE];
     boundary->terminal_fd = native->streams.terminal ? ready.fds[READY_TERMINAL] : -1;
@@ -283,8 +284,9 @@ static int native_open_workspace(struct boundary *boundary, struct error *err)
 static void native_free(struct boundary *boundary)
 {
     struct native *native = native_of(boundary);
-    int *fds[] = { &native->init_pidfd, &native->scratch_fd, &native->proc_fd,
-                   &native->network_fd, &boundary->event_fd, &native->segments_fd };
+    int *fds[] = { &native->init_pidfd,    &native->scratch_fd, &native->proc_fd,
+                   &native->network_fd,    &boundary->event_fd, &native->segments_fd,
+                   &native->view.folder_fd };
     for (size_t i = 0; i < ARRAY_LEN(fds); i++)
         close_fd(fds[i]);
     feed_close(&boundary->feed);

@@ -1,6 +1,7 @@
 /* The native boundary: namespaces, seccomp and Landlock on the host's own kernel. */
 #pragma once
 
+#include <sched.h>
 #include <sys/resource.h>
 
 #include "base/message.h"
@@ -13,9 +14,17 @@ extern const struct boundary_kind native_boundary;
 /* The rest is shared by the files of this folder. */
 
 /* Folders that the scratch file system holds before any input: they are not the job's inodes. */
-#define SCRATCH_OWN_INODES 8
+#define SCRATCH_OWN_INODES 9
 /* The same for runsc's state: a folder and two files. */
 #define ENGINE_OWN_INODES 3
+
+/* The machine as the job is shown it. */
+struct view {
+    int folder_fd;
+    uint64_t memory, memory_in_use;
+    cpu_set_t cpus; /* empty if the job may use as many as there are */
+    uint64_t boot_time, busy_ticks, idle_ticks;
+};
 
 struct native {
     struct boundary boundary;
@@ -30,6 +39,7 @@ struct native {
     struct boundary_streams streams;
     int scratch_fd, proc_fd, network_fd, segments_fd;
     struct namespace_mark network_mark, mount_mark;
+    struct view view;
     size_t first_served;    /* in facts.mounts: /usr, then each STEP_SERVE after it */
     uint64_t cpu_before_ms; /* spent on copying the inputs */
 };
@@ -54,6 +64,10 @@ int native_lay_out_image(struct native *native, struct error *err);
  * can read, and says so in `step`. */
 int native_hand_mount(struct native *native, const struct path_grant *grant,
                       struct step_header *step, struct error *err);
+
+/* view.c: the first also chooses the job's CPUs. `files` is the bytes that the job's files take. */
+int native_lay_out_view(struct native *native, struct error *err);
+void native_refresh_view(struct native *native, uint64_t files);
 
 /* enforce.c */
 void native_choose_enforcers(struct native *native);

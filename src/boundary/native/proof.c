@@ -127,6 +127,7 @@ void native_destroy(struct boundary *boundary, struct cleanup *cleanup)
     close_fd(&native->scratch_fd);
     close_fd(&native->proc_fd);
     close_fd(&native->segments_fd);
+    close_fd(&native->view.folder_fd);
     checks[CLEANUP_CGROUPS] = cgroups_destroy(native->cgroups);
 }
 
