@@ -65,6 +65,12 @@ struct boundary_door {
     uint16_t port;
 };
 
+/* A file or a folder in a mounted folder, which the job is not to find there. */
+struct hidden_file {
+    size_t mount; /* among the plan's */
+    char *path;   /* in that mount */
+};
+
 struct visible_mount {
     char *path;
     bool writable;
@@ -129,9 +135,10 @@ struct boundary {
     struct boundary_order order;
     struct boundary_facts facts;
     struct boundary_usage usage; /* as of the latest sample, or of stop */
-    /* The caller sets these two before begin. */
+    /* The caller sets these three before begin. */
     const struct provisions *provisions;
     VECTOR(struct boundary_door) doors;
+    VECTOR(struct hidden_file) hidden;
     VECTOR(struct gateway_fd)
     gateway; /* once started: sockets for the broker, for the caller to take */
     struct feed feed;
@@ -181,5 +188,7 @@ struct boundary_kind {
 const struct boundary_kind *boundary_kind_named(const char *name);
 /* The bytes that the job's files may take. */
 uint64_t boundary_room_for_files(const struct plan *plan);
+/* Adds to `hidden`, with a copy of the path. */
+void boundary_hide(struct boundary *boundary, size_t mount, const char *path);
 /* For a kind's free: all that struct boundary owns, but its feed and event_fd. */
 void boundary_free_common(struct boundary *boundary);

@@ -19,6 +19,11 @@ uint64_t boundary_room_for_files(const struct plan *plan)
     return plan->for_session ? MIN(disk, memory - MIN(memory / 4, MOST_KEPT_FOR_COMMANDS)) : disk;
 }
 
+void boundary_hide(struct boundary *boundary, size_t mount, const char *path)
+{
+    *VECTOR_ADD(&boundary->hidden) = (struct hidden_file){ mount, xstrdup(path) };
+}
+
 void boundary_free_common(struct boundary *boundary)
 {
     close_fd(&boundary->terminal_fd);
@@ -26,6 +31,9 @@ void boundary_free_common(struct boundary *boundary)
         close_fd(&socket->fd);
     free(boundary->gateway.items);
     free(boundary->doors.items);
+    VECTOR_EACH (file, &boundary->hidden)
+        free(file->path);
+    free(boundary->hidden.items);
     strings_free(&boundary->facts.weaknesses);
     VECTOR_EACH (mount, &boundary->facts.mounts)
         free(mount->path);

@@ -44,6 +44,7 @@ init_sources = files(
   'init/answer.c',
   'init/gateway.c',
   'init/graft.c',
+  'init/hide.c',
   'init/launch.c',
   'init/namespaces.c',
   'init/redirect.c',

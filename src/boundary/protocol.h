@@ -38,6 +38,8 @@ enum step_kind {
     STEP_TEXT,           /* first: path; second: content, or more of it */
     STEP_BIND,           /* first: path; second: source; number: enum bind_shape */
     STEP_WRITABLE,       /* first: path; second: its folder in the scratch; flags: mode */
+    STEP_HIDE,           /* first: a path in the next STEP_SERVE's source, to leave out of it */
+    STEP_SOURCE_DEVICE,  /* number: the device of the next STEP_SERVE's or STEP_IMAGE's source */
     STEP_SERVE,          /* first: path; second: source; number: inode; flags: enum serve_flags */
     STEP_IMAGE,          /* second: its root; number and flags: as for STEP_SERVE */
     STEP_KERNEL_FOLDERS, /* /proc and /dev/pts; first: a place for a second /proc, or nothing */

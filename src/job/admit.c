@@ -123,7 +123,7 @@ int job_admit(struct job *job, struct error *err)
 {
     if (heed_pause(job, err) < 0 || find_image(job, err) < 0 || wait_for_turn(job, err) < 0)
         return -1;
-    return choose_boundary(job, err);
+    return choose_boundary(job, err) < 0 ? -1 : job_screen_mounts(job, err);
 }
 
 int job_foresee(const struct job_order *order, struct error *err)

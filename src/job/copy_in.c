@@ -6,6 +6,7 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "job/credential_files.h"
 #include "job/steps.h"
 #include "secrets/secrets.h"
 
@@ -13,9 +14,8 @@ struct copying {
     const struct plan *plan;
     const struct job_files *files;
     struct feed *feed;
-    VECTOR(int) sources;        /* one for each input */
-    struct strings credentials; /* left out */
-    const char *first_kind;
+    VECTOR(int) sources; /* one for each input */
+    struct withheld_files credentials;
     char block[SECRET_FILE_HEAD];
 };
 
@@ -49,24 +49,15 @@ int job_open_original(const void *context, const struct manifest_entry *entry)
     return source < 0 ? -1 : open_in_input(input, source, entry->path, O_RDONLY | O_NONBLOCK);
 }
 
-/* The input's own name counts: in `--in repo/.git`, "config" is git's. */
 static bool is_credential(struct copying *copying, const struct manifest_entry *entry, size_t size)
 {
     const struct path_grant *input = &copying->plan->inputs.items[entry->input];
-    const struct strings *included = &copying->plan->include_credentials;
-    AUTO_FREE char *named = path_join(path_name(input->source), path_in_input(copying, entry));
-    const char *kind = secret_file_kind(named, copying->block, size);
-    if (!kind)
+    const char *path = path_in_input(copying, entry);
+    const char *kind = credential_file_kind(input, path, copying->block, size);
+    if (!kind || credential_file_included(copying->plan, entry->path,
+                                          input->is_folder ? path : path_name(input->source)))
         return false;
-    /* A glob with a leading slash starts at /workspace alone, so it names one place. */
-    VECTOR_EACH (glob, included)
-        if (glob_matches(*glob, entry->path) ||
-            (**glob != '/' &&
-             glob_matches(*glob, input->is_folder ? path_in_input(copying, entry) : named)))
-            return false;
-    if (!copying->credentials.count)
-        copying->first_kind = kind;
-    strings_add(&copying->credentials, entry->path);
+    withheld_files_add(&copying->credentials, entry->path, kind);
     return true;
 }
 
@@ -163,23 +154,17 @@ static int copy_all(struct copying *copying, struct manifest *manifest, struct e
     return 0;
 }
 
-static void tell_left_out(struct job *job, const struct copying *copying)
+/* So far the list holds those that inputs.c could not take, and the mounts' by absolute paths. */
+static void tell_uncopied(const struct job *job)
 {
-    const struct strings *credentials = &copying->credentials;
-    if (job->left_out.count) {
-        AUTO_FREE char *names = text_few_of(&job->left_out);
-        notify(job->order.notifier, "left out %s: sockets, FIFOs and devices are never copied",
-               names);
-    }
-    if (!credentials->count)
+    AUTO_STRINGS struct strings paths = { 0 };
+    VECTOR_EACH (path, &job->left_out)
+        if (**path != '/')
+            strings_add(&paths, *path);
+    if (!paths.count)
         return;
-    AUTO_FREE char *names = text_few_of(credentials), *glob = glob_for_path(credentials->items[0]);
-    AUTO_FREE char *first = shell_quote(glob);
-    notify(job->order.notifier, "left out %s (%s); include %s with --include-credential %s", names,
-           credentials->count == 1 ? copying->first_kind : "credential files",
-           credentials->count == 1 ? "it" : "one", first);
-    VECTOR_EACH (path, credentials)
-        strings_add(&job->left_out, *path);
+    AUTO_FREE char *names = text_few_of(&paths);
+    notify(job->order.notifier, "left out %s: sockets, FIFOs and devices are never copied", names);
 }
 
 int job_copy_inputs(struct job *job, struct feed *feed, struct error *err)
@@ -191,11 +176,13 @@ int job_copy_inputs(struct job *job, struct feed *feed, struct error *err)
     copying->files = job->order.files;
     copying->feed = feed;
     int result = copy_all(copying, &job->inputs, err);
-    if (result == 0)
-        tell_left_out(job, copying);
+    if (result == 0) {
+        tell_uncopied(job);
+        withheld_files_tell(&copying->credentials, job);
+    }
     VECTOR_EACH (fd, &copying->sources)
         close_fd(fd);
     free(copying->sources.items);
-    strings_free(&copying->credentials);
+    strings_free(&copying->credentials.paths);
     return result;
 }

@@ -6,13 +6,16 @@
 /* job.c: how the stopped job's workspace would leave. It has no source yet. */
 struct gate_order job_gate_order(struct job *job);
 
-/* admit.c: finds the image, waits for a turn, and chooses the boundary. */
+/* admit.c: finds the image, waits for a turn, chooses the boundary, and screens the mounts. */
 int job_admit(struct job *job, struct error *err);
 bool job_wants_workspace(const struct job_order *order);
 /* It comes before anything that could outlive this process. */
 int job_take_lease(struct job *job, struct error *err);
 /* Adds to the lease what the boundary has made since. */
 int job_note_traces(struct job *job, struct error *err);
+
+/* mounts.c: has the boundary hide the credential files in mounted folders. */
+int job_screen_mounts(struct job *job, struct error *err);
 
 /* inputs.c: lists the inputs, and refuses those that do not fit. */
 int job_list_inputs(struct job *job, struct error *err);

@@ -115,6 +115,9 @@ int bridged_begin_outer(struct bridged *bridged, const struct boundary_streams *
     outer->provisions = &bridged->launch.provisions;
     VECTOR_EACH (door, &boundary->doors)
         *VECTOR_ADD(&outer->doors) = *door;
+    /* The job's mounts are the outer sandbox's first, so not even the engine sees these. */
+    VECTOR_EACH (file, &boundary->hidden)
+        boundary_hide(outer, file->mount, file->path);
     return open_lines(bridged, err) < 0 ? -1 : outer->kind->begin(outer, streams, err);
 }
 

@@ -101,6 +101,7 @@ static int furnish_machine(struct agent *agent, struct error *err)
         struct stat status;
         if (stat(mount->source, &status) < 0)
             return error_errno(err, "find the mount %s in the guest", mount->target);
+        mount->device = status.st_dev;
         mount->inode = status.st_ino;
     }
     return 0;

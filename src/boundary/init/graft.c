@@ -110,7 +110,7 @@ static int graft(const struct init *init, int folder_fd, const char *path, struc
 
 int step_image(struct init *init, const struct step *step, struct error *err)
 {
-    AUTO_CLOSE int root = serve_open_source(step, err);
+    AUTO_CLOSE int root = serve_open_source(init, step, err);
     if (root < 0)
         return -1;
     if (step->header.flags & SERVE_HANDED && serve_attach(root, AT_FDCWD, IMAGE_STAGE) < 0)

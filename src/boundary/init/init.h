@@ -33,6 +33,8 @@ struct init {
     struct strings writable; /* relative to the root */
     unsigned served;
     uint64_t served_by_bind;
+    dev_t source_device;   /* of the source that is served next */
+    struct strings hidden; /* in it */
 
     int input_fd; /* the file being copied in */
     char *input_path;
@@ -57,11 +59,18 @@ step_handler step_scratch, step_folder, step_symlink, step_text, step_bind, step
 #define EMPTY_FOLDER STAGE "/empty"
 
 /* serve.c */
-step_handler step_serve;
+step_handler step_source_device, step_serve;
 /* The step's source, from the host's tree or from the supervisor. The caller closes it. */
-int serve_open_source(const struct step *step, struct error *err);
+int serve_open_source(const struct init *init, const struct step *step, struct error *err);
 /* Mounts a detached tree. An empty path stands for `at` itself. */
 int serve_attach(int tree, int at, const char *path);
+/* hide.c: failure is -1 with errno set. */
+step_handler step_hide;
+/* Mounts at `place` the overlay's layer that takes the hidden files out of `source`, and opens it.
+ */
+int hide_make_layer(const struct init *init, int source, const char *place);
+/* Takes them out of the bind mount at `place`, by making each folder that holds one anew. */
+int hide_in_bind(struct init *init, const char *place);
 /* graft.c */
 step_handler step_image;
 

@@ -14,7 +14,14 @@
 #include "boundary/init/init.h"
 #include "confine/landlock.h"
 
-int serve_open_source(const struct step *step, struct error *err)
+int step_source_device(struct init *init, const struct step *step, struct error *err)
+{
+    (void)err;
+    init->source_device = step->header.number;
+    return 0;
+}
+
+int serve_open_source(const struct init *init, const struct step *step, struct error *err)
 {
     if (step->header.flags & SERVE_HANDED) {
         struct message_fds tree;
@@ -25,8 +32,8 @@ int serve_open_source(const struct step *step, struct error *err)
     if (fd < 0 || fstat(fd, &status) < 0)
         return error_errno(err, "open %s", step->second);
     mode_t expected = step->header.flags & SERVE_FOLDER ? S_IFDIR : S_IFREG;
-    if ((status.st_mode & S_IFMT) != expected ||
-        (!(step->header.flags & SERVE_TRUSTED) && status.st_ino != step->header.number))
+    bool is_vetted = status.st_dev == init->source_device && status.st_ino == step->header.number;
+    if ((status.st_mode & S_IFMT) != expected || !(is_vetted || step->header.flags & SERVE_TRUSTED))
         return error_set(err, "%s was replaced while the job was starting", step->second);
     return take_fd(&fd);
 }
@@ -58,10 +65,15 @@ static int stage(const struct init *init, int tree, bool is_folder)
     return made < 0 ? -1 : serve_attach(tree, init->scratch_fd, name);
 }
 
-static int mount_overlay(int source, int target)
+static int mount_overlay(const struct init *init, const struct step *step, int source, int target)
 {
+    AUTO_CLOSE int hiding = init->hidden.count ? hide_make_layer(init, source, step->first) : -1;
+    if (init->hidden.count && hiding < 0)
+        return -1;
     /* With nothing writable on top, an overlay needs two layers. */
-    AUTO_FREE char *options = xformat("lowerdir=%s:" EMPTY_FOLDER, fd_path(source).text);
+    AUTO_FREE char *options =
+        hiding < 0 ? xformat("lowerdir=%s:" EMPTY_FOLDER, fd_path(source).text)
+                   : xformat("lowerdir=%s:%s", fd_path(hiding).text, fd_path(source).text);
     return mount("overlay", fd_path(target).text, "overlay", MS_RDONLY | MS_NOSUID | MS_NODEV,
                  options);
 }
@@ -101,6 +113,10 @@ static int serve_by_bind(struct init *init, const struct step *step, int source,
     }
     if (mount_bind(source, target) < 0)
         return error_errno(err, "mount %s at /%s", step->second, step->first);
+    if (hide_in_bind(init, step->first) < 0) {
+        error_errno(err, "hide the credential files in the mount %s", step->second);
+        return error_advise(err, "move them out of it, or mount a narrower folder");
+    }
     return 0;
 }
 
@@ -109,7 +125,7 @@ int step_serve(struct init *init, const struct step *step, struct error *err)
     bool is_folder = step->header.flags & SERVE_FOLDER;
     if (init->served >= MOST_SERVED)
         return error_set(err, "too many mounts; mount a folder that holds several of them");
-    AUTO_CLOSE int source = serve_open_source(step, err);
+    AUTO_CLOSE int source = serve_open_source(init, step, err);
     if (source < 0)
         return -1;
     if (step->header.flags & SERVE_HANDED && stage(init, source, is_folder) < 0)
@@ -124,9 +140,10 @@ int step_serve(struct init *init, const struct step *step, struct error *err)
     bool guarded =
         step->header.flags & SERVE_TRUSTED && landlock_version() >= LANDLOCK_GUARDS_SOCKETS;
     bool covered = is_folder && !guarded && !(step->header.flags & SERVE_NESTED) &&
-                   mount_overlay(source, target) == 0;
+                   mount_overlay(init, step, source, target) == 0;
     if (!covered && serve_by_bind(init, step, source, target, err) < 0)
         return -1;
+    strings_free(&init->hidden);
     init->served++;
     return 0;
 }

@@ -132,6 +132,9 @@ static int serve_grant(struct native *native, const struct path_grant *grant, st
         return -1;
     if (mount_table_has_below(&native->host_mounts, grant->source))
         step.flags |= SERVE_NESTED;
+    VECTOR_EACH (file, &native->boundary.hidden)
+        if (&native->boundary.order.plan->mounts.items[file->mount] == grant)
+            feed_text(&native->boundary.feed, STEP_HIDE, file->path, NULL);
     feed_step(&native->boundary.feed, step, grant->target + 1, grant->source);
     note_mount(native, grant->target, false, "overlay");
     return 0;

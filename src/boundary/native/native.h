@@ -61,7 +61,8 @@ void native_lay_out_etc(struct feed *feed, const struct provisions *provisions, 
 /* image_root.c: fills in the rest from `order.image->root`, which is all that it reads of it. */
 int native_lay_out_image(struct native *native, struct error *err);
 /* root_mount.c: for a root caller, hands init a detached copy of the grant's mount that the job
- * can read, and says so in `step`. */
+ * can read, and says so in `step`. Any other caller's init opens the source, and is told its
+ * device. */
 int native_hand_mount(struct native *native, const struct path_grant *grant,
                       struct step_header *step, struct error *err);
 

@@ -82,8 +82,11 @@ static int clone_mount(const struct native *native, const struct path_grant *gra
 int native_hand_mount(struct native *native, const struct path_grant *grant,
                       struct step_header *step, struct error *err)
 {
-    if (!native->maps_other_user)
+    if (!native->maps_other_user) {
+        struct step_header device = { .kind = STEP_SOURCE_DEVICE, .number = grant->device };
+        feed_step(&native->boundary.feed, device, NULL, NULL);
         return 0;
+    }
     struct message_fds tree = { { clone_mount(native, grant, err) }, 1 };
     step->flags |= SERVE_HANDED;
     return tree.fds[0] < 0 ? -1 : native_hand_over(native, &tree, err);
