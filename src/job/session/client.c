@@ -25,9 +25,16 @@ static int explain_absence(const struct session *session, struct error *err)
         reap_one(session->state, session->id, reaped, err);
     json_auto_t *record = valid ? record_read(session->state, session->id) : NULL;
     const char *reason = json_field(json_object_get(record, "outcome"), "reason");
+    const json_t *changes = json_object_get(record, "changes");
+    const char *waiting = json_field(json_object_get(changes, "waiting"), "id");
+    AUTO_FREE char *advice =
+        !waiting ? xstrdup("start another")
+        : json_is_true(json_object_get(changes, "in_place"))
+            ? xformat("its work was kept: cordon apply %s", waiting)
+            : xformat("its work was kept: cordon release --job %s DEST", waiting);
     if (json_object_get(record, "session"))
-        error_set(err, "session %s has ended (%s); start another", session->id,
-                  reason ? reason : "it was stopped");
+        error_set(err, "session %s has ended (%s); %s", session->id,
+                  reason ? reason : "it was stopped", advice);
     else
         error_set(err, "you have no session %s; see cordon ps", session->id);
     err->code = ESRCH;
