@@ -107,6 +107,11 @@ def test_a_pages_commands_print_what_it_shows(page, request):
     reader = request.getfixturevalue("npm_user" if page.stem == "registries" else "reader")
     if page.stem == "images":
         pack_root(reader, request)
+    if page.stem == "README":
+        for name in "LICENSE", "README.md":
+            shutil.copy(ROOT / name, reader.folder)
+        assert type_in(reader, "git init -q && git add LICENSE README.md && git -c user.name=T "
+                               "-c user.email=t@example.com commit -qm first").returncode == 0
     follow(reader, page)
     assert not leases(reader)
 
