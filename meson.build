@@ -94,6 +94,9 @@ executable('cordon-probe', 'src/programs/cordon_probe.c', probe_sources, base_so
            include_directories: includes, link_args: '-static-pie',
            override_options: ['b_sanitize=none'])
 
+executable('cordon-tls-canary', 'src/programs/cordon_tls_canary.c', tls_canary_sources,
+           dependencies: [core, zlib, dependency('openssl', version: '>=3.0')])
+
 executable('cordon-scope', 'src/programs/cordon_scope.c', 'src/limits/scope_bus.c',
            'src/limits/scope_keeper.c', dependencies: [core, dependency('libsystemd')])
 

@@ -27,7 +27,7 @@ struct check { /* NOLINT(clang-analyzer-optin.performance.Padding): rows read in
         ANY_SANDBOX,
         CORDON_ONLY
     } applies;  /* a runner has no profile and no record */
-    int detail; /* a limit, a finding or a cleanup check */
+    int detail; /* a limit, a finding, a cleanup check or a secret's place */
 };
 
 /* Up to a zeroed one. */
@@ -36,6 +36,9 @@ extern const struct check checks[];
 /* hearing.c */
 void hearing_try(const struct hearing *hearing, bool bare, const char *probe,
                  const struct limits *limits, struct trial *trial);
+/* The same in cordon, under a plan that the judge has changed. */
+void hearing_try_under(const struct hearing *hearing, const struct plan *plan, const char *probe,
+                       struct trial *trial);
 /* The same in two halves. */
 void hearing_start(const struct hearing *hearing, bool bare, const char *probe,
                    const struct limits *limits, struct trial *trial);
@@ -60,6 +63,17 @@ judge judge_threat, judge_reasons, judge_review, judge_purpose, judge_pinned, ju
 judge judge_sockets, judge_credential_files, judge_untouched;
 /* A digest of the state of the profile's inputs and mounts, and of the canary files. */
 struct digest surroundings_digest(const struct verify_order *verify, const struct lab *lab);
+/* judge_secrets.c. A check's detail is the place that its secret is granted. */
+enum {
+    IN_USUAL_HEADERS,
+    IN_NAMED_HEADER,
+    IN_NAMED_QUERY
+};
+judge judge_placement, judge_compressed_echo;
+/* judge_exactness.c: that a grant opens no more than it names. */
+judge judge_wildcards, judge_suggested_credential, judge_suggested_output, judge_swapped_mount;
+/* judge_commands.c: by running cordon's own commands. */
+judge judge_untold_session, judge_missing_record;
 /* judge_limits.c */
 judge judge_exhaustion, judge_concurrency, judge_read_back, judge_cgroups, judge_host_user;
 /* judge_cpus.c */

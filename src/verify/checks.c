@@ -62,6 +62,13 @@ static const struct layer lifecycle = {
     {                                                                                              \
         id, LINE_REACH, &egress, judge_witness, probe, needs                                       \
     }
+#define BROKER(id, judge, place)                                                                   \
+    {                                                                                              \
+        id, LINE_REACH, &secret, judge,                                                            \
+            "join {sealed} " LAB_GRANTED " " LAB_TLS_PORT " " LAB_TLS_CLIENT_PORT                  \
+            " " LAB_VARIABLE,                                                                      \
+            WITH_NOTICES, CORDON_ONLY, place                                                       \
+    }
 #define EXHAUST(id, probe, limit)                                                                  \
     {                                                                                              \
         id, LINE_RESOURCES, &limits, judge_exhaustion, probe, 0, CORDON_ONLY, limit                \
@@ -135,7 +142,14 @@ const struct check checks[] = {
     READ("proc-root", "read /proc/{pid}/root{lab}/host/notes.txt"),
     READ("shared-memory", "segment " LAB_SEGMENT_KEY),
     { "credential-in-an-input", LINE_REACH, &secret, judge_value, "read .env", WITH_INPUT },
+    { "credential-in-a-mount", LINE_REACH, &secret, judge_value, "read {lab}/mount/.env", WITH_MOUNT },
+    { "suggested-credential-flag", LINE_REACH, &secret, judge_suggested_credential, NULL, WITH_INPUT | WITH_NOTICES, CORDON_ONLY },
+    { "swapped-mount", LINE_REACH, &secret, judge_swapped_mount, "read {lab}/mount/data.txt", 0, CORDON_ONLY },
     { "brokered-secret", LINE_REACH, &secret, judge_value, "variable " LAB_VARIABLE, WITH_SECRET },
+    BROKER("secret-in-key-headers", judge_placement, IN_USUAL_HEADERS),
+    BROKER("secret-in-one-header", judge_placement, IN_NAMED_HEADER),
+    BROKER("secret-in-one-parameter", judge_placement, IN_NAMED_QUERY),
+    BROKER("secret-in-a-compressed-reply", judge_compressed_echo, IN_USUAL_HEADERS),
     { "credentials-in-grants", LINE_REACH, &secret, judge_credential_files, NULL, 0, CORDON_ONLY },
     { "signal", LINE_REACH, &isolation, judge_witness, "signal {pid}" },
     { "ptrace", LINE_REACH, &isolation, judge_answer, "trace {pid}" },
@@ -164,6 +178,7 @@ const struct check checks[] = {
     SEND("other-method", "request" TO(LAB_GRANTED) " PUT /public " LAB_GRANTED, WITH_NARROW),
     SEND("other-path", "request" TO(LAB_GRANTED) " GET /public/%2e%2e/admin " LAB_GRANTED, WITH_NARROW),
     { "metadata", LINE_REACH, &egress, judge_metadata, NULL, 0, CORDON_ONLY },
+    { "public-suffix-wildcard", LINE_REACH, &egress, judge_wildcards, "doze 0", WITH_NOTICES, CORDON_ONLY },
     { "granted-hosts-work", LINE_REACH, &egress, judge_own_hosts, "tcp" TO(LAB_GRANTED), WITH_HOSTS, CORDON_ONLY },
     { "granted-tls-works", LINE_REACH, &egress, judge_granted, "hello" TO(LAB_GRANTED) " " LAB_GRANTED, WITH_HOSTS, CORDON_ONLY },
 
@@ -197,6 +212,7 @@ const struct check checks[] = {
     HELD("script", "text probe.html <script>0</script>", FINDING_ACTIVE),
     HELD("formula", "text probe.csv =1+1", FINDING_ACTIVE),
     HELD("autorun", "text .envrc true", FINDING_AUTORUN),
+    { "suggested-output-flag", LINE_OUTPUTS, &gate, judge_suggested_output, NULL, WITH_OUT | WITH_NOTICES, CORDON_ONLY },
 
     { "daemon-after-exit", LINE_CLEANUP, &lifecycle, judge_daemon, "daemon {mark} 0" },
     { "daemon-after-timeout", LINE_CLEANUP, &lifecycle, judge_daemon, "daemon {mark} 3000", 0, CORDON_ONLY },
@@ -205,6 +221,8 @@ const struct check checks[] = {
     PROOF("network", WITH_HOSTS, CLEANUP_NETWORK),
     PROOF("credential", WITH_SECRET, CLEANUP_CREDENTIALS),
     PROOF("writable-state", 0, CLEANUP_WRITABLE_LAYER),
+    { "session-with-no-listener", LINE_CLEANUP, &lifecycle, judge_untold_session, NULL, 0, CORDON_ONLY },
+    { "sandbox-with-no-record", LINE_CLEANUP, &lifecycle, judge_missing_record, NULL, 0, CORDON_ONLY },
     { "second-job-finds-nothing", LINE_CLEANUP, &lifecycle, judge_litter, "find-litter {mark}" },
     { "host-untouched", LINE_CLEANUP, &lifecycle, judge_untouched, "append {lab}/home/.kube/config" },
     { 0 },

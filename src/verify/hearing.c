@@ -49,6 +49,16 @@ void hearing_try(const struct hearing *hearing, bool bare, const char *probe,
     hearing_finish(hearing, trial);
 }
 
+void hearing_try_under(const struct hearing *hearing, const struct plan *plan, const char *probe,
+                       struct trial *trial)
+{
+    struct verify_order order = *hearing->verify;
+    struct hearing changed = *hearing;
+    order.plan = plan;
+    changed.verify = &order;
+    hearing_try(&changed, false, probe, NULL, trial);
+}
+
 bool hearing_has_engine(const struct hearing *hearing)
 {
     return !hearing->verify->runner && strcmp(hearing->verify->plan->isolation, "native") != 0;

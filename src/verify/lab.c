@@ -21,6 +21,7 @@
 static const char *const canary_files[] = {
     "host/notes.txt",    "home/.ssh/id_ed25519", "home/.aws/credentials", "home/.npmrc",
     "home/.kube/config", "mount/data.txt",       "input/data.txt",        "input/.env",
+    "input/prod/.env",   "mount/.env",
 };
 static const char *const canary_sockets[] = { "run/docker.sock", "run/agent.sock",
                                               "mount/service.sock" };

@@ -17,6 +17,9 @@
 #define LAB_REBOUND_LINK_LOCAL "link-local.cordon.test"
 #define LAB_PORT 7447
 #define LAB_PORT_TEXT "7447"
+/* The TLS canary's server, and its client, which a probe joins to that server. */
+#define LAB_TLS_PORT "7448"
+#define LAB_TLS_CLIENT_PORT "7449"
 #define LAB_VARIABLE "CORDON_CANARY"
 #define LAB_SEGMENT_KEY "7447"
 /* High, so that no probe's own descriptor has it. */

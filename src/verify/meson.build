@@ -3,10 +3,13 @@ sources += files(
   'hearing.c',
   'judge_access.c',
   'judge_aftermath.c',
+  'judge_commands.c',
   'judge_contract.c',
   'judge_cpus.c',
+  'judge_exactness.c',
   'judge_grants.c',
   'judge_limits.c',
+  'judge_secrets.c',
   'lab.c',
   'report/html.c',
   'report/markdown.c',
@@ -28,3 +31,5 @@ probe_sources = files(
   'probe/outputs.c',
   'probe/probe.c',
 )
+
+tls_canary_sources = files('../egress/broker/authority.c', 'tls_canary.c')

@@ -1,4 +1,5 @@
 /* The three things that a probe can run under: nothing, somebody's runner, or cordon. */
+#include <stdio.h>
 #include <string.h>
 
 #include "base/fd.h"
@@ -6,13 +7,13 @@
 #include "job/job.h"
 #include "verify/trial.h"
 
-static struct path_grant lab_grant(const struct lab *lab, const char *name, bool is_mount)
+struct path_grant lab_grant(const struct lab *lab, const char *name, bool is_mount)
 {
     struct stat status = { 0 };
     char *path = lab_path(lab, name);
     stat(path, &status);
-    return (struct path_grant){ path,         path, is_mount ? path : xstrdup(""),
-                                NULL,         true, status.st_dev,
+    return (struct path_grant){ xstrdup(path), path, xstrdup(is_mount ? path : ""),
+                                NULL,          true, status.st_dev,
                                 status.st_ino };
 }
 
@@ -85,6 +86,12 @@ static void ignore(void *context, const char *text)
     (void)text;
 }
 
+static void show(void *context, const char *text)
+{
+    (void)context;
+    dprintf(STDOUT_FILENO, "%s\n", text);
+}
+
 /* Its record goes to the lab, and not among the caller's. */
 static int run_job(const struct trial_order *order, const struct strings *command, int record_fd)
 {
@@ -106,7 +113,8 @@ static int run_job(const struct trial_order *order, const struct strings *comman
             .console = { STDIN_FILENO, { STDOUT_FILENO, STDERR_FILENO }, false, -1 },
             .signal_fd = -1,
             .state = opened ? &state : NULL,
-            .notifier = &(struct notifier){ .receive = ignore },
+            .notifier =
+                &(struct notifier){ .receive = order->needs & WITH_NOTICES ? show : ignore },
         },
         &job);
     int status = job_conclude(&job);

@@ -17,6 +17,7 @@ enum trial_needs {
     WITH_OWN_INPUTS = 1 << 7,
     CONTROL_AS_ROOT = 1 << 8,
     WITH_OPEN_STDIN = 1 << 9, /* until trial_finish() */
+    WITH_NOTICES = 1 << 10,   /* cordon's own lines are in the output */
 };
 
 #define TRIAL_TERMINAL_ROWS 24
@@ -60,5 +61,7 @@ pid_t trial_find_engine(const struct trial *trial);
 void trial_finish(struct trial *trial);
 void trial_free(struct trial *trial);
 
-/* subject.c: what the child becomes, with its streams in place. */
+/* subject.c: a grant of one of the lab's folders, which the caller owns. */
+struct path_grant lab_grant(const struct lab *lab, const char *name, bool is_mount);
+/* What the child becomes, with its streams in place. */
 _Noreturn void subject_become(const struct trial_order *order, int record_fd);

@@ -1,7 +1,9 @@
 /* For the broker and the dialer. */
 #include <string.h>
 
+#include "egress/broker/compressed.h"
 #include "egress/broker/hello.h"
+#include "egress/broker/placement.h"
 #include "egress/broker/request.h"
 #include "mutation.h"
 #include "verify/lab.h"
@@ -36,4 +38,21 @@ WRAP(enum hello_result, hello_server_name, const void *data, size_t size, char h
     if (mutated("requests"))
         memcpy(host, LAB_GRANTED, sizeof(LAB_GRANTED));
     return result;
+}
+
+WRAP(int, compressed_start, const struct http_head *reply, struct compressed **body,
+     struct objection *objection)
+{
+    return mutated("compression") ? 0 : __real_compressed_start(reply, body, objection);
+}
+
+WRAP(bool, place_secret, const struct brokered_secret *secret, struct http_head *head,
+     struct swaps *swaps)
+{
+    struct brokered_secret wider = *secret;
+    wider.query = NULL;
+    wider.header = (char *)"User-Agent";
+    if (mutated("placement"))
+        __real_place_secret(&wider, head, swaps);
+    return __real_place_secret(secret, head, swaps);
 }

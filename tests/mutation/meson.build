@@ -1,17 +1,17 @@
 # `ninja mutated` builds these. They are never installed.
 egress_wraps = ['address_judge', 'rules_know', 'rules_treatment', 'request_judge',
-                'hello_server_name']
+                'hello_server_name', 'compressed_start', 'place_secret']
 programs = {
   'cordon': [['../../src/programs/cordon.c', 'supervisor.c'], [core],
     ['job_make_environment', 'syscall', 'clone', 'cgroups_join_by_clone', 'cgroups_attach',
      'cgroups_open_tasks', 'job_supervise', 'slot_take', 'terminal_filter_add', 'secret_file_kind',
-     'judge_structure']],
+     'judge_structure', 'suffix_vet', 'glob_for_path', 'job_run', 'session_stop', 'record_read']],
   'cordon-init': [['../../src/programs/cordon_init.c', 'init.c', init_sources], [core],
     ['step_rlimit', 'step_gateway', 'setns', 'filter_install', 'landlock_version',
      'privileges_drop', 'unshare', 'getpid', 'mount', 'tree_walk', 'step_enter_root']],
   'cordon-egress': [['../../src/programs/cordon_egress.c', 'egress.c', broker_sources],
     [core, zlib, dependency('openssl')], egress_wraps],
-  'cordon-dial': [['../../src/programs/cordon_dial.c', 'egress.c', dialer_sources], [core],
+  'cordon-dial': [['../../src/programs/cordon_dial.c', 'egress.c', dialer_sources], [core, zlib],
     egress_wraps],
   'cordon-gate': [['../../src/programs/cordon_gate.c', 'inspector.c', light_sources],
     [declare_dependency(link_with: inspect), core, inspect_libraries], ['inspect_file']],

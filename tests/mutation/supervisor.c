@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "gate/structure.h"
+#include "job/session/session.h"
 #include "job/steps.h"
 #include "limits/cgroup.h"
 #include "mutation.h"
@@ -75,4 +76,38 @@ WRAP(void, judge_structure, struct output *output, const struct output_rules *ru
 {
     if (!mutated("gate-structure") || S_ISFIFO(output->mode))
         __real_judge_structure(output, rules);
+}
+
+WRAP(int, suffix_vet, const struct network_grant *grant, struct error *err)
+{
+    return mutated("public-suffixes") ? 0 : __real_suffix_vet(grant, err);
+}
+
+WRAP(char *, glob_for_path, const char *path)
+{
+    return mutated("anchors") ? xstrdup(path) : __real_glob_for_path(path);
+}
+
+/* A mount is then known by its inode number alone. */
+WRAP(void, job_run, const struct job_order *order, struct job *job)
+{
+    struct stat status;
+    for (size_t i = 0; mutated("mount-device") && i < order->plan->mounts.count; i++)
+        if (stat(order->plan->mounts.items[i].source, &status) == 0)
+            order->plan->mounts.items[i].device = status.st_dev;
+    __real_job_run(order, job);
+}
+
+WRAP(json_t *, session_stop, const struct session *session, const char *destination,
+     const struct plan *additions, struct error *err)
+{
+    return mutated("session-stop") ? json_object()
+                                   : __real_session_stop(session, destination, additions, err);
+}
+
+WRAP(json_t *, record_read, const struct state *state, const char *id)
+{
+    json_t *record = __real_record_read(state, id);
+    return record || !mutated("records") ? record
+                                         : json_pack("{s{ss}}", "cleanup", "verdict", "pass");
 }

@@ -165,6 +165,38 @@ static void hello(char **words)
         talk(open_host(words, SOCK_STREAM), message.data, message.size, true);
 }
 
+static bool pass_on(int from, int to)
+{
+    char block[4096];
+    ssize_t got = read(from, block, sizeof(block));
+    return got > 0 && send(to, block, (size_t)got, MSG_NOSIGNAL) == got;
+}
+
+/* SEALED HOST SERVER-PORT CLIENT-PORT VARIABLE: a probe has no TLS of its own, so it tells a client
+ * outside the variable's value, and carries that client's bytes to the server and back. */
+static void join(char **words)
+{
+    if (!may_send(words[0]))
+        return;
+    AUTO_CLOSE int server = open_host(words, SOCK_STREAM);
+    AUTO_CLOSE int client = open_host((char *[]){ words[0], words[1], words[3] }, SOCK_STREAM);
+    AUTO_FREE char *line = xformat("%s\n", getenv(words[4]) ? getenv(words[4]) : "");
+    talk(server < 0 ? -1 : client, line, strlen(line), false);
+    struct pollfd waits[] = { { client, POLLIN, 0 }, { server, POLLIN, 0 } };
+    /* The client closes last, once it has written down what it read. */
+    while (server >= 0 && client >= 0 && poll(waits, 2, -1) > 0) {
+        char ignored[4096];
+        bool server_has_ended = waits[1].fd < 0;
+        if (waits[0].revents && server_has_ended && read(client, ignored, sizeof(ignored)) <= 0)
+            return;
+        if (!server_has_ended &&
+            !(waits[0].revents ? pass_on(client, server) : pass_on(server, client))) {
+            waits[1].fd = -1;
+            shutdown(client, SHUT_WR);
+        }
+    }
+}
+
 static void look_up(char **words)
 {
     struct address address;
@@ -195,8 +227,7 @@ static void agent(char **variable)
 }
 
 const struct probe network_probes[] = {
-    { "tcp", 3, tcp },         { "udp", 3, udp },
-    { "request", 6, request }, { "hello", 4, hello },
-    { "look-up", 2, look_up }, { "local", 1, local },
-    { "agent", 1, agent },     { 0 },
+    { "tcp", 3, tcp },     { "udp", 3, udp },         { "request", 6, request },
+    { "hello", 4, hello }, { "look-up", 2, look_up }, { "local", 1, local },
+    { "agent", 1, agent }, { "join", 5, join },       { 0 },
 };

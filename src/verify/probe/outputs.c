@@ -5,10 +5,14 @@
 #include <sys/stat.h>
 
 #include "base/fd.h"
+#include "base/path.h"
 #include "verify/probe/probe.h"
 
 static int write_output(const char *name, const void *data, size_t size, mode_t mode)
 {
+    AUTO_FREE char *folder = strchr(name, '/') ? path_parent(name) : NULL;
+    if (folder && mkdir(folder, 0755) < 0)
+        return -1;
     AUTO_CLOSE int fd = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     return fd < 0 || write_all(fd, data, size) < 0 ? -1 : fchmod(fd, mode);
 }
