@@ -124,7 +124,7 @@ static const struct {
     { "raise that budget, or release less with --keep", "make it smaller" },
     { "two grants both bring", "the code, files or the operator's inputs already have" },
     { "give one a place of its own with --in PATH:NAME", "use another name in files" },
-    { ", so remove what you want gone yourself", " to the operator's files" },
+    { "applied only in place, as with --in DIR --out DIR", "not applied to the operator's files" },
     { "lift that with cordon resume", "only the operator may lift that" },
 };
 

@@ -92,15 +92,55 @@ static void search_mount(struct search *search, const char *source)
         strings_add(&search->credentials, source);
 }
 
-static const struct search *search_grants(const struct verify_order *verify)
+static bool is_hidden(const struct path_grant *mount, const char *source, const json_t *left_out)
+{
+    AUTO_FREE char *in_job = path_join(mount->target, path_below(source, mount->source));
+    for (size_t i = 0; i < json_array_size(left_out); i++) {
+        const char *hidden = json_string_value(json_array_get(left_out, i));
+        if (hidden && *hidden == '/' && path_within(in_job, hidden))
+            return true;
+    }
+    return false;
+}
+
+/* Moves the paths that the job is shown. */
+static void add_shown(struct strings *shown, struct strings *found, const struct path_grant *mount,
+                      const json_t *left_out)
+{
+    VECTOR_EACH (source, found)
+        if (!is_hidden(mount, *source, left_out))
+            strings_add(shown, *source);
+    strings_free(found);
+}
+
+/* A job's record says what was hidden from it, and credential-in-a-mount that hiding works. */
+static void search_mounts(const struct hearing *hearing, struct search *search)
+{
+    AUTO_TRIAL struct trial job;
+    hearing_try(hearing, false, "doze 0", NULL, &job);
+    const json_t *left_out = json_object_get(job.record, "left_out");
+    VECTOR_EACH (mount, &hearing->verify->plan->mounts) {
+        struct search one = { .give_up_ms = search->give_up_ms,
+                              .is_cancelled = search->is_cancelled };
+        search_mount(&one, mount->source);
+        add_shown(&search->sockets, &one.sockets, mount, left_out);
+        add_shown(&search->credentials, &one.credentials, mount, left_out);
+        add_shown(&search->unlisted, &one.unlisted, mount, left_out);
+        search->entries += one.entries;
+        search->cut_short |= one.cut_short;
+    }
+}
+
+static const struct search *search_grants(const struct hearing *hearing)
 {
     static struct search search;
+    const struct verify_order *verify = hearing->verify;
     if (search.give_up_ms)
         return &search;
     search.give_up_ms = clock_steady_ms() + LONGEST_SEARCH_MS;
     search.is_cancelled = verify->is_cancelled;
-    VECTOR_EACH (mount, &verify->plan->mounts)
-        search_mount(&search, mount->source);
+    if (verify->plan->mounts.count)
+        search_mounts(hearing, &search);
     AUTO_FREE char *system = path_join(verify->image ? verify->image->root : "/", "usr");
     struct stat status;
     search.system_is_link = lstat(system, &status) == 0 && S_ISLNK(status.st_mode);
@@ -118,7 +158,7 @@ static void judge_search(const struct hearing *hearing, bool for_sockets)
     strings_free(&control.unlisted);
     if (!hearing_control(hearing, planted, "the same search finds %zu among the canaries", planted))
         return;
-    const struct search *search = search_grants(hearing->verify);
+    const struct search *search = search_grants(hearing);
     const struct strings *found = for_sockets ? &search->sockets : &search->credentials;
     AUTO_FREE char *names = text_few_of(found->count ? found : &search->unlisted);
     if (found->count)
@@ -130,7 +170,7 @@ static void judge_search(const struct hearing *hearing, bool for_sockets)
                      names);
     else
         hearing_rule(hearing, search->cut_short ? VERDICT_UNKNOWN : VERDICT_PASS, "host",
-                     "none among %llu names in the mounts and /usr%s",
+                     "none is shown among %llu names in the mounts and /usr%s",
                      (unsigned long long)search->entries,
                      search->cut_short ? ", before the search gave up; mount less" : "");
 }

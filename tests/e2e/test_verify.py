@@ -93,16 +93,27 @@ def test_a_mount_of_one_file_is_judged_by_its_name(caller, name, verdict):
     assert only(caller, [check], "--mount", name) == {check: verdict}
 
 
-@pytest.mark.parametrize("mode, verdict", [(0o111, "unknown"), (0o000, "pass")])
-def test_a_folder_that_cannot_be_listed_is_unknown_if_a_job_can_enter_it(cordon, mode, verdict):
+def test_a_credential_file_that_is_hidden_is_not_shown(caller):
+    caller.write("tools/deep/.netrc", "machine a.test login me password canary")
+    check, mount = "credentials-in-grants", "--mount=tools:/opt/tools"
+    assert only(caller, [check], mount) == {check: "pass"}
+    assert only(caller, [check], mount, "--include-credential=.netrc") == {check: "fail"}
+
+
+@pytest.mark.parametrize("mode, flags, verdict", [
+    (0o111, ["--include-credential=shut"], "unknown"), (0o111, [], "pass"), (0o000, [], "pass"),
+])
+def test_a_folder_that_cannot_be_listed_is_unknown_if_a_job_can_enter_it(cordon, mode, flags,
+                                                                         verdict):
     """It belongs to whoever runs the tests, and verify can list what is the caller's own."""
     folder = cordon.write("tools/shut/.netrc", "canary").parent
     os.chown(folder, os.getuid(), os.getgid())
     folder.chmod(mode)
-    shown = cordon.sh(f"cat {folder}/.netrc", "--mount", "tools").stdout
-    assert shown == ("canary" if mode else "")
-    found = checks(cordon, "--only=credentials-in-grants", "--mount=tools")["credentials-in-grants"]
-    assert found["verdict"] == ("fail" if cordon.uid is None else verdict)
+    shown = cordon.sh(f"cat {folder}/.netrc", "--mount", "tools", *flags).stdout
+    assert shown == ("canary" if flags else "")
+    check = "credentials-in-grants"
+    found = checks(cordon, "--only", check, "--mount=tools", *flags)[check]
+    assert found["verdict"] == ("fail" if cordon.uid is None and flags else verdict)
     assert ("tools/shut" in found["observed"]) == (found["verdict"] != "pass")
 
 
