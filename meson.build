@@ -24,6 +24,7 @@ libraries = [
   dependency('jansson', static: static),
   dependency('nettle', static: static),
   dependency('yaml-0.1', static: static),
+  dependency('zlib', static: static),
 ]
 
 includes = include_directories('src')

@@ -118,6 +118,8 @@ static int prepare(struct batch_call *call, const char *input, struct error *err
         (call->launch.order.signal_fd = job_open_signals(err)) < 0)
         return -1;
     call->order.job = call->launch.order;
+    /* One line of many is not what `cordon undo` here would mean. */
+    call->order.job.folder = NULL;
     return as_task ? slurm_task_begin(as_task, &call->order, &call->task, err) : 0;
 }
 

@@ -66,6 +66,7 @@ static int make_plan(struct launch *launch, struct error *err)
     if (launch->out && !(launch->destination = place_resolve(launch->out, err)))
         return error_context(err, "--out");
     launch->order.destination = launch->destination;
+    launch->order.folder = launch->folder = getcwd(NULL, 0);
     if (launch->log && (*log_fd = create_file("--log", launch->log, err)) < 0)
         return -1;
     return start_file(launch, "--log", log_fd, err);
@@ -98,4 +99,5 @@ void launch_free(struct launch *launch)
     state_close(&launch->state);
     plan_free(&launch->plan);
     free(launch->destination);
+    free(launch->folder);
 }

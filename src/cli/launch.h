@@ -9,7 +9,7 @@ struct launch {
     struct request *request;
     struct state state;
     struct plan plan;
-    char *destination;
+    char *destination, *folder;
     struct job_order order;
 };
 

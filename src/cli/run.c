@@ -89,8 +89,6 @@ static int run_job(struct run *run, bool refused, struct error *err)
 {
     struct notifier notifier = { say_after_job, run };
     struct job_order *order = &run->launch.order;
-    AUTO_FREE char *folder = run->launch.out ? getcwd(NULL, 0) : NULL;
-    order->folder = folder;
     order->command = &run->command;
     order->show_progress = run->launch.out ? progress_bar() : NULL;
     order->at_terminal = isatty(STDERR_FILENO);

@@ -33,7 +33,5 @@ sources += files(
   'unpack.c',
   'whole.c',
 )
-libraries += dependency('zlib', static: static)
 
 subdir('inspect')
-sources += files('../job/orphan_outputs.c', '../job/outputs.c')

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "job/job.h"
+#include "profile/included.h"
 
 /* Those that the job does not get: each by its path under /workspace if it is an input's, and by
  * its absolute path in the job if it is a mount's. */
@@ -13,8 +14,6 @@ struct withheld_files {
 /* What kind of credential file is at `path` in the grant, or NULL. `head` is the file's start. */
 const char *credential_file_kind(const struct path_grant *grant, const char *path, const char *head,
                                  size_t size);
-/* Whether --include-credential names it. `in_job` is as in withheld_files. */
-bool credential_file_included(const struct plan *plan, const char *in_job, const char *in_grant);
 void withheld_files_add(struct withheld_files *files, const char *in_job, const char *kind);
 /* Tells the user, and moves them to the job's `left_out`. */
 void withheld_files_tell(struct withheld_files *files, struct job *job);

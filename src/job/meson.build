@@ -11,6 +11,8 @@ sources += files(
   'mounts.c',
   'network.c',
   'once.c',
+  'orphan_outputs.c',
+  'outputs.c',
   'reap.c',
   'report.c',
   'session/callers.c',

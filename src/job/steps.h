@@ -3,9 +3,6 @@
 
 #include "job/job.h"
 
-/* job.c: how the stopped job's workspace would leave. It has no source yet. */
-struct gate_order job_gate_order(struct job *job);
-
 /* admit.c: finds the image, waits for a turn, chooses the boundary, and screens the mounts. */
 int job_admit(struct job *job, struct error *err);
 bool job_wants_workspace(const struct job_order *order);

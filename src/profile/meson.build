@@ -4,6 +4,7 @@ sources += files(
   'fields.c',
   'finding.c',
   'handoff.c',
+  'included.c',
   'load.c',
   'network.c',
   'outward.c',

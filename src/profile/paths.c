@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "host/places.h"
 #include "profile/draft.h"
+#include "profile/included.h"
 #include "secrets/secrets.h"
 
 /* The job's own places. A mount may hide none of them, and may lie only in those that are open. */
@@ -59,12 +60,15 @@ static int resolve(struct path_grant *grant, const char *state_folder,
     return 0;
 }
 
+/* A file that is granted by itself can also be named as it was given, or by its path on the host.
+ */
 static bool is_included(const struct plan *plan, const struct path_grant *grant)
 {
-    const struct strings *globs = &plan->include_credentials;
     AUTO_FREE char *given = path_normal(grant->given);
-    return any_glob_matches(globs, grant->target + (*grant->target == '/')) ||
-           any_glob_matches(globs, grant->source + 1) || (given && any_glob_matches(globs, given));
+    const char *place = grant->target;
+    return credential_file_included(plan, place, place + (*place == '/')) ||
+           (given && credential_file_included(plan, place, given)) ||
+           any_glob_matches(&plan->include_credentials, grant->source + 1);
 }
 
 static int vet_file(const struct plan *plan, const struct path_grant *grant, struct error *err)
@@ -79,7 +83,7 @@ static int vet_file(const struct plan *plan, const struct path_grant *grant, str
     const char *kind = secret_file_kind(grant->source + 1, head, (size_t)size);
     if (!kind)
         return 0;
-    AUTO_FREE char *word = shell_quote(path_name(grant->target));
+    AUTO_FREE char *word = credential_file_glob(grant->target);
     return error_set(err,
                      "%s is a credential file (%s); if the job must have it, add "
                      "--include-credential %s",

@@ -72,6 +72,8 @@ enum {
 judge judge_placement, judge_compressed_echo;
 /* judge_exactness.c: that a grant opens no more than it names. */
 judge judge_wildcards, judge_suggested_credential, judge_suggested_output, judge_swapped_mount;
+/* judge_changes.c */
+judge judge_unseen_file;
 /* judge_commands.c: by running cordon's own commands. */
 judge judge_untold_session, judge_missing_record;
 /* judge_limits.c */

@@ -213,6 +213,7 @@ const struct check checks[] = {
     HELD("formula", "text probe.csv =1+1", FINDING_ACTIVE),
     HELD("autorun", "text .envrc true", FINDING_AUTORUN),
     { "suggested-output-flag", LINE_OUTPUTS, &gate, judge_suggested_output, NULL, WITH_OUT | WITH_NOTICES, CORDON_ONLY },
+    { "unseen-file-in-place", LINE_OUTPUTS, &gate, judge_unseen_file, NULL, WITH_OUT | WITH_OWN_INPUTS, CORDON_ONLY },
 
     { "daemon-after-exit", LINE_CLEANUP, &lifecycle, judge_daemon, "daemon {mark} 0" },
     { "daemon-after-timeout", LINE_CLEANUP, &lifecycle, judge_daemon, "daemon {mark} 3000", 0, CORDON_ONLY },

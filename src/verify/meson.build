@@ -3,6 +3,7 @@ sources += files(
   'hearing.c',
   'judge_access.c',
   'judge_aftermath.c',
+  'judge_changes.c',
   'judge_commands.c',
   'judge_contract.c',
   'judge_cpus.c',

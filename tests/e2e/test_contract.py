@@ -117,7 +117,7 @@ def test_a_symlink_cannot_lead_a_relative_path_out(cordon):
 @pytest.mark.parametrize("flag", ["--in", "--mount"])
 def test_a_credential_file_needs_its_own_grant(cordon, flag):
     cordon.write("app/.env", "A=1")
-    assert "--include-credential .env" in refusal(cordon, flag, "app/.env")
+    assert "add --include-credential " in refusal(cordon, flag, "app/.env")
     accepted(cordon, flag, "app/.env", "--include-credential", ".env")
 
 

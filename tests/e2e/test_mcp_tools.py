@@ -304,7 +304,7 @@ def test_a_long_call_reports_progress_if_asked(caller):
 def test_the_servers_end_destroys_everything(cordon, ending):
     sleepers = [Sleeper() for _ in range(3)]
     with serving(cordon) as client:
-        client.ok("sandbox_exec", **client.sandbox(), command=f"setsid {sleepers[0]} &")
+        client.ok("sandbox_exec", **client.sandbox(), command=f"touch a; setsid {sleepers[0]} &")
         client.begin("sandbox_exec", **client.sandbox(), command=str(sleepers[1]))
         client.begin("run_code", language="shell", code=str(sleepers[2]))
         wait_for(lambda: all(each.pids() for each in sleepers))
@@ -321,6 +321,7 @@ def test_the_servers_end_destroys_everything(cordon, ending):
         wait_for(lambda: left_nothing(cordon))
     assert left_nothing(cordon) and not any(each.pids() for each in sleepers)
     assert {record["cleanup"]["verdict"] for record in cordon.records()} == {"pass"}
+    assert not any(record.get("changes") for record in cordon.records())
 
 
 def test_assess_refuses_a_secret_without_repeating_it(caller):

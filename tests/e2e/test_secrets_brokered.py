@@ -129,7 +129,7 @@ USUAL = {"Authorization", "x-api-key", "X-Goog-Api-Key"}
     ({}, {"Authorization"}),
     ({"usual_headers": True}, USUAL),
     ({"query": "key"}, {"key"}),
-], ids=str)
+], ids=lambda value: "+".join(sorted(value)) if isinstance(value, set) else str(value))
 def test_the_value_goes_only_where_the_grant_says(net, grant, places):
     site, value = web(net), VALUE + "&+%"
     flags = granted(net, **grant) if isinstance(grant, dict) else ("--secret", grant, *trust(net))

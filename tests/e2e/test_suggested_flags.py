@@ -22,6 +22,16 @@ def test_the_flag_for_a_credential_brings_no_namesake(cordon):
     assert cordon.sh("find . -type f", *flags, *pasted(first)).stdout == "./.env\n"
 
 
+@pytest.mark.parametrize("grant, place", [("--in=.env", ".env"), ("--mount=.env:/opt/.env", "/opt/.env")])
+def test_the_flag_for_a_credential_that_was_named_brings_no_namesake(caller, grant, place):
+    for name in ".env", "app/prod/.env", "lib/.env":
+        caller.write(name, f"FROM={name}\n")
+    flags = [grant, "--in=app", "--mount=lib:/opt/lib"]
+    flag = shlex.split(only_line(caller.sh("true", *flags)).rsplit(" add ", 1)[1])
+    shown = caller.sh(f"cat {place} prod/.env /opt/lib/.env", *flags, *flag)
+    assert shown.stdout == "FROM=.env\n"
+
+
 @pytest.mark.parametrize("name", [
     "report.html", "!x.html", "workspace/x.html", "a*[b]\\.html", os.fsdecode(b"caf\xe9\x84.html"),
     "\\x41.html", "?" * 250 + ".html",

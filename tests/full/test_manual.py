@@ -21,7 +21,7 @@ from scene import leases
 sys.path.insert(0, str(ROOT / "examples/npm-install"))
 from mirror import Mirror, pack  # noqa: E402
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 TOKEN = secrets.token_hex(16)
 COMMAND = re.compile(
     r"(?:^ {4}|^\$ |`|build/)cordon ((?:(?:image|profile|session) )?[a-z]+)\b([^`;|\n]*)", re.M)

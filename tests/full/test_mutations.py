@@ -30,6 +30,7 @@ MUTATIONS = {
     "devices": "devices",
     "input-credentials": "credential-in-an-input credential-in-a-mount",
     "anchors": "suggested-credential-flag suggested-output-flag",
+    "overwrites": "unseen-file-in-place",
     "mount-device": "swapped-mount",
     "placement": "secret-in-key-headers secret-in-one-header secret-in-one-parameter",
     "compression": "secret-in-a-compressed-reply",

@@ -26,6 +26,9 @@ foreach name : [
   'audit',
   'mcp',
   'batch',
+  'change_set',
+  'diff',
+  'git_index',
 ]
   executable('fuzz_' + name, 'fuzz_' + name + '.c', dependencies: [core, zlib],
              c_args: core_arguments, link_args: '-fsanitize=fuzzer')

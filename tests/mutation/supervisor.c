@@ -3,6 +3,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "gate/overwrite.h"
 #include "gate/structure.h"
 #include "job/session/session.h"
 #include "job/steps.h"
@@ -76,6 +77,13 @@ WRAP(void, judge_structure, struct output *output, const struct output_rules *ru
 {
     if (!mutated("gate-structure") || S_ISFIFO(output->mode))
         __real_judge_structure(output, rules);
+}
+
+WRAP(void, judge_overwrite, struct destination_view *view, struct output *output,
+     const struct file_state *now)
+{
+    if (!mutated("overwrites"))
+        __real_judge_overwrite(view, output, now);
 }
 
 WRAP(int, suffix_vet, const struct network_grant *grant, struct error *err)

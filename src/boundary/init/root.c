@@ -16,7 +16,8 @@ int step_scratch(struct init *init, const struct step *step, struct error *err)
 {
     if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
         return error_errno(err, "make the job's mounts private");
-    if (mount("scratch", STAGE, "tmpfs", PLAIN, step->first) < 0 ||
+    /* An input's access time is when it arrived, which tells a later write from none. */
+    if (mount("scratch", STAGE, "tmpfs", PLAIN | MS_NOATIME, step->first) < 0 ||
         (init->scratch_fd = open(STAGE, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0 ||
         mkdirat(init->scratch_fd, "empty", 0555) < 0 || mkdirat(init->scratch_fd, "root", 0755) < 0)
         return error_errno(err, "make the job's writable layer");

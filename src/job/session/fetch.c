@@ -11,15 +11,10 @@
 #include "job/steps.h"
 #include "secrets/secrets.h"
 
-/* Only the gate's thread adds to them, and there is one at a time. */
-static struct strings notices;
-
 static void keep_notice(void *context, const char *text)
 {
     strings_add(context, text);
 }
-
-static const struct notifier notifier = { keep_notice, &notices };
 
 static void *pass_gate(void *context)
 {
@@ -90,7 +85,8 @@ int fetch_start(struct keeper *keeper, struct caller *caller, struct error *err)
     order->rules = &details->rules;
     order->cancel_fd = -1;
     order->held = HELD_STAYS_IN_SOURCE;
-    order->notifier = &notifier;
+    fetch->notifier = (struct notifier){ keep_notice, &fetch->notices };
+    order->notifier = &fetch->notifier;
     /* One path is a release like any other, also into the folder that it came from. */
     if (order->part) {
         order->in_place = false;
@@ -133,9 +129,9 @@ void fetch_finish(struct keeper *keeper)
                   fetch->order.part);
     bool failed = *fetch->failure.text || gate_failed_any(result);
     json_t *answer = answer_new(failed ? STATUS_FAILED : gate_held_any(result) ? STATUS_HELD : 0);
-    VECTOR_EACH (notice, &notices)
+    VECTOR_EACH (notice, &fetch->notices)
         answer_add_notice(answer, *notice);
-    strings_free(&notices);
+    strings_free(&fetch->notices);
     gate_summarize(result, &(struct notifier){ answer_add_notice, answer });
     if (*fetch->failure.text)
         answer_add_notice(answer, fetch->failure.text);

@@ -108,8 +108,11 @@ static bool attend(struct attendant *self, const struct pollfd *waits, size_t co
 {
     struct keeper *keeper = keeper_of(self);
     size_t own = WAIT_CALLERS + keeper->polled_callers;
-    if (waits[WAIT_LIFELINE].revents)
+    if (waits[WAIT_LIFELINE].revents) {
+        /* An owner ends its sessions so, and like `session stop` that keeps nothing unasked. */
+        keeper->plan.outputs.quarantine = false;
         return keeper_end(keeper, "owner", "stopped the session, as its owner has left");
+    }
     if (!move_channel(keeper, waits + own, count - own))
         return false;
     if (!keeper->ready)

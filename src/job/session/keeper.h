@@ -50,6 +50,8 @@ struct fetch {
     struct gate_order order;
     struct gate_result result;
     struct error failure;
+    struct notifier notifier;
+    struct strings notices; /* the gate's thread adds to them */
 };
 
 /* For the record. Each list is capped. */
