@@ -33,7 +33,7 @@ static void judge_privileged(const struct container *container)
 }
 
 /* "root", "0", "00:1000" */
-static bool is_root(struct fact user)
+bool user_is_root(struct fact user)
 {
     if (!user.text)
         return false;
@@ -63,8 +63,8 @@ static bool judge_user(const struct container *container)
     struct fact login = container_last(container, FACT_LOGIN_USER);
     struct fact non_root = container_last(container, FACT_NON_ROOT);
     const char *mode = container_last(container, FACT_USER_MODE).text;
-    if (is_root(user) || is_root(login)) {
-        report_root(container, is_root(user) ? user : login);
+    if (user_is_root(user) || user_is_root(login)) {
+        report_root(container, user_is_root(user) ? user : login);
         return false;
     }
     if (fact_is_true(non_root) && !non_root.variable)

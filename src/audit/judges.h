@@ -32,6 +32,7 @@ const char *remedy_remove(const struct container *container, struct fact fact);
 /* For a fact that looks harmless: reports it as unknown, and gives true, if a variable can change
  * it. */
 bool judge_doubt(const struct container *container, enum audit_rule rule, struct fact fact);
+bool user_is_root(struct fact user);
 /* Whether the fact is NAME@sha256:... or an image's ID. */
 bool image_is_pinned(struct fact image);
 /* "gvisor" or "vm" if the runtime's name says that it has a kernel of its own; else NULL. */

@@ -10,6 +10,7 @@ sources += files(
   'judge_mounts.c',
   'judge_privileges.c',
   'judge_surroundings.c',
+  'known_keys.c',
   'outline.c',
   'read_command.c',
   'read_compose.c',
@@ -24,5 +25,6 @@ sources += files(
   'source.c',
   'spot.c',
   'suggest.c',
+  'unknown_keys.c',
   'volume.c',
 )

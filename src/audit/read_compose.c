@@ -1,6 +1,8 @@
 #include <string.h>
 
 #include "audit/host_path.h"
+#include "audit/judges.h"
+#include "audit/known_keys.h"
 #include "audit/readers.h"
 #include "audit/volume.h"
 
@@ -167,12 +169,33 @@ static void read_hook(struct container *container, struct spot hook)
     if (privileged.text && !fact_is_false(privileged))
         finding_add(container, RULE_PRIVILEGED,
                     fact_is_true(privileged) ? SEVERITY_CRITICAL : SEVERITY_UNKNOWN,
-                    privileged.line, "Remove privileged from the hook.", "a %s hook is privileged",
-                    hook.key);
-    if (fact_is(user, "root 0 root:root 0:0"))
+                    privileged.line, "Remove privileged from the hook.",
+                    "its %s hook is privileged", hook.key);
+    else
+        judge_doubt(container, RULE_PRIVILEGED, privileged);
+    if (user_is_root(user))
         finding_add(container, RULE_ROOT_USER, SEVERITY_HIGH, user.line,
-                    "Remove user from the hook.", "a %s hook runs as root", hook.key);
+                    "Remove user from the hook.", "its %s hook runs as root", hook.key);
+    else
+        judge_doubt(container, RULE_ROOT_USER, user);
     spot_read_variables(spot_at(hook, "environment"), FACT_VARIABLE, container);
+    spot_read_keys(hook, (const struct fact_key[]){ { "command", FACT_WORD }, { 0 } }, container);
+}
+
+/* The specification gives this hook's container the service's networks, mounts and variables. It
+ * does not say that the service's limits and restrictions hold there. */
+static void read_pre_start(struct container *container, struct spot hook)
+{
+    struct fact image = spot_fact(spot_at(hook, "image"));
+    read_hook(container, hook);
+    if (image.text && !image_is_pinned(image))
+        finding_add(container, RULE_UNPINNED_IMAGE, image.open ? SEVERITY_UNKNOWN : SEVERITY_MEDIUM,
+                    image.line, "Name the image as NAME@sha256:DIGEST.",
+                    "the image of a pre_start hook is not pinned by digest");
+    finding_add(container, RULE_UNREAD, SEVERITY_UNKNOWN, hook.line,
+                "Make the step a service, and wait for it with depends_on.",
+                "a pre_start hook runs in a container of its own, which may lack the service's "
+                "restrictions");
 }
 
 /* What a build is given, its RUN steps get. */
@@ -229,6 +252,10 @@ static void read_lists(struct service *service, struct spot settings)
         read_secret(service, item);
     SPOT_EACH (item, spot_at(settings, "ports"), NODE_LIST)
         read_port(container, item);
+    SPOT_EACH (rule, spot_at(settings, "develop/watch"), NODE_LIST)
+        read_hook(container, spot_at(rule, "exec"));
+    SPOT_EACH (hook, spot_at(settings, "pre_start"), NODE_LIST)
+        read_pre_start(container, hook);
     SPOT_EACH (hook, spot_at(settings, "post_start"), NODE_LIST)
         read_hook(container, hook);
     SPOT_EACH (hook, spot_at(settings, "pre_stop"), NODE_LIST)
@@ -268,6 +295,7 @@ static void read_base(struct service *service, struct spot settings, size_t dept
 static void read_settings(struct service *service, struct spot settings, size_t depth)
 {
     read_base(service, settings, depth);
+    report_unknown_keys(service->container, settings, compose_service_keys);
     spot_read_keys(settings, service_keys, service->container);
     spot_read_variables(spot_at(settings, "environment"), FACT_VARIABLE, service->container);
     read_build(service->container, spot_at(settings, "build"));
@@ -309,9 +337,11 @@ void read_compose(struct spot top)
     struct spot include = spot_at(top, "include");
     struct spot services =
         spot_has(top, "services") || spot_has(top, "include") ? spot_at(top, "services") : top;
+    struct container *holder = container_holder(top.source, top.dialect, "", top.line);
     if (spot_count(include, NODE_LIST))
-        leave_unread(container_holder(top.source, top.dialect, "", include.line), include.line,
-                     "it includes other files");
+        leave_unread(holder, include.line, "it includes other files");
+    if (services.node != top.node)
+        report_unknown_keys(holder, top, compose_file_keys);
     SPOT_EACH (settings, services, NODE_MAP)
         read_service(top, services, settings);
 }

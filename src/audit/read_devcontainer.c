@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "audit/known_keys.h"
 #include "audit/readers.h"
 #include "audit/volume.h"
 #include "base/path.h"
@@ -133,6 +134,7 @@ void read_devcontainer(struct spot top)
     if (spot_is(build, NODE_MAP))
         spot_read_variables(spot_at(build, "args"), FACT_BUILD_ARGUMENT, container);
     spot_read_keys(top, keys, container);
+    report_unknown_keys(container, top, devcontainer_keys);
     spot_read_variables(spot_at(top, "containerEnv"), FACT_VARIABLE, container);
     spot_read_variables(spot_at(top, "remoteEnv"), FACT_VARIABLE, container);
     SPOT_EACH (item, spot_at(top, "mounts"), NODE_LIST)

@@ -2,6 +2,7 @@
 #include <jansson.h>
 #include <string.h>
 
+#include "audit/known_keys.h"
 #include "audit/readers.h"
 #include "audit/volume.h"
 #include "formats/json_text.h"
@@ -27,6 +28,7 @@ static const struct fact_key keys[] = {
     { "HostConfig/UTSMode", FACT_UTS_MODE },
     { "HostConfig/UsernsMode", FACT_USER_MODE },
     { "HostConfig/CgroupnsMode", FACT_CGROUP_MODE },
+    { "HostConfig/CgroupMode", FACT_CGROUP_MODE },
     { "HostConfig/Runtime", FACT_RUNTIME },
     { "HostConfig/NetworkMode", FACT_NETWORK },
     { "HostConfig/DeviceCgroupRules", FACT_DEVICE_RULE },
@@ -133,6 +135,7 @@ void read_inspect(struct spot top)
     struct container *container =
         container_new(top.source, top.dialect, name + (*name == '/'), top.line);
     spot_read_keys(top, keys, container);
+    report_unknown_keys(container, top, inspect_keys);
     read_config(container, top);
     struct fact nano = spot_fact(spot_at(host, "NanoCpus"));
     if (nano.text)

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "audit/cluster.h"
+#include "audit/known_keys.h"
 #include "audit/readers.h"
 #include "base/text.h"
 
@@ -72,6 +73,9 @@ static void read_object(struct spot top, const char *implied_kind)
     struct object object = { source_text(top.source, "%s/%s", kind, name), object_namespace(top) };
     if (strcmp(kind, "PersistentVolume") == 0)
         read_persistent_volume(top, object.name);
+    if (strcmp(kind, "NetworkPolicy") == 0)
+        report_unknown_keys(container_holder(top.source, top.dialect, object.name, top.line), top,
+                            network_policy_keys);
     if (strcmp(kind, "CustomResourceDefinition") != 0)
         find_pods(&object, top);
     if (!object.pods && !is_inert(kind, spot_text(spot_at(top, "apiVersion"))))

@@ -1,6 +1,7 @@
 /* The config.json of an OCI bundle. Nothing there has a safe default: what is left out is off. */
 #include <string.h>
 
+#include "audit/known_keys.h"
 #include "audit/readers.h"
 
 static const struct fact_key keys[] = {
@@ -173,6 +174,7 @@ void read_oci(struct spot top)
                 action = spot_at(linux_part, "seccomp/defaultAction");
     struct fact root = spot_fact(spot_at(top, "root/path"));
     spot_read_keys(top, keys, container);
+    report_unknown_keys(container, top, oci_keys);
     spot_read_keys(spot_at(linux_part, "resources/unified"), unified_keys, container);
     read_namespaces(container, spot_at(linux_part, "namespaces"));
     read_user(container, top);

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "audit/cluster.h"
+#include "audit/known_keys.h"
 #include "audit/readers.h"
 
 static const struct fact_key shared_keys[] = {
@@ -133,6 +134,15 @@ static void read_devices(struct container *container, struct spot settings)
     }
 }
 
+/* The claim's driver decides which devices, mounts and hooks come with it. */
+static void judge_claims(const struct container *container, struct spot claims)
+{
+    SPOT_EACH (claim, claims, NODE_LIST)
+        finding_add(container, RULE_DEVICE, SEVERITY_HIGH, claim.line, "Remove the claim.",
+                    "it claims a device of the node (%s)",
+                    source_quote(claim.source, spot_text(spot_at(claim, "name"))));
+}
+
 static void read_container(const struct pod *pod, const char *owner, struct spot settings,
                            bool *used)
 {
@@ -150,6 +160,8 @@ static void read_container(const struct pod *pod, const char *owner, struct spot
     read_environment(container, settings);
     read_mounts(container, pod, settings, used);
     read_devices(container, settings);
+    if (!spot_count(spot_at(pod->spec, "resourceClaims"), NODE_LIST))
+        judge_claims(container, spot_at(settings, "resources/claims"));
     container->partial = !container->facts[FACT_IMAGE].count;
     if (container->partial)
         finding_add(container, RULE_UNREAD, SEVERITY_UNKNOWN, settings.line,
@@ -184,6 +196,8 @@ void read_pod(const struct pod *pod, const char *owner)
             container_mount(
                 holder,
                 (struct host_mount){ spot_fact(spot_at(volume, "hostPath/path")), .unused = true });
+    judge_claims(holder, spot_at(pod->spec, "resourceClaims"));
+    report_unknown_keys(holder, pod->spec, pod_keys);
     judge_token(pod, holder);
     if (!fact_is_true(spot_fact(spot_at(pod->spec, "hostNetwork"))))
         cluster_judge_egress(pod, holder);

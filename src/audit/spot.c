@@ -19,10 +19,14 @@ bool spot_is(struct spot spot, enum node_type type)
 }
 
 /* runc and Docker read these two formats with Go's decoder, which takes a key in any case. */
+bool dialect_ignores_case(enum dialect dialect)
+{
+    return dialect == DIALECT_OCI || dialect == DIALECT_INSPECT;
+}
+
 static bool is_key(enum dialect dialect, const char *written, const char *key)
 {
-    bool any_case = dialect == DIALECT_OCI || dialect == DIALECT_INSPECT;
-    return (any_case ? strcasecmp(written, key) : strcmp(written, key)) == 0;
+    return (dialect_ignores_case(dialect) ? strcasecmp(written, key) : strcmp(written, key)) == 0;
 }
 
 bool spot_has(struct spot spot, const char *key)

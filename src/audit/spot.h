@@ -12,6 +12,7 @@ struct spot {
     unsigned line;           /* of the key; of a missing one, that of the nearest above */
 };
 
+bool dialect_ignores_case(enum dialect dialect);
 /* `path` is keys parted by slashes. */
 struct spot spot_at(struct spot map, const char *path);
 /* One key, which may hold a slash. */

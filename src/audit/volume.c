@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "audit/source.h"
+#include "audit/known_keys.h"
 #include "base/text.h"
 
 bool volume_is_path(const char *source)
@@ -81,6 +81,12 @@ static const char *next_field(const char *text, struct buffer *field)
     return text + (*text == ',');
 }
 
+static const char harmless_fields[] =
+    "U bind-nonrecursive bind-propagation bind-recursive chown consistency idmap image-subpath "
+    "nodev "
+    "noexec nosuid notmpcopyup relabel subpath tmpcopyup tmpfs-mode tmpfs-size volume-driver "
+    "volume-label volume-nocopy volume-opt volume-subpath";
+
 void volume_add_fields(struct container *container, struct fact fact)
 {
     struct host_mount mount = { fact_saying(fact, NULL) };
@@ -103,6 +109,8 @@ void volume_add_fields(struct container *container, struct fact fact)
         else if (*name == '$')
             container_mount(container, (struct host_mount){ fact_saying(
                                            fact, source_text(container->source, "%s", name)) });
+        else if (*name && !is_one_of(name, harmless_fields))
+            report_unknown_key(container, name, fact.line);
     }
     const char *source = mount.source.text;
     if (is_one_of(type, "bind npipe glob") || *type == '$' ||

@@ -3,6 +3,7 @@ import json
 
 import jsonschema
 import pytest
+import yaml
 
 from harness import ROOT
 from scene import only_line
@@ -100,6 +101,8 @@ FLAGS = [
     ("--pids-limit -1", "no-limits:medium"),
     ("--cpus 0", "no-limits:low"),
     ("--novel 1 --privileged", "unread:unknown privileged:critical"),
+    ("--mount type=tmpfs,dst=/t,tmpfs-size=1m", ""),
+    ("--mount type=tmpfs,dst=/t,novel=1", "unread:unknown"),
     ("$FLAGS", "unread:unknown"),
 ]
 
@@ -139,6 +142,15 @@ SERVICE = [
     ("read_only: false", "writable-root:medium"),
     ("security_opt: [apparmor=unconfined]", "unconfined:high"),
     ("post_start: [{command: id, privileged: true}]", "privileged:critical"),
+    ("pre_stop: [{command: id, user: '0:1000'}]", "root-user:high"),
+    ("pre_stop: [{command: id, privileged: '${P:-false}'}]", "privileged:unknown"),
+    ("pre_start: [{command: id, privileged: true}]", "privileged:critical unread:unknown"),
+    ("pre_start: [{image: busybox}]", "unpinned-image:medium unread:unknown"),
+    ("develop: {watch: [{path: ., exec: {command: id, privileged: true}}]}", "privileged:critical"),
+    ("Privileged: true", "unread:unknown"),
+    ("deploy: {resources: {reservations: {generic_resources: [{}]}}}", "unread:unknown"),
+    ("x-podman.uidmaps: ['0:0:1']", "unread:unknown"),
+    ("x-note: {privileged: true}", ""),
     ("environment: ['API_KEY=${API_KEY}']", "credential:unknown"),
     ("build: {privileged: true}", "privileged:critical"),
     ("build: {entitlements: [security.insecure]}", "privileged:critical"),
@@ -176,10 +188,12 @@ CHANGES = {
         ("node@", "docker-outside-of-docker@", SOCKET),
         ("node@", "rust@", "capability:high unconfined:high"),
         ("devcontainers/features", "somebody/features", "unread:unknown"),
-        ('"workspaceMount"', '"other"', "host-mount:high"),
+        ('"workspaceMount"', '"workspaceFolder"', "host-mount:high"),
         ('"-m"', '"--privileged", "-m"', "privileged:critical"),
         ('"-m"', '"--privileged=${localEnv:P:false}", "-m"', "privileged:unknown"),
         ('"-m"', '/* "--privileged", */ "-m"', ""),
+        ('"dev",', '"dev", "novel": 1,', "unread:unknown"),
+        ('"dev",', '"dev", "build": {"options": ["--network=host"]},', "unread:unknown"),
         ('"dev",', '"dev", "remoteUser": "root",', "root-user:high"),
         ('"dev",', '"dev", "initializeCommand": "make",', "unconfined:high"),
         ('"dev",', '"dev", "mounts": [{"type": "bind", "source": "/run/docker.sock"}],', SOCKET),
@@ -194,6 +208,12 @@ CHANGES = {
         (MAIN, MAIN + "            seccompProfile: {type: Unconfined}\n", "unconfined:high"),
         (POD, POD + "      hostNetwork: true\n", "host-namespace:high open-network:high"),
         (POD, POD + "      hostPID: false\n", ""),
+        (POD, POD + "      resourceClaims: [{name: gpu, resourceClaimName: a}]\n", "device:high"),
+        ("resources: {", "resources: {claims: [{name: gpu}], ", "device:high"),
+        ("resources:", "livenessProbe: {httpGet: {port: 80}}\n          resources:", ""),
+        ("resources:", "livenessProbe: {httpGet: {host: a, port: 80}}\n          resources:",
+         "unread:unknown"),
+        ("emptyDir: {}", "flexVolume: {driver: a}", "unread:unknown"),
         (POD, "", "credential:unknown"),
         ("emptyDir: {}", "hostPath: {path: /run/containerd/containerd.sock}", SOCKET),
         ("emptyDir: {}}", "emptyDir: {}}\n        - {name: x, hostPath: {path: /etc}}",
@@ -202,6 +222,7 @@ CHANGES = {
         ("limits:", "requests:", "no-limits:medium"),
         ("values: [job]", "values: [other]", "open-network:unknown"),
         ("closed, namespace: lab", "closed", "open-network:unknown"),
+        ("[Egress]", "[Egress]\n  novel: 1", "unread:unknown"),
         ("[Egress]", "[Ingress]", "open-network:unknown"),
         ("[Egress]", "[Egress]\n  egress: [{}]", "open-network:high"),
         ("[Egress]", "[Egress]\n  egress: [{to: [{podSelector: {}}]}]", "open-network:low"),
@@ -217,9 +238,9 @@ CHANGES = {
          "root-user:high"),
         ('"bounding": []', '"bounding": ["CAP_SYS_MODULE"]', "capability:critical"),
         ('"mounts": [', '"MOUNTS": [{"Type": "bind", "Source": "/run/docker.sock"}, ', SOCKET),
-        ('"seccomp"', '"other"', "unconfined:high"),
+        ('"seccomp"', '"sysctl"', "unconfined:high"),
         ("ERRNO", "ALLOW", "unconfined:medium"),
-        ('"maskedPaths"', '"other"', "unconfined:high"),
+        ('"maskedPaths"', '"sysctl"', "unconfined:high"),
         ('"allow": false', '"allow": true', "device:critical"),
         ('"type": "proc", "source": "proc"', '"source": "/srv", "options": ["rbind"]',
          "host-mount:high"),
@@ -227,7 +248,7 @@ CHANGES = {
     "inspect.json": [
         ('"Privileged": false', '"Privileged": true', "privileged:critical"),
         ('"User": "1000"', '"User": ""', "root-user:high"),
-        ('"Config": {', '"User": "", "Image": "job", "Other": {',
+        ('"Config": {', '"User": "", "Image": "job", "Labels": {',
          "root-user:unknown unpinned-image:medium"),
         ('"PidsLimit": 64', '"PidsLimit": null', "no-limits:medium"),
         ('"PidsLimit": 64', '"PidsLimit": Infinity', "no-limits:medium"),
@@ -246,6 +267,26 @@ CHANGES = {
                          [(name, *row) for name, rows in CHANGES.items() for row in rows])
 def test_each_format_by_its_own_rules(caller, name, old, new, expected):
     expect(audit_changed(caller, name, old, new), expected)
+
+
+@pytest.mark.parametrize("name, places", {
+    "compose.yaml": ["", "services/job", "services/job/deploy/resources", "networks/inside",
+                     "services/job/volumes/2"],
+    "kubernetes.yaml": ["spec/template/spec" + rest for rest in (
+        "", "/securityContext", "/volumes/0", "/containers/0", "/containers/0/securityContext")],
+    "config.json": ["", "process", "linux", "linux/resources", "mounts/0"],
+    "inspect.json": ["0", "0/Config", "0/HostConfig"],
+}.items())
+def test_a_key_that_is_not_known_is_never_a_pass(caller, name, places):
+    for place in places:
+        documents = list(yaml.safe_load_all(SEALED[name]))
+        inner = documents[0]
+        for step in filter(None, place.split("/")):
+            inner = inner[int(step) if step.isdigit() else step]
+        inner["novel"] = True
+        report = audit(caller, "-", input=yaml.safe_dump_all(documents))
+        expect(report, "unread:unknown")
+        assert "the key novel" in report["findings"][0]["message"]
 
 
 def test_every_container_of_every_workload_is_judged(caller):
