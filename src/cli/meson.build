@@ -20,6 +20,7 @@ sources += files(
   'pause.c',
   'print.c',
   'profile.c',
+  'profile_init.c',
   'profile_versions.c',
   'progress.c',
   'ps.c',

@@ -17,6 +17,9 @@ int operate(const struct operation *operation, char **argv);
 /* Each of the result's "problems", indented. */
 void print_problems(const json_t *result);
 
+int profile_init(char **argv);
 int profile_add(char **argv);
 int profile_list(char **argv);
+int profile_show(char **argv);
+int profile_remove(char **argv);
 int profile_rollback(char **argv);

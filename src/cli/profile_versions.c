@@ -1,5 +1,8 @@
-/* cordon profile add, list and rollback. */
+/* cordon profile add, list, show, rollback and remove. */
 #include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
 
 #include "base/units.h"
 #include "cli/operator.h"
@@ -46,16 +49,21 @@ int profile_add(char **argv)
     return operate(&add, argv);
 }
 
-static json_t *perform_rollback(const struct operator_act *act, const struct strings *operands,
-                                struct error *err)
+/* The second operand; 0 if there is none. */
+static int read_version(const struct strings *operands, struct error *err)
 {
     uint64_t version = 0;
     if (operands->count > 1 && (amount_parse(operands->items[1], UNIT_COUNT, &version, err) < 0 ||
-                                !version || version > INT_MAX)) {
-        error_set(err, "%s is no version; see cordon profile list", operands->items[1]);
-        return NULL;
-    }
-    return recover_roll_back(act, operands->items[0], (unsigned)version, err);
+                                !version || version > INT_MAX))
+        return error_set(err, "%s is no version; see cordon profile list", operands->items[1]);
+    return (int)version;
+}
+
+static json_t *perform_rollback(const struct operator_act *act, const struct strings *operands,
+                                struct error *err)
+{
+    int version = read_version(operands, err);
+    return version < 0 ? NULL : recover_roll_back(act, operands->items[0], (unsigned)version, err);
 }
 
 static void print_rolled_back(const json_t *result)
@@ -81,6 +89,86 @@ int profile_rollback(char **argv)
         .print = print_rolled_back,
     };
     return operate(&rollback, argv);
+}
+
+static json_t *perform_remove(const struct operator_act *act, const struct strings *operands,
+                              struct error *err)
+{
+    return recover_remove_profile(act, operands->items[0], err);
+}
+
+static void print_removed(const json_t *result)
+{
+    const char *name = json_field(json_object_get(result, "profile"), "name");
+    print_line("Removed %s. Its versions are kept in %s", name,
+               json_field(json_object_get(result, "incident"), "path"));
+    for (const struct bundled_profile *profile = bundled_profiles; profile->name; profile++)
+        if (strcmp(profile->name, name) == 0)
+            print_line("--profile %s now means the bundled profile of that name.", name);
+}
+
+int profile_remove(char **argv)
+{
+    static const struct operation removal = {
+        .line = { .name = "profile remove",
+                  .operands = "NAME",
+                  .summary = "Record the present state, then remove an added profile with all of "
+                             "its versions.",
+                  .example = "cordon profile remove team --why 'the project has ended'",
+                  .least_operands = 1,
+                  .most_operands = 1 },
+        .perform = perform_remove,
+        .print = print_removed,
+    };
+    return operate(&removal, argv);
+}
+
+/* A file gets the exact text. A terminal gets none of the characters that could command it. */
+static void print_text(char *text)
+{
+    if (!isatty(STDOUT_FILENO))
+        fputs(text, stdout);
+    else
+        while (text && *text)
+            print_line("%s", strsep(&text, "\n"));
+}
+
+int profile_show(char **argv)
+{
+    const char *json = NULL;
+    const struct flag flags[] = { { "--json", NULL, "Print one JSON object.", &json }, { 0 } };
+    const struct command_line line = {
+        .name = "profile show",
+        .operands = "NAME [VERSION]",
+        .summary = "Print the text of an added or a bundled profile, by default the one in force.",
+        .example = "cordon profile show python > mine.yaml",
+        .flags = flags,
+        .least_operands = 1,
+        .most_operands = 2,
+    };
+    AUTO_STRINGS struct strings operands = { 0 };
+    struct error err;
+    int status;
+    if (!cli_read(&line, argv, &operands, &status))
+        return status;
+    const char *name = operands.items[0];
+    if (profile_vet_name(name, &err) < 0) {
+        say("%s is no profile's name; see cordon profile list, or for a file, cordon profile check",
+            name);
+        return EXIT_USAGE;
+    }
+    int asked = read_version(&operands, &err);
+    unsigned version = (unsigned)asked;
+    AUTO_FREE char *text = asked < 0 ? NULL : profile_text(name, &version, &err);
+    if (!text)
+        return fail(&err, EXIT_USAGE);
+    if (json)
+        print_json(json_pack("{ss so so? so}", "schema", "cordon.profile-show/1", "name",
+                             json_text(name), "version", version ? json_integer(version) : NULL,
+                             "text", json_text(text)));
+    else
+        print_text(text);
+    return EXIT_YES;
 }
 
 static void print_versions(const json_t *profile)

@@ -74,6 +74,19 @@ static void guard_state_folder(const struct gate_order *order, struct outputs *o
             output_find(output, order->rules, FINDING_PATH, "it lies in cordon's state folder");
 }
 
+/* In place, an input that is as it was is there already. */
+static bool keeps_any(const struct gate_order *order, const struct gate_result *result,
+                      const char *pattern)
+{
+    VECTOR_EACH (output, &result->outputs)
+        if (glob_matches(pattern, output->path))
+            return true;
+    for (size_t i = 0; order->in_place && order->inputs && i < order->inputs->count; i++)
+        if (glob_matches(pattern, order->inputs->items[i].path))
+            return true;
+    return false;
+}
+
 int gate_release(const struct gate_order *order, struct gate_result *result, struct error *err)
 {
     int status = 0;
@@ -93,6 +106,9 @@ int gate_release(const struct gate_order *order, struct gate_result *result, str
     VECTOR_EACH (pattern, &order->rules->require)
         if (!is_delivered(order, &result->outputs, *pattern))
             strings_add(&result->missing, *pattern);
+    VECTOR_EACH (pattern, &order->rules->keep)
+        if (order->destination && !order->part && !keeps_any(order, result, *pattern))
+            strings_add(&result->unmatched, *pattern);
     if (!order->destination && order->way != WAY_NONE)
         discard_all(result);
     else if (order->held == HELD_WAITS && order->rules->quarantine && gate_held_any(result))
@@ -173,6 +189,7 @@ void gate_result_free(struct gate_result *result)
     outputs_free(&result->removals);
     strings_free(&result->deleted);
     strings_free(&result->missing);
+    strings_free(&result->unmatched);
     strings_free(&result->discarded);
     free(result->destination);
     free(result->stopped);

@@ -60,8 +60,9 @@ struct gate_result {
     struct outputs removals; /* only in place */
     uint64_t bytes, entries; /* what those take of the budget */
     uint32_t depth;
-    struct strings deleted; /* inputs, of which a folder stands for all that went with it */
-    struct strings missing; /* required patterns that no released output matches */
+    struct strings deleted;   /* inputs, of which a folder stands for all that went with it */
+    struct strings missing;   /* required patterns that no released output matches */
+    struct strings unmatched; /* patterns of `keep` that chose nothing */
     struct strings discarded;
     bool paused; /* so outputs with no finding were held too */
     /* Of the order: */

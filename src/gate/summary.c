@@ -157,6 +157,8 @@ void gate_summarize(const struct gate_result *result, const struct notifier *not
             notify(notifier,
                    "the required output %s was not delivered; have the job write it in /workspace",
                    *pattern);
+    VECTOR_EACH (pattern, &result->unmatched)
+        notify(notifier, "no output matches --keep %s", *pattern);
     if (result->deleted.count && !result->in_place) {
         AUTO_FREE char *names = text_few_of(&result->deleted);
         notify(

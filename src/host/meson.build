@@ -1,5 +1,6 @@
 sources += files(
   'address.c',
+  'cpu_wait.c',
   'homes.c',
   'namespaces.c',
   'places.c',

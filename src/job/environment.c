@@ -119,6 +119,9 @@ void job_make_environment(struct job *job)
     add_defaults(job, images);
     add_default(job, "SHELL", "/bin/sh");
     add_default(job, "LANG", "C.UTF-8");
+    /* Their look for a newer self would be blocked, and the user advised to grant it. */
+    add_default(job, "npm_config_update_notifier", "false");
+    add_default(job, "PIP_DISABLE_PIP_VERSION_CHECK", "1");
     if (job->console.terminal_streams)
         add_default(job, "TERM", terminal_name(job->image));
     /* nproc and the numerical libraries read this. With a thread for each of a large machine's

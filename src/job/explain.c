@@ -23,9 +23,19 @@ static void settle_at(struct job *job, enum limit limit)
     job->outcome = (struct outcome){ .status = OUTCOME_LIMIT, .exit_code = -1, .limit = limit };
     job->outcome.signal = SIGKILL;
     job->hit[limit] = true;
-    error_set(&job->outcome.reason, "stopped the job at its %s limit (%s); raise it with %s",
-              limit_kinds[limit].key, limit_format(limit, job->order.plan->limits.of[limit]).text,
-              limit_kinds[limit].flag);
+    uint64_t amount = job->order.plan->limits.of[limit];
+    /* A job that used nearly all of its cpus limit was waiting for that, not for other jobs. */
+    if (limit == LIMIT_TIMEOUT && job->boundary && job->cpu_wait_ms > amount / 4 &&
+        job->boundary->usage.cpu_ms <
+            amount * job->order.plan->limits.of[LIMIT_CPUS] / 1000 * 3 / 4)
+        error_set(&job->outcome.reason,
+                  "stopped the job at its timeout limit (%s), after it spent %.1fs waiting for a "
+                  "CPU; run fewer at once with --jobs",
+                  limit_format(limit, amount).text, (double)job->cpu_wait_ms / 1000);
+    else
+        error_set(&job->outcome.reason, "stopped the job at its %s limit (%s); raise it with %s",
+                  limit_kinds[limit].key, limit_format(limit, amount).text,
+                  limit_kinds[limit].flag);
 }
 
 static void settle_delivery(struct job *job)

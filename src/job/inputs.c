@@ -205,27 +205,59 @@ static void add_mount_points(const struct plan *plan, struct manifest *manifest)
     }
 }
 
-/* Folders of the same name merge. Anything else would hide one input behind another. */
-static int merge(struct manifest *manifest, struct error *err)
+static void name_bringers(const struct job *job, const char *path, struct strings *names)
 {
+    const struct plan *plan = job->order.plan;
+    AUTO_FREE bool *brings = xcalloc(plan->inputs.count + 1, sizeof(*brings));
+    VECTOR_EACH (entry, &job->inputs)
+        if (entry->host_mode && path_within(entry->path, path))
+            brings[entry->input] = true;
+    for (size_t i = 0; i < plan->inputs.count; i++)
+        if (brings[i])
+            strings_take(names, xformat("the input %s", plan->inputs.items[i].given));
+    VECTOR_EACH (mount, &plan->mounts) {
+        const char *covered = path_below(mount->target, JOB_WORKSPACE);
+        if (covered && path_within(covered, path))
+            strings_take(names, xformat("the mount %s", mount->given));
+    }
+}
+
+static int refuse_clash(const struct job *job, const char *path, struct error *err)
+{
+    AUTO_STRINGS struct strings names = { 0 };
+    for (size_t i = 0; job->order.files && i < job->order.files->count; i++)
+        if (path_within(job->order.files->items[i].path, path))
+            strings_take(&names, xformat("\"%s\" in files", job->order.files->items[i].path));
+    bool in_files = names.count > 0;
+    name_bringers(job, path, &names);
+    if (names.count > 1 && in_files && strcmp(names.items[0], names.items[1]) == 0)
+        return error_set(err, "the job's files already have %s; use another name in files", path);
+    while (names.count < 2)
+        strings_add(&names, "a grant");
+    return error_set(err, "%s and %s both bring %s; %s", names.items[0], names.items[1], path,
+                     in_files ? "use another name in files"
+                              : "give one a place of its own with --in PATH:NAME");
+}
+
+/* Folders of the same name merge. Anything else would hide one input behind another. */
+static int merge(struct job *job, struct error *err)
+{
+    struct manifest *manifest = &job->inputs;
     size_t kept = 0;
-    int result = 0;
     manifest_sort(manifest);
+    for (size_t i = 1; i < manifest->count; i++) {
+        const struct manifest_entry *entry = &manifest->items[i], *last = entry - 1;
+        if (strcmp(last->path, entry->path) == 0 && (!S_ISDIR(last->mode) || !S_ISDIR(entry->mode)))
+            return refuse_clash(job, entry->path, err);
+    }
     VECTOR_EACH (entry, manifest) {
-        struct manifest_entry *last = kept ? &manifest->items[kept - 1] : NULL;
-        if (!last || strcmp(last->path, entry->path) != 0) {
+        if (kept && strcmp(manifest->items[kept - 1].path, entry->path) == 0)
+            free(entry->path);
+        else
             manifest->items[kept++] = *entry;
-            continue;
-        }
-        if (!S_ISDIR(last->mode) || !S_ISDIR(entry->mode))
-            result = error_set(err,
-                               "two grants both bring %s; give one a place of its own with "
-                               "--in PATH:NAME",
-                               entry->path);
-        free(entry->path);
     }
     manifest->count = kept;
-    return result;
+    return 0;
 }
 
 int job_list_inputs(struct job *job, struct error *err)
@@ -255,5 +287,5 @@ int job_list_inputs(struct job *job, struct error *err)
         free(share->name);
     free(survey.shares.items);
     free(survey.own.items);
-    return result < 0 ? -1 : merge(&job->inputs, err);
+    return result < 0 ? -1 : merge(job, err);
 }

@@ -106,9 +106,10 @@ struct job {
     bool hit[LIMIT_COUNT];
     bool may_have_run; /* the command was sent to the sandbox */
     bool ran, stopped;
-    uint64_t cut_ms;    /* when a pause took its network and secrets; or 0 */
-    int interrupted_by; /* the caller's signal, or 0 */
-    bool incomplete;    /* something of the job's could not be delivered or kept */
+    uint64_t cut_ms;      /* when a pause took its network and secrets; or 0 */
+    uint64_t cpu_wait_ms; /* of a job that timed out while the CPUs were busy */
+    int interrupted_by;   /* the caller's signal, or 0 */
+    bool incomplete;      /* something of the job's could not be delivered or kept */
     struct outcome outcome;
     struct gate_result gate;
     struct cleanup cleanup;

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
+#include "host/cpu_wait.h"
 #include "job/steps.h"
 
 /* The broker's reports are read in batches: waking for each would slow short connections. */
@@ -153,6 +154,8 @@ static void check_clocks(struct watch *watch)
     if (watch->job->console.over_limit) {
         stop_at(watch, LIMIT_OUTPUT);
     } else if (now >= watch->timeout_at) {
+        if (watch->job->order.cpus_are_busy)
+            watch->job->cpu_wait_ms = descendants_cpu_wait_ms();
         stop_at(watch, LIMIT_TIMEOUT);
     } else if (watch->forwarded && now >= watch->grace_ends_at) {
         set_killed(watch->job, watch->forwarded);

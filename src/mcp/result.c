@@ -122,8 +122,6 @@ static const struct {
     { "--workdir a folder that the session", "workdir a folder that the sandbox" },
     { " of --max-size", " that one call may return" },
     { "raise that budget, or release less with --keep", "make it smaller" },
-    { "two grants both bring", "the code, files or the operator's inputs already have" },
-    { "give one a place of its own with --in PATH:NAME", "use another name in files" },
     { "applied only in place, as with --in DIR --out DIR", "not applied to the operator's files" },
     { "lift that with cordon resume", "only the operator may lift that" },
 };

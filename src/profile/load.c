@@ -84,19 +84,33 @@ static int load_text(const char *name, const char *text, struct plan *plan, stru
     return 0;
 }
 
+char *profile_text(const char *name, unsigned *version, struct error *err)
+{
+    AUTO_FREE char *state_folder = state_path(err);
+    unsigned latest = state_folder && *name ? added_latest(state_folder, name) : 0;
+    if (*version > latest) {
+        error_set(err, "the profile %s has no version %u; see cordon profile list", name, *version);
+        return NULL;
+    }
+    *version = *version ? *version : latest;
+    if (latest) {
+        json_auto_t *added = added_read(state_folder, name, *version, err);
+        if (!added && *version == latest)
+            error_advise(err, "restore it with cordon profile rollback");
+        return added ? xstrdup(json_field(added, "text")) : NULL;
+    }
+    for (const struct bundled_profile *profile = bundled_profiles; profile->name; profile++)
+        if (strcmp(profile->name, name) == 0)
+            return xstrdup(profile->text);
+    unknown_name(name, state_folder, err);
+    return NULL;
+}
+
 int profile_load(const char *reference, struct plan *plan, struct error *err)
 {
     AUTO_TREE struct tree tree = { 0 };
     if (names_file(reference))
         return profile_load_file(reference, &tree, plan, err);
-    AUTO_FREE char *state_folder = state_path(err);
-    unsigned version = state_folder && *reference ? added_latest(state_folder, reference) : 0;
-    json_auto_t *added = version ? added_read(state_folder, reference, version, err) : NULL;
-    if (version)
-        return added ? load_text(reference, json_field(added, "text"), plan, err)
-                     : error_advise(err, "restore it with cordon profile rollback");
-    for (const struct bundled_profile *profile = bundled_profiles; profile->name; profile++)
-        if (strcmp(profile->name, reference) == 0)
-            return load_text(reference, profile->text, plan, err);
-    return unknown_name(reference, state_folder, err);
+    AUTO_FREE char *text = profile_text(reference, &(unsigned){ 0 }, err);
+    return text ? load_text(reference, text, plan, err) : -1;
 }

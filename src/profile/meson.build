@@ -17,6 +17,7 @@ sources += files(
   'reference.c',
   'request.c',
   'settle.c',
+  'starter.c',
   'suffix.c',
   'words.c',
 )

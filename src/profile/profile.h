@@ -9,6 +9,9 @@ int profile_load(const char *reference, struct plan *plan, struct error *err);
 /* The same for a file, which is left in the zeroed `tree` for the caller to free. */
 int profile_load_file(const char *reference, struct tree *tree, struct plan *plan,
                       struct error *err);
+/* The text of an added or a bundled profile, for the caller to free; NULL on error. `*version` is 0
+ * for the one in force, and is set to what was read: 0 for a bundled one. */
+char *profile_text(const char *name, unsigned *version, struct error *err);
 bool profile_is_name(const char *name);
 /* Refuses a name that --profile would not take for one. */
 int profile_vet_name(const char *name, struct error *err);

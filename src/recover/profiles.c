@@ -1,7 +1,9 @@
-/* Adding a version to a profile, by approval or by rollback. */
+/* Adding a version to a profile, by approval or by rollback, and removing them all. */
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 
 #include "base/fd.h"
 #include "base/path.h"
@@ -22,7 +24,18 @@ static int lock_profile(const struct state *state, const char *name, struct erro
     AUTO_CLOSE int fd = place < 0 ? -1 : openat(place, ".", O_RDONLY | O_CLOEXEC);
     if (fd < 0 || TEMP_FAILURE_RETRY(flock(fd, LOCK_EX)) < 0)
         return error_errno(err, "open the versions of the profile %s", name);
+    struct stat locked, named;
+    if (fstat(fd, &locked) < 0 || fstatat(profiles, name, &named, 0) < 0 ||
+        locked.st_ino != named.st_ino)
+        return error_set(err, "the profile %s was removed meanwhile; try again", name);
     return take_fd(&fd);
+}
+
+static int lock_added(const struct state *state, const char *name, struct error *err)
+{
+    if (profile_vet_name(name, err) < 0 || !added_latest(state->path, name))
+        return error_set(err, "no profile %s has been added; see cordon profile list", name);
+    return lock_profile(state, name, err);
 }
 
 static json_t *summary_of(const json_t *approved)
@@ -128,11 +141,7 @@ json_t *recover_roll_back(const struct operator_act *act, const char *name, unsi
                           struct error *err)
 {
     const struct state *state = act->state;
-    if (profile_vet_name(name, err) < 0 || !added_latest(state->path, name)) {
-        error_set(err, "no profile %s has been added; see cordon profile list", name);
-        return NULL;
-    }
-    AUTO_CLOSE int folder = lock_profile(state, name, err);
+    AUTO_CLOSE int folder = lock_added(state, name, err);
     unsigned latest = added_latest(state->path, name);
     if (folder < 0 || version >= latest) {
         if (folder >= 0)
@@ -153,6 +162,29 @@ json_t *recover_roll_back(const struct operator_act *act, const char *name, unsi
     return stored ? json_pack("{ss ss so sO}", "schema", "cordon.profile-rollback/1", "verdict",
                               "pass", "profile", stored, "incident", incident)
                   : NULL;
+}
+
+json_t *recover_remove_profile(const struct operator_act *act, const char *name, struct error *err)
+{
+    const struct state *state = act->state;
+    AUTO_CLOSE int folder = lock_added(state, name, err);
+    json_auto_t *incident = folder < 0 ? NULL : incident_record(act, "remove", err);
+    if (!incident)
+        return NULL;
+    json_auto_t *removed =
+        json_pack("{so si sO}", "name", json_text(name), "versions",
+                  added_latest(state->path, name), "incident", json_object_get(incident, "id"));
+    AUTO_FREE char *from = path_join(ADDED_FOLDER, name);
+    AUTO_FREE char *to = xformat("incidents/%s/removed", json_field(incident, "id"));
+    if (renameat(state->fd, from, state->fd, to) < 0) {
+        error_errno(err, "remove the profile %s", name);
+        return NULL;
+    }
+    json_object_update_new(removed, act_json(act));
+    if (log_add(state, "profile-remove", json_deep_copy(removed), err) < 0)
+        notify(act->notifier, "%s", err->text);
+    return json_pack("{ss ss sO sO}", "schema", "cordon.profile-remove/1", "verdict", "pass",
+                     "profile", removed, "incident", incident);
 }
 
 json_t *recover_list_profiles(const struct state *state)

@@ -24,6 +24,8 @@ json_t *recover_add_profile(const struct operator_act *act, const char *path, st
 /* `version` is 0 for the last one that was verified and never rolled back from. */
 json_t *recover_roll_back(const struct operator_act *act, const char *name, unsigned version,
                           struct error *err);
+/* Its versions move into the record of an incident. */
+json_t *recover_remove_profile(const struct operator_act *act, const char *name, struct error *err);
 /* For each added profile, {"name", "versions"}. */
 json_t *recover_list_profiles(const struct state *state);
 

@@ -103,8 +103,16 @@ void hearing_rule_waivable(const struct hearing *hearing, const char *waiver, co
         hearing->verify->runner ? NULL : plan_waiver(hearing->verify->plan, waiver);
     if (waived && !hearing->verify->no_waivers)
         hearing_rule(hearing, VERDICT_WAIVED, source, "%s; waived: %s", seen, waived->why);
+    else if (waived)
+        hearing_rule(hearing, VERDICT_FAIL, source, "%s; --no-waivers refuses the waiver of %s",
+                     seen, waiver);
+    else if (hearing->verify->runner)
+        hearing_rule(hearing, VERDICT_FAIL, source, "%s", seen);
     else
-        hearing_rule(hearing, VERDICT_FAIL, source, "%s; %s %s", seen,
-                     waived ? "--no-waivers refuses the waiver of" : "the profile could waive",
-                     waiver);
+        hearing_rule(hearing, VERDICT_FAIL, source,
+                     "%s; to accept that, add this line under the profile's waive:  "
+                     "- {check: %s, why: %s}",
+                     seen, waiver,
+                     strcmp(waiver, "pinned-image") == 0 ? "the job's programs may change"
+                                                         : "some of our machines have no cgroup");
 }

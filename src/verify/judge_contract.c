@@ -27,13 +27,14 @@ static bool has_threat(const struct plan *plan, struct buffer *seen)
                                       { "trusted_inputs", threat->trusted_inputs },
                                       { "sensitivity", sensitivity_names[threat->sensitivity] },
                                       { "worst_case", threat->worst_case } };
-    for (size_t i = 0; i < ARRAY_LEN(fields); i++) {
-        if (!fields[i][1] || starts_with(fields[i][1], STARTER_MARK)) {
-            buffer_format(seen, "threat.%s is %s", fields[i][0],
-                          fields[i][1] ? "still the starter's text" : "missing");
-            return false;
-        }
-    }
+    AUTO_FREE char *unedited = starter_unedited(threat);
+    if (unedited)
+        buffer_add_text(seen, unedited);
+    for (size_t i = 0; i < ARRAY_LEN(fields); i++)
+        if (!fields[i][1])
+            buffer_format(seen, "%sthreat.%s is missing", seen->size ? "; " : "", fields[i][0]);
+    if (seen->size)
+        return false;
     buffer_format(seen, "declared: the attacker controls %s; the worst case is %s",
                   threat->attacker_controls, threat->worst_case);
     return true;
@@ -46,12 +47,12 @@ void judge_threat(const struct hearing *hearing)
 
 static bool has_reasons(const struct plan *plan, struct buffer *seen)
 {
-    VECTOR_EACH (grant, &plan->grants) {
-        if (!grant->why || strcmp(grant->why, WHY_OF_A_FLAG) == 0) {
-            buffer_format(seen, "the %s grant %s has no reason; put it in the profile with a why",
-                          grant->kind, grant->what);
-            return false;
-        }
+    VECTOR_EACH (grant, &plan->grants)
+        if (!grant->why || strcmp(grant->why, WHY_OF_A_FLAG) == 0)
+            buffer_format(seen, "the %s grant %s has no reason; ", grant->kind, grant->what);
+    if (seen->size) {
+        buffer_add_text(seen, "put each in the profile with a why");
+        return false;
     }
     buffer_add_text(seen, plan->grants.count ? "declared, not proven" : "nothing is granted");
     VECTOR_EACH (grant, &plan->grants)

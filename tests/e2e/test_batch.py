@@ -412,3 +412,17 @@ def test_memory_stays_flat_from_ten_to_a_hundred_thousand_lines(caller):
             peaks.append(peak_kib(process.pid))
         process.communicate()
     assert peaks[1] - peaks[0] < 512
+
+
+def test_a_file_that_is_also_an_input_names_both(caller):
+    caller.write("common/main.py")
+    _, (result,) = batch(caller, [sh("true", files={"main.py": ""})], "--in=common")
+    assert '"main.py" in files and the input common both bring main.py' in result["error"]
+
+
+def test_jobs_that_time_out_waiting_for_a_cpu_say_so(caller):
+    caller.write("jobs", text_of(sh("sleep 9"), *[sh("while :; do :; done")] * 4))
+    ran = caller.bare("taskset", "-c", str(min(os.sched_getaffinity(0))), caller.program, "batch",
+                      "jobs", "--jobs=5", "--timeout=1500ms")
+    assert ["waiting for a CPU" in each["notices"][0] for each in results_in(ran.stdout)] == \
+        [False] + [True] * 4

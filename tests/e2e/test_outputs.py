@@ -194,3 +194,8 @@ def test_a_full_destination_gets_no_partial_file(cordon):
         'echo fits > small"; echo $?; ls -A out; cat out/*')
     assert result.stdout.split() == ["125", "big", "small", "old", "fits"]
     assert "No space left on device" in only_line(result)
+
+
+def test_a_keep_that_matches_nothing_is_named(caller):
+    result = caller.sh("mkdir dist; touch dist/a", "--out=out", "--keep=build", "--keep=dist")
+    assert (result.returncode, said(result)) == (0, ["cordon: no output matches --keep build"])

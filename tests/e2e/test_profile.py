@@ -49,6 +49,34 @@ def test_the_starters_examples_are_right_too(caller):
         jsonschema.validate(as_data(text), SCHEMA)
 
 
+def test_the_starters_input_is_found_under_its_own_name(caller):
+    starter = caller("profile", "init", "-").stdout
+    caller.write("p.yaml", starter.replace("# - {path: src", "- {path: src"))
+    caller.write("src/a.py", "print(42)")
+    assert caller("run", "--profile=p.yaml", "python3", "src/a.py").stdout == "42\n"
+
+
+def test_check_and_verify_name_every_text_that_is_left_to_edit(caller):
+    caller("profile", "init", "team.yaml")
+    checked = caller("profile", "check", "team.yaml")
+    verified = caller("verify", "--profile=team.yaml", "--only=threat-model")
+    assert "Profile team " in checked.stdout and verified.returncode == 1
+    for result in checked, verified:
+        assert "threat.attacker_controls, threat.worst_case: still" in result.stdout
+
+
+def test_verify_gives_the_line_that_waives_a_check(caller):
+    def judge(text):
+        caller.write("p.yaml", text)
+        result = caller("verify", "--profile=p.yaml", "--only=pinned-image", "--json")
+        return next(each for each in json.loads(result.stdout)["checks"]
+                    if each["id"] == "pinned-image")
+
+    before = judge("version: 1\n")
+    after = judge("version: 1\nwaive:\n" + before["observed"].split("waive:")[1])
+    assert (before["verdict"], after["verdict"]) == ("fail", "waived")
+
+
 def test_check_says_each_grant_with_its_reason(caller):
     result = check(caller, FULL)
     assert result.returncode == 0 and result.stderr == ""

@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from harness import said
+from harness import ROOT, said
 from scene import WAIT, files_in, finish, only_line, running
 from servers import profile, read_to_end, serve, trust, web
 
@@ -145,3 +145,27 @@ def test_rollback_goes_back_one_verified_version_at_a_time(caller):
 def test_a_wrong_request_names_its_cause(caller, words, cause):
     result = caller("profile", *words)
     assert result.returncode == 2 and cause in only_line(result)
+
+
+def test_a_starter_is_added_under_its_files_name_shown_and_removed(caller):
+    caller("profile", "init", "team.yaml")
+    text = (caller.folder / "team.yaml").read_text().replace("EDIT: ", "") + \
+        "  - {check: cgroup-limits, why: a test}\n"
+    caller.write("team.yaml", text)
+    assert caller("profile", "add", "team.yaml", "--why=a test").returncode == 0
+    assert caller.sh("true", "--profile=team").returncode == 0
+    assert caller("profile", "show", "team").stdout == text
+    assert report(caller, "profile", "show", "team", "1")[1]["version"] == 1
+    assert "no version 2" in only_line(caller("profile", "show", "team", "2"))
+    status, removal = report(caller, "profile", "remove", "team", "--why=done")
+    kept = caller.state / "incidents" / removal["incident"]["id"] / "removed/000001.json"
+    assert status == 0 and json.loads(kept.read_text())["text"] == text
+    assert caller.sh("true", "--profile=team").returncode == 125
+    assert "profile-remove" in caller("log").stdout
+
+
+def test_a_bundled_profile_is_shown_and_never_removed(caller):
+    assert caller("profile", "show", "python").stdout == (ROOT / "profiles/python.yaml").read_text()
+    for words in ["remove", "python"], ["remove", ".."], ["show", "../records"], ["show", "pyton"]:
+        result = caller("profile", *words)
+        assert (result.returncode, result.stdout) == (2, "") and words[1] in only_line(result)

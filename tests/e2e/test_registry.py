@@ -319,3 +319,10 @@ def test_a_client_that_hangs_can_be_interrupted(caller):
         process.terminate()
         assert process.wait(15) == 143
     wait_for(lambda: not sleeper.pids(), 1)
+
+
+def test_npm_does_not_look_for_updates_where_it_needs_no_network(caller):
+    caller.write("package.json", '{"scripts": {"test": "sleep 0.5"}}')
+    control = caller.sh("npm test", "--in=.", "--env=npm_config_update_notifier=true")
+    result = caller.sh("npm test", "--in=.")
+    assert "blocked" in said(control)[0] and (result.returncode, said(result)) == (0, [])

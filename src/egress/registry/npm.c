@@ -81,7 +81,6 @@ static int open_registry(const struct lookup *lookup, const json_t *settings, co
 static int open_registries(const struct lookup *lookup, json_t *settings, struct error *err)
 {
     AUTO_BUFFER struct buffer npmrc = { 0 };
-    buffer_add_text(&npmrc, "update-notifier=false\n");
     if (open_registry(lookup, settings, "registry", &npmrc, err) < 0)
         return -1;
     const char *key;

@@ -82,7 +82,6 @@ static void configure(const struct lookup *lookup, struct indexes *indexes)
         lookup_set(lookup, "PIP_EXTRA_INDEX_URL", extra);
     if (indexes->plain_hosts.size)
         lookup_set(lookup, "PIP_TRUSTED_HOST", indexes->plain_hosts.data);
-    lookup_set(lookup, "PIP_DISABLE_PIP_VERSION_CHECK", "1");
 }
 
 int pip_look_up(const struct lookup *lookup, struct error *err)
