@@ -2,6 +2,7 @@
 import json
 import os
 import pathlib
+import shutil
 import signal
 
 import pytest
@@ -56,11 +57,14 @@ def test_a_kernel_that_dies_ends_the_job_and_leaves_nothing(caller):
     assert (record["outcome"]["status"], record["cleanup"]["verdict"]) == ("killed", "pass")
 
 
-def without_runsc(caller, *words):
-    hide = 'mount --bind /dev/null /usr/bin/runsc && exec "$@"'
+def with_mounts(caller, script, *words):
     own_user = [] if caller.is_root else ["--map-current-user", "--keep-caps"]
-    return caller.bare("unshare", "--mount", *own_user, "sh", "-c", hide, "sh", caller.program,
-                       *words)
+    return caller.bare("unshare", "--mount", *own_user, "sh", "-c", f'{script} && exec "$@"', "sh",
+                       caller.program, *words)
+
+
+def without_runsc(caller, *words):
+    return with_mounts(caller, "mount --bind /dev/null /usr/bin/runsc", *words)
 
 
 def test_a_missing_runsc_is_a_refusal_and_doctor_agrees(caller):
@@ -73,3 +77,28 @@ def test_a_missing_runsc_is_a_refusal_and_doctor_agrees(caller):
     assert caller.record()["outcome"]["status"] == "refused"
     missing = row(without_runsc(caller, "doctor", "--json"))
     assert missing["verdict"] == "fail" and missing["observed"] in said(result)[0]
+
+
+STAND_IN = """#!/bin/bash
+case $1 in
+--version) echo "runsc version {version}" ;;
+help) echo systrap ;;
+*) exec "$(dirname "$0")/gvisor-bin/sentry" "${{@/systrap/ptrace}}" ;;
+esac
+"""
+
+
+@pytest.mark.parametrize("version, script", [
+    ("release-20230605.0", "test -e /.cordon-compat.so && ls -l / > /dev/null"),
+    ("release-20260817.0", "test ! -e /.cordon-compat.so"),
+])
+def test_a_build_gets_the_folder_beside_it_and_the_shim_that_its_age_needs(caller, version, script):
+    """The stand-in has systrap alone, and cannot start without gvisor-bin."""
+    caller.write("release/runsc", STAND_IN.format(version=version), 0o755)
+    caller.write("release/gvisor-bin/sentry", pathlib.Path(shutil.which("runsc")).read_bytes(),
+                 0o755)
+    result = with_mounts(caller, "mount -t tmpfs none /usr/local/bin && "
+                         "ln -s $PWD/release/runsc /usr/local/bin",
+                         "run", GVISOR, "--", "sh", "-c", script)
+    assert result.returncode == 0, result.stderr
+    assert "systrap" in caller.record()["runtime"]["engine"]["description"]

@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "base/fd.h"
+#include "base/path.h"
 #include "base/spawn.h"
 #include "boundary/bridged/cache.h"
 #include "boundary/bridged/tool.h"
@@ -12,9 +13,12 @@
 #include "formats/json_text.h"
 
 #define RUNSC ENGINE_FOLDER "/runsc"
+#define SIDECARS "gvisor-bin"
 #define AGENT ENGINE_FOLDER "/cordon-guest"
 #define SHARED_MEMORY "/dev/shm"
 #define COMPAT "/.cordon-compat.so"
+/* The first release in which both statx and fstatat take AT_NO_AUTOMOUNT. */
+#define FIRST_WITHOUT_COMPAT 20231030
 
 /* gVisor's kernel, its file server and cordon-bridge. */
 #define OUTER_OWN_MEMORY (96 * MIB)
@@ -42,32 +46,49 @@ static const char *const settings[] = {
     ("--bundle=" ENGINE_FOLDER),
 };
 
-static int ask_platforms(const void *program, int fd, const char *path, struct error *err)
+struct build {
+    const char *platform;
+    bool needs_compat;
+};
+
+static int ask_build(const void *program, int fd, const char *path, struct error *err)
 {
     (void)path;
+    if (tool_run((const char *[]){ program, "--version", NULL }, -1, fd, -1, err) < 0)
+        return -1;
     return tool_run((const char *[]){ program, "help", "platforms", NULL }, -1, fd, -1, err);
 }
 
+/* From "runsc version release-20231030.0", or Debian's "0.0~20221219.0". 0 if it has none. */
+static unsigned long release_date(const char *answer)
+{
+    const char *mark = answer + strcspn(answer, "-~\n");
+    bool dated = *mark && *mark != '\n' && strspn(mark + 1, "0123456789") == strlen("20231030");
+    return dated ? strtoul(mark + 1, NULL, 10) : 0;
+}
+
 /* Asking takes as long as a tenth of the start-up, so the answer is kept. */
-static const char *choose_platform(const char *program, const struct state *state,
-                                   struct error *err)
+static int learn_build(const char *program, const struct state *state, struct build *build,
+                       struct error *err)
 {
     struct hasher key;
     hasher_start(&key);
     if (cache_key_add_file(&key, program, err) < 0)
-        return NULL;
-    struct cache_recipe recipe = { "platforms", hasher_digest(&key), ask_platforms, program };
+        return -1;
+    struct cache_recipe recipe = { "runsc", hasher_digest(&key), ask_build, program };
     AUTO_FREE char *path = cache_provide(state, &recipe, err);
     AUTO_BUFFER struct buffer answer = { 0 };
     if (!path)
-        return NULL;
+        return -1;
     read_file(AT_FDCWD, path, MIB, &answer);
-    for (size_t i = 0; i < ARRAY_LEN(platforms); i++)
+    build->needs_compat = release_date(buffer_text(&answer)) < FIRST_WITHOUT_COMPAT;
+    for (size_t i = 0; i < ARRAY_LEN(platforms); i++) {
+        build->platform = platforms[i];
         if (strstr(buffer_text(&answer), platforms[i]))
-            return platforms[i];
-    error_set(err, "%s has neither the systrap nor the ptrace platform; install another build",
-              program);
-    return NULL;
+            return 0;
+    }
+    return error_set(
+        err, "%s has neither the systrap nor the ptrace platform; install another build", program);
 }
 
 /* A named semaphore is a file with two names, which gVisor takes for two files unless it keeps them
@@ -105,7 +126,19 @@ static char *describe(const char *platform)
     return xformat("gVisor on its %s platform", platform);
 }
 
-/* Builds from before systrap need it: see compat.c. */
+/* Newer builds start their kernel from a folder beside the real file of runsc. */
+static int add_sidecars(struct engine_launch *launch, const char *program, struct error *err)
+{
+    AUTO_FREE char *real = realpath(program, NULL);
+    if (!real)
+        return error_errno(err, "find %s", program);
+    AUTO_FREE char *parent = path_parent(real), *folder = path_join(parent, SIDECARS);
+    return access(folder, F_OK) == 0
+               ? engine_add_file(launch, folder, ENGINE_FOLDER "/" SIDECARS, err)
+               : 0;
+}
+
+/* See compat.c. */
 static int add_compat(struct engine_launch *launch, struct error *err)
 {
     AUTO_FREE char *library = helper_path("cordon-compat.so", err);
@@ -118,16 +151,18 @@ static int prepare(const struct boundary_order *order, struct engine_launch *lau
 {
     const uint64_t *limits = order->plan->limits.of;
     AUTO_FREE char *program = tool_find("runsc", "runsc", err);
-    const char *platform = program ? choose_platform(program, order->state, err) : NULL;
-    AUTO_FREE char *agent = platform ? helper_path("cordon-guest", err) : NULL;
+    struct build build;
+    if (!program || learn_build(program, order->state, &build, err) < 0)
+        return -1;
+    AUTO_FREE char *agent = helper_path("cordon-guest", err);
     if (!agent || engine_add_file(launch, program, RUNSC, err) < 0 ||
-        engine_add_file(launch, agent, AGENT, err) < 0 ||
-        (strcmp(platform, "ptrace") == 0 && add_compat(launch, err) < 0))
+        add_sidecars(launch, program, err) < 0 || engine_add_file(launch, agent, AGENT, err) < 0 ||
+        (build.needs_compat && add_compat(launch, err) < 0))
         return -1;
     write_bundle(boundary_room_for_files(order->plan),
                  provide_file(&launch->provisions, ENGINE_FOLDER "/config.json"));
     strings_add(&launch->command, RUNSC);
-    strings_take(&launch->command, xformat("--platform=%s", platform));
+    strings_take(&launch->command, xformat("--platform=%s", build.platform));
     for (size_t i = 0; i < ARRAY_LEN(settings); i++)
         strings_add(&launch->command, settings[i]);
     strings_add(&launch->command, "job");
@@ -135,7 +170,7 @@ static int prepare(const struct boundary_order *order, struct engine_launch *lau
         limits[LIMIT_MEMORY] + OUTER_OWN_MEMORY + (order->plan->for_session ? SESSION_MARGIN : 0);
     launch->pids =
         MIN(limits[LIMIT_PIDS] * HOST_TASKS_EACH + OUTER_OWN_TASKS, limit_kinds[LIMIT_PIDS].most);
-    launch->description = describe(platform);
+    launch->description = describe(build.platform);
     return 0;
 }
 
@@ -145,9 +180,11 @@ char *gvisor_survey(struct error *err)
     if (state_open(&state, err) < 0)
         return NULL;
     AUTO_FREE char *program = tool_find("runsc", "runsc", err);
-    const char *platform = program ? choose_platform(program, &state, err) : NULL;
-    AUTO_FREE char *description = platform ? describe(platform) : NULL;
-    return description ? xformat("%s, from %s", description, program) : NULL;
+    struct build build;
+    if (!program || learn_build(program, &state, &build, err) < 0)
+        return NULL;
+    AUTO_FREE char *description = describe(build.platform);
+    return xformat("%s, from %s", description, program);
 }
 
 const struct engine gvisor_engine = { .name = "gvisor", .sees_outer = true, .prepare = prepare };
