@@ -19,7 +19,7 @@ import zlib
 from sealed import PUBLIC, RESOLVER
 
 NAMES = ["api.test", "other.test", "inner.test", "own.test", "*.wild.test", "far.test", "localhost",
-         "api.example.com"]
+         "api.example.com", "proxy.golang.org", "storage.googleapis.com"]
 
 
 @functools.cache

@@ -19,6 +19,7 @@ sources += files(
   'protocol.c',
   'registry.c',
   'registry/apt.c',
+  'registry/apt_mirrors.c',
   'registry/ask.c',
   'registry/cargo.c',
   'registry/go.c',

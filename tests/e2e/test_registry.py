@@ -13,6 +13,7 @@ import zipfile
 
 import pytest
 
+import servers
 from harness import PATH, ROOT, said, wait_for
 from scene import Sleeper, started
 
@@ -185,10 +186,11 @@ def test_a_token_is_not_sent_over_plain_http(cordon):
       "/a/-/%252e%252e/x.tgz", "/-/v1/search?text=a", "/@s"]),
     ("pip", ["My.Lib"],
      ["/r/simple/my-lib/", "/r/simple/MY__lib", "/r/f/my_lib-1.0-py3-none-any.whl",
-      "/r/f/my_lib-1.0-py3-none-any.whl.metadata", "/r/f/my-lib-1.0.tar.gz"],
+      "/r/f/my_lib-1.0-py3-none-any.whl.metadata", "/r/f/my-lib-1.0.tar.gz",
+      "/r/f/my-lib-1.0.tar.gz.asc", "/r/f/my_lib-1!1.0%2Bcpu.tar.gz.provenance"],
      ["/r/simple/", "/r/simple/other/", "/r/f/my-lib-evil-1.0.tar.gz", "/r/my-lib/",
       "/r/f/my-lib-1-evil-1.0.tar.gz", "/r/my-lib/evil-1.0-py3-none-any.whl",
-      "/r/simple/evil/?/my_lib-1.0.zip", "/f/my_lib-1.0.zip"]),
+      "/r/f/evil-1.0.tar.gz.asc", "/r/simple/evil/?/my_lib-1.0.zip", "/f/my_lib-1.0.zip"]),
 ], ids=["npm", "pip"])
 def test_only_the_allowed_packages_are_fetched(cordon, mirror, registry, allow, within, beyond):
     {"npm": use_npm, "pip": use_pip}[registry](cordon, mirror)
@@ -224,6 +226,12 @@ def test_pip_installs_from_the_callers_index(cordon, mirror, in_netrc):
     result = cordon.sh("pip install -q --target . my-lib && python3 -m my_lib", "--profile=python")
     assert result.stdout == "42\n", result.stderr
     assert holds_no_token(cordon, "pip")
+    assert cordon.sh("echo $UV_INDEX_URL", "--profile=python").stdout == f"{mirror.url}/r/simple\n"
+    # Debian 12 has no package of uv.
+    if uv := shutil.which("uv"):
+        result = cordon.sh("/opt/uv pip install -q --target . my-lib && python3 -m my_lib",
+                           "--profile=python", f"--mount={uv}:/opt/uv")
+        assert (result.stdout, said(result)) == ("42\n", []), result.stderr
 
 
 def toolchain(caller, *question):
@@ -237,13 +245,15 @@ def toolchain(caller, *question):
     return ["--mount", str(root)]
 
 
-def test_cargo_fetches_from_the_source_that_replaces_the_public_one(caller):
+@pytest.mark.parametrize("by_variables", [False, True], ids=["replacement", "variables"])
+def test_cargo_fetches_from_the_callers_registry(caller, by_variables):
     mount = toolchain(caller, "rustc", "--print", "sysroot")
     crate = pack({"tiny-1.0.0/Cargo.toml": b'[package]\nname = "tiny"\nversion = "1.0.0"\n',
                   "tiny-1.0.0/src/lib.rs": b"// fetched\n"})
     caller.write("src/lib.rs")
     caller.write("Cargo.toml", '[package]\nname = "app"\nversion = "1.0.0"\n'
-                               '[dependencies]\ntiny = "1"\n')
+                               '[dependencies.tiny]\nversion = "1"\n'
+                               + by_variables * 'registry = "my-corp"\n')
     with Mirror(caller.base, TOKEN) as mirror:
         mirror.files = {
             "/r/index/config.json": json.dumps({"dl": f"{mirror.url}/r/dl",
@@ -257,6 +267,11 @@ def test_cargo_fetches_from_the_source_that_replaces_the_public_one(caller):
                    'replace-with = "corp"\n[registries]\n'
                    f'corp = {{ index = "sparse+{mirror.url}/r/index/" }}\n')
         write_home(caller, ".cargo/credentials.toml", f'[registries.corp]\ntoken = "{TOKEN}"\n')
+        if by_variables:
+            shutil.rmtree(caller.home / ".cargo")
+            caller.env.update(CARGO_REGISTRIES_MY_CORP_INDEX=f"sparse+{mirror.url}/r/index/",
+                              CARGO_REGISTRIES_MY_CORP_TOKEN=TOKEN,
+                              CARGO_HTTP_CAINFO=str(mirror.certificate))
         result = caller.sh("cargo fetch && cat ~/.cargo/registry/src/*/tiny-*/src/lib.rs",
                            "--allow-registry=cargo", "--in=.", *mount)
     assert result.stdout == "// fetched\n", result.stderr
@@ -277,18 +292,49 @@ def test_go_downloads_through_the_callers_proxy(caller):
     assert holds_no_token(caller, "go")
 
 
+def test_gos_public_proxy_may_redirect_to_its_own_storage_and_nowhere_else(net, monkeypatch):
+    mount = toolchain(net, "go", "env", "GOROOT")
+    stored = "/proxy-golang-org-prod/0123-tiny.test:m-v1.0.0.zip?Signature=a%2Fb%3D"
+
+    def proxy(handler, rest):
+        if rest.endswith(".zip"):
+            return handler.reply(b"", 302, Location=f"https://storage.googleapis.com{stored}")
+        handler.reply(b"module tiny.test/m\n" if rest.endswith(".mod") else
+                      b'{"Version": "v1.0.0"}')
+
+    def storage(handler, _):
+        handler.reply(zipped({"tiny.test/m@v1.0.0/m.go": "package m\n"}))
+
+    for name, page in {"tiny.test": proxy, "proxy-golang-org-prod": storage}.items():
+        monkeypatch.setattr(servers.Handler, f"page_{name}", page, raising=False)
+    site = servers.web(net)
+    net.env.update(GOPROXY="https://proxy.golang.org,direct", GOSUMDB="off")
+    result = net.sh("""go mod download tiny.test/m@v1.0.0 && cat ~/go/pkg/mod/tiny.test/*/*
+                        ask() { curl -s --path-as-is -o /dev/null -w '%{http_code} ' "$@"; }
+                        host=https://storage.googleapis.com
+                        ask $host/thief/a; ask $host/proxy-golang-org-prod/../thief/a
+                        ask -X PUT $host/proxy-golang-org-prod/a""",
+                    "--allow-registry=go", *servers.trust(net), *mount)
+    assert result.stdout == "package m\n403 403 403 ", result.stderr
+    assert [each.path for each in site.requests if "storage" in each.headers["Host"]] == [stored]
+
+
 @pytest.mark.skipif(not shutil.which("apt-get"), reason="apt is not installed")
-@pytest.mark.parametrize("in_address", [False, True])
-def test_apt_updates_and_downloads(cordon, mirror, in_address):
+@pytest.mark.parametrize("in_address, listed", [(False, ""), (True, ""), (False, "mirror+file:"),
+                                                (True, "mirror+file://")])
+def test_apt_updates_and_downloads(cordon, mirror, in_address, listed):
     mirror.authorization = BASIC
     package = b"not really a package\n"
     index = (f"Package: tiny\nVersion: 1\nArchitecture: all\nFilename: tiny.deb\n"
              f"Size: {len(package)}\nSHA256: {hashlib.sha256(package).hexdigest()}\n").encode()
     mirror.files = {"/apt/tiny.deb": package, "/apt/flat/Packages": index}
     keys = write_home(cordon, "apt/signer.gpg", "the signer's keys\n")
+    source = f"https://{in_address * f'me:{TOKEN}@'}{mirror.site}/apt"
+    if listed:
+        source = listed + str(write_home(cordon, "mirrors", f"# {TOKEN}\n{source}\tpriority:1\n"))
     write_home(cordon, "apt/sources.list",
                f"# deb https://me:{TOKEN}@{mirror.site}/old flat/\ndeb [trusted=yes signed-by="
-               f"{keys}] https://{in_address * f'me:{TOKEN}@'}{mirror.site}/apt flat/\n")
+               f"{keys}] {source} flat/\n")
     write_home(cordon, "apt/auth.conf.d/a.conf",
                f"machine {mirror.site}/other login a password b\n"
                + (not in_address) * f"machine {mirror.site}/apt login me password {TOKEN}\n")
@@ -296,11 +342,21 @@ def test_apt_updates_and_downloads(cordon, mirror, in_address):
         cordon, "apt.conf",
         f'Dir::Etc "{cordon.home}/apt";\nAcquire::https::CaInfo "{mirror.certificate}";\n'))
     result = cordon.sh("apt-get -qq update && apt-get -qq download tiny && cat *.deb"
-                       " $(grep -ho '/etc/[^]]*' /etc/apt/sources.list.d/*)",
+                       " $(grep -ho '/etc/apt/keyrings[^]]*' /etc/apt/sources.list.d/*)",
                        "--allow-registry=apt")
     assert result.stdout == "not really a package\nthe signer's keys\n", result.stderr
     assert not said(result) and "W:" not in result.stderr
     assert holds_no_token(cordon, "apt")
+
+
+@pytest.mark.skipif(not shutil.which("apt-get"), reason="apt is not installed")
+def test_an_apt_source_that_cannot_be_opened_is_named(caller):
+    write_home(caller, "apt/sources.list", "deb http://localhost:9/a flat/\n"
+               "deb mirror+http://localhost:9/list flat/\ndeb mirror+file:/missing flat/\n")
+    settings = write_home(caller, "apt.conf", f'Dir::Etc "{caller.home}/apt";\n')
+    remote, missing = said(caller.sh("true", "--allow-registry=apt",
+                                     env={"APT_CONFIG": str(settings)}))
+    assert "sources.list:2" in remote and "/missing" in missing
 
 
 def test_a_client_that_cannot_answer_refuses_the_job(caller):

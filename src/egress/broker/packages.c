@@ -15,7 +15,10 @@
 
 static const char *const npm_audits[] = { "-/npm/v1/security/advisories/bulk",
                                           "-/npm/v1/security/audits/quick" };
-static const char *const source_endings[] = { ".tar.gz", ".zip", ".tar.bz2", ".tar.xz", ".tgz" };
+static const char *const source_endings[] = { ".tar.gz", ".zip", ".tar.bz2", ".tar.xz",
+                                              ".tgz",    ".tar", ".tbz",     ".txz" };
+/* What an index keeps beside a file, under the file's name. */
+static const char *const companion_endings[] = { ".metadata", ".asc", ".provenance" };
 
 /* The decoded path, for the caller to free. NULL if it could be read in two ways. */
 static char *plain_path(const char *target)
@@ -74,8 +77,9 @@ static char *pip_normal(const char *name, size_t length)
 static char *pip_file_name(const char *given)
 {
     AUTO_FREE char *file = xstrdup(given);
-    if (ends_with(file, ".metadata"))
-        *strrchr(file, '.') = '\0';
+    for (size_t i = 0; i < ARRAY_LEN(companion_endings); i++)
+        if (ends_with(given, companion_endings[i]))
+            *strrchr(file, '.') = '\0';
     const char *dash = ends_with(file, ".whl") ? strchr(file, '-') : NULL;
     for (size_t i = 0; i < ARRAY_LEN(source_endings); i++)
         if (ends_with(file, source_endings[i]))

@@ -5,6 +5,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "egress/registry/apt_mirrors.h"
 #include "egress/registry/ask.h"
 #include "egress/registry/lookup.h"
 #include "egress/registry/settings.h"
@@ -103,6 +104,12 @@ static size_t copy_part(const struct lookup *lookup, const char *text, struct bu
         return strcspn(text, "\n");
     }
     AUTO_FREE char *word = xstrndup(text, strchr(WORD_ENDS, *text) ? 1 : strcspn(text, WORD_ENDS));
+    AUTO_FREE char *mirrors = mirror_list_path(word);
+    if (mirrors) {
+        AUTO_FREE char *place = mirror_list_place(mirrors);
+        buffer_format(copy, "mirror+file:%s", place);
+        return strlen(word);
+    }
     const char *scheme_end = strstr(word, "://");
     if (scheme_end) {
         size_t start = (size_t)(scheme_end - word) + strlen("://");
@@ -126,25 +133,51 @@ static void provide_sources(const struct lookup *lookup, const char *path, size_
     lookup_provide(lookup, place, &copy);
 }
 
-/* A line is "REPOSITORY INDEX FILE:LINE". Only the index's address keeps a login. */
-static int open_source(const struct lookup *lookup, char *line, const char *logins, json_t *lists,
+/* Only the index's address keeps a login. */
+static int open_repository(const struct lookup *lookup, const char *repository, const char *index,
+                           const char *logins, struct error *err)
+{
+    AUTO_URL struct url url = { 0 }, with_login = { 0 };
+    if (url_parse(repository, &url, err) < 0 || url_parse(index, &with_login, err) < 0)
+        return -1;
+    if (with_login.authorization && !url.authorization)
+        url.authorization = xstrdup(with_login.authorization);
+    netrc_log_in(logins, &url);
+    return lookup_open(lookup, &url, err);
+}
+
+/* apt names a repository once for each of its indexes, and a file once for each of its sources. */
+static bool is_new(json_t *seen, const char *name)
+{
+    bool known = json_object_get(seen, name);
+    json_object_set_new_nocheck(seen, name, json_true());
+    return !known;
+}
+
+/* A line is "REPOSITORY INDEX FILE:LINE". */
+static int open_source(const struct lookup *lookup, char *line, const char *logins, json_t *seen,
                        struct error *err)
 {
     const char *repository = strsep(&line, " "), *index = strsep(&line, " ");
     char *colon = line ? strrchr(line, ':') : NULL;
-    if (!colon || !url_is_http(repository))
+    if (!colon)
         return 0;
-    AUTO_URL struct url url = { 0 }, with_login = { 0 };
-    if (url_parse(repository, &url, err) < 0 || url_parse(index, &with_login, err) < 0)
+    AUTO_FREE char *mirrors = mirror_list_path(repository);
+    bool is_first = is_new(seen, repository);
+    if (!mirrors && !url_is_http(repository)) {
+        if (is_first)
+            notify(lookup->notifier,
+                   "left out the apt source at %s: only http:, https: and mirror+file: are opened",
+                   line);
+        return 0;
+    }
+    if (is_first && (mirrors ? mirror_list_open(lookup, mirrors, logins, err)
+                             : open_repository(lookup, repository, index, logins, err)) < 0)
         return error_context(err, "%s", line);
-    if (with_login.authorization && !url.authorization)
-        url.authorization = xstrdup(with_login.authorization);
-    netrc_log_in(logins, &url);
     *colon = '\0';
-    if (!json_object_get(lists, line))
-        provide_sources(lookup, line, json_object_size(lists));
-    json_object_set_new(lists, line, json_true());
-    return lookup_open(lookup, &url, err);
+    if (is_new(seen, line))
+        provide_sources(lookup, line, json_object_size(seen));
+    return 0;
 }
 
 int apt_look_up(const struct lookup *lookup, struct error *err)
@@ -157,14 +190,14 @@ int apt_look_up(const struct lookup *lookup, struct error *err)
         "$(REPO_URI) $(URI) $(SOURCESENTRY)",
         NULL,
     };
-    json_auto_t *places = json_object(), *lists = json_object();
+    json_auto_t *places = json_object(), *seen = json_object();
     AUTO_BUFFER struct buffer sources = { 0 }, logins = { 0 }, config = { 0 };
     if (ask_places(lookup, places, err) < 0 || ask_client(lookup, question, &sources, err) < 0 ||
         lookup_trust(lookup, setting(places, "authority"), err) < 0)
         return -1;
     read_logins(places, &logins);
     for (char *rest = sources.data, *line; (line = strsep(&rest, "\n"));)
-        if (open_source(lookup, line, buffer_text(&logins), lists, err) < 0)
+        if (open_source(lookup, line, buffer_text(&logins), seen, err) < 0)
             return -1;
     provide_trusted_keys(lookup, places);
     buffer_add_text(&config, jobs_config);

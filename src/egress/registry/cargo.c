@@ -1,6 +1,7 @@
 /* A stable cargo cannot print its configuration, so the files in its home are read. */
 #include <ctype.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/path.h"
 #include "base/text.h"
@@ -13,15 +14,21 @@
  * this file in every folder above its own. */
 #define JOBS_CONFIG "/.cargo/config.toml"
 
-static const char *const public_places[] = { "https://index.crates.io",
-                                             "https://static.crates.io/crates" };
+#define VARIABLE_START "CARGO_REGISTRIES_"
+#define INDEX_END "_INDEX"
 
 /* CARGO_REGISTRIES_MY_MIRROR_TOKEN */
-static const char *registry_setting(const json_t *settings, const char *name, const char *key)
+static char *variable_for(const char *name, const char *key)
 {
-    AUTO_FREE char *variable = xformat("CARGO_REGISTRIES_%s_%s", name, key);
+    char *variable = xformat(VARIABLE_START "%s_%s", name, key);
     for (char *letter = variable; *letter; letter++)
         *letter = (char)(*letter == '-' ? '_' : toupper((unsigned char)*letter));
+    return variable;
+}
+
+static const char *registry_setting(const json_t *settings, const char *name, const char *key)
+{
+    AUTO_FREE char *variable = variable_for(name, key);
     const char *value = getenv(variable);
     return value && *value ? value : setting(settings, "registries.%s.%s", name, key);
 }
@@ -40,6 +47,34 @@ static void read_home(json_t *settings)
     }
 }
 
+/* A registry needs no line in a file. Its variable does not tell a dash from an underscore, so the
+ * job gets variables too. */
+static void read_variables(json_t *settings)
+{
+    for (char **variable = environ; *variable; variable++) {
+        AUTO_FREE char *name = xstrndup(*variable, strcspn(*variable, "="));
+        if (!starts_with(name, VARIABLE_START) ||
+            !ends_with(name + strlen(VARIABLE_START), INDEX_END))
+            continue;
+        name[strlen(name) - strlen(INDEX_END)] = '\0';
+        for (char *letter = name; *letter; letter++)
+            *letter = (char)tolower((unsigned char)*letter);
+        AUTO_FREE char *key = xformat("registries.%s.index", name + strlen(VARIABLE_START));
+        if (!json_object_get(settings, key))
+            json_object_set_new(settings, key, json_string(""));
+    }
+}
+
+static void set_variables(const struct lookup *lookup, const char *name, const struct url *url)
+{
+    AUTO_FREE char *index = variable_for(name, "index"), *token = variable_for(name, "token");
+    AUTO_FREE char *address = xformat(SPARSE "%s/", url->text);
+    if (getenv(index))
+        lookup_set(lookup, index, address);
+    if (getenv(index) && url->authorization)
+        lookup_set(lookup, token, "cordon-placeholder");
+}
+
 static int open_registry(const struct lookup *lookup, const json_t *settings, const char *name,
                          struct buffer *config, struct error *err)
 {
@@ -54,6 +89,7 @@ static int open_registry(const struct lookup *lookup, const json_t *settings, co
         return error_context(err, "%s", name);
     if (token && !url.authorization)
         url.authorization = xstrdup(token);
+    set_variables(lookup, name, &url);
     /* cargo does not ask a registry that demands a token unless it has one itself. */
     buffer_format(config, "[registries.%s]\nindex = \"" SPARSE "%s/\"\n%s", name, url.text,
                   url.authorization ? "token = \"cordon-placeholder\"\n" : "");
@@ -77,10 +113,7 @@ static int open_default(const struct lookup *lookup, const json_t *settings, con
         buffer_format(config, "[source.crates-io]\nreplace-with = \"%s\"\n", mirror);
         return open_registry(lookup, settings, mirror, config, err);
     }
-    for (size_t i = 0; i < ARRAY_LEN(public_places); i++)
-        if (lookup_open_public(lookup, public_places[i], err) < 0)
-            return -1;
-    return 0;
+    return lookup_open_public(lookup, PUBLIC_CARGO_INDEX, err);
 }
 
 static void open_others(const struct lookup *lookup, json_t *settings, const char *mirror,
@@ -104,6 +137,7 @@ int cargo_look_up(const struct lookup *lookup, struct error *err)
 {
     json_auto_t *settings = json_object();
     read_home(settings);
+    read_variables(settings);
     const char *mirror = replacement(settings), *authorities = getenv("CARGO_HTTP_CAINFO");
     AUTO_BUFFER struct buffer config = { 0 };
     buffer_add_text(&config, "[registry]\nglobal-credential-providers = [\"cargo:token\"]\n");

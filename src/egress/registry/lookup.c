@@ -6,6 +6,15 @@
 #include "base/text.h"
 #include "egress/trust.h"
 
+/* Public registries that keep their files on another host. Go's proxy redirects there for large
+ * modules. Anybody can rent a folder of that host, so only the registry's own is opened. */
+static const char *const file_places[][2] = {
+    { PUBLIC_PIP_INDEX, "https://files.pythonhosted.org/packages" },
+    { "https://test.pypi.org/simple", "https://test-files.pythonhosted.org/packages" },
+    { PUBLIC_CARGO_INDEX, "https://static.crates.io/crates" },
+    { "https://proxy.golang.org", "https://storage.googleapis.com/proxy-golang-org-prod" },
+};
+
 static bool is_open(const struct lookup *lookup, const struct url *url)
 {
     for (size_t i = lookup->first_rule; i < lookup->rules->all.count; i++) {
@@ -70,6 +79,9 @@ int lookup_open_index(const struct lookup *lookup, const struct url *url,
         if (strcmp(path_name(url->path), *index_names) == 0)
             strings_take(&rule.grant.paths, path_parent(url->path));
     insert_rule(lookup, &rule);
+    for (size_t i = 0; i < ARRAY_LEN(file_places); i++)
+        if (strcmp(url->text, file_places[i][0]) == 0)
+            return lookup_open_public(lookup, file_places[i][1], err);
     return 0;
 }
 

@@ -4,6 +4,9 @@
 #include "egress/registry.h"
 #include "egress/registry/url.h"
 
+#define PUBLIC_PIP_INDEX "https://pypi.org/simple"
+#define PUBLIC_CARGO_INDEX "https://index.crates.io"
+
 struct lookup {
     const struct network_grant *grant;
     struct rules *rules;
@@ -19,7 +22,8 @@ int cargo_look_up(const struct lookup *lookup, struct error *err);
 int go_look_up(const struct lookup *lookup, struct error *err);
 int apt_look_up(const struct lookup *lookup, struct error *err);
 
-/* Lets the job read beneath the URL, with the URL's authorization. */
+/* Lets the job read beneath the URL, with the URL's authorization, and where a public registry at
+ * that URL keeps its files. */
 int lookup_open(const struct lookup *lookup, const struct url *url, struct error *err);
 /* The same for an index, whose files lie beside it if its last part is one of `index_names`. */
 int lookup_open_index(const struct lookup *lookup, const struct url *url,

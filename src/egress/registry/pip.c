@@ -6,14 +6,6 @@
 #include "egress/registry/lookup.h"
 #include "egress/registry/settings.h"
 
-#define PUBLIC_INDEX "https://pypi.org/simple"
-
-/* Indexes that keep their files on another host. */
-static const char *const file_hosts[][2] = {
-    { PUBLIC_INDEX, "https://files.pythonhosted.org/packages" },
-    { "https://test.pypi.org/simple", "https://test-files.pythonhosted.org/packages" },
-};
-
 /* A line is SECTION.KEY='VALUE', with the value as Python spells a string. */
 static void read_line(char *line, json_t *settings)
 {
@@ -64,22 +56,25 @@ static int open_index(const struct lookup *lookup, const char *address, struct i
     if (url_parse(address, &url, err) < 0)
         return -1;
     netrc_log_in_as_caller(&url);
-    buffer_format(&indexes->addresses, "%s%s/", indexes->addresses.size ? " " : "", url.text);
+    buffer_format(&indexes->addresses, "%s%s", indexes->addresses.size ? " " : "", url.text);
     if (!url.tls)
         buffer_format(&indexes->plain_hosts, "%s ", url.site);
-    for (size_t i = 0; i < ARRAY_LEN(file_hosts); i++)
-        if (strcmp(url.text, file_hosts[i][0]) == 0 &&
-            lookup_open_public(lookup, file_hosts[i][1], err) < 0)
-            return -1;
     return lookup_open_index(lookup, &url, (const char *[]){ "simple", "+simple", NULL }, err);
 }
 
+/* uv reads none of pip's settings. Its newer UV_DEFAULT_INDEX would outrank a project's own index,
+ * and `uv add` would write it into pyproject.toml. */
 static void configure(const struct lookup *lookup, struct indexes *indexes)
 {
     char *extra = indexes->addresses.data;
-    lookup_set(lookup, "PIP_INDEX_URL", strsep(&extra, " "));
-    if (extra)
+    const char *first = strsep(&extra, " ");
+    lookup_set(lookup, "PIP_INDEX_URL", first);
+    if (strcmp(first, PUBLIC_PIP_INDEX) != 0)
+        lookup_set(lookup, "UV_INDEX_URL", first);
+    if (extra) {
         lookup_set(lookup, "PIP_EXTRA_INDEX_URL", extra);
+        lookup_set(lookup, "UV_EXTRA_INDEX_URL", extra);
+    }
     if (indexes->plain_hosts.size)
         lookup_set(lookup, "PIP_TRUSTED_HOST", indexes->plain_hosts.data);
 }
@@ -90,7 +85,7 @@ int pip_look_up(const struct lookup *lookup, struct error *err)
     if (ask_pip(lookup, settings, err) < 0 ||
         lookup_trust(lookup, option(settings, "cert", getenv("REQUESTS_CA_BUNDLE")), err) < 0)
         return -1;
-    AUTO_FREE char *addresses = xformat("%s %s", option(settings, "index-url", PUBLIC_INDEX),
+    AUTO_FREE char *addresses = xformat("%s %s", option(settings, "index-url", PUBLIC_PIP_INDEX),
                                         option(settings, "extra-index-url", ""));
     struct indexes indexes = { 0 };
     int result = 0;
