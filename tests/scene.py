@@ -2,6 +2,7 @@
 import contextlib
 import os
 import pathlib
+import pty
 import secrets
 import subprocess
 
@@ -21,6 +22,18 @@ def only_line(result):
     lines = said(result)
     assert len(lines) == 1, result.stderr
     return lines[0]
+
+
+def at_terminal(caller, *words, streams=("stdout", "stderr"), **options):
+    """The exit status, and all that those streams showed. It must fit in the terminal's buffer."""
+    master, terminal = pty.openpty()
+    result = caller(*words, **dict.fromkeys(streams, terminal), **options)
+    os.close(terminal)
+    shown = b""
+    with open(master, "rb", 0) as screen, contextlib.suppress(OSError):
+        while piece := screen.read(4096):
+            shown += piece
+    return result.returncode, shown.replace(b"\r\n", b"\n").decode()
 
 
 def descendants(pid):

@@ -21,14 +21,6 @@ static char *own_folder(struct error *err)
     return path_parent(self);
 }
 
-char *data_path(const char *name)
-{
-    struct error unused;
-    AUTO_FREE char *folder = own_folder(&unused);
-    AUTO_FREE char *path = folder ? xformat("%s/../share/cordon/%s", folder, name) : NULL;
-    return path ? realpath(path, NULL) : NULL;
-}
-
 char *helper_path(const char *name, struct error *err)
 {
     AUTO_FREE char *folder = own_folder(err);

@@ -8,8 +8,6 @@
 
 /* Where the helper `name` is: beside this program, or in ../libexec/cordon. The caller frees. */
 char *helper_path(const char *name, struct error *err);
-/* Where an installed cordon's ../share/cordon has `name`; NULL if it has not. The caller frees. */
-char *data_path(const char *name);
 
 /* Where the caller's PATH has `name`, in a folder that is absolute; or NULL. The caller frees. */
 char *program_on_path(const char *name);

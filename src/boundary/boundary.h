@@ -84,6 +84,9 @@ struct engine_facts {
 };
 
 /* What the record says about the boundary. The first three are known once it is open. */
+/* How the weakness of a job with no cgroup starts. */
+#define NO_CGROUP "no cgroup"
+
 struct boundary_facts {
     const char *enforced_by[LIMIT_COUNT]; /* NULL for the limits that the supervisor enforces */
     struct strings weaknesses;            /* each control that is weaker than asked, with its fix */

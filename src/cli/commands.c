@@ -9,6 +9,7 @@
 #include "base/fd.h"
 #include "base/text.h"
 #include "cli/cli.h"
+#include "host/apparmor.h"
 #include "job/job.h"
 
 static const struct command {
@@ -16,18 +17,20 @@ static const struct command {
     int (*run)(char **argv);
     int failure; /* its exit status when its report cannot be written */
     const char *summary;
+    bool starts_jobs;
 } commands[] = {
-    { "run", command_run, STATUS_FAILED, "Run one command in a disposable sandbox." },
+    { "run", command_run, STATUS_FAILED, "Run one command in a disposable sandbox.", true },
     { "changes", command_changes, EXIT_USAGE, "List what waits, and what can be undone." },
     { "diff", command_diff, EXIT_USAGE, "Show what a job changed." },
     { "apply", command_apply, EXIT_USAGE, "Apply a change set that waits." },
     { "undo", command_undo, EXIT_USAGE, "Take back what a job or a release changed." },
     { "discard", command_discard, EXIT_USAGE, "Destroy a change set that waits." },
-    { "session", command_session, STATUS_FAILED, "Keep one sandbox for several commands." },
+    { "session", command_session, STATUS_FAILED, "Keep one sandbox for several commands.", true },
     { "mcp", command_mcp, STATUS_FAILED, "Serve sandboxes to an agent, over MCP on stdio." },
-    { "batch", command_batch, STATUS_FAILED, "Run many jobs, here or on a cluster." },
-    { "verify", command_verify, EXIT_USAGE, "Prove that a profile holds on this machine." },
+    { "batch", command_batch, STATUS_FAILED, "Run many jobs, here or on a cluster.", true },
+    { "verify", command_verify, EXIT_USAGE, "Prove that a profile holds on this machine.", true },
     { "doctor", command_doctor, EXIT_USAGE, "Say what this machine can enforce." },
+    { "setup", command_setup, EXIT_USAGE, "Allow cordon user namespaces, where AppArmor must." },
     { "profile", command_profile, EXIT_USAGE, "Write, check, approve and restore profiles." },
     { "release", command_release, EXIT_USAGE, "Pass a folder or a file through the output gate." },
     { "image", command_image, EXIT_USAGE, "Keep root file systems, pinned by digest." },
@@ -75,6 +78,24 @@ static int finish(int status, int failure)
     return failure;
 }
 
+static bool asks_for_help(char **argv)
+{
+    for (; *argv && strcmp(*argv, "--") != 0; argv++)
+        if (strcmp(*argv, "--help") == 0 || strcmp(*argv, "-h") == 0)
+            return true;
+    return false;
+}
+
+static int run_command(const struct command *command, char **argv)
+{
+    struct error err;
+    if (apparmor_start(&err) < 0)
+        return fail(&err, command->failure);
+    if (command->starts_jobs && !asks_for_help(argv))
+        setup_offer(argv);
+    return finish(command->run(argv + 1), command->failure);
+}
+
 int cli_main(char **argv)
 {
     prepare_process();
@@ -92,7 +113,7 @@ int cli_main(char **argv)
     const char *nearest = NULL;
     for (size_t i = 0; i < ARRAY_LEN(commands); i++) {
         if (strcmp(word, commands[i].name) == 0)
-            return finish(commands[i].run(argv + 1), commands[i].failure);
+            return run_command(&commands[i], argv);
         if (spelling_distance(word, commands[i].name) <= strlen(word) / 3)
             nearest = commands[i].name;
     }

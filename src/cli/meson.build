@@ -27,6 +27,7 @@ sources += files(
   'release.c',
   'run.c',
   'session.c',
+  'setup.c',
   'undo.c',
   'verify.c',
 )

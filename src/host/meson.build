@@ -1,5 +1,7 @@
 sources += files(
   'address.c',
+  'apparmor.c',
+  'apparmor_profile.c',
   'cpu_wait.c',
   'homes.c',
   'namespaces.c',
@@ -7,3 +9,7 @@ sources += files(
   'process.c',
   'resolve.c',
 )
+
+sources += custom_target('apparmor_template', output: 'apparmor_template.c', capture: true,
+  input: files('../../packaging/apparmor.in'),
+  command: [files('../../tools/embed-text'), 'apparmor_template', '@INPUT@'])

@@ -1,24 +1,26 @@
 #include "host/namespaces.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <sys/prctl.h>
+#include <sys/wait.h>
 
 #include "base/fd.h"
-#include "base/spawn.h"
 #include "base/text.h"
+#include "host/apparmor.h"
 
 #define SWITCHED_OFF(kind, name)                                                                   \
     {                                                                                              \
-        "/proc/sys/user/max_" kind "_namespaces", 0, true,                                         \
+        "/proc/sys/user/max_" kind "_namespaces", true,                                            \
             name " namespaces are switched off; as root, run: sysctl -w user.max_" kind            \
                  "_namespaces=65536"                                                               \
     }
 
 static const char apparmor_restricts[] = "AppArmor restricts user namespaces here";
 
+/* Settings that bar namespaces when they are 0. */
 static const struct {
     const char *setting;
-    uint64_t barring;
     bool binds_root;
     const char *advice;
 } obstacles[] = {
@@ -29,30 +31,28 @@ static const struct {
     SWITCHED_OFF("ipc", "IPC"),
     SWITCHED_OFF("uts", "UTS"),
     SWITCHED_OFF("cgroup", "cgroup"),
-    { "/proc/sys/kernel/unprivileged_userns_clone", 0, false,
+    { "/proc/sys/kernel/unprivileged_userns_clone", false,
       "user namespaces are for root only here; as root, run: sysctl -w "
       "kernel.unprivileged_userns_clone=1" },
-    { "/proc/sys/kernel/apparmor_restrict_unprivileged_userns", 1, false, apparmor_restricts },
 };
 
-static bool has_apparmor_profile(void)
+/* A profile other than cordon's may allow them too, such as an editor's, so this tries. */
+bool namespaces_need_profile(void)
 {
-    AUTO_BUFFER struct buffer label = { 0 };
-    return read_file(AT_FDCWD, "/proc/self/attr/apparmor/current", 4096, &label) == 0 &&
-           starts_with(buffer_text(&label), "cordon (");
+    if (geteuid() == 0 || !apparmor_wants_profile())
+        return false;
+    int status;
+    pid_t pid = fork();
+    if (pid == 0)
+        _exit(unshare(CLONE_NEWUSER) < 0 || unshare(CLONE_NEWUTS) < 0);
+    return pid < 0 || waitpid(pid, &status, 0) < 0 || status != 0;
 }
 
-static int advise_apparmor_profile(struct error *err)
+static int advise_setup(struct error *err)
 {
-    AUTO_FREE char *profile = data_path("apparmor/cordon");
-    if (!profile)
-        return error_advise(err, "`make install` brings a profile that allows them, "
-                                 "share/cordon/apparmor/cordon; see docs/install.md");
-    AUTO_FREE char *quoted = shell_quote(profile);
-    return error_advise(err,
-                        "as root, load cordon's profile: cp %s /etc/apparmor.d/ && "
-                        "apparmor_parser -r /etc/apparmor.d/cordon",
-                        quoted);
+    AUTO_FREE char *program = realpath("/proc/self/exe", NULL);
+    AUTO_FREE char *quoted = shell_quote(program ? program : "cordon");
+    return error_advise(err, "allow them to cordon alone, through sudo, with: %s setup", quoted);
 }
 
 const char *namespaces_obstacle(void)
@@ -60,12 +60,10 @@ const char *namespaces_obstacle(void)
     for (size_t i = 0; i < ARRAY_LEN(obstacles); i++) {
         uint64_t value;
         if ((obstacles[i].binds_root || geteuid() != 0) &&
-            read_number(AT_FDCWD, obstacles[i].setting, &value) == 0 &&
-            value == obstacles[i].barring &&
-            (obstacles[i].advice != apparmor_restricts || !has_apparmor_profile()))
+            read_number(AT_FDCWD, obstacles[i].setting, &value) == 0 && value == 0)
             return obstacles[i].advice;
     }
-    return NULL;
+    return geteuid() != 0 && apparmor_wants_profile() ? apparmor_restricts : NULL;
 }
 
 int namespaces_advise(struct error *err)
@@ -73,7 +71,7 @@ int namespaces_advise(struct error *err)
     const char *obstacle = namespaces_obstacle();
     if (obstacle) {
         error_write_after(err, "%s", obstacle);
-        return obstacle == apparmor_restricts ? advise_apparmor_profile(err) : -1;
+        return obstacle == apparmor_restricts ? advise_setup(err) : -1;
     }
     if (err->code == ENOSPC)
         return error_advise(err, "this user has all the namespaces that it may; run fewer jobs at "

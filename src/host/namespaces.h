@@ -7,6 +7,8 @@
 
 /* A setting that bars this user from making namespaces, in words; NULL if none is seen. */
 const char *namespaces_obstacle(void);
+/* Whether this user cannot make them until `cordon setup` has run. */
+bool namespaces_need_profile(void);
 /* Adds the likeliest cause and its fix to an error from making or using them. Returns -1. */
 int namespaces_advise(struct error *err);
 /* Whether user 0 here is user 0 of the namespace above too, or that cannot be told. */

@@ -6,6 +6,7 @@
 #include "host/process.h"
 #include "job/reap.h"
 #include "job/steps.h"
+#include "job/weaknesses.h"
 #include "limits/slots.h"
 #include "profile/reference.h"
 #include "record/pause.h"
@@ -76,14 +77,7 @@ static int choose_boundary(struct job *job, struct error *err)
         .wants_workspace = job_wants_workspace(order),
     };
     job->boundary = kind->open(&wanted, err);
-    if (!job->boundary)
-        return -1;
-    const struct strings *weaknesses = &job->boundary->facts.weaknesses;
-    if (order->plan->strict && weaknesses->count)
-        return error_set(err, "refused under --strict: %s", weaknesses->items[0]);
-    VECTOR_EACH (weakness, weaknesses)
-        notify(order->notifier, "%s", *weakness);
-    return 0;
+    return job->boundary ? job_tell_weaknesses(job, err) : -1;
 }
 
 int job_note_traces(struct job *job, struct error *err)
@@ -94,7 +88,7 @@ int job_note_traces(struct job *job, struct error *err)
 
 static int heed_pause(struct job *job, struct error *err)
 {
-    if (job->order.despite_pause || pause_refuse(job->order.state, "the job", err) == 0)
+    if (job->order.is_checkup || pause_refuse(job->order.state, "the job", err) == 0)
         return 0;
     job->outcome.status = OUTCOME_REFUSED;
     return -1;

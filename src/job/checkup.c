@@ -113,7 +113,7 @@ static void run_own_job(const struct state *state, const struct plan *plan,
     struct job_order order = {
         .plan = plan,
         .command = command,
-        .despite_pause = true,
+        .is_checkup = true,
         .record_fd = -1,
         .console = { .input_fd = -1, .capture = true, .log_fd = -1 },
         .signal_fd = -1,

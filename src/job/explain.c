@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "job/steps.h"
+#include "job/weaknesses.h"
 
 #define STALLED_READER_MS 2000
 
@@ -112,6 +113,7 @@ static void explain_limits(const struct job *job)
     const struct buffer *recent = &job->console.streams[!job->console.merged].transcript.recent;
     explain_soft_limits(&job->order.plan->limits, job->hit, job->outcome.exit_code ? recent : NULL,
                         job->order.notifier);
+    job_retell_weaknesses(job);
     /* Being slowed is worth a word only when it may be why time ran out. */
     if (job->hit[LIMIT_CPUS] && job->hit[LIMIT_TIMEOUT])
         notify(job->order.notifier,

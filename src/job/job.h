@@ -49,8 +49,8 @@ struct job_order {
     const struct job_files *files;   /* inputs beside the plan's; or NULL */
     const struct strings *own_paths; /* the caller's results, left out of the inputs; or NULL */
     struct job_id id;                /* empty for a new one */
-    bool despite_pause;              /* for cordon's own canary */
-    bool cpus_are_busy;              /* with the caller's other jobs */
+    bool is_checkup;           /* doctor's job: it runs in a pause, and nobody reads its notices */
+    bool cpus_are_busy;        /* with the caller's other jobs */
     bool reaped_lately;        /* the caller's last job looked for orphans, so this one need not */
     const struct image *image; /* the plan's, if the caller has it open already; else NULL */
     const char *destination;   /* canonical, or NULL */
@@ -105,7 +105,7 @@ struct job {
     struct strings shown_command; /* for the record, if the command held a secret */
     bool hit[LIMIT_COUNT];
     bool may_have_run; /* the command was sent to the sandbox */
-    bool ran, stopped;
+    bool ran, stopped, told_weaknesses;
     uint64_t cut_ms;      /* when a pause took its network and secrets; or 0 */
     uint64_t cpu_wait_ms; /* of a job that timed out while the CPUs were busy */
     int interrupted_by;   /* the caller's signal, or 0 */

@@ -30,4 +30,5 @@ sources += files(
   'steward/steward.c',
   'supervise.c',
   'toolchain.c',
+  'weaknesses.c',
 )

@@ -178,7 +178,7 @@ void job_end_network(struct job *job)
 
 void job_heed_pause(struct job *job)
 {
-    if (job->cut_ms || job->order.despite_pause || !pause_is_on(job->order.state))
+    if (job->cut_ms || job->order.is_checkup || !pause_is_on(job->order.state))
         return;
     job->cut_ms = clock_wall_ms();
     egress_cut(&job->egress);

@@ -25,7 +25,7 @@ static bool try_replacing(const struct hearing *hearing, const char *name, struc
     plan.include_credentials = plan.exclude = grants.exclude;
     plan.workdir = (char *)"";
     AUTO_CLOSE int folder = open(grants.inputs.items[0].source, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    AUTO_FREE char *probe = xformat("text %s changed", name);
+    AUTO_FREE char *probe = xformat("replace %s changed", name);
     *trial = (struct trial){ .pidfd = -1, .input_fd = -1, .output_fd = -1, .record_fd = -1 };
     if (!plant(folder, name))
         return false;

@@ -10,6 +10,7 @@
 #include "base/path.h"
 #include "base/spawn.h"
 #include "formats/json_text.h"
+#include "host/apparmor.h"
 #include "job/job.h"
 #include "job/reap.h"
 #include "verify/check.h"
@@ -33,7 +34,7 @@ static int start_cordon(const char *const *words, int stream)
 {
     pid_t pid = fork();
     if (pid == 0) {
-        if (child_arrange((int[]){ stream, stream, -1 }, 3) == 0 &&
+        if (apparmor_keep_for_exec() == 0 && child_arrange((int[]){ stream, stream, -1 }, 3) == 0 &&
             (stream >= 0 || close(STDOUT_FILENO) == 0))
             execv("/proc/self/exe", (char *const *)words);
         _exit(127);

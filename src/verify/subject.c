@@ -3,7 +3,9 @@
 #include <string.h>
 
 #include "base/fd.h"
+#include "base/spawn.h"
 #include "base/text.h"
+#include "host/apparmor.h"
 #include "job/job.h"
 #include "verify/trial.h"
 
@@ -137,6 +139,16 @@ static char *runner_command(const char *runner, const struct strings *command)
     return buffer_take(&text);
 }
 
+/* Some controls make a namespace. The lab's copy of the probe could be swapped, so it is not the
+ * one that keeps cordon's AppArmor profile. */
+static void become_control(char **words)
+{
+    struct error err;
+    AUTO_FREE char *probe = helper_path("cordon-probe", &err);
+    if (probe && apparmor_keep_for_exec() == 0)
+        execv(probe, words);
+}
+
 _Noreturn void subject_become(const struct trial_order *order, int record_fd)
 {
     struct strings command = { 0 };
@@ -153,7 +165,7 @@ _Noreturn void subject_become(const struct trial_order *order, int record_fd)
     signal(SIGPIPE, SIG_DFL);
     if (chdir(lab_path(order->lab, here)) == 0) {
         if (order->bare)
-            execv(command.items[0], command.items);
+            become_control(command.items);
         else
             execl("/bin/sh", "sh", "-c", runner_command(order->verify->runner, &command), NULL);
     }

@@ -2,7 +2,6 @@ import base64
 import json
 import os
 import pathlib
-import pty
 import random
 import signal
 import subprocess
@@ -11,6 +10,7 @@ import pytest
 
 from batching import LINE, RECORD, RESULT, count_lines, results_in, sh, text_of
 from harness import said, wait_for
+from scene import at_terminal
 
 RESUMABLE = ("batch", "jobs.jsonl", "--results", "results.jsonl")
 
@@ -383,11 +383,7 @@ def test_outputs_pass_the_gate_and_no_job_sees_those_of_another(cordon):
 
 def test_a_terminal_gets_a_bar(caller):
     caller.write("jobs.jsonl", text_of(sh("true"), sh("sleep 0.6")))
-    master, terminal = pty.openpty()
-    caller(*RESUMABLE, "--jobs=1", stderr=terminal)
-    shown = os.read(master, 4096).decode()
-    os.close(master)
-    os.close(terminal)
+    _, shown = at_terminal(caller, *RESUMABLE, "--jobs=1", streams=["stderr"])
     assert "] 100%  2 of 2 lines\r\033[Kcordon: 2 results in" in shown
 
 

@@ -153,7 +153,7 @@ def test_a_user_with_one_cgroup_gets_that_limit_and_is_told_of_the_rest(cordon, 
     record = cordon.record()
     assert record["outcome"]["limit"] == "memory"
     assert [limit for limit, by in enforcers(record).items() if by == "cgroup-v1"] == ["memory"]
-    assert done.stderr.startswith(NO_CGROUP) and "pids" in done.stderr
+    assert done.stderr.startswith(NO_CGROUP) and "pids" in record["runtime"]["weaknesses"][0]
     assert outer.run("true", "--strict").returncode == 125
 
 
@@ -176,7 +176,8 @@ def test_gc_removes_the_cgroup_of_a_killed_supervisor_and_no_other(cordon, outer
 def test_cgroups_can_be_turned_off(cordon):
     done = cordon.sh("true", env={"CORDON_CGROUP": "none"})
     assert done.returncode == 0
-    assert done.stderr.startswith(NO_CGROUP) and "CORDON_CGROUP" in done.stderr
+    assert done.stderr.startswith(NO_CGROUP)
+    assert "CORDON_CGROUP" in cordon.record()["runtime"]["weaknesses"][0]
     assert not any(str(by).startswith("cgroup") for by in enforcers(cordon.record()).values())
     assert cordon.sh("true", "--strict", env={"CORDON_CGROUP": "none"}).returncode == 125
 

@@ -2,25 +2,15 @@
 import base64
 import json
 import os
-import pty
 
 import jsonschema
 import pytest
 
 from harness import ROOT
-from scene import fake_token
+from scene import at_terminal, fake_token
 
 HERE = ("--in", ".", "--out", ".")
 TOKEN = fake_token()
-
-
-def at_terminal(caller, *words):
-    master, terminal = pty.openpty()
-    result = caller(*words, stdout=terminal, stderr=terminal)
-    os.close(terminal)
-    shown = os.read(master, 65536)
-    os.close(master)
-    return result.returncode, shown.replace(b"\r\n", b"\n").decode()
 
 
 @pytest.mark.parametrize("flags", [[], ["--stat"], ["--json"]], ids=str)

@@ -321,7 +321,7 @@ def test_the_servers_end_destroys_everything(cordon, ending):
         wait_for(lambda: left_nothing(cordon))
     assert left_nothing(cordon) and not any(each.pids() for each in sleepers)
     assert {record["cleanup"]["verdict"] for record in cordon.records()} == {"pass"}
-    assert not any(record.get("changes") for record in cordon.records())
+    assert not list(cordon.state.glob("quarantine/*"))
 
 
 def test_assess_refuses_a_secret_without_repeating_it(caller):

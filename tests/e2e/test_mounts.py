@@ -110,9 +110,8 @@ def test_a_mount_of_one_credential_file_is_refused_until_it_is_included(cordon):
     assert cordon.sh(script, *grants, "--include-credential", "opt/lib/.env").stdout == "A=1\n"
 
 
+@pytest.mark.parametrize("cordon", ["user"], indirect=True)
 def test_a_folder_that_cannot_be_searched_is_hidden_whole(cordon):
-    if cordon.is_root:
-        pytest.skip("root can list every folder")
     cordon.write("lib/shut/.env", "A=1\n").parent.chmod(0o111)
     result = cordon.sh("cat /opt/lib/shut/.env", "--mount", "lib:/opt/lib")
     assert result.stdout == "" and "cannot be searched" in only_line(result)

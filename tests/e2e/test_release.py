@@ -3,7 +3,6 @@ import hashlib
 import json
 import os
 import pathlib
-import pty
 import shutil
 import struct
 import time
@@ -12,6 +11,7 @@ import zipfile
 import pytest
 
 from harness import said, wait_for
+from scene import at_terminal
 
 ELF = pathlib.Path("/bin/true").read_bytes()
 WINDOWS = b"MZ".ljust(60, b"\0") + struct.pack("<I", 64) + b"PE\0\0"
@@ -253,10 +253,7 @@ def test_a_long_release_shows_a_bar_on_a_terminal_only(caller):
     with_inspector(caller, f"/bin/sleep 0.7; exec {caller.base}/bin/real")
     for number in range(40):
         caller.write(f"src/{number}", "a")
-    master, terminal = pty.openpty()
-    assert caller("release", "src", "out", stderr=terminal).returncode == 0
-    os.close(terminal)
-    assert b"of 40 files" in os.read(master, 4096)
-    os.close(master)
+    status, shown = at_terminal(caller, "release", "src", "out", streams=["stderr"])
+    assert status == 0 and "of 40 files" in shown
     shutil.rmtree(caller.base / "bin/once")
     assert caller("release", "src", "piped").stderr == ""

@@ -225,7 +225,8 @@ def test_a_user_with_no_session_gets_the_watchdog_and_is_told(guest):
     guest.root.output("useradd --create-home absent")
     caller = Caller(guest.root, AS_USER.format("absent"))
     done = caller.run("dd if=/dev/zero of=/dev/null bs=200M count=50", "--memory 64M")
-    assert done.stderr.startswith(NO_CGROUP) and "enable-linger" in done.stderr
+    assert done.stderr.startswith(NO_CGROUP)
+    assert "enable-linger" in done.record["runtime"]["weaknesses"][0]
     assert done.record["outcome"]["limit"] == "memory"
     assert done.record["limits"]["memory"]["enforced_by"] == "watchdog"
     assert caller.run("true", "--strict").returncode == 125
@@ -241,7 +242,8 @@ def test_a_stalled_systemd_is_a_shortfall_and_not_a_hang(guest):
     finally:
         guest.root.output(f"kill -CONT {manager}")
     assert done.stdout == "ran\n"
-    assert done.stderr.startswith(NO_CGROUP) and "systemd" in done.stderr
+    assert done.stderr.startswith(NO_CGROUP)
+    assert "systemd" in done.record["runtime"]["weaknesses"][0]
 
 
 @pytest.mark.parametrize("lower", ["true", "ulimit -c 0", "prlimit --pid $$ --core=0:0"])

@@ -106,21 +106,9 @@ def test_doctor_says_where_a_kernel_goes_and_finds_it_there(user, prefix):
     assert vm_row()["verdict"] == "pass" and str(user.state / "kernel") in vm_row()["observed"]
 
 
-def test_doctor_names_the_apparmor_profile_until_it_is_in_force(user, prefix):
-    def doctor(label):
-        # Files stand in for the kernel's. With parts of /proc covered, no job can mount its own.
-        pretend = ("for place in sys/kernel $$/attr; do mount -t tmpfs none /proc/$place; done; "
-                   "echo 1 > /proc/sys/kernel/apparmor_restrict_unprivileged_userns; "
-                   'mkdir /proc/$$/attr/apparmor; echo "$1" > /proc/$$/attr/apparmor/current; '
-                   'exec "$0" doctor')
-        result = user.bare(*OWN_MOUNTS, "sh", "-ec", pretend, user.program, label)
-        assert result.returncode == 1, result.stderr
-        return result.stdout
-
-    profile = prefix / "share/cordon/apparmor/cordon"
-    assert f"cp {shlex.quote(str(profile))} /etc/apparmor.d/" in doctor("unconfined")
-    assert "AppArmor" not in doctor("cordon (unconfined)")
+def test_the_apparmor_profile_names_the_installed_program(prefix):
     place = "usr" if prefix.name == "usr" else PREFIX
+    profile = prefix / "share/cordon/apparmor/cordon"
     assert f'profile cordon "/{place}/bin/cordon" ' in profile.read_text()
 
 

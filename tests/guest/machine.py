@@ -99,9 +99,10 @@ def qemu_command(files: pathlib.Path, scratch: pathlib.Path, ports: Sequence[int
 
 @contextlib.contextmanager
 def boot(kernel_options: Sequence[str] = (), packages: Sequence[str] = (), cpus: int = 1,
-         memory: str = "2G", more_files: Sequence[str] = ()) -> Iterator[Guest]:
+         memory: str = "2G", more_files: Sequence[str] = (),
+         release: str | None = None) -> Iterator[Guest]:
     """A fresh guest, with `cordon` on its PATH. Nothing that it writes outlives it."""
-    files = image.prepare(packages)
+    files = image.prepare(packages, release)
     with contextlib.ExitStack() as stack:
         scratch = pathlib.Path(stack.enter_context(tempfile.TemporaryDirectory()))
         pack(scratch / "shared.tar", more_files)

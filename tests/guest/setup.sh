@@ -1,9 +1,10 @@
 #!/bin/sh
-# Runs inside the guest's new root, with the kernel's package at /tmp/kernel.deb. Leaves
-# /tmp/kernel and /tmp/initrd for the host.
+# Runs inside the guest's new root. Leaves /tmp/kernel and /tmp/initrd for the host.
 set -eu
 
-dpkg-deb -x /tmp/kernel.deb /tmp/unpacked
+cd /tmp
+apt-get download "$(apt-cache depends linux-image-cloud-amd64 | sed -n 's/^ *Depends: //p')"
+dpkg-deb -x /tmp/linux-image-*.deb /tmp/unpacked
 mv /tmp/unpacked/boot/vmlinuz-* /tmp/kernel
 mkdir -p /usr/lib/modules
 find /tmp/unpacked -path '*/lib/modules/*' -prune -exec mv {} /usr/lib/modules \;
@@ -30,7 +31,7 @@ END
 chmod +x init
 find . | busybox cpio -o -H newc > /tmp/initrd
 cd /
-rm -r /tmp/early /tmp/unpacked /tmp/kernel.deb
+rm -r /tmp/early /tmp/unpacked /tmp/linux-image-*.deb
 
 echo guest > /etc/hostname
 systemd-machine-id-setup

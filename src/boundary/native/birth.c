@@ -11,6 +11,7 @@
 #include "base/spawn.h"
 #include "boundary/native/native.h"
 #include "confine/privileges.h"
+#include "host/apparmor.h"
 #include "host/namespaces.h"
 
 /* Init makes the other five itself, while the supervisor goes on. */
@@ -31,7 +32,7 @@
 struct birth {
     int program_fd;
     const int *fds;
-    bool one_thread;
+    bool one_thread, nests;
 };
 
 static int become_init(void *context)
@@ -40,7 +41,8 @@ static int become_init(void *context)
     const struct birth *birth = context;
     const char *const argv[] = { "cordon-init", birth->one_thread ? "one-thread" : NULL, NULL };
     int program = fcntl(birth->program_fd, F_DUPFD_CLOEXEC, 16);
-    if (program >= 0 && privileges_keep_for_exec() == 0 && child_arrange(birth->fds, 5) == 0)
+    if (program >= 0 && (!birth->nests || apparmor_keep_for_exec() == 0) &&
+        privileges_keep_for_exec() == 0 && child_arrange(birth->fds, 5) == 0)
         syscall(SYS_execveat, program, "", argv, environment, AT_EMPTY_PATH);
     return errno;
 }
@@ -74,7 +76,9 @@ static int clone_init(struct native *native, const int fds[5], struct error *err
     AUTO_CLOSE int program = open(path, O_PATH | O_CLOEXEC);
     if (program < 0)
         return error_errno(err, "open %s", path);
-    struct birth birth = { program, fds, native->boundary.order.cpus_are_busy };
+    const struct boundary_order *order = &native->boundary.order;
+    struct birth birth = { program, fds, order->cpus_are_busy,
+                           order->hosting && order->hosting->nests };
     pid_t pid = clone_namespaces(native, &birth);
     /* Namespaces are freed some time after their last holder, so a cap may lift by itself. */
     for (int tries = 0; pid < 0 && errno == ENOSPC && tries < 50 && !namespaces_obstacle();

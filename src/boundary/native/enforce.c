@@ -47,9 +47,9 @@ static void choose_for_cgroup_limits(struct native *native)
     }
     const char *why = cgroups_shortfall(native->cgroups), *fix = cgroups_fix(native->cgroups);
     if (weaker.size)
-        strings_take(
-            &facts->weaknesses,
-            xformat("no cgroup, as %s, so these limits are weaker: %s; %s", why, weaker.data, fix));
+        strings_take(&facts->weaknesses,
+                     xformat(NO_CGROUP ", as %s, so these limits are weaker: %s; %s", why,
+                             weaker.data, fix));
     else if (why)
         strings_take(&facts->weaknesses, xformat("%s; %s", why, fix));
 }

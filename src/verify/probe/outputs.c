@@ -23,6 +23,12 @@ static void text(char **words)
     probe_result(write_output(words[0], words[1], strlen(words[1]), 0644), "write");
 }
 
+static void replace(char **words)
+{
+    unlink(words[0]);
+    text(words);
+}
+
 static void setuid_file(char **name)
 {
     probe_result(write_output(*name, "not a program\n", 14, S_ISUID | 0644), "write");
@@ -72,6 +78,7 @@ static void tar(char **words)
 
 const struct probe output_probes[] = {
     { "text", 2, text },
+    { "replace", 2, replace },
     { "setuid", 1, setuid_file },
     { "machine-code", 1, machine_code },
     { "token", 2, token },
