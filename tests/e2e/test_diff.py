@@ -1,7 +1,6 @@
 """`cordon diff` shows a stranger's bytes harmlessly, and the commands' JSON fits its schema."""
 import base64
 import json
-import os
 
 import jsonschema
 import pytest
@@ -26,7 +25,8 @@ open("{TOKEN}.log", "w"), open("name\\x1b[2J", "w")
 """, *HERE)
     for text in caller("diff", *flags).stdout, at_terminal(caller, "diff", *flags)[1]:
         assert text.replace("\n", "").isprintable() and "key.txt" in text
-        assert TOKEN[4:14] not in text and base64.b64encode(TOKEN.encode())[8:24].decode() not in text
+        assert TOKEN[4:14] not in text
+        assert base64.b64encode(TOKEN.encode())[8:24].decode() not in text
         assert text.count("GIT binary patch") <= 1
         if not flags:
             assert "hidden\\x0dshown" in text and "+next line" in text

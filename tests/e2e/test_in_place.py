@@ -164,7 +164,8 @@ def test_keep_applies_a_part_and_the_rest_goes_on_waiting(cordon):
     cordon.sh("rm old.txt; touch new.txt; cp /bin/true tool", *HERE)
     assert cordon("apply", "--keep", "nothing").returncode == 1
     assert cordon("apply", "--keep", "*.txt").returncode == 0
-    assert (files_in(cordon.folder), sorted(states(cordon))) == (["new.txt"], ["applied", "waiting"])
+    assert files_in(cordon.folder) == ["new.txt"]
+    assert sorted(states(cordon)) == ["applied", "waiting"]
     assert cordon("discard").returncode == 0 and states(cordon) == ["applied"]
     assert cordon("discard").returncode == 1
     assert cordon("undo").returncode == 0 and files_in(cordon.folder) == ["old.txt"]

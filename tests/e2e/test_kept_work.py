@@ -125,7 +125,8 @@ def test_a_session_that_its_owner_stops_keeps_nothing(cordon):
 
 
 def test_what_a_read_only_folder_refuses_waits_and_the_cause_is_named(cordon):
-    script = ('id=$("$0" session start); "$0" session exec $id -- sh -c "mkdir sub; touch a sub/b"; '
+    script = ('id=$("$0" session start); '
+              '"$0" session exec $id -- sh -c "mkdir sub; touch a sub/b"; '
               '"$0" session stop $id --out d; echo $?')
     result = with_own_mounts(cordon, "mkdir -p d/sub; mount -o bind,ro d/sub d/sub", script)
     assert result.stdout == "125\n" and "sub/b: Read-only file system" in only_line(result)
@@ -153,7 +154,8 @@ def test_after_a_kill_the_record_is_true_and_a_rerun_replaces_what_arrived(calle
     arrived = files_in(out)
     assert 0 < len(arrived) < 50 and caller("gc").returncode == 0
     assert [each["path"] for each in caller.record()["outputs"]] == arrived
-    assert (logged_job(caller)["released"], logged_job(caller)["status"]) == (len(arrived), "exited")
+    assert logged_job(caller)["released"] == len(arrived)
+    assert logged_job(caller)["status"] == "exited"
     assert caller(*words("two")).returncode == 0
     assert {(out / name).read_text() for name in files_in(out)} == {"two\n"}
 
@@ -177,13 +179,15 @@ def test_a_full_state_folder_is_said_and_the_log_stays_true(cordon):
     assert "release it with" not in result.stderr
     assert len(files_in(cordon.folder / "out")) == 300
     job = json.loads(result.stdout)["entries"][-1]["details"]
-    assert [job[key] for key in ("status", "exit_code", "released", "held")] == ["exited", 0, 300, 1]
+    assert [job[key] for key in ("status", "exit_code", "released")] == ["exited", 0, 300]
+    assert job["held"] == 1
 
 
 def test_a_full_folder_gets_nothing_of_a_change_set(cordon):
     script = """cd project; seq 9000 > big; seq 3 > small; sha256sum * > ../sums
         "$0" run --in . --out . -- sh -c 'rm small; seq 99999 > big; touch new'; echo $?
-        sha256sum -c --quiet ../sums && ls -A; "$0" release --job "$("$0" changes | grep -o '^20[^ ]*')" ../other"""
+        sha256sum -c --quiet ../sums && ls -A
+        "$0" release --job "$("$0" changes | grep -o '^20[^ ]*')" ../other"""
     result = with_own_mounts(cordon, "mkdir project; mount -t tmpfs -o size=256k small project",
                              script)
     assert result.stdout.split() == ["125", "big", "small"]
@@ -196,7 +200,8 @@ def test_nothing_is_pushed_out_and_a_lack_of_room_fails_aloud(caller):
     caller.write("project/file", "old\n")
 
     def work(size):
-        return caller.sh(f"yes | head -c {size} > file; kill -9 $$", "--in=project", "--out=project")
+        return caller.sh(f"yes | head -c {size} > file; kill -9 $$",
+                         "--in=project", "--out=project")
 
     work("500K")
     first = listed(caller)

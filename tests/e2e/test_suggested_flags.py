@@ -22,7 +22,8 @@ def test_the_flag_for_a_credential_brings_no_namesake(cordon):
     assert cordon.sh("find . -type f", *flags, *pasted(first)).stdout == "./.env\n"
 
 
-@pytest.mark.parametrize("grant, place", [("--in=.env", ".env"), ("--mount=.env:/opt/.env", "/opt/.env")])
+@pytest.mark.parametrize("grant, place", [
+    ("--in=.env", ".env"), ("--mount=.env:/opt/.env", "/opt/.env")])
 def test_the_flag_for_a_credential_that_was_named_brings_no_namesake(caller, grant, place):
     for name in ".env", "app/prod/.env", "lib/.env":
         caller.write(name, f"FROM={name}\n")

@@ -37,7 +37,7 @@ class Ubuntu:
 
     def unpack(self, folder):
         folder = shlex.quote(folder)
-        self.user.output(f"mkdir -p {folder}; tar -xf {self.archive} -C {folder} --strip-components 1")
+        self.user.output(f"mkdir -p {folder}; cd {folder}; tar -xf {self.archive} --strip 1")
         return f"{folder}/bin/cordon"
 
     def answer(self, keys, command):
