@@ -15,33 +15,33 @@
 static const struct command {
     const char *name;
     int (*run)(char **argv);
-    int failure; /* its exit status when its report cannot be written */
     const char *summary;
+    int failure; /* its exit status when its report cannot be written */
     bool starts_jobs;
 } commands[] = {
-    { "run", command_run, STATUS_FAILED, "Run one command in a disposable sandbox.", true },
-    { "changes", command_changes, EXIT_USAGE, "List what waits, and what can be undone." },
-    { "diff", command_diff, EXIT_USAGE, "Show what a job changed." },
-    { "apply", command_apply, EXIT_USAGE, "Apply a change set that waits." },
-    { "undo", command_undo, EXIT_USAGE, "Take back what a job or a release changed." },
-    { "discard", command_discard, EXIT_USAGE, "Destroy a change set that waits." },
-    { "session", command_session, STATUS_FAILED, "Keep one sandbox for several commands.", true },
-    { "mcp", command_mcp, STATUS_FAILED, "Serve sandboxes to an agent, over MCP on stdio." },
-    { "batch", command_batch, STATUS_FAILED, "Run many jobs, here or on a cluster.", true },
-    { "verify", command_verify, EXIT_USAGE, "Prove that a profile holds on this machine.", true },
-    { "doctor", command_doctor, EXIT_USAGE, "Say what this machine can enforce." },
-    { "setup", command_setup, EXIT_USAGE, "Allow cordon user namespaces, where AppArmor must." },
-    { "profile", command_profile, EXIT_USAGE, "Write, check, approve and restore profiles." },
-    { "release", command_release, EXIT_USAGE, "Pass a folder or a file through the output gate." },
-    { "image", command_image, EXIT_USAGE, "Keep root file systems, pinned by digest." },
-    { "assess", command_assess, EXIT_USAGE, "Decide from evidence whether an action may go on." },
-    { "audit", command_audit, EXIT_USAGE, "Judge somebody's container configuration." },
-    { "ps", command_ps, EXIT_USAGE, "List running jobs." },
-    { "kill", command_kill, EXIT_USAGE, "End a job." },
-    { "gc", command_gc, EXIT_USAGE, "Clean up after jobs whose supervisor died." },
-    { "pause", command_pause, EXIT_USAGE, "Stop new jobs and releases, and cut off running jobs." },
-    { "resume", command_resume, EXIT_USAGE, "Lift the pause, if the evidence allows." },
-    { "log", command_log, EXIT_USAGE, "Show the action log, or check its chain." },
+    { "run", command_run, "Run one command in a disposable sandbox.", STATUS_FAILED, true },
+    { "changes", command_changes, "List what waits, and what can be undone.", EXIT_USAGE },
+    { "diff", command_diff, "Show what a job changed.", EXIT_USAGE },
+    { "apply", command_apply, "Apply a change set that waits.", EXIT_USAGE },
+    { "undo", command_undo, "Take back what a job or a release changed.", EXIT_USAGE },
+    { "discard", command_discard, "Destroy a change set that waits.", EXIT_USAGE },
+    { "session", command_session, "Keep one sandbox for several commands.", STATUS_FAILED, true },
+    { "mcp", command_mcp, "Serve sandboxes to an agent, over MCP on stdio.", STATUS_FAILED },
+    { "batch", command_batch, "Run many jobs, here or on a cluster.", STATUS_FAILED, true },
+    { "verify", command_verify, "Prove that a profile holds on this machine.", EXIT_USAGE, true },
+    { "doctor", command_doctor, "Say what this machine can enforce.", EXIT_USAGE },
+    { "setup", command_setup, "Allow cordon user namespaces, where AppArmor must.", EXIT_USAGE },
+    { "profile", command_profile, "Write, check, approve and restore profiles.", EXIT_USAGE },
+    { "release", command_release, "Pass a folder or a file through the output gate.", EXIT_USAGE },
+    { "image", command_image, "Keep root file systems, pinned by digest.", EXIT_USAGE },
+    { "assess", command_assess, "Decide from evidence whether an action may go on.", EXIT_USAGE },
+    { "audit", command_audit, "Judge somebody's container configuration.", EXIT_USAGE },
+    { "ps", command_ps, "List running jobs.", EXIT_USAGE },
+    { "kill", command_kill, "End a job.", EXIT_USAGE },
+    { "gc", command_gc, "Clean up after jobs whose supervisor died.", EXIT_USAGE },
+    { "pause", command_pause, "Stop new jobs and releases, and cut off running jobs.", EXIT_USAGE },
+    { "resume", command_resume, "Lift the pause, if the evidence allows.", EXIT_USAGE },
+    { "log", command_log, "Show the action log, or check its chain.", EXIT_USAGE },
 };
 
 static int print_overview(void)

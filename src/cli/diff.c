@@ -116,8 +116,9 @@ int command_diff(char **argv)
         return fail(&err, EXIT_USAGE);
     if (choose_sets(&state, operands.count ? operands.items[0] : NULL, false, &chosen, &err) < 0)
         return fail(&err, EXIT_NO);
-    json_auto_t *files = printing.files = json_array();
+    printing.files = json_array();
     status = show(&state, &chosen, &printing, &err) < 0 ? fail(&err, EXIT_USAGE) : EXIT_YES;
+    json_decref(printing.files);
     buffer_free(&printing.text);
     return status;
 }

@@ -53,25 +53,24 @@ static int keep_replaced(struct destination *destination, struct change *change,
                                before, err);
 }
 
-/* A new file is released even if that cannot be noted. Nothing is replaced then. */
-static bool note_change(struct destination *destination, struct output *output,
-                        struct change *change)
+/* A new file is released even if that cannot be noted. Nothing is replaced then, and this gives an
+ * errno. */
+static int note_change(struct destination *destination, struct change *change)
 {
     struct error err = destination->undo_trouble;
     if (!*err.text && keep_replaced(destination, change, &err) == 0 &&
         change_set_append(&destination->undo, change, &err) == 0) {
         destination->noted++;
-        return true;
+        return 0;
     }
     if (!change->side[SIDE_BEFORE].mode) {
         destination->undo_trouble = err;
         destination->missed_any = true;
-        return true;
+        return 0;
     }
-    output->failure = err.code ? err.code : EBUSY;
     error_context(&err, "cannot keep the old %s for undo", change->path);
     note_trouble(destination->result, &err);
-    return false;
+    return err.code ? err.code : EBUSY;
 }
 
 static void take_note_back(struct destination *destination, uint64_t index_size)
@@ -94,7 +93,7 @@ static int open_or_make_folder(struct destination *destination, const char *path
     if (parent < 0)
         return -1;
     uint64_t index_size = destination->undo.index_size;
-    note_change(destination, NULL,
+    note_change(destination,
                 &(struct change){ (char *)path, .side[SIDE_AFTER].mode = S_IFDIR | 0755 });
     if (mkdirat(parent, path_name(path), 0777) < 0) {
         take_note_back(destination, index_size);
@@ -131,7 +130,7 @@ static void commit(struct destination *destination, struct output *output, struc
     struct change change = { output->path, { *now, after }, output->findings };
     struct draft_name draft;
     uint64_t index_size = destination->undo.index_size;
-    if (!note_change(destination, output, &change))
+    if ((output->failure = note_change(destination, &change)))
         return;
     if (now->mode || output->target) {
         draft = draft_name(&destination->undo, output->path);
