@@ -67,8 +67,9 @@ static void check_walls(struct checkup *checkup, const struct boundary_facts *fa
                                 : "jobs run without this second wall; it needs Linux 5.19, with "
                                   "landlock in the lsm= boot option");
     bool overlaid = facts->landlock_version >= LANDLOCK_GUARDS_SOCKETS;
+    const char *system = access("/usr", F_OK) == 0 ? "/usr" : "/bin";
     VECTOR_EACH (mount, &facts->mounts)
-        overlaid |= strcmp(mount->path, "/usr") == 0 && strcmp(mount->served_by, "overlay") == 0;
+        overlaid |= strcmp(mount->path, system) == 0 && strcmp(mount->served_by, "overlay") == 0;
     add(checkup, "overlay", false, pass_if(overlaid),
         overlaid ? "no socket in /usr can be reached" : why_no_overlay());
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mount.h>
+#include <sys/stat.h>
 
 #include "base/fd.h"
 #include "base/netlink.h"
@@ -21,6 +22,10 @@ static int enter_namespaces(struct error *err)
     const int kinds = CLONE_NEWNET | CLONE_NEWNS | CLONE_NEWIPC;
     AUTO_FREE char *user = xformat("%u %u 1", geteuid(), geteuid()),
                    *group = xformat("%u %u 1", getegid(), getegid());
+    /* This stays open. If the old namespace ended, /proc/self/exe would lose the path of its mount,
+     * and cordon would not find its helpers. */
+    if (open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC) < 0)
+        return error_errno(err, "keep the present mount namespace");
     if (unshare(kinds) == 0 || (unshare(CLONE_NEWUSER | kinds) == 0 &&
                                 write_setting(AT_FDCWD, "/proc/self/setgroups", "deny") == 0 &&
                                 write_setting(AT_FDCWD, "/proc/self/uid_map", user) == 0 &&
@@ -49,9 +54,21 @@ static int cover(const struct lab *lab, const char *name, const char *text, stru
     AUTO_FREE char *source = lab_path(lab, name), *target = xformat("/etc/%s", name);
     AUTO_CLOSE int fd = open(source, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
     if (fd < 0 || write_all(fd, text, strlen(text)) < 0 ||
-        (mount(source, target, NULL, MS_BIND, NULL) < 0 &&
-         (errno != ENOENT || strcmp(name, "hosts") == 0)))
+        (mount(source, target, NULL, MS_BIND, NULL) < 0 && errno != ENOENT))
         return error_errno(err, "give the sealed network its own %s", target);
+    return 0;
+}
+
+/* A mount needs a file to cover, and a very small system may have none. */
+static int supply_hosts_file(const struct lab *lab, struct error *err)
+{
+    if (access("/etc/hosts", F_OK) == 0)
+        return 0;
+    AUTO_FREE char *layer = lab_path(lab, "etc-layer"), *hosts = lab_path(lab, "etc-layer/hosts");
+    AUTO_FREE char *options = xformat("lowerdir=%s:/etc", layer);
+    if (mkdir(layer, 0755) < 0 || chmod(layer, 0755) < 0 || mknod(hosts, S_IFREG | 0644, 0) < 0 ||
+        mount("etc", "/etc", "overlay", MS_RDONLY, options) < 0)
+        return error_errno(err, "stand in for /etc/hosts, which this machine lacks");
     return 0;
 }
 
@@ -67,7 +84,7 @@ static int cover_name_services(const struct lab *lab, const struct plan *plan, s
                           *grant->host == '*' ? "probe" : "", grant->host + (*grant->host == '*'));
     if (mount("empty", "/var/run/nscd", "tmpfs", MS_RDONLY, NULL) < 0 && errno != ENOENT)
         return error_errno(err, "hide the name cache");
-    if (cover(lab, "hosts", hosts.data, err) < 0 ||
+    if (supply_hosts_file(lab, err) < 0 || cover(lab, "hosts", hosts.data, err) < 0 ||
         cover(lab, "resolv.conf", "nameserver 127.0.0.1\n", err) < 0)
         return -1;
     return cover(lab, "nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n", err);

@@ -113,7 +113,11 @@ static int lay_out_system(struct native *native, struct error *err)
     native->first_served = native->boundary.facts.mounts.count;
     if (!from_host)
         return native_lay_out_image(native, err);
-    serve_system_folder(native, "/usr");
+    /* A system that is only BusyBox may have none. */
+    if (access("/usr", F_OK) < 0 && errno == ENOENT)
+        feed_text(&native->boundary.feed, STEP_FOLDER, "usr", NULL);
+    else
+        serve_system_folder(native, "/usr");
     for (size_t i = 0; i < ARRAY_LEN(system_folders); i++) {
         char target[NAME_MAX + 1] = "";
         if (readlink(system_folders[i], target, sizeof(target) - 1) > 0)
