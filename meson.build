@@ -1,5 +1,5 @@
-project('cordon', 'c', version: '0.1.0', license: 'MIT', meson_version: '>=0.61',
-  default_options: ['c_std=gnu11', 'warning_level=2', 'werror=true', 'optimization=2',
+project('cordon', 'c', version: '0.1.0', license: 'MIT', meson_version: '>=0.56',
+  default_options: ['c_std=gnu11', 'warning_level=2', 'optimization=2',
                     'debug=true', 'b_pie=true', 'b_lundef=false'])
 
 cc = meson.get_compiler('c')
@@ -13,12 +13,18 @@ add_project_arguments('-D_GNU_SOURCE', '-DCORDON_VERSION="@0@"'.format(meson.pro
     '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wvla', '-Wwrite-strings',
     '-Wimplicit-fallthrough', '-Wno-missing-field-initializers'),
   language: 'c')
-add_project_link_arguments('-Wl,-z,relro,-z,now,-z,noexecstack,--gc-sections',
-  cc.get_supported_link_arguments('-Wl,-z,pack-relative-relocs'), language: 'c')
+add_project_link_arguments('-Wl,-z,relro,-z,now,-z,noexecstack,--gc-sections', language: 'c')
+# A linker may take this flag though glibc is older than 2.36, and a static program then crashes.
+if cc.get_define('__GLIBC_MINOR__', prefix: '#include <features.h>').version_compare('>=36')
+  add_project_link_arguments(cc.get_supported_link_arguments('-Wl,-z,pack-relative-relocs'),
+                             language: 'c')
+endif
+
+subdir('packaging/needs')
 
 # The supervisor is static: loading shared libraries would cost every job a fifth of its start-up.
 # The sanitizers need the dynamic loader.
-static = not sanitized
+static = has_static_libraries and not sanitized
 static_link = static ? ['-static-pie'] : []
 libraries = [
   dependency('jansson', static: static),
@@ -38,10 +44,14 @@ foreach folder : ['base', 'formats', 'secrets', 'archive', 'host', 'limits', 'co
   subdir('src' / folder)
 endforeach
 
-core = declare_dependency(
-  link_with: static_library('core', base_sources, sources, include_directories: includes,
-                            dependencies: libraries, c_args: core_arguments),
-  include_directories: includes, dependencies: libraries)
+library_headers = []
+foreach library : libraries
+  library_headers += library.partial_dependency(compile_args: true, includes: true)
+endforeach
+core_library = static_library('core', base_sources, sources, include_directories: includes,
+                              dependencies: library_headers, c_args: core_arguments)
+core = declare_dependency(link_with: core_library, include_directories: includes,
+                          dependencies: libraries)
 
 inspect = static_library('inspect', inspect_sources, dependencies: [core, inspect_libraries],
                          c_args: core_arguments)
@@ -61,16 +71,19 @@ executable('cordon-init', 'src/programs/cordon_init.c', init_sources, confine_so
            override_options: ['b_sanitize=none'])
 
 # These run where there are no libraries, so they are static and never sanitized.
-plain_core = core
+plain_library = core_library
 if sanitized
-  plain_libraries = [dependency('jansson', static: true), dependency('nettle', static: true)]
-  plain_core = declare_dependency(
-    link_with: static_library('plain', base_sources, sources, include_directories: includes,
-                              override_options: ['b_sanitize=none']),
-    include_directories: includes, dependencies: plain_libraries)
+  plain_library = static_library('plain', base_sources, sources, include_directories: includes,
+                                 dependencies: library_headers,
+                                 override_options: ['b_sanitize=none'])
 endif
-foreach name : ['bridge', 'guest', 'steward']
-  executable('cordon-' + name, 'src/programs/cordon_' + name + '.c', dependencies: plain_core,
+standalone = {'bridge': [], 'steward': []}
+if has_guest_libraries
+  standalone += {'guest': [dependency('jansson', static: true), dependency('nettle', static: true)]}
+endif
+foreach name, linked : standalone
+  executable('cordon-' + name, 'src/programs/cordon_' + name + '.c', link_with: plain_library,
+             include_directories: includes, dependencies: [library_headers, linked],
              link_args: '-static-pie', override_options: ['b_sanitize=none'])
 endforeach
 
@@ -100,6 +113,9 @@ executable('cordon-tls-canary', 'src/programs/cordon_tls_canary.c', tls_canary_s
 
 executable('cordon-scope', 'src/programs/cordon_scope.c', 'src/limits/scope_bus.c',
            'src/limits/scope_keeper.c', dependencies: [core, dependency('libsystemd')])
+
+executable('launcher', 'src/programs/launcher.c', include_directories: includes,
+           link_args: '-static-pie', override_options: ['b_sanitize=none'])
 
 subdir('packaging')
 subdir('tests/unit')

@@ -15,8 +15,8 @@ sources += files(
 
 sources += custom_target('assess_schema', output: 'schema.c', capture: true,
   input: files('../../schemas/assess-input.schema.json'),
-  command: [files('../../tools/embed-text'), 'assess_schema_text', '@INPUT@'])
+  command: [find_program('../../tools/embed-text'), 'assess_schema_text', '@INPUT@'])
 
 sources += custom_target('seed_words', output: 'seed_words.c', capture: true,
-  input: files(get_option('bip39_words')),
-  command: [files('../../tools/embed-words'), '@INPUT@'])
+  input: files(bip39_words),
+  command: [find_program('../../tools/embed-words'), '@INPUT@'])

@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 
 #include "base/fd.h"
+#include "base/kernel.h"
 #include "base/path.h"
 
 static char *own_folder(struct error *err)

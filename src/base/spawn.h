@@ -6,6 +6,9 @@
 
 #include "base/error.h"
 
+/* Set for a helper that runs on the archive's C library, and not on this machine's. */
+#define BUNDLED_LIBC_VARIABLE "CORDON_BUNDLED_LIBC"
+
 /* Where the helper `name` is: beside this program, or in ../libexec/cordon. The caller frees. */
 char *helper_path(const char *name, struct error *err);
 

@@ -5,6 +5,7 @@
 #include <linux/netlink.h>
 #include <linux/sched.h>
 #include <netinet/in.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/personality.h>
@@ -165,3 +166,27 @@ const struct filter_rules filter_rules[] = {
     { 0 },
 };
 // clang-format on
+
+/* The allowed calls that libseccomp 2.5 may not know. x86-64 and AArch64 share these numbers. */
+static const struct {
+    const char *name;
+    int number;
+} recent_calls[] = {
+    { "close_range", 436 },
+    { "openat2", 437 },
+    { "faccessat2", 439 },
+    { "epoll_pwait2", 441 },
+    { "landlock_create_ruleset", 444 },
+    { "landlock_add_rule", 445 },
+    { "landlock_restrict_self", 446 },
+    { "futex_waitv", 449 },
+    { 0 },
+};
+
+int filter_call_number(uint32_t architecture, const char *name)
+{
+    for (size_t i = 0; recent_calls[i].name; i++)
+        if (strcmp(recent_calls[i].name, name) == 0)
+            return recent_calls[i].number;
+    return seccomp_syscall_resolve_name_arch(architecture, name);
+}

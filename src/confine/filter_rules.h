@@ -22,3 +22,7 @@ struct filter_rules {
 
 /* All else fails with ENOSYS. Up to a zeroed one. */
 extern const struct filter_rules filter_rules[];
+
+/* As seccomp_syscall_resolve_name_arch(), but it knows the calls that an older libseccomp does not.
+ */
+int filter_call_number(uint32_t architecture, const char *name);

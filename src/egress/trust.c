@@ -1,6 +1,5 @@
 #include "egress/trust.h"
 
-#include <nettle/sha1.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -9,6 +8,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "formats/base64.h"
+#include "formats/digest.h"
 
 #define BEGIN "-----BEGIN CERTIFICATE-----"
 #define END "-----END CERTIFICATE-----"
@@ -132,10 +132,7 @@ void trust_java_store(const char *pem, struct buffer *store)
     add_number(store, VERSION, 4);
     add_number(store, count, 4);
     buffer_add(store, entries.data, entries.size);
-    struct sha1_ctx hash;
-    sha1_init(&hash);
-    sha1_update(&hash, sizeof(salt) - 1, (const uint8_t *)salt);
-    sha1_update(&hash, store->size, (const uint8_t *)store->data);
-    sha1_digest(&hash, SHA1_DIGEST_SIZE, (uint8_t *)buffer_reserve(store, SHA1_DIGEST_SIZE));
-    buffer_commit(store, SHA1_DIGEST_SIZE);
+    uint8_t sum[SHA1_DIGEST_SIZE];
+    sha1_with_prefix(salt, sizeof(salt) - 1, store->data, store->size, sum);
+    buffer_add(store, sum, sizeof(sum));
 }

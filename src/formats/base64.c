@@ -15,9 +15,10 @@ char *base64_text(const void *data, size_t size)
 static bool decode(const char *text, size_t size, bool whole, struct buffer *out)
 {
     struct base64_decode_ctx decoder;
-    size_t decoded = 0;
+    /* Nettle 4 reads the room that there is from this, and then writes what it has used. */
+    size_t decoded = BASE64_DECODE_LENGTH(size);
     base64_decode_init(&decoder);
-    uint8_t *room = (uint8_t *)buffer_reserve(out, BASE64_DECODE_LENGTH(size));
+    uint8_t *room = (uint8_t *)buffer_reserve(out, decoded);
     bool valid = base64_decode_update(&decoder, &decoded, room, size, text) &&
                  (!whole || (base64_decode_final(&decoder) && decoder.padding <= MOST_PADDING));
     buffer_commit(out, valid ? decoded : 0);

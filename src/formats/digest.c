@@ -2,8 +2,16 @@
 
 #include <errno.h>
 #include <nettle/base16.h>
+#include <nettle/version.h>
 #include <string.h>
 #include <unistd.h>
+
+/* Before Nettle 4, a hash's last step also takes the size of its result. */
+#if NETTLE_VERSION_MAJOR >= 4
+#define FINISH(step, context, size, sum) step(context, sum)
+#else
+#define FINISH(step, context, size, sum) step(context, size, sum)
+#endif
 
 void hasher_start(struct hasher *hasher)
 {
@@ -20,7 +28,7 @@ struct digest hasher_digest(const struct hasher *hasher)
 {
     struct sha256_ctx copy = hasher->context;
     struct digest digest;
-    sha256_digest(&copy, sizeof(digest.bytes), digest.bytes);
+    FINISH(sha256_digest, &copy, sizeof(digest.bytes), digest.bytes);
     return digest;
 }
 
@@ -60,7 +68,7 @@ struct digest_text digest_hex(struct digest digest)
 bool digest_parse_hex(const char *hex, struct digest *digest)
 {
     const size_t digits = 2 * sizeof(digest->bytes);
-    size_t size = 0;
+    size_t size = sizeof(digest->bytes);
     struct base16_decode_ctx decoder;
     base16_decode_init(&decoder);
     return strspn(hex, "0123456789abcdefABCDEF") == digits && !hex[digits] &&
@@ -72,4 +80,14 @@ bool digest_parse(const char *text, struct digest *digest)
     static const char prefix[] = "sha256:";
     return text && strncmp(text, prefix, strlen(prefix)) == 0 &&
            digest_parse_hex(text + strlen(prefix), digest);
+}
+
+void sha1_with_prefix(const void *prefix, size_t prefix_size, const void *data, size_t size,
+                      uint8_t sum[SHA1_DIGEST_SIZE])
+{
+    struct sha1_ctx context;
+    sha1_init(&context);
+    sha1_update(&context, prefix_size, prefix);
+    sha1_update(&context, size, data);
+    FINISH(sha1_digest, &context, SHA1_DIGEST_SIZE, sum);
 }

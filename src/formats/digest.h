@@ -1,6 +1,7 @@
-/* SHA-256. */
+/* SHA-256, and SHA-1 for the formats that ask for it. */
 #pragma once
 
+#include <nettle/sha1.h>
 #include <nettle/sha2.h>
 #include <stdbool.h>
 
@@ -29,3 +30,7 @@ struct digest_text digest_hex(struct digest digest);
 /* Both take exactly 64 hex digits; the second, after "sha256:". Its text may be NULL. */
 bool digest_parse_hex(const char *hex, struct digest *digest);
 bool digest_parse(const char *text, struct digest *digest);
+
+/* The SHA-1 of `prefix` followed by `data`. */
+void sha1_with_prefix(const void *prefix, size_t prefix_size, const void *data, size_t size,
+                      uint8_t sum[SHA1_DIGEST_SIZE]);

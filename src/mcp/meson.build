@@ -17,5 +17,5 @@ sources += files(
 
 foreach name, file : {'mcp_tools_text': 'tools.json', 'mcp_plots_text': 'cordon_plots.py'}
   sources += custom_target(name, output: name + '.c', capture: true, input: files(file),
-    command: [files('../../tools/embed-text'), name, '@INPUT@'])
+    command: [find_program('../../tools/embed-text'), name, '@INPUT@'])
 endforeach

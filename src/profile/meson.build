@@ -23,10 +23,10 @@ sources += files(
 )
 
 sources += custom_target('public_suffixes', output: 'suffixes.c', capture: true,
-  input: '/usr/share/publicsuffix/public_suffix_list.dat',
-  command: [files('../../tools/embed-suffixes'), '@INPUT@'])
+  input: public_suffix_list,
+  command: [find_program('../../tools/embed-suffixes'), '@INPUT@'])
 
 sources += custom_target('bundled_profiles', output: 'bundled.c', capture: true,
   input: files('../../profiles/default.yaml', '../../profiles/build.yaml',
                '../../profiles/npm-install.yaml', '../../profiles/python.yaml'),
-  command: [files('../../tools/embed-profiles'), '@INPUT@'])
+  command: [find_program('../../tools/embed-profiles'), '@INPUT@'])

@@ -62,7 +62,7 @@ static void allow_names(const struct filter_rules *rules, uint32_t architecture,
     char *copy = strdup(names), *rest = copy;
     for (const char *name; (name = strsep(&rest, " "));) {
         /* Other negative numbers are calls that this architecture lacks. */
-        int number = seccomp_syscall_resolve_name_arch(architecture, name);
+        int number = filter_call_number(architecture, name);
         if (number == __NR_SCMP_ERROR || number >= MOST_CALLS - 1)
             errx(1, "there is no call %s", name);
         if (is_guarded(rules, name))

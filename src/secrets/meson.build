@@ -17,4 +17,4 @@ sources += files(
 sources += custom_target('secret_database', output: 'database.c', command: compile_rules,
                          capture: true)
 
-libraries += cc.find_library('hs_runtime', static: true)
+libraries += cc.find_library('hs_runtime', static: has_static_libraries)

@@ -95,7 +95,7 @@ static void a_stalled_stream_is_bounded_and_holds_up_no_other(void **state)
     while (sent < 64 * (size_t)MUX_WINDOW &&
            write_patiently(stalled, block, sizeof(block), 200) == 0)
         sent += sizeof(block);
-    assert_in_range(sent, MUX_WINDOW, 16 * MUX_WINDOW);
+    assert_true(sent >= MUX_WINDOW && sent <= 16 * MUX_WINDOW);
     assert_false(mux_await(scene.guest.mux, 1U << KIND_FIRST, 10));
     int other = mux_connect(scene.guest.mux, KIND_SECOND);
     assert_int_equal(write_all(other, "through", 7) | close(other), 0);

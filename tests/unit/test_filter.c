@@ -48,7 +48,7 @@ static bool is_listed(int number)
     for (const char *const *names = job_calls; *names; names++) {
         AUTO_FREE char *copy = xstrdup(*names);
         for (char *rest = copy, *name; (name = strsep(&rest, " "));)
-            if (seccomp_syscall_resolve_name(name) == number)
+            if (filter_call_number(SCMP_ARCH_NATIVE, name) == number)
                 return true;
     }
     return false;
@@ -60,6 +60,18 @@ TEST(exactly_the_listed_calls_are_allowed)
     for (int number = 0; number < 1100; number++)
         assert_int_equal(ask(number, odd, odd, odd),
                          is_listed(number) ? SCMP_ACT_ALLOW : SCMP_ACT_ERRNO(ENOSYS));
+}
+
+TEST(recent_calls_have_the_numbers_that_libseccomp_knows)
+{
+    for (size_t i = 0; recent_calls[i].name; i++) {
+        const uint32_t architectures[] = { SCMP_ARCH_X86_64, SCMP_ARCH_AARCH64 };
+        for (size_t j = 0; j < ARRAY_LEN(architectures); j++) {
+            int known = seccomp_syscall_resolve_name_arch(architectures[j], recent_calls[i].name);
+            assert_true(known == __NR_SCMP_ERROR || known == recent_calls[i].number);
+        }
+        assert_int_equal(ask(recent_calls[i].number, 0, 0, 0), SCMP_ACT_ALLOW);
+    }
 }
 
 TEST(other_abis_are_refused)
@@ -88,6 +100,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(exactly_the_listed_calls_are_allowed),
+        cmocka_unit_test(recent_calls_have_the_numbers_that_libseccomp_knows),
         cmocka_unit_test(other_abis_are_refused),
         cmocka_unit_test(arguments_decide_where_a_rule_names_them),
     };

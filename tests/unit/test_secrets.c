@@ -334,7 +334,7 @@ TEST(hostile_text_takes_linear_time)
     for (size_t i = 0; i < ARRAY_LEN(shapes); i++) {
         AUTO_FREE char *piece = fake(shapes[i]);
         uint64_t short_one = cpu_ms_to_mask(piece, 50000);
-        assert_in_range(cpu_ms_to_mask(piece, 500000), 0, 40 * short_one + 1000);
+        assert_true(cpu_ms_to_mask(piece, 500000) <= 40 * short_one + 1000);
     }
 }
 

@@ -100,7 +100,7 @@ static int ask(uint32_t opcode, uint64_t node, const void *body, size_t size)
     assert_int_equal(read_full(scene.guest_fd, &header, sizeof(header)), sizeof(header));
     assert_int_equal(header.unique, 7);
     reply.size = header.len - sizeof(header);
-    assert_in_range(reply.size, 0, SHARE_MOST_DATA);
+    assert_true(reply.size <= SHARE_MOST_DATA);
     assert_int_equal(read_full(scene.guest_fd, reply.data, reply.size), reply.size);
     return -header.error;
 }

@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 
 #include "base/fd.h"
+#include "base/kernel.h"
 #include "base/path.h"
 #include "boundary/init/init.h"
 

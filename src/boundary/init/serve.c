@@ -9,6 +9,7 @@
 #include <sys/syscall.h>
 
 #include "base/fd.h"
+#include "base/kernel.h"
 #include "base/path.h"
 #include "base/tree.h"
 #include "boundary/init/init.h"

@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 
 #include "base/fd.h"
+#include "base/kernel.h"
 #include "base/path.h"
 #include "boundary/native/native.h"
 

@@ -32,6 +32,17 @@ static bool extend(X509 *certificate, int kind, const char *value)
     return added;
 }
 
+static bool set_subject(X509 *certificate, const char *name)
+{
+    X509_NAME *subject = X509_NAME_new();
+    bool done = subject &&
+                X509_NAME_add_entry_by_txt(subject, "CN", MBSTRING_ASC, (const unsigned char *)name,
+                                           -1, -1, 0) &&
+                X509_set_subject_name(certificate, subject);
+    X509_NAME_free(subject);
+    return done;
+}
+
 static X509 *begin(EVP_PKEY *key, const char *name)
 {
     X509 *certificate = X509_new();
@@ -41,8 +52,7 @@ static X509 *begin(EVP_PKEY *key, const char *name)
         ASN1_INTEGER_set_uint64(X509_get_serialNumber(certificate), serial >> 1 | 1) &&
         X509_gmtime_adj(X509_getm_notBefore(certificate), -DAY) &&
         X509_gmtime_adj(X509_getm_notAfter(certificate), VALID_DAYS * DAY) &&
-        X509_NAME_add_entry_by_txt(X509_get_subject_name(certificate), "CN", MBSTRING_ASC,
-                                   (const unsigned char *)name, -1, -1, 0) &&
+        set_subject(certificate, name) &&
         X509_set_issuer_name(certificate,
                              X509_get_subject_name(authority ? authority : certificate)) &&
         X509_set_pubkey(certificate, key) &&

@@ -130,7 +130,8 @@ static bool expect_host(SSL *session, const char *host)
     if (address_parse(host, &literal))
         return X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(session), host);
     SSL_set_hostflags(session, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
-    return SSL_set_tlsext_host_name(session, host) && SSL_set1_host(session, host);
+    return SSL_set_tlsext_host_name(session, host) &&
+           X509_VERIFY_PARAM_set1_host(SSL_get0_param(session), host, 0);
 }
 
 bool tls_connect(struct connection *connection)

@@ -128,8 +128,8 @@ static uint64_t get_number(const json_t *object, const char *key)
 static char *get_text(const json_t *object, const char *key)
 {
     const json_t *hex = json_object_get(object, key);
-    size_t length = json_string_length(hex), decoded = 0;
-    char *text = xcalloc(length / 2 + 2, 1);
+    size_t length = json_string_length(hex), decoded = BASE16_DECODE_LENGTH(length);
+    char *text = xcalloc(decoded + 1, 1);
     struct base16_decode_ctx decoder;
     base16_decode_init(&decoder);
     if (length &&

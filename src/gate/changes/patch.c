@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <nettle/base16.h>
-#include <nettle/sha1.h>
 #include <spawn.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -13,6 +12,7 @@
 #include "base/fd.h"
 #include "base/spawn.h"
 #include "base/text.h"
+#include "formats/digest.h"
 
 #define BYTES_PER_LINE 52
 
@@ -104,11 +104,7 @@ static void add_object_id(struct buffer *text, const struct buffer *file)
     uint8_t id[SHA1_DIGEST_SIZE] = { 0 };
     if (file) {
         AUTO_FREE char *head = xformat("blob %zu", file->size);
-        struct sha1_ctx context;
-        sha1_init(&context);
-        sha1_update(&context, strlen(head) + 1, (const uint8_t *)head);
-        sha1_update(&context, file->size, (const uint8_t *)buffer_text(file));
-        sha1_digest(&context, sizeof(id), id);
+        sha1_with_prefix(head, strlen(head) + 1, buffer_text(file), file->size, id);
     }
     base16_encode_update(buffer_reserve(text, 2 * sizeof(id)), sizeof(id), id);
     buffer_commit(text, 2 * sizeof(id));

@@ -26,8 +26,12 @@ inspect_sources = files(
   'words.c',
   'xml.c',
 )
+# Distributions backport this call, and deprecate the older one with it, so a version does not tell.
+expat = dependency('expat', static: static)
+has_64_bit_lines = cc.has_header_symbol('expat.h', 'XML_GetCurrentLineNumber64', dependencies: expat)
 inspect_libraries = [
-  dependency('expat', static: static),
+  declare_dependency(dependencies: expat,
+                     compile_args: has_64_bit_lines ? ['-DHAVE_EXPAT_64_BIT_LINES'] : []),
   dependency('gumbo', static: static),
 ]
 
@@ -38,9 +42,14 @@ full_sources = archive_reader_sources + files(
   'archive_walk.c',
   'pdf_objects.c',
 )
+# qpdf 12 gives flags for C++, which a C compiler refuses, so only its folder of headers is taken.
+qpdf = dependency('libqpdf')
+qpdf_folder = qpdf.get_variable(pkgconfig: 'includedir')
+qpdf_headers = qpdf_folder.endswith('/usr/include') ? [] : ['-isystem' + qpdf_folder]
 full_libraries = [
   dependency('libarchive'),
-  dependency('libqpdf'),
+  declare_dependency(dependencies: qpdf.partial_dependency(link_args: true, links: true),
+                     compile_args: qpdf_headers),
   dependency('zlib'),
 ]
 light_sources = files('without_libraries.c')

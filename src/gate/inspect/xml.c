@@ -9,6 +9,12 @@
 #include "gate/inspect/url.h"
 #include "gate/inspect/words.h"
 
+#ifdef HAVE_EXPAT_64_BIT_LINES
+#define CURRENT_LINE XML_GetCurrentLineNumber64
+#else
+#define CURRENT_LINE XML_GetCurrentLineNumber
+#endif
+
 #define LONGEST_TEXT ((size_t)32 << 20)
 
 static const char web_names[] = ".svg .xhtml .xht .xsl .xslt";
@@ -42,7 +48,7 @@ static void find(struct reader *reader, enum finding_kind kind, const char *what
 {
     if (what && *what)
         inspection_find(reader->inspection, kind, "%s on line %lu", what,
-                        (unsigned long)XML_GetCurrentLineNumber(reader->parser));
+                        (unsigned long)CURRENT_LINE(reader->parser));
 }
 
 static const char *xslt_danger(const struct element *element)
