@@ -3,10 +3,9 @@ import copy
 import datetime
 import json
 
-import jsonschema
 import yaml
 
-from harness import ROOT
+from harness import ROOT, Validator
 
 NOW = datetime.datetime(2027, 1, 5, 10, tzinfo=datetime.timezone.utc)
 STATUSES = {"proceed": 0, "refuse": 1, "stop": 1, "escalate": 3}
@@ -14,7 +13,7 @@ GONE = object()
 
 
 def validator(name):
-    return jsonschema.Draft202012Validator(json.loads((ROOT / "schemas" / name).read_text()))
+    return Validator(json.loads((ROOT / "schemas" / name).read_text()))
 
 
 INPUT, OUTPUT = validator("assess-input.schema.json"), validator("assess.schema.json")

@@ -1,12 +1,10 @@
 """Writing batches and reading their results."""
 import json
 
-import jsonschema
-
-from harness import ROOT
+from harness import ROOT, Validator
 
 RESULT, RECORD, LINE = (
-    jsonschema.Draft202012Validator(json.loads((ROOT / f"schemas/{name}.schema.json").read_text()))
+    Validator(json.loads((ROOT / f"schemas/{name}.schema.json").read_text()))
     for name in ("result", "record", "batch-line"))
 
 

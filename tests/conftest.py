@@ -7,6 +7,7 @@ import pytest
 
 import roots
 from harness import BUILD, KERNEL, ORDINARY_UID, make_caller, open_folder
+from optional import need
 from sealed import sealed
 
 CALLERS = ["root", "user"] if os.geteuid() == 0 else ["user"]
@@ -46,9 +47,17 @@ def pytest_collection_modifyitems(config, items):
         items[:] = [item for item in items if not has_other_caller(item)]
 
 
+def pytest_runtest_setup(item):
+    for mark in item.iter_markers("needs"):
+        need(*mark.args)
+
+
 @pytest.fixture
 def isolation(request):
-    return request.config.getoption("isolation")
+    chosen = request.config.getoption("isolation")
+    if chosen != "native":
+        need(chosen)
+    return chosen
 
 
 @pytest.fixture(params=CALLERS)
@@ -81,6 +90,7 @@ def each_net(cordon):
 @pytest.fixture(scope="session")
 def debian_root():
     """A folder made by debootstrap. Do not change it."""
+    need("debootstrap")
     return roots.debian()
 
 
@@ -92,6 +102,7 @@ def give_image():
     folder, references = open_folder(), {}
 
     def give(cordon):
+        need("debootstrap")
         store = folder / f"images-{cordon.uid}"
         if cordon.uid not in references:
             references[cordon.uid] = roots.import_for(cordon, store)

@@ -18,11 +18,13 @@ EMULATED = "CORDON_TEST_EMULATED" in os.environ
 # There the tests wait longer, and real work needs more than the default timeout.
 SLOWNESS = 10 if EMULATED else 1
 LONGER = ["--timeout=20m"] if EMULATED else []
+# Ubuntu 22.04's jsonschema knows only draft 7, which passes over the keywords that are newer.
+Validator = getattr(jsonschema, "Draft202012Validator", jsonschema.Draft7Validator)
 
 
 def validate(record):
     schema = json.loads((ROOT / "schemas/record.schema.json").read_text())
-    jsonschema.Draft202012Validator(schema).validate(record)
+    Validator(schema).validate(record)
     return record
 
 

@@ -1,4 +1,4 @@
-"""A small Debian root with python3 and curl, made once by debootstrap and kept under build/."""
+"""Debian roots. The small one with python3 and curl is made once, and kept under build/."""
 import fcntl
 import os
 import pathlib
@@ -33,6 +33,16 @@ def bootstrap(folder: pathlib.Path) -> None:
     output(*AS_ROOT, "rm", "-rf", *UNWANTED, cwd=folder)
     output(*AS_ROOT, "chmod", "-R", "a+rX", folder)
     output(*AS_ROOT, "chown", "-hR", str(os.geteuid()), folder)
+
+
+def minimal(release: str, folder: pathlib.Path, *packages: str) -> None:
+    """Any release of Debian with little more than apt, from this machine's mirror."""
+    settings = output("apt-config", "dump", "Acquire::http::Proxy", "Acquire::https::Proxy",
+                      "Acquire::Check-Date", "Acquire::Check-Valid-Until")
+    output(*AS_ROOT, "mmdebstrap", "--variant=apt", "--include=" + ",".join(packages),
+           "--dpkgopt=force-unsafe-io", "--skip=cleanup/apt/lists",
+           *(f"--aptopt={line}" for line in settings.splitlines()),
+           release, folder, f"deb {release_and_mirror()[1]} {release} main")
 
 
 def debian() -> pathlib.Path:

@@ -1,16 +1,15 @@
 """Each case loosens one thing in a container that passes, and names all that must be found."""
 import json
 
-import jsonschema
 import pytest
 import yaml
 
-from harness import ROOT
+from harness import ROOT, Validator
 from scene import only_line
 
 SEALED = {path.name: path.read_text() for path in (ROOT / "tests/fuzz/seeds/audit").iterdir()}
 FILES = sorted(set(SEALED) - {"command"})
-SCHEMA = jsonschema.Draft202012Validator(
+SCHEMA = Validator(
     json.loads((ROOT / "schemas/audit.schema.json").read_text()))
 STATUS = {"pass": 0, "fail": 1, "unknown": 3}
 TOKEN = "ghp_" + "Zq4Lm8Xw2Rt6Vb0Nc3Hd7Jf1Ks5Pg9Ya2Ue4"

@@ -16,6 +16,7 @@ import zipfile
 
 import pytest
 
+from optional import need
 from releasing import assert_kinds, release
 
 ELF = b"\x7fELF\2\1\1" + bytes(200)
@@ -99,6 +100,7 @@ def made_by(script, files=()):
 
 
 def seven_zip(files, flags=""):
+    need("7zr")
     return made_by(f"7zr a {flags} ../out.7z *; mv ../out.7z ../out", files)
 
 
@@ -258,6 +260,7 @@ def test_what_cannot_be_read_is_held(caller):
     })
 
 
+@pytest.mark.needs("jar")
 def test_ordinary_packages_are_released(caller):
     git = "git -c user.name=a -c user.email=a@b.test"
     java_class = b"\xca\xfe\xba\xbe\0\0\0\x3d" + bytes(50)

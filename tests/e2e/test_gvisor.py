@@ -10,6 +10,7 @@ import pytest
 from harness import LONGER, ROOT, said
 from scene import WAIT, descendants, only_line, started
 
+pytestmark = pytest.mark.needs("gvisor")
 GVISOR = "--isolation=gvisor"
 
 

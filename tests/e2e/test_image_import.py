@@ -138,6 +138,7 @@ def test_layers_replace_and_white_out_only_what_lies_below(caller, layout):
     assert not (root / "tree").exists()
 
 
+@pytest.mark.needs("skopeo")
 def test_a_layout_keeps_its_digest_as_a_folder_and_as_an_archive(caller, layout):
     expected = "test@" + layout.add(tar("a"), tar("b"))["digest"]
     caller.bare("skopeo", "copy", "oci:layout", "oci-archive:oci.tar", check=True)
@@ -168,6 +169,7 @@ def test_one_of_several_images_is_chosen_by_tag_or_digest(caller, layout):
     assert imported(caller, layout.path, f"test@{one}") == f"test@{one}"
 
 
+@pytest.mark.needs("skopeo")
 def test_docker_save_gives_the_image_id(caller, layout):
     layers = [tar("a", "b"), tar(".wh.a"), tar("a", "b"), tar(".wh.b")]
     archive = docker_save(layers, config_of(layers))
@@ -202,6 +204,7 @@ def test_a_layer_must_be_the_one_that_the_configuration_names(caller, layout):
     assert ".json has the digest" in refusal(caller, altered)
 
 
+@pytest.mark.needs("skopeo")
 def test_a_manifest_is_an_images_only_beside_blobs(caller, layout):
     saved = docker_save([tar("a")], config_of([tar("a")]))
     assert "not valid JSON" in refusal(caller, saved.replace(b'[{"Config"', b'[,"Config"'))

@@ -7,6 +7,7 @@ import pytest
 
 from harness import wait_for
 from layers import (Layout, digest, files_of, imported, listed, shell, stored, symlink, tar)
+from optional import need
 
 REGISTRY = "127.0.0.1:5000"
 
@@ -84,6 +85,7 @@ def test_each_command_has_help_with_an_example(caller, command):
     assert not command or "--json" in result.stdout
 
 
+@pytest.mark.needs("skopeo")
 def test_a_missing_skopeo_is_named(caller):
     def row(**options):
         report = json.loads(caller("doctor", "--json", **options).stdout)
@@ -100,6 +102,7 @@ def test_a_missing_skopeo_is_named(caller):
 @pytest.fixture
 def registry(each_net):
     """A caller in a network with no way out, where Debian's docker-registry listens on loopback."""
+    need("docker-registry", "skopeo")
     net = each_net
     net.write("registry.yml", json.dumps({
         "version": "0.1", "http": {"addr": REGISTRY},

@@ -2,10 +2,9 @@
 import json
 import re
 
-import jsonschema
 import pytest
 
-from harness import ROOT
+from harness import ROOT, Validator
 from mcp_client import META, MODERN, serving
 from scene import fake_token, leases, only_line
 
@@ -14,6 +13,7 @@ TOOLS = ["run_code", "sandbox_create", "sandbox_exec", "sandbox_destroy", "file_
          "file_list", "assess"]
 
 
+@pytest.mark.needs("node", "mcp-clients")
 @pytest.mark.parametrize("client, revision", [("sdk", "2025-11-25"), ("legacy", "2025-11-25"),
                                               ("auto", MODERN), ("pinned", MODERN)])
 def test_the_official_clients_use_every_tool_with_the_readmes_configuration(caller, client,
@@ -73,7 +73,7 @@ def test_without_a_handshake_each_request_names_its_revision(caller):
             assert result["_meta"][META + "serverInfo"]["name"] == "cordon" and result["ttlMs"] == 0
         assert [tool["name"] for tool in listed["tools"]] == TOOLS
         for tool in listed["tools"]:
-            jsonschema.Draft202012Validator.check_schema(tool["inputSchema"])
+            Validator.check_schema(tool["inputSchema"])
             assert tool["inputSchema"]["type"] == "object"
         error = client.ask("tools/list", _meta={META + "protocolVersion": "2099-01-01"})["error"]
         assert (error["code"], error["data"]["requested"]) == (-32022, "2099-01-01")

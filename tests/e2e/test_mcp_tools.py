@@ -30,6 +30,7 @@ def left_nothing(cordon):
     return not (leases(cordon) or [*cordon.state.glob("trays/*"), *cordon.state.glob("releases/*")])
 
 
+@pytest.mark.needs("node")
 def test_run_code_runs_each_language_and_says_how_it_failed(caller):
     with serving(caller) as client:
         for language, code in PROGRAMS:

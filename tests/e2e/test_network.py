@@ -61,7 +61,7 @@ def test_only_a_granted_host_is_reached(each_net):
 
 CLIENTS = {
     "curl": f"{CURL} https://api.test/",
-    "python": """python3 -c 'import ssl, urllib.request
+    "python3": """python3 -c 'import ssl, urllib.request
 context = ssl.create_default_context()
 context.verify_flags |= ssl.VERIFY_X509_STRICT
 print(urllib.request.urlopen("https://api.test/", context=context).read().decode())'""",
@@ -72,7 +72,8 @@ print(urllib.request.urlopen("https://api.test/", context=context).read().decode
 }
 
 
-@pytest.mark.parametrize("client", CLIENTS)
+@pytest.mark.parametrize("client", [pytest.param(name, marks=pytest.mark.needs(name))
+                                    for name in CLIENTS])
 def test_a_client_needs_no_settings(net, way, client):
     web(net)
     result = net.sh(CLIENTS[client], *way)
@@ -88,6 +89,7 @@ def test_git_clones(net, way):
     assert result.stdout == "kept\n", result.stderr
 
 
+@pytest.mark.needs("psql")
 def test_psql_reaches_a_private_database(net):
     serve(net, postgres, 5432, PRIVATE)
     result = net.sh("psql 'host=inner.test sslmode=require gssencmode=disable' -Atc 'select 42'",

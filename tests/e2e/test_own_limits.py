@@ -5,6 +5,7 @@ import os
 import pytest
 
 from harness import LONGER
+from optional import need
 
 LOOK = """
 import json, os, subprocess, time
@@ -68,6 +69,7 @@ def test_a_question_that_init_cannot_answer_goes_to_the_kernel(cordon):
 @pytest.mark.parametrize("memory, name, source, runtime", [
     ("256M", "Churn.java", JAVA, "java"), ("192M", "churn.js", NODE, "node")], ids=["java", "node"])
 def test_a_runtime_whose_live_data_fits_is_not_killed(cordon, memory, name, source, runtime):
+    need(runtime)
     cordon.write(name, source)
     result = cordon("run", "--in", name, "--memory", memory, *LONGER, "--", runtime, name)
     assert (result.returncode, result.stdout) == (0, ""), result.stderr

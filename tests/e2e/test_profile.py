@@ -6,7 +6,7 @@ import jsonschema
 import pytest
 import yaml
 
-from harness import ROOT, said
+from harness import ROOT, Validator, said
 
 FULL = (ROOT / "tests/fuzz/seeds/profile/full.yaml").read_text()
 SCHEMA = json.loads((ROOT / "schemas/profile.schema.json").read_text())
@@ -96,7 +96,7 @@ def test_check_says_each_grant_with_its_reason(caller):
 def test_a_grant_with_no_why_fails(caller, grant):
     result = check(caller, f"version: 1\n{grant}")
     assert result.returncode == 1 and "has no why" in result.stderr
-    assert not jsonschema.Draft202012Validator(SCHEMA).is_valid(as_data(f"version: 1\n{grant}"))
+    assert not Validator(SCHEMA).is_valid(as_data(f"version: 1\n{grant}"))
 
 
 def test_every_way_to_save_a_profile_reads_the_same(caller):

@@ -6,13 +6,17 @@ import shutil
 import pytest
 
 from harness import LONGER, NO_CGROUP, PATH, ROOT, said
+from optional import need
 from scene import files_in, only_line
 
 JOBS = sorted((ROOT / "tests/e2e/jobs").glob("*.sh"))
+NEEDS = {"chromium": ["chromium"], "java": ["javac"], "node-workers": ["node"],
+         "npm-install": ["npm"]}
 
 
 @pytest.mark.parametrize("script", JOBS, ids=lambda path: path.stem)
 def test_real_job_runs_unchanged(cordon, script):
+    need(*NEEDS.get(script.stem, []))
     cordon.write("job.sh", script.read_bytes())
     result = cordon("run", "--in", "job.sh", *LONGER, "--", "bash", "job.sh", timeout=300)
     assert (result.returncode, result.stdout.splitlines()[-1:]) == (0, ["ok"]), result.stderr
@@ -44,6 +48,7 @@ def test_multiprocessing_has_its_locks(cordon):
 @pytest.mark.parametrize("command", [["java", "--version"], ["node", "-p", "6 * 7"]],
                          ids=["java", "node"])
 def test_a_runtime_that_reserves_much_starts_in_little_memory(cordon, command):
+    need(command[0])
     result = cordon("run", "--memory", "256M", "--", *command)
     assert result.returncode == 0 and result.stdout, result.stderr
 

@@ -15,6 +15,7 @@ import pytest
 
 import servers
 from harness import PATH, ROOT, said, wait_for
+from optional import missing
 from scene import Sleeper, started
 
 EXAMPLE = ROOT / "examples/npm-install"
@@ -83,6 +84,7 @@ def holds_no_token(cordon, registry, *flags):
     return TOKEN not in shown and BASIC.split()[1] not in shown
 
 
+@pytest.mark.needs("npm")
 def test_the_example_installs_and_every_attempt_fails(cordon):
     shutil.copytree(EXAMPLE, cordon.folder / "example")
     result = cordon.bare(sys.executable, "example/demo.py", cordon.program)
@@ -92,6 +94,7 @@ def test_the_example_installs_and_every_attempt_fails(cordon):
     assert "canary.localhost" in blocked and "PUT to a registry" in blocked
 
 
+@pytest.mark.needs("npm")
 def test_each_scope_has_its_own_token_and_a_project_cannot_choose(cordon, mirror):
     (cordon.base / "other").mkdir()
     with Mirror(cordon.base / "other", BASIC) as scoped, \
@@ -113,6 +116,7 @@ def test_each_scope_has_its_own_token_and_a_project_cannot_choose(cordon, mirror
     assert holds_no_token(cordon, "npm")
 
 
+@pytest.mark.needs("npm")
 def test_the_bundled_profile_releases_leftovers_but_not_git_settings(cordon, mirror):
     use_npm(cordon, mirror)
     for name, status in [(".github/workflows/ci.yml", 0), (".git/config", 123), (".envrc", 123)]:
@@ -122,6 +126,7 @@ def test_the_bundled_profile_releases_leftovers_but_not_git_settings(cordon, mir
         assert (cordon.folder / "node_modules/a" / name).exists() == (status == 0)
 
 
+@pytest.mark.needs("npm")
 @pytest.mark.parametrize("login, registry", [
     (f"//SITE/:username=me\n//SITE/:_password={base64.b64encode(TOKEN.encode()).decode()}",
      "https://SITE/a/b"),
@@ -237,7 +242,7 @@ def test_pip_installs_from_the_callers_index(cordon, mirror, in_netrc):
 def toolchain(caller, *question):
     """Puts a toolchain on the caller's PATH, and gives the flags that show it to the job."""
     if not shutil.which(question[0]):
-        pytest.skip(f"{question[0]} is not installed")
+        missing(question[0])
     if shutil.which(question[0], path=PATH):
         return []
     root = pathlib.Path(subprocess.check_output(question, text=True, cwd="/").strip())
@@ -319,7 +324,7 @@ def test_gos_public_proxy_may_redirect_to_its_own_storage_and_nowhere_else(net, 
     assert [each.path for each in site.requests if "storage" in each.headers["Host"]] == [stored]
 
 
-@pytest.mark.skipif(not shutil.which("apt-get"), reason="apt is not installed")
+@pytest.mark.needs("apt-get")
 @pytest.mark.parametrize("in_address, listed", [(False, ""), (True, ""), (False, "mirror+file:"),
                                                 (True, "mirror+file://")])
 def test_apt_updates_and_downloads(cordon, mirror, in_address, listed):
@@ -349,7 +354,7 @@ def test_apt_updates_and_downloads(cordon, mirror, in_address, listed):
     assert holds_no_token(cordon, "apt")
 
 
-@pytest.mark.skipif(not shutil.which("apt-get"), reason="apt is not installed")
+@pytest.mark.needs("apt-get")
 def test_an_apt_source_that_cannot_be_opened_is_named(caller):
     write_home(caller, "apt/sources.list", "deb http://localhost:9/a flat/\n"
                "deb mirror+http://localhost:9/list flat/\ndeb mirror+file:/missing flat/\n")
@@ -377,6 +382,7 @@ def test_a_client_that_hangs_can_be_interrupted(caller):
     wait_for(lambda: not sleeper.pids(), 1)
 
 
+@pytest.mark.needs("npm")
 def test_npm_does_not_look_for_updates_where_it_needs_no_network(caller):
     caller.write("package.json", '{"scripts": {"test": "sleep 0.5"}}')
     control = caller.sh("npm test", "--in=.", "--env=npm_config_update_notifier=true")

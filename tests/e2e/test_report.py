@@ -4,10 +4,9 @@ import json
 import re
 from xml.etree import ElementTree
 
-import jsonschema
 import pytest
 
-from harness import ROOT, said
+from harness import ROOT, Validator, said
 
 FILES = ["report.html", "report.json", "report.md", "report.xml"]
 HOSTILE = "<script>alert(1)</script> \"'&]]> | ![x](http://x.example)\n# up\x1b[2J\u202e\uffff"
@@ -28,7 +27,7 @@ def validate(value, name):
     if name == "handoff":
         validate(value["verify"], "verify")
         schema["properties"]["verify"] = True
-    jsonschema.Draft202012Validator(schema).validate(value)
+    Validator(schema).validate(value)
     return value
 
 

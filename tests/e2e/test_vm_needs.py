@@ -8,6 +8,7 @@ import pytest
 from harness import KERNEL, PATH, said
 from scene import after
 
+pytestmark = pytest.mark.needs("vm")
 # This /dev lacks the machine's own KVM, so no test can reach that.
 OWN_DEV = ("mkdir -p dev && mount -t tmpfs none dev && for n in null zero full random urandom tty; "
            "do touch dev/$n && mount --bind /dev/$n dev/$n; done && mount --rbind dev /dev")
