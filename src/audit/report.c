@@ -94,9 +94,10 @@ static json_t *sarif_result(const struct audit_finding *finding)
 {
     static const char *const levels[SEVERITY_COUNT] = { "warning", "note", "warning", "error",
                                                         "error" };
-    json_t *place = json_pack("{s{s{so} s{sI}}}", "physicalLocation", "artifactLocation", "uri",
-                              uri_of(finding->container->source->name), "region", "startLine",
-                              (json_int_t)finding->line);
+    const char *path = finding->container->source->name;
+    json_t *place = json_pack("{s{s{so ss*} s{sI}}}", "physicalLocation", "artifactLocation", "uri",
+                              uri_of(path), "uriBaseId", *path == '/' ? NULL : "%SRCROOT%",
+                              "region", "startLine", (json_int_t)finding->line);
     return json_pack("{ss si ss so s[o] s{ss}}", "ruleId", audit_rules[finding->rule].name,
                      "ruleIndex", (int)finding->rule, "level", levels[finding->severity], "message",
                      sarif_message(finding), "locations", place, "properties", "severity",
@@ -112,9 +113,10 @@ json_t *audit_sarif(const struct audit *audit)
                                         "text", audit_rules[i].consequence));
     VECTOR_EACH (finding, &audit->findings)
         json_array_append_new(results, sarif_result(finding));
-    json_t *run = json_pack("{s{s{ss ss so}} so s{ss}}", "tool", "driver", "name", "cordon",
-                            "version", CORDON_VERSION, "rules", rules, "results", results,
-                            "properties", "verdict", verdict_name(audit->verdict));
+    json_t *run =
+        json_pack("{s{s{ss ss so}} ss so s{ss}}", "tool", "driver", "name", "cordon", "version",
+                  CORDON_VERSION, "rules", rules, "columnKind", "unicodeCodePoints", "results",
+                  results, "properties", "verdict", verdict_name(audit->verdict));
     return json_pack("{ss ss s[o]}", "$schema", "https://json.schemastore.org/sarif-2.1.0.json",
                      "version", "2.1.0", "runs", run);
 }

@@ -388,7 +388,9 @@ def test_sarif_has_the_same_findings(caller):
     (run,) = log["runs"]
     assert (result.returncode, log["version"]) == (1, "2.1.0")
     places = [each["locations"][0]["physicalLocation"] for each in run["results"]]
-    assert {place["artifactLocation"]["uri"] for place in places} == {"a%20b.yaml"}
+    assert all(place["artifactLocation"] == {"uri": "a%20b.yaml", "uriBaseId": "%SRCROOT%"}
+               for place in places)
+    assert run["columnKind"] == "unicodeCodePoints"
     assert [(run["tool"]["driver"]["rules"][each["ruleIndex"]]["id"], place["region"]["startLine"])
             for each, place in zip(run["results"], places)] == \
         [(each["rule"], each["line"]) for each in audit(caller, "a b.yaml")["findings"]]
