@@ -65,6 +65,24 @@ static bool is_for_this_machine(const json_t *platform)
            (!*architecture || strcmp(architecture, image_architecture) == 0);
 }
 
+static bool is_image_config(const char *type)
+{
+    return !*type || ends_with(type, ".image.config.v1+json") ||
+           ends_with(type, ".container.image.v1+json");
+}
+
+bool manifest_is_artifact(const json_t *json)
+{
+    return !is_image_config(text_at(json_object_get(json, "config"), "mediaType"));
+}
+
+bool descriptor_is_baseline(const json_t *json)
+{
+    const char *variant = text_at(json_object_get(json, "platform"), "variant");
+    return !*variant || !strcmp(variant, "v1") || !strcmp(variant, "v8") ||
+           !strcmp(variant, "v8.0");
+}
+
 /* An index may also list signatures, and documents of any type. */
 static bool points_to_image(const json_t *json)
 {
@@ -76,8 +94,7 @@ static bool points_to_image(const json_t *json)
     for (size_t i = 0; i < ARRAY_LEN(types); i++)
         known |= starts_with(type, types[i]);
     /* An image's own artifact type is that of its configuration. */
-    return known && (!*artifact || ends_with(artifact, ".image.config.v1+json") ||
-                     ends_with(artifact, ".container.image.v1+json"));
+    return known && is_image_config(artifact);
 }
 
 bool descriptor_fits(const json_t *json)
@@ -153,19 +170,19 @@ const json_t *document_choose(const json_t *entries, const struct reference *wan
                               struct error *err)
 {
     const json_t *chosen = NULL;
-    enum likeness best = LIKE_ANY;
+    unsigned best = 0;
     bool tied = false;
     for (size_t i = 0; i < json_array_size(entries); i++) {
         const json_t *entry = json_array_get(entries, i);
-        enum likeness likeness = likeness_of(entry, wanted);
-        if (!descriptor_fits(entry) || likeness < best)
+        unsigned rank = 2 * likeness_of(entry, wanted) + descriptor_is_baseline(entry);
+        if (!descriptor_fits(entry) || rank < best)
             continue;
-        if (chosen && likeness == best) {
+        if (chosen && rank == best) {
             tied |= strcmp(identity_of(entry), identity_of(chosen)) != 0;
             continue;
         }
         chosen = entry;
-        best = likeness;
+        best = rank;
         tied = false;
     }
     if (!chosen)

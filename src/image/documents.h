@@ -30,6 +30,10 @@ json_t *document_parse(const char *data, size_t size, struct error *err);
 int descriptor_read(const json_t *json, struct descriptor *descriptor, struct error *err);
 /* Whether an entry of an index may be an image for this machine. */
 bool descriptor_fits(const json_t *json);
+/* Whether it asks for no more than the architecture's first CPUs have, unlike amd64's v3. */
+bool descriptor_is_baseline(const json_t *json);
+/* Whether a manifest is that of a chart, a signature or the like. */
+bool manifest_is_artifact(const json_t *json);
 /* Whether this is the manifest.json of `docker save`. */
 bool document_is_docker_list(const json_t *json);
 /* The one image of an index.json's manifests or of Docker's list that is meant, or NULL. */

@@ -6,6 +6,9 @@
 
 #include "base/fd.h"
 #include "base/path.h"
+#include "base/text.h"
+#include "formats/base64.h"
+#include "formats/json_text.h"
 #include "image/documents.h"
 #include "image/sources.h"
 
@@ -33,24 +36,43 @@ static int vet_digest(const char *what, const struct digest *found, const struct
                      what, digest_hex(*found).text, digest_hex(*stated).text);
 }
 
+static int vet_size(const char *path, uint64_t found, uint64_t stated, struct error *err)
+{
+    if (found == stated)
+        return 0;
+    return error_set(err, "%s has %ju bytes, not %ju; it is cut short or altered", path,
+                     (uintmax_t)found, (uintmax_t)stated);
+}
+
+static int read_member(int folder_fd, const char *path, struct buffer *text, struct error *err)
+{
+    AUTO_CLOSE int fd = open_member(folder_fd, path, err);
+    if (fd < 0)
+        return -1;
+    return read_all(fd, DOCUMENT_MOST_SIZE, text) < 0 ? error_errno(err, "read %s", path) : 0;
+}
+
+static json_t *parse_member(const char *path, const struct buffer *text, struct error *err)
+{
+    json_t *json = document_parse(buffer_text(text), text->size, err);
+    if (!json)
+        error_context(err, "%s", path);
+    return json;
+}
+
 /* `stated` and `found` may be NULL. */
 static json_t *read_document(int folder_fd, const char *path, const struct digest *stated,
                              struct digest *found, struct error *err)
 {
     AUTO_BUFFER struct buffer text = { 0 };
-    AUTO_CLOSE int fd = open_member(folder_fd, path, err);
-    if (fd < 0 ||
-        (read_all(fd, DOCUMENT_MOST_SIZE, &text) < 0 && error_errno(err, "read %s", path)))
+    if (read_member(folder_fd, path, &text, err) < 0)
         return NULL;
     struct digest digest = digest_of(text.data, text.size);
     if (stated && vet_digest(path, &digest, stated, err) < 0)
         return NULL;
     if (found)
         *found = digest;
-    json_t *json = document_parse(buffer_text(&text), text.size, err);
-    if (!json)
-        error_context(err, "%s", path);
-    return json;
+    return parse_member(path, &text, err);
 }
 
 static char *blob_path(const struct descriptor *descriptor)
@@ -58,13 +80,23 @@ static char *blob_path(const struct descriptor *descriptor)
     return path_join("blobs/sha256", digest_hex(descriptor->digest).text);
 }
 
+/* A descriptor may carry a small blob itself, and the layout then need not. */
 static json_t *read_blob(int folder_fd, const json_t *pointer, struct error *err)
 {
     struct descriptor descriptor;
+    AUTO_BUFFER struct buffer text = { 0 };
     if (descriptor_read(pointer, &descriptor, err) < 0)
         return NULL;
     AUTO_FREE char *path = blob_path(&descriptor);
-    return read_document(folder_fd, path, &descriptor.digest, NULL, err);
+    const char *embedded = json_field(pointer, "data");
+    if (read_member(folder_fd, path, &text, err) < 0 &&
+        (err->code != ENOENT || !embedded || !base64_read(embedded, strlen(embedded), &text)))
+        return NULL;
+    struct digest digest = digest_of(buffer_text(&text), text.size);
+    if (vet_digest(path, &digest, &descriptor.digest, err) < 0 ||
+        vet_size(path, text.size, descriptor.size, err) < 0)
+        return NULL;
+    return parse_member(path, &text, err);
 }
 
 static int open_blob(int folder_fd, const json_t *pointer, struct error *err)
@@ -78,9 +110,9 @@ static int open_blob(int folder_fd, const json_t *pointer, struct error *err)
     struct digest found;
     if (fd < 0)
         return -1;
-    if (fstat(fd, &status) == 0 && (uint64_t)status.st_size != descriptor.size)
-        return error_set(err, "%s has %jd bytes, not %ju; it is cut short or altered", path,
-                         (intmax_t)status.st_size, (uintmax_t)descriptor.size);
+    if (fstat(fd, &status) == 0 &&
+        vet_size(path, (uint64_t)status.st_size, descriptor.size, err) < 0)
+        return -1;
     if (digest_of_file(fd, &found) < 0)
         return error_errno(err, "read %s", path);
     return vet_digest(path, &found, &descriptor.digest, err) < 0 ? -1 : take_fd(&fd);
@@ -125,17 +157,26 @@ static int apply_layers(struct root_writer *writer, int folder_fd, const json_t 
     return 0;
 }
 
-/* A copy of an index often comes with the blobs of one platform alone. */
+/* A copy of an index often comes with the blobs of one platform alone. The baseline is tried first,
+ * so that a digest means the same files on every CPU. ENOENT means that another entry may do. */
 static json_t *find_manifest(int folder_fd, const json_t *pointer, int depth, struct error *err)
 {
     json_auto_t *document = read_blob(folder_fd, pointer, err);
     const json_t *entries = json_object_get(document, "manifests");
+    size_t count = json_array_size(entries);
+    if (manifest_is_artifact(document)) {
+        error_set(err, "it is an artifact of the type %.100s, not an image",
+                  json_field(json_object_get(document, "config"), "mediaType"));
+        err->code = ENOENT;
+        return NULL;
+    }
     if (!document || json_is_array(json_object_get(document, "layers")))
         return json_incref(document);
-    for (size_t i = 0; depth < MOST_NESTED_INDEXES && i < json_array_size(entries); i++) {
-        if (!descriptor_fits(json_array_get(entries, i)))
+    for (size_t i = 0; depth < MOST_NESTED_INDEXES && i < 2 * count; i++) {
+        const json_t *entry = json_array_get(entries, i % count);
+        if (!descriptor_fits(entry) || descriptor_is_baseline(entry) != (i < count))
             continue;
-        json_t *manifest = find_manifest(folder_fd, json_array_get(entries, i), depth + 1, err);
+        json_t *manifest = find_manifest(folder_fd, entry, depth + 1, err);
         if (manifest || err->code != ENOENT)
             return manifest;
     }
@@ -152,9 +193,23 @@ static int vet_wanted(const struct reference *wanted, const struct digest *diges
     return wanted->has_digest ? vet_digest("the image", digest, &wanted->digest, err) : 0;
 }
 
+static int vet_layout_version(int folder_fd, struct error *err)
+{
+    json_auto_t *marker = read_document(folder_fd, "oci-layout", NULL, NULL, err);
+    if (!marker)
+        return -1;
+    const char *version = json_field(marker, "imageLayoutVersion");
+    if (version && starts_with(version, "1."))
+        return 0;
+    return error_set(err, "its imageLayoutVersion is %.20s, and only 1.x can be read",
+                     version ? version : "missing");
+}
+
 static int read_layout(struct root_writer *writer, int folder_fd, const struct reference *wanted,
                        struct image_facts *facts, struct error *err)
 {
+    if (vet_layout_version(folder_fd, err) < 0)
+        return -1;
     json_auto_t *index = read_document(folder_fd, "index.json", NULL, NULL, err);
     const json_t *chosen =
         index ? document_choose(json_object_get(index, "manifests"), wanted, err) : NULL;

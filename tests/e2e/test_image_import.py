@@ -1,4 +1,5 @@
 """`cordon image import`: every form, every digest, and archives that mean harm."""
+import base64
 import bz2
 import gzip
 import json
@@ -13,8 +14,8 @@ import tarfile
 import pytest
 
 from harness import wait_for
-from layers import (MODIFIED, Layout, config_of, digest, docker_save, entry, files_of, folder,
-                    hard_link, imported, listed, stored, symlink, tar)
+from layers import (ARCHITECTURE, MODIFIED, Layout, config_of, digest, docker_save, entry, files_of,
+                    folder, hard_link, imported, listed, stored, symlink, tar)
 
 
 @pytest.fixture
@@ -160,6 +161,42 @@ def test_what_an_index_lists_beside_images_is_passed_over(caller, layout):
         layout.list(listed_at_top)
     assert imported(caller, layout.path) == "test@" + index["digest"]
     assert files_of(stored(caller, listed(caller)[0])) == ["ours"]
+
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_the_baseline_comes_before_a_variant_for_newer_cpus(caller, layout, nested):
+    entries = [{**layout.manifest([tar(name)]),
+                "platform": {"os": "linux", "architecture": ARCHITECTURE, **variant}}
+               for name, variant in [("newer", {"variant": "v9"}), ("baseline", {})]]
+    for each in [layout.document("index", manifests=entries)] if nested else entries:
+        layout.list(each)
+    assert files_of(stored(caller, imported(caller, layout.path))) == ["baseline"]
+
+
+def test_an_artifact_is_known_by_the_type_of_its_configuration(caller, layout):
+    config = {**layout.blob("chart", b"not JSON"), "mediaType": "application/x.chart"}
+    chart = layout.list(layout.document("manifest", config=config, layers=[]), "chart")
+    layout.list(layout.document("index", manifests=[chart, layout.manifest([tar("ours")])]))
+    assert "application/x.chart, not an image" in refusal(caller, layout.path, "test:chart")
+    assert files_of(stored(caller, imported(caller, layout.path, "test:latest"))) == ["ours"]
+
+
+def test_a_document_may_be_embedded_and_must_match_its_descriptor(caller, layout):
+    manifest = layout.manifest([tar("ours")])
+    data = layout.file_of(manifest).read_bytes()
+    layout.file_of(manifest).unlink()
+    for tag, content, size in [("good", data, len(data)), ("other", data + b" ", len(data) + 1),
+                               ("short", data, 1)]:
+        layout.list({**manifest, "data": base64.b64encode(content).decode(), "size": size}, tag)
+    assert "has the digest" in refusal(caller, layout.path, "test:other")
+    assert "bytes, not 1" in refusal(caller, layout.path, "test:short")
+    assert files_of(stored(caller, imported(caller, layout.path, "test:good"))) == ["ours"]
+
+
+def test_a_layout_of_a_later_version_is_refused(caller, layout):
+    layout.add(tar("ours"))
+    (layout.path / "oci-layout").write_text('{"imageLayoutVersion": "2.0.0"}')
+    assert "imageLayoutVersion is 2.0.0" in refusal(caller, layout.path)
 
 
 def test_one_of_several_images_is_chosen_by_tag_or_digest(caller, layout):

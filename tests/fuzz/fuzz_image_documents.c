@@ -48,6 +48,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     json_auto_t *document = document_parse((const char *)data, size, &err);
     try_choosing(document_is_docker_list(document) ? document
                                                    : json_object_get(document, "manifests"));
+    REQUIRE(!manifest_is_artifact(document) || json_object_get(document, "config"));
     try_config(document);
     return 0;
 }
