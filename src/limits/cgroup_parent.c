@@ -107,10 +107,12 @@ static int adopt_scope(struct cgroups *groups, const char *own, struct error *er
     return adopt(groups, groups->scope.jobs, err);
 }
 
+/* Where systemd runs, the root is its own, and it may turn off the controllers there. */
 static bool own_will_do(const char *own)
 {
-    return access(own, W_OK) == 0 &&
-           (is_root(own) || (holds_only_this_process(own) && is_delegated(own)));
+    if (access(own, W_OK) != 0)
+        return false;
+    return is_root(own) ? !scope_offered() : holds_only_this_process(own) && is_delegated(own);
 }
 
 void cgroups_place_v2(struct cgroups *groups, const char *own)

@@ -272,3 +272,10 @@ def test_a_job_does_not_inherit_real_time_which_no_quota_binds(guest):
     ask = "sh -c 'chrt --pid $$'"
     assert "SCHED_FIFO" in guest.root.output(f"chrt --fifo 1 {ask}")
     assert "SCHED_OTHER" in guest.root.output(f"chrt --fifo 1 cordon run -- {ask}")
+
+
+def test_a_caller_in_the_root_cgroup_leaves_the_root_to_systemd(guest):
+    in_root = """sh -c 'echo 0 > /sys/fs/cgroup/cgroup.procs && exec "$@"' sh"""
+    pid, cgroup = start_sleeper(guest, guest.root, in_root)
+    stop_sleeper(guest.root, pid)
+    assert ".scope/jobs/cordon-" in cgroup
