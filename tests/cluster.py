@@ -25,7 +25,7 @@ TaskPlugin=task/none
 SelectType=select/linear
 ReturnToService=0
 KillWait=5
-SchedulerParameters=sched_interval=1,batch_sched_delay=0
+SchedulerParameters=sched_interval=1,batch_sched_delay=0,max_array_tasks=4
 SlurmdParameters=config_overrides
 {nodes}
 PartitionName=all Nodes=ALL Default=YES State=UP

@@ -154,3 +154,29 @@ def test_what_slurm_refuses_is_passed_on_and_doctor_finds_it(slurm):
     assert ran.returncode == 125 and "SBATCH_CLUSTERS would" in said(ran)[0]
     checks = json.loads(net("doctor", "--json").stdout)["checks"]
     assert [check["verdict"] for check in checks if check["id"] == "slurm"] == ["pass"]
+
+
+def test_an_array_keeps_to_the_clusters_size_and_says_how_its_tasks_ended(slurm):
+    net = slurm.net
+    write_jobs(net, 6000, 0)
+    assert "allows an array 4 tasks" in said(net(*BATCH, "--shards=5"))[0]
+    slurm.ask("scontrol", "update", "PartitionName=all", "State=down")
+    with net.start(*BATCH) as process:
+        assert "in 4 tasks" in process.stderr.readline()
+        slurm.ask("scancel", "--partition=all")
+        words = process.communicate(timeout=60)[1]
+    slurm.ask("scontrol", "update", "PartitionName=all", "State=up")
+    assert process.returncode == 125 and "a task ended as CANCELLED" in words
+
+
+def test_a_suspended_array_is_said_to_wait(slurm):
+    net = slurm.net
+    write_jobs(net, 1, 60)
+    with net.start(*BATCH) as process:
+        (task,) = wait_for(lambda: slurm.tasks("running"))
+        slurm.ask("scontrol", "suspend", task)
+        assert "submitted" in process.stderr.readline()
+        assert "waiting for Slurm: SUSPENDED" in process.stderr.readline()
+        slurm.ask("scontrol", "resume", task)
+        process.send_signal(signal.SIGINT)
+        process.communicate(timeout=60)

@@ -15,7 +15,7 @@
 #include "record/pause.h"
 
 #define LINES_A_SHARD 1000
-/* Slurm's default MaxArraySize allows one more. */
+/* Slurm's default MaxArraySize allows one more. A cluster may allow fewer. */
 #define MOST_SHARDS 1000
 #define MERGE_EVERY_MS 250
 /* The controller is shared, so it is asked less often as the wait grows. */
@@ -95,7 +95,9 @@ static int submit(const struct shards *shards, const struct batch *batch,
                                      &command };
     uint64_t number;
     if (queue_submit(&submission, &number, err) < 0)
-        return -1;
+        return strstr(err->text, "MaxSubmit") || strstr(err->text, "job array")
+                   ? error_advise(err, "each task counts as a job, so try fewer --shards")
+                   : -1;
     notify(job->notifier, "submitted %" PRIu64 " line%s as Slurm's job %" PRIu64 ", in %zu task%s",
            lines_left(batch), plural(lines_left(batch)), number, shards->all.count,
            plural(shards->all.count));
@@ -112,11 +114,12 @@ static void say_once(struct array *array, const char *text)
     snprintf(array->said, sizeof(array->said), "%s", text);
 }
 
+/* Besides PENDING, a task may be SUSPENDED or STOPPED, or held in one of several states. */
 static void explain_wait(struct array *array, const char *listing)
 {
     AUTO_FREE char *first = xstrndup(listing, strcspn(listing, "\n"));
-    if (starts_with(first, "PENDING ") && !ends_with(first, " None") &&
-        !strstr(listing, "RUNNING ") && !strstr(listing, "COMPLETING "))
+    if (*first && strcmp(first, "PENDING None") != 0 && !strstr(listing, "RUNNING ") &&
+        !strstr(listing, "CONFIGURING ") && !strstr(listing, "COMPLETING "))
         say_once(array, first);
 }
 
@@ -154,12 +157,28 @@ static int follow(struct shards *shards, struct batch *batch, struct error *err)
     return 0;
 }
 
+/* A task that Slurm kills may have no time to say why. The caller frees. */
+static char *describe_endings(const struct shards *shards)
+{
+    AUTO_STRINGS struct strings states = { 0 };
+    struct buffer text = { 0 };
+    struct error unused;
+    queue_endings(path_name(shards->folder), &states, &unused);
+    VECTOR_EACH (state, &states)
+        buffer_format(&text, "a task ended as %s%s; ", *state,
+                      strcmp(*state, "TIMEOUT") == 0 ? ", so raise SBATCH_TIMELIMIT or --shards"
+                      : strcmp(*state, "OUT_OF_MEMORY") == 0 ? ", so raise SBATCH_MEM_PER_NODE"
+                                                             : "");
+    buffer_add_text(&text, "");
+    return buffer_take(&text);
+}
+
 static int explain_shortfall(const struct shards *shards, const struct batch *batch,
                              struct error *err)
 {
-    AUTO_FREE char *words = shards_last_words(shards);
-    return error_set(err, "the array ended with no result for %" PRIu64 " line%s; %s",
-                     lines_left(batch), plural(lines_left(batch)),
+    AUTO_FREE char *words = shards_last_words(shards), *endings = describe_endings(shards);
+    return error_set(err, "the array ended with no result for %" PRIu64 " line%s; %s%s",
+                     lines_left(batch), plural(lines_left(batch)), endings,
                      words ? words
                            : "no task left a word, so see that it was not cancelled, and that the "
                              "nodes have cordon and the --shared folder at the same paths");
@@ -181,13 +200,28 @@ static int see_through(struct shards *shards, struct batch *batch, struct error 
     return result;
 }
 
+static int count_shards(const struct batch *batch, const struct slurm_order *order, uint64_t *count,
+                        struct error *err)
+{
+    uint64_t most = queue_most_tasks(batch->order.job.signal_fd), lines = lines_left(batch);
+    if (!most)
+        return error_set(err, "this cluster allows no job arrays; run cordon batch inside one job");
+    if (MIN(order->shards, lines) > most)
+        return error_set(err, "this cluster allows an array %" PRIu64 " task%s; lower --shards",
+                         most, plural(most));
+    *count =
+        MIN(order->shards ? order->shards : MIN(howmany(lines, LINES_A_SHARD), MOST_SHARDS), most);
+    return 0;
+}
+
 static int run_array(struct batch *batch, const struct slurm_order *order, const char *folder,
                      struct error *err)
 {
     AUTO_SHARDS struct shards shards = NO_SHARDS;
-    uint64_t count =
-        order->shards ? order->shards : MIN(howmany(lines_left(batch), LINES_A_SHARD), MOST_SHARDS);
+    uint64_t count;
     struct error later;
+    if (count_shards(batch, order, &count, err) < 0)
+        return -1;
     int result = shards_cut(&shards, folder, batch, count, err);
     if (result == 0 && shards.all.count) {
         if (submit(&shards, batch, order, err) == 0)

@@ -45,10 +45,12 @@ static int match_inputs(const json_t *brief, const struct job_order *order, stru
     return changes ? error_set(err, "since the batch's start, %s", changes) : 0;
 }
 
+/* Slurm sends SIGTSTP before it suspends a task, and that stays pending. */
 static bool is_cancelled(void)
 {
     sigset_t pending;
-    return sigpending(&pending) == 0 && !sigisemptyset(&pending);
+    return sigpending(&pending) == 0 && sigdelset(&pending, SIGTSTP) == 0 &&
+           !sigisemptyset(&pending);
 }
 
 /* It exits with the verdict, and writes down the first reason against. */

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 
 #include "base/fd.h"
 #include "base/path.h"
@@ -134,6 +135,49 @@ int queue_list(const char *name, int cancel_fd, struct buffer *listing, struct e
     strings_add(&words, "--noheader");
     strings_add(&words, "--format=%T %r");
     return ask("squeue", &words, cancel_fd, listing, err);
+}
+
+int queue_endings(const char *name, struct strings *states, struct error *err)
+{
+    AUTO_STRINGS struct strings words = { 0 };
+    AUTO_BUFFER struct buffer listing = { 0 };
+    select_array(name, &words);
+    strings_add(&words, "--all");
+    strings_add(&words, "--noheader");
+    strings_add(&words, "--states=all");
+    strings_add(&words, "--format=%T");
+    if (ask("squeue", &words, -1, &listing, err) < 0)
+        return -1;
+    for (char *rest = listing.data, *state; (state = strsep(&rest, "\n"));) {
+        bool known = !*state || strcmp(state, "COMPLETED") == 0;
+        VECTOR_EACH (other, states)
+            known |= strcmp(*other, state) == 0;
+        if (!known)
+            strings_add(states, state);
+    }
+    return 0;
+}
+
+static uint64_t number_after(const char *text, const char *label)
+{
+    const char *at = strcasestr(text, label);
+    return at ? strtoull(at + strlen(label) + strspn(at + strlen(label), " ="), NULL, 10)
+              : UINT64_MAX;
+}
+
+/* Tasks are numbered from 0, so the bound on their numbers is one on their count too. */
+uint64_t queue_most_tasks(int cancel_fd)
+{
+    AUTO_STRINGS struct strings words = { 0 };
+    AUTO_BUFFER struct buffer settings = { 0 };
+    struct error unused;
+    strings_add(&words, "show");
+    strings_add(&words, "config");
+    if (ask("scontrol", &words, cancel_fd, &settings, &unused) < 0)
+        return UINT64_MAX;
+    uint64_t by_number = number_after(buffer_text(&settings), "\nMaxArraySize ");
+    uint64_t by_count = number_after(buffer_text(&settings), "max_array_tasks=");
+    return MIN(by_number, by_count);
 }
 
 int queue_cancel(const char *name, struct error *err)

@@ -17,4 +17,9 @@ struct submission {
 int queue_submit(const struct submission *submission, uint64_t *number, struct error *err);
 /* A line "STATE REASON" for each group of tasks that has not ended. */
 int queue_list(const char *name, int cancel_fd, struct buffer *listing, struct error *err);
+/* Adds each state other than COMPLETED that a task has, once. Slurm forgets a task some minutes
+ * after its end. */
+int queue_endings(const char *name, struct strings *states, struct error *err);
+/* The most tasks that this cluster lets an array have; UINT64_MAX if scontrol does not tell. */
+uint64_t queue_most_tasks(int cancel_fd);
 int queue_cancel(const char *name, struct error *err);
