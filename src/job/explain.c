@@ -1,6 +1,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/path.h"
 #include "base/text.h"
 #include "job/steps.h"
 #include "job/weaknesses.h"
@@ -136,6 +137,24 @@ static void explain_streams(const struct job *job)
         notify(job->order.notifier, "cannot write the --log file: %s", strerror(log_failure));
 }
 
+/* `--in src` gives the job a.py, and a newcomer asks for src/a.py. */
+static void explain_input_paths(const struct job *job)
+{
+    VECTOR_EACH (input, &job->order.plan->inputs) {
+        const char *name = path_name(input->source);
+        VECTOR_EACH (word, job->order.command) {
+            const char *rest = input->is_folder && !*input->target ? path_below(*word, name) : NULL;
+            if (!rest || !manifest_find(&job->inputs, rest) || manifest_find(&job->inputs, *word))
+                continue;
+            notify(job->order.notifier,
+                   "the contents of %s are at the top of /workspace, so %s is %s there; to keep "
+                   "the folder, name it, as in --in PATH:NAME",
+                   input->given, *word, rest);
+            return;
+        }
+    }
+}
+
 static void explain(const struct job *job)
 {
     const struct notifier *notifier = job->order.notifier;
@@ -147,6 +166,8 @@ static void explain(const struct job *job)
         notify(notifier, "%s", job->outcome.reason.text);
     if (job->ran)
         explain_limits(job);
+    if (job->outcome.exit_code > 0)
+        explain_input_paths(job);
     journal_explain(&job->egress.journal, notifier);
     if (job->cut_ms)
         notify(notifier, "the job's network and secrets were cut by cordon pause");

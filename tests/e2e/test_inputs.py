@@ -118,3 +118,9 @@ def test_a_path_that_is_not_there_gets_one_line(cordon, flags):
     result = cordon.sh("echo ran", *flags)
     assert (result.returncode, result.stdout) == (125, "")
     assert flags[1] in only_line(result)
+
+
+def test_a_path_that_counts_on_the_inputs_own_folder_gets_a_hint(caller):
+    caller.write("src/a.txt")
+    assert "so src/a.txt is a.txt there" in only_line(caller("run", "--in=src", "cat", "src/a.txt"))
+    assert "cordon: the contents" not in caller("run", "--in=src:src", "false", "src/a.txt").stderr
