@@ -16,12 +16,14 @@ export CCACHE_DEPEND := 1
 
 .PHONY: all vm-kernel mcp-clients slurm demo test test-sanitized test-boundaries test-full fuzz lint format bench clean
 .PHONY: test-guest install uninstall deb aarch64 test-aarch64 dist dist-native dist-cross
-.PHONY: test-needs test-start test-hosts
+.PHONY: configured test-needs test-start test-hosts
 
-all:
+all: configured
+	@ninja -C build
+
+configured:
 	@tools/need build
 	@test -f build/build.ninja || $(SETUP) build
-	@ninja -C build
 
 # These two take PREFIX (/usr/local) and DESTDIR.
 install: all

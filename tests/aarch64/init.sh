@@ -33,7 +33,7 @@ step() {
     echo "STEP $1-$2 $status $(base64 -w 0 /tmp/output)"
 }
 
-for test in /usr/tests/*; do step "${test##*/}" root "$test 2>&1"; done
+for test in /usr/tests/*; do step "${test##*/}" root "LD_LIBRARY_PATH=/usr/lib/tests $test 2>&1"; done
 for user in root tester; do
     step job $user "cordon run --out out -- sh -c 'uname -m | tee word; tar -czf word.tgz word' && ls out"
 done

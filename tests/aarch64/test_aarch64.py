@@ -1,14 +1,12 @@
-"""The cross build: its unit tests, jobs and verify, in an emulated machine.
+"""The cross build's unit tests, and jobs and verify from its archive, in an emulated machine.
 
 qemu-user will not do, as it has neither openat2 nor seccomp.
 """
 import base64
 import json
-import os
 import pathlib
 import re
 import shutil
-import subprocess
 
 import pytest
 
@@ -30,7 +28,8 @@ def unpack_kernel(folder):
 
 
 def copy_libraries(root):
-    folder = root / "usr/lib/aarch64-linux-gnu"
+    """For the unit tests, in a folder where the archive's programs do not look."""
+    folder = root / "usr/lib/tests"
     folder.mkdir(parents=True)
     for library in (SYSROOT / "root").glob("**/lib/aarch64-linux-gnu/*.so.*"):
         if re.search(r"\.so\.\d+(\.0)?$", library.name):
@@ -45,7 +44,7 @@ def make_root(root, kernel):
     for module in modules.rglob("*.ko*"):
         if module.name.split(".")[0] in MODULES:
             shutil.copy(module, root / "usr/lib/modules" / modules.name)
-    for name in "usr/bin", "usr/tests", "etc":
+    for name in "usr/bin", "usr/local", "usr/tests", "etc":
         (root / name).mkdir()
     for name in "bin", "lib":
         (root / name).symlink_to(f"usr/{name}")
@@ -58,8 +57,8 @@ def make_root(root, kernel):
     for name in UNIT_TESTS:
         shutil.copy(BUILD / "tests/unit" / name, root / "usr/tests")
     shutil.copy(pathlib.Path(__file__).with_name("init.sh"), root / "init")
-    subprocess.run([ROOT / "tools/install", BUILD], check=True,
-                   env={**os.environ, "DESTDIR": str(root), "PREFIX": "/usr/local"})
+    (archive,) = ROOT.glob("build/dist/cordon-*-aarch64.tar.gz")
+    output("tar", "-xf", archive, "--strip-components=1", "-C", root / "usr/local")
 
 
 @pytest.fixture(scope="module")

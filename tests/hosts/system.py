@@ -1,11 +1,10 @@
 """Another Linux system in a folder, with a copy of this source tree in /cordon."""
 import json
 import re
-import shlex
 import subprocess
 
 from guest.image import AS_ROOT, output
-from harness import ORDINARY_UID, PATH, ROOT
+from harness import PATH, ROOT
 
 # Three need a cgroup. The control of the last fails, since bwrap has set that flag already.
 UNPROVABLE = {"cgroup-limits", "memory-cap", "cpus", "no-new-privileges"}
@@ -45,13 +44,16 @@ class System:
         assert done.returncode == 0, done.stdout[-6000:]
         return done.stdout
 
-    def run_as_user(self, script):
-        return self.run(f"setpriv --reuid={ORDINARY_UID} --regid={ORDINARY_UID} --clear-groups "
-                        f'env HOME="$(mktemp -du)" sh -ec {shlex.quote("mkdir $HOME; " + script)}')
-
     def add_release(self, release):
         self.run(f"sed 's/ [a-z]* main$/ {release} main/' /etc/apt/sources.list "
                  f"> /etc/apt/sources.list.d/{release}.list; apt-get -q update")
+
+    def assert_demo_runs(self):
+        printed = self.run("make demo")
+        assert "region,revenue" in printed
+        assert len(re.findall(r"^  pass +\S+", printed, re.M)) > 100
+        unproved = re.findall(r"^  (?:fail|unknown) +(\S+) +(.*)", printed, re.M)
+        assert dict(unproved).keys() <= UNPROVABLE, unproved
 
     def assert_libraries_work(self):
         self.run("meson setup --reconfigure build; meson test -C build --print-errorlogs")
