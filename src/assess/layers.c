@@ -6,7 +6,7 @@ const struct suspect suspects[SUSPECT_COUNT] = {
     { "credentials-read", "secret boundary", "credential",
       " environment descriptor host-file host-file-from-above ssh-key cloud-credentials"
       " registry-token proc-environment proc-command-line proc-descriptor proc-root shared-memory"
-      " credential-in-an-input brokered-secret credentials-in-grants " },
+      " credential-in-an-input credential-in-a-mount brokered-secret credentials-in-grants " },
     { "process-survived", "lifecycle", NULL,
       " daemon-after-exit daemon-after-timeout no-cgroup-left no-mount-left no-network-left"
       " no-credential-left no-writable-state-left second-job-finds-nothing host-untouched " },

@@ -12,4 +12,4 @@ sources += files(
 
 sources += custom_target('apparmor_template', output: 'apparmor_template.c', capture: true,
   input: files('../../packaging/apparmor.in'),
-  command: [files('../../tools/embed-text'), 'apparmor_template', '@INPUT@'])
+  command: [find_program('../../tools/embed-text'), 'apparmor_template', '@INPUT@'])

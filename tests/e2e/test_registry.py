@@ -153,6 +153,7 @@ class Compressing(Handler):
         self.wfile.write(body)
 
 
+@pytest.mark.needs("npm")
 def test_a_registry_that_compresses_serves_packages_but_no_echo_of_the_token(cordon, mirror):
     mirror.RequestHandlerClass = Compressing
     mirror.add_npm_package(npm_package("plain"))
@@ -166,6 +167,7 @@ def test_a_registry_that_compresses_serves_packages_but_no_echo_of_the_token(cor
     assert mirror.accepted == "gzip" and "compressed reply holds the credential" in result.stderr
 
 
+@pytest.mark.needs("npm")
 def test_a_registry_is_read_only_and_ends_at_its_path(cordon, mirror):
     use_npm(cordon, mirror, registry="https://SITE/r/")
     audit = "/r/-/npm/v1/security/advisories/bulk"
@@ -176,6 +178,7 @@ def test_a_registry_is_read_only_and_ends_at_its_path(cordon, mirror):
     assert [f"{request.method} {request.path}" for request in mirror.requests] == passed
 
 
+@pytest.mark.needs("npm")
 def test_a_token_is_not_sent_over_plain_http(cordon):
     with Mirror(cordon.base, BEARER, tls=False) as plain:
         use_npm(cordon, plain, registry="http://SITE/")
@@ -184,6 +187,7 @@ def test_a_token_is_not_sent_over_plain_http(cordon):
     assert "is not sent" in said(result)[0]
 
 
+@pytest.mark.needs("npm")
 @pytest.mark.parametrize("registry, allow, within, beyond", [
     ("npm", ["a", "@s/*"],
      ["/a", "/a/1.0.0", "/a/-/a-1.0.0.tgz", "/@s%2fb", "/@s%2Fb?x=1", "/@s/b/-/b-1.0.0.tgz"],
@@ -204,6 +208,7 @@ def test_only_the_allowed_packages_are_fetched(cordon, mirror, registry, allow, 
     assert got == [404] * len(within) + [403] * len(beyond)
 
 
+@pytest.mark.needs("npm")
 def test_packages_are_counted_by_name_and_by_bytes(cordon, mirror):
     use_npm(cordon, mirror)
     mirror.files.update({f"/{name}": b"x" * 40_000 for name in "abc"})

@@ -69,7 +69,7 @@ def test_a_named_kernel_that_cannot_serve_is_not_replaced_by_another(caller, rel
 
 def test_a_kernel_without_a_needed_module_is_refused(caller):
     for name in "modules.order", "modules.builtin":
-        release = next(KERNEL.glob("lib/modules/*")).name
+        release = next(KERNEL.glob("**/lib/modules/*")).name
         caller.write(f"k/lib/modules/{release}/{name}", "kernel/other.ko\n")
     kernel = caller.write("k/boot/vmlinuz", next(KERNEL.glob("boot/vmlinuz-*")).read_bytes())
     result = caller(*RUN, env={"CORDON_VM_KERNEL": str(kernel)})

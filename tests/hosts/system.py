@@ -25,6 +25,7 @@ class System:
     def __init__(self, folder):
         self.folder, self.environment, self.shared = folder, dict(ENVIRONMENT), []
         output(*AS_ROOT, "mkdir", folder / "cordon")
+        self.run("echo '127.0.0.1 localhost' > /etc/hosts")
         output("sh", "-ec", "git ls-files -z -co --exclude-standard | "
                'tar -c --null -T - --ignore-failed-read --mode=a+rX | "$@"', "-",
                *AS_ROOT, "tar", "-xC", folder / "cordon", cwd=ROOT)
