@@ -37,7 +37,7 @@ def test_the_guest_has_its_own_kernel_and_qemu_is_confined(cordon):
         status = dict(line.split(":", 1) for line in (qemu / "status").read_text().splitlines())
         interfaces = (qemu / "net/dev").read_text().splitlines()[2:]
         job.communicate("\n")
-    assert job.returncode == 0 and (KERNEL / "lib/modules" / release).is_dir()
+    assert job.returncode == 0 and list(KERNEL.glob(f"**/lib/modules/{release}"))
     assert "software emulation" in json.dumps(cordon.record()["runtime"])
     devices = [word.split(",")[0] for flag, word in zip(command, command[1:]) if flag == "-device"]
     assert devices == ["virtio-serial-device", "virtserialport"]
