@@ -204,7 +204,7 @@ def test_a_named_cgroup_is_used_and_a_missing_controller_is_said(guest):
     stop_sleeper(guest.root, pid)
     assert cgroup.startswith(parent + "/cordon-")
     done = caller.run("true")
-    assert "the cpu controller is not delegated" in done.stderr
+    assert "the cpu controller is not delegated" in done.record["runtime"]["weaknesses"][0]
     assert [name for name, by in enforcers(done.record).items() if by != "cgroup-v2"] == ["cpus"]
     assert caller.run("true", "--strict").returncode == 125
     guest.root.output(f"rmdir {parent} /sys/fs/cgroup/named")
