@@ -36,11 +36,11 @@ libraries = [
 includes = include_directories('src')
 core_arguments = fuzzing ? ['-fsanitize=fuzzer-no-link'] : []
 
-# Each folder adds its files to `sources`.
+embed_text = find_program('tools/embed-text')
+
+# Each folder adds its files to `sources`. A program links only those that it calls.
 sources = []
-foreach folder : ['base', 'formats', 'secrets', 'archive', 'host', 'limits', 'confine', 'profile',
-                  'record', 'console', 'gate', 'egress', 'image', 'boundary', 'job', 'verify',
-                  'audit', 'assess', 'recover', 'batch', 'mcp', 'cli']
+foreach folder : ['base', 'api', 'supervisor', 'helpers', 'inside', 'judges', 'front']
   subdir('src' / folder)
 endforeach
 
@@ -63,10 +63,16 @@ if fuzzing
   subdir_done()
 endif
 
-cordon = executable('cordon', 'src/programs/cordon.c', dependencies: core, link_args: static_link)
+cordon = executable('cordon', 'src/front/cli/main.c', dependencies: core, link_args: static_link)
+front_ends = []
+foreach folder : ['front/manage', 'front/mcp', 'front/batch', 'front/image', 'judges/verify',
+                  'judges/audit', 'judges/assess']
+  front_ends += executable('cordon-' + folder.split('/')[1], 'src' / folder / 'main.c',
+                           dependencies: core, link_args: static_link)
+endforeach
 
 # Init is never sanitized: it must be static, and it changes its root under the runtime's feet.
-executable('cordon-init', 'src/programs/cordon_init.c', init_sources, confine_sources, base_sources,
+executable('cordon-init', 'src/inside/init/main.c', init_sources, confine_sources, base_sources,
            include_directories: includes, link_args: '-static-pie',
            override_options: ['b_sanitize=none'])
 
@@ -77,46 +83,51 @@ if sanitized
                                  dependencies: library_headers,
                                  override_options: ['b_sanitize=none'])
 endif
-standalone = {'bridge': [], 'steward': []}
+standalone = {'bridge': [], 'runner': []}
 if has_guest_libraries
   standalone += {'guest': [dependency('jansson', static: true), dependency('nettle', static: true)]}
 endif
 foreach name, linked : standalone
-  executable('cordon-' + name, 'src/programs/cordon_' + name + '.c', link_with: plain_library,
+  executable('cordon-' + name, 'src/inside' / name / 'main.c', link_with: plain_library,
              include_directories: includes, dependencies: [library_headers, linked],
              link_args: '-static-pie', override_options: ['b_sanitize=none'])
 endforeach
 
-shared_module('cordon-compat', 'src/boundary/gvisor/compat.c', name_prefix: '',
+shared_module('cordon-compat', 'src/inside/guest/gvisor/compat.c', name_prefix: '',
               c_args: '-fno-stack-protector', link_args: '-nostdlib',
               override_options: ['b_sanitize=none'])
 
-executable('cordon-gate', 'src/programs/cordon_gate.c', light_sources, link_with: inspect,
+executable('cordon-gate', 'src/helpers/inspect/main.c', light_sources, link_with: inspect,
            dependencies: [core, inspect_libraries], link_args: static_link)
-executable('cordon-gate-full', 'src/programs/cordon_gate.c', dependencies: full_inspector)
+executable('cordon-gate-full', 'src/helpers/inspect/main.c', dependencies: full_inspector)
 
-executable('cordon-unpack', 'src/programs/cordon_unpack.c', unpacker_sources,
+executable('cordon-unpack', 'src/helpers/unpack/main.c', unpacker_sources,
            dependencies: [core, dependency('libarchive')])
 
-executable('cordon-egress', 'src/programs/cordon_egress.c', broker_sources,
-           dependencies: [core, zlib, dependency('openssl', version: '>=3.0')])
-executable('cordon-dial', 'src/programs/cordon_dial.c', dialer_sources, dependencies: core)
-executable('cordon-mint', 'src/programs/cordon_mint.c', dependencies: core, link_args: static_link)
+executable('cordon-egress', 'src/helpers/egress/main.c', broker_sources,
+           dependencies: [core, dependency('openssl', version: '>=3.0')])
+executable('cordon-dial', 'src/helpers/dial/main.c', dialer_sources, dependencies: core)
+executable('cordon-mint', 'src/helpers/mint/main.c', dependencies: core, link_args: static_link)
 
 # The probe runs in other people's sandboxes too, so it is always static.
-executable('cordon-probe', 'src/programs/cordon_probe.c', probe_sources, base_sources,
+executable('cordon-probe', 'src/inside/probe/main.c', probe_sources, base_sources,
            include_directories: includes, link_args: '-static-pie',
            override_options: ['b_sanitize=none'])
 
-executable('cordon-tls-canary', 'src/programs/cordon_tls_canary.c', tls_canary_sources,
-           dependencies: [core, zlib, dependency('openssl', version: '>=3.0')])
+executable('cordon-tls-canary', 'src/judges/verify/tls_canary_main.c', tls_canary_sources,
+           dependencies: [core, dependency('openssl', version: '>=3.0')])
 
-executable('cordon-scope', 'src/programs/cordon_scope.c', 'src/limits/scope_bus.c',
-           'src/limits/scope_keeper.c', dependencies: [core, dependency('libsystemd')])
+executable('cordon-scope', 'src/helpers/scope/main.c', scope_sources,
+           dependencies: [core, dependency('libsystemd')])
 
-executable('launcher', 'src/programs/launcher.c', include_directories: includes,
+executable('launcher', 'src/helpers/launcher/main.c', include_directories: includes,
            link_args: '-static-pie', override_options: ['b_sanitize=none'])
 
 subdir('packaging')
 subdir('tests/unit')
+# It runs real sandboxes, so it must lie beside the helpers.
+if cmocka.found()
+  test('sandbox', executable('test_sandbox', 'tests/unit/test_sandbox.c',
+                             dependencies: [core, cmocka], build_by_default: false))
+endif
 subdir('tests/mutation')

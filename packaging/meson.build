@@ -9,5 +9,5 @@ foreach form, name : {'man': 'cordon.1', 'bash': 'cordon.bash', 'zsh': '_cordon'
   custom_target(name, input: 'manual' / name + '.in', output: name, capture: true,
     command: [python, '-B', files('manual/from_help.py'), form, '@INPUT@', runner, cordon],
     depend_files: files('manual/completions.py', 'manual/help_pages.py', 'manual/man_page.py'),
-    build_by_default: true)
+    depends: front_ends, build_by_default: true)
 endforeach

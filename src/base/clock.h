@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdint.h>
+#include <sys/stat.h>
 
 /* For deadlines: it never jumps. */
 uint64_t clock_steady_ms(void);
@@ -14,3 +15,13 @@ struct timestamp {
 };
 struct timestamp clock_timestamp(uint64_t wall_ms);
 void sleep_ms(unsigned duration);
+
+static inline uint64_t time_ns(struct timespec time)
+{
+    return time.tv_sec < 0 ? 0 : (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
+}
+
+static inline uint64_t modified_ns(const struct stat *status)
+{
+    return time_ns(status->st_mtim);
+}

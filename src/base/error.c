@@ -16,25 +16,46 @@ static void store(struct error *err, char *text)
     free(text);
 }
 
-#define FORMATTED(text, format)                                                                    \
-    va_list arguments;                                                                             \
-    va_start(arguments, format);                                                                   \
-    AUTO_FREE char *text = xvformat(format, arguments); /* NOLINT(bugprone-macro-parentheses) */   \
-    va_end(arguments)
+const char *error_code_name(enum error_code code)
+{
+    static const char *const names[] = {
+        [ERROR_FAILED] = "failed",         [ERROR_USAGE] = "usage",
+        [ERROR_REFUSED] = "refused",       [ERROR_PAUSED] = "paused",
+        [ERROR_LIMIT] = "limit",           [ERROR_NOT_FOUND] = "not_found",
+        [ERROR_CANNOT_RUN] = "cannot_run", [ERROR_KILLED] = "killed",
+        [ERROR_NO_SANDBOX] = "no_sandbox",
+    };
+    return names[code];
+}
+
+char *error_sentence(const struct error *err)
+{
+    return remedy_sentence(err->text, err->remedy, err->detail);
+}
+
+void error_write_remedy(struct error *err, enum error_code code, enum remedy_kind remedy,
+                        const char *detail)
+{
+    err->code = code;
+    err->remedy = remedy;
+    snprintf(err->detail, sizeof(err->detail), "%s", detail ? detail : "");
+}
 
 void error_write(struct error *err, const char *format, ...)
 {
     FORMATTED(text, format);
-    err->code = 0;
+    err->number = 0;
+    error_write_remedy(err, ERROR_FAILED, REMEDY_NONE, NULL);
     store(err, xstrdup(text));
 }
 
 void error_write_errno(struct error *err, const char *format, ...)
 {
-    err->code = errno;
+    err->number = errno;
+    error_write_remedy(err, ERROR_FAILED, REMEDY_NONE, NULL);
     FORMATTED(text, format);
-    store(err, xformat("cannot %s: %s", text, strerror(err->code)));
-    errno = err->code;
+    store(err, xformat("cannot %s: %s", text, strerror(err->number)));
+    errno = err->number;
 }
 
 void error_write_before(struct error *err, const char *format, ...)

@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 
 void close_fd(int *fd)
 {
@@ -106,6 +107,13 @@ int write_setting(int dir_fd, const char *path, const char *value)
 {
     AUTO_CLOSE int fd = openat(dir_fd, path, O_WRONLY | O_CLOEXEC);
     return fd < 0 ? -1 : write_all(fd, value, strlen(value));
+}
+
+int memory_file(const char *name, const void *data, size_t size)
+{
+    AUTO_CLOSE int fd = memfd_create(name, MFD_CLOEXEC);
+    return fd < 0 || write_all(fd, data, size) < 0 || lseek(fd, 0, SEEK_SET) < 0 ? -1
+                                                                                 : take_fd(&fd);
 }
 
 int stamp_file(int dir_fd, const char *name, uint64_t modified_ns)

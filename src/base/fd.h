@@ -43,6 +43,9 @@ int read_number(int dir_fd, const char *path, uint64_t *value);
 /* One write to a file that exists, as /proc and cgroups want it. */
 int write_setting(int dir_fd, const char *path, const char *value);
 
+/* A file in memory that holds these bytes, open at its start. */
+int memory_file(const char *name, const void *data, size_t size);
+
 /* Sets the modification time of a file or a link, and makes its access time its change time. An
  * empty name stands for `dir_fd` itself. */
 int stamp_file(int dir_fd, const char *name, uint64_t modified_ns);

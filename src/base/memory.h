@@ -56,3 +56,10 @@ void strings_add(struct strings *list, const char *text);
 void strings_take(struct strings *list, char *text);
 void strings_sort(struct strings *list);
 void strings_free(struct strings *list);
+
+/* Declares `text`, made from a function's `format` and the arguments that follow it. */
+#define FORMATTED(text, format)                                                                    \
+    va_list arguments;                                                                             \
+    va_start(arguments, format);                                                                   \
+    AUTO_FREE char *text = xvformat(format, arguments); /* NOLINT(bugprone-macro-parentheses) */   \
+    va_end(arguments)

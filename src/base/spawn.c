@@ -11,6 +11,7 @@
 #include "base/fd.h"
 #include "base/kernel.h"
 #include "base/path.h"
+#include "base/text.h"
 
 static char *own_folder(struct error *err)
 {
@@ -20,6 +21,17 @@ static char *own_folder(struct error *err)
         return NULL;
     }
     return path_parent(self);
+}
+
+char *cordon_path(void)
+{
+    struct error unused;
+    AUTO_FREE char *folder = own_folder(&unused);
+    if (!folder)
+        return NULL;
+    bool is_installed = ends_with(folder, "/libexec/cordon");
+    AUTO_FREE char *path = path_join(folder, is_installed ? "../../bin/cordon" : "cordon");
+    return realpath(path, NULL);
 }
 
 char *helper_path(const char *name, struct error *err)

@@ -11,6 +11,8 @@
 
 /* Where the helper `name` is: beside this program, or in ../libexec/cordon. The caller frees. */
 char *helper_path(const char *name, struct error *err);
+/* The real path of `cordon` itself, from any of its programs; or NULL. The caller frees. */
+char *cordon_path(void);
 
 /* Where the caller's PATH has `name`, in a folder that is absolute; or NULL. The caller frees. */
 char *program_on_path(const char *name);

@@ -2,9 +2,9 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "archive/declared.h"
-#include "archive/zip_directory.h"
 #include "fuzz.h"
+#include "helpers/archive/declared.h"
+#include "helpers/archive/zip_directory.h"
 
 struct input {
     const uint8_t *data;

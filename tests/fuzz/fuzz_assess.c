@@ -1,9 +1,9 @@
 /* Any bytes get a whole decision or an error, and a secret after them is never let by. */
 #include <string.h>
 
-#include "assess/assess.h"
-#include "formats/json_text.h"
+#include "base/formats/json_text.h"
 #include "fuzz.h"
+#include "judges/assess/assess.h"
 
 #define NOW_MS 1799143200000 /* half an hour after the seeds' evidence */
 

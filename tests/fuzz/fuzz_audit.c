@@ -1,8 +1,8 @@
 /* Any bytes, as a file or as a command line, are judged or refused with a reason. */
 #include <string.h>
 
-#include "audit/report.h"
 #include "fuzz.h"
+#include "judges/audit/report.h"
 
 static void judge(struct audit *audit, int added, struct error *err)
 {

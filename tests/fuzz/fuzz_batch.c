@@ -4,9 +4,9 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "batch/result.h"
-#include "batch/task.h"
-#include "batch/terms.h"
+#include "front/batch/result.h"
+#include "front/batch/task.h"
+#include "front/batch/terms.h"
 #include "fuzz.h"
 
 static const struct limits ceiling = { { 2000, 2000, 1500, 64 * MIB, 16, MIB, 100, MIB, KIB, 4 } };
@@ -30,7 +30,7 @@ static void check_result(const struct batch_line *line)
 {
     AUTO_BUFFER struct buffer text = { 0 };
     json_auto_t *result = result_without_job(NULL);
-    struct answer read, written = result_write(result, line, &text);
+    struct answered_line read, written = result_write(result, line, &text);
     json_auto_t *again = result_read(text.data, text.size, &read);
     REQUIRE(again);
     REQUIRE(read.number == line->number && digest_equal(&read.digest, &written.digest));

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "fuzz.h"
-#include "gate/changes/change_set.h"
+#include "supervisor/gate/changes/change_set.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 
 #include "base/fd.h"
-#include "boundary/channel/mux.h"
 #include "fuzz.h"
+#include "supervisor/boundary/channel/mux.h"
 
 static struct stream_ends accept_some(void *context, const struct stream_opening *opening)
 {

@@ -7,8 +7,8 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
-#include "egress/broker/compressed.h"
 #include "fuzz.h"
+#include "helpers/egress/compressed.h"
 
 #define SECRET "s3cret"
 #define ROOM (1 << 20)

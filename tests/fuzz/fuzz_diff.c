@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 #include "fuzz.h"
-#include "gate/changes/diff.h"
+#include "supervisor/gate/changes/diff.h"
 
 static void require_harmless(const struct buffer *text)
 {

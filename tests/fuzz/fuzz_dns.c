@@ -1,8 +1,8 @@
 /* A job's DNS query: its name is a normal one, and its answer fits. */
 #include <string.h>
 
-#include "egress/broker/dns.h"
 #include "fuzz.h"
+#include "helpers/egress/dns.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -1,13 +1,14 @@
 /* What a subverted broker could report: it always makes a record, of bounded size. */
 #include <string.h>
 
-#include "egress/journal.h"
-#include "formats/json_text.h"
+#include "base/formats/json_text.h"
 #include "fuzz.h"
+#include "supervisor/network/journal.h"
 
-static void ignore(void *context, const char *text)
+static void ignore(void *context, const struct event *event)
 {
     (void)context;
+    AUTO_FREE char *text = event_sentence(event);
     REQUIRE(strlen(text) < 2048);
 }
 

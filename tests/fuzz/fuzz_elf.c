@@ -1,8 +1,8 @@
 /* A kernel, a module or a program that is not what it should be. */
 #include <string.h>
 
-#include "boundary/vm/elf.h"
 #include "fuzz.h"
+#include "supervisor/boundary/vm/elf.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -3,7 +3,7 @@
 
 #include "base/memory.h"
 #include "fuzz.h"
-#include "gate/changes/git_index.h"
+#include "supervisor/gate/changes/git_index.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

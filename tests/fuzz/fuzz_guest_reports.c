@@ -6,8 +6,8 @@
 
 #include "base/cursor.h"
 #include "base/fd.h"
-#include "boundary/bridged/bridged.h"
 #include "fuzz.h"
+#include "supervisor/boundary/guest/guest.h"
 
 static int reports_from(const uint8_t *data, size_t size)
 {
@@ -27,17 +27,19 @@ static int reports_from(const uint8_t *data, size_t size)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     AUTO_CLOSE int fd = reports_from(data, size);
-    struct bridged bridged = { .boundary.terminal_fd = -1, .launch.memory = GIB, .control.fd = fd };
-    const struct boundary_usage *usage = &bridged.boundary.usage;
-    while (!bridged.silent) {
-        struct boundary_event event = bridged_hear_guest(&bridged);
-        REQUIRE(event.kind != EVENT_EXITED || (event.value >= 0 && event.value < 256));
-        REQUIRE(event.kind != EVENT_SIGNALED || (event.value > 0 && event.value < NSIG));
-        REQUIRE(bridged.boundary.facts.confined || event.kind == EVENT_NONE || bridged.silent);
+    struct guest_boundary guest = { .boundary.terminal_fd = -1,
+                                    .launch.memory = GIB,
+                                    .control.fd = fd };
+    const struct boundary_usage *usage = &guest.boundary.usage;
+    while (!guest.silent) {
+        struct boundary_event event = guest_read_reports(&guest);
+        REQUIRE(event.kind != BOUNDARY_EXITED || (event.value >= 0 && event.value < 256));
+        REQUIRE(event.kind != BOUNDARY_SIGNALED || (event.value > 0 && event.value < NSIG));
+        REQUIRE(guest.boundary.facts.confined || event.kind == BOUNDARY_NONE || guest.silent);
     }
     REQUIRE(!usage->cpu_ms && !usage->hit[LIMIT_TIMEOUT] && !usage->hit[LIMIT_OUTPUT]);
-    REQUIRE(usage->peak_memory <= GIB && bridged.boundary.facts.mounts.count <= 128);
-    REQUIRE(strlen(bridged.boundary.facts.kernel) < sizeof(bridged.boundary.facts.kernel));
-    boundary_free_common(&bridged.boundary);
+    REQUIRE(usage->peak_memory <= GIB && guest.boundary.facts.mounts.count <= 128);
+    REQUIRE(strlen(guest.boundary.facts.kernel) < sizeof(guest.boundary.facts.kernel));
+    boundary_free_common(&guest.boundary);
     return 0;
 }

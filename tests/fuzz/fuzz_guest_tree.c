@@ -7,9 +7,9 @@
 #include "base/cursor.h"
 #include "base/fd.h"
 #include "base/tree.h"
-#include "boundary/channel/tree.h"
-#include "boundary/feed.h"
 #include "fuzz.h"
+#include "supervisor/boundary/channel/tree.h"
+#include "supervisor/boundary/feed.h"
 
 static char folder[] = "/tmp/cordon-fuzz-XXXXXX";
 static int top = -1;

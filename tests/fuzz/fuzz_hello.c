@@ -1,8 +1,8 @@
 /* A job's TLS hello: what is read from it does not change with the bytes that follow. */
 #include <string.h>
 
-#include "egress/broker/hello.h"
 #include "fuzz.h"
+#include "helpers/egress/hello.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

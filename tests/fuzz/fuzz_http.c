@@ -3,9 +3,9 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "egress/broker/exchange.h"
-#include "egress/broker/paths.h"
 #include "fuzz.h"
+#include "helpers/egress/exchange.h"
+#include "supervisor/network/paths.h"
 
 #define SECRET "s3cret"
 

@@ -2,9 +2,9 @@
 #include <string.h>
 
 #include "base/path.h"
+#include "front/image/documents.h"
 #include "fuzz.h"
-#include "image/documents.h"
-#include "image/store.h"
+#include "supervisor/image/store.h"
 
 static void try_reference(const char *text)
 {

@@ -5,13 +5,13 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 
+#include "base/confine/landlock.h"
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/tree.h"
-#include "confine/landlock.h"
+#include "front/image/sources.h"
 #include "fuzz.h"
-#include "image/sources.h"
-#include "image/unpacker/unpacker.h"
+#include "helpers/unpack/unpacker.h"
 
 #define MOST_STREAM (1 << 20)
 

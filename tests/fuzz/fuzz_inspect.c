@@ -5,7 +5,7 @@
 #include "base/fd.h"
 #include "base/units.h"
 #include "fuzz.h"
-#include "gate/inspect/inspect.h"
+#include "helpers/inspect/inspect.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -5,8 +5,8 @@
 
 #include "base/path.h"
 #include "fuzz.h"
-#include "gate/inspector.h"
-#include "gate/members.h"
+#include "supervisor/gate/inspector.h"
+#include "supervisor/gate/members.h"
 
 struct bytes {
     const uint8_t *data;

@@ -5,7 +5,7 @@
 #include "base/fd.h"
 #include "base/tree.h"
 #include "fuzz.h"
-#include "record/log_files.h"
+#include "supervisor/record/log_files.h"
 
 static char folder[] = "/dev/shm/cordon-fuzz-XXXXXX";
 static struct state state = { folder, -1 };

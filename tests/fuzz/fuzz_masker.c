@@ -1,9 +1,9 @@
 /* A stream is masked the same wherever it is cut, and skipping the matcher loses nothing. */
 #include <string.h>
 
+#include "base/secrets/matcher.h"
+#include "base/secrets/secrets.h"
 #include "fuzz.h"
-#include "secrets/matcher.h"
-#include "secrets/secrets.h"
 
 static void forbid_match(void *context, const struct secret_rule *rule, size_t end)
 {

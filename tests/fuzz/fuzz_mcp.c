@@ -2,12 +2,12 @@
  * prints, a model sees a bounded piece of plain text. */
 #include <string.h>
 
-#include "formats/json_text.h"
+#include "base/formats/json_text.h"
+#include "front/mcp/excerpt.h"
+#include "front/mcp/lines.h"
+#include "front/mcp/protocol.h"
+#include "front/mcp/tools.h"
 #include "fuzz.h"
-#include "mcp/excerpt.h"
-#include "mcp/lines.h"
-#include "mcp/protocol.h"
-#include "mcp/tools.h"
 
 #define MOST_SHOWN 64
 
@@ -31,7 +31,7 @@ static void check_message(struct peer *peer, json_t *value)
         arguments_timeout(message.arguments, 1000, &timeout, &err);
     REQUIRE(timeout >= 1 && timeout <= 1000);
     if (message.tool)
-        message.reply = protocol_answer(&message, result_of_error(&err));
+        message.reply = protocol_answer(&message, reply_of_error(&err));
     if (message.reply)
         check_reply(message.reply);
     message_free(&message);

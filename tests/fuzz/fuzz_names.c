@@ -4,7 +4,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "fuzz.h"
-#include "gate/structure.h"
+#include "supervisor/gate/structure.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -1,9 +1,9 @@
 /* A request's target, against a registry that allows one package. */
 #include <string.h>
 
-#include "egress/broker/packages.h"
-#include "egress/broker/paths.h"
 #include "fuzz.h"
+#include "helpers/egress/packages.h"
+#include "supervisor/network/paths.h"
 
 static void judge(const char *registry, const char *target)
 {

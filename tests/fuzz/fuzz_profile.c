@@ -3,8 +3,8 @@
 
 #include "base/text.h"
 #include "fuzz.h"
-#include "profile/policy.h"
-#include "profile/profile.h"
+#include "supervisor/plan/policy.h"
+#include "supervisor/plan/profile.h"
 
 static void read_as_profile(const struct tree *tree)
 {

@@ -1,8 +1,8 @@
 /* Any text is an npmrc, a TOML file, a netrc or an address. A login never stays in an address. */
 #include <string.h>
 
-#include "egress/registry/settings.h"
 #include "fuzz.h"
+#include "supervisor/network/registry/settings.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

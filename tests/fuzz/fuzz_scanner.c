@@ -2,8 +2,8 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "base/secrets/scanner.h"
 #include "fuzz.h"
-#include "secrets/scanner.h"
 
 static struct secret_sighting scan(const uint8_t *data, size_t size, size_t step, const char *end)
 {

@@ -9,8 +9,8 @@
 #include "base/fd.h"
 #include "base/tree.h"
 #include "base/units.h"
-#include "boundary/vm/share.h"
 #include "fuzz.h"
+#include "inside/bridge/share.h"
 
 #define CANARY "Xanary"
 

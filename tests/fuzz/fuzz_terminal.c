@@ -1,8 +1,8 @@
 /* Whatever a job writes, and wherever it is cut, only text and drawing sequences come out. */
 #include <string.h>
 
+#include "base/formats/terminal_filter.h"
 #include "base/text.h"
-#include "console/filter.h"
 #include "fuzz.h"
 
 static void filter(enum filter_mode mode, const char *data, size_t size, size_t cut,

@@ -15,7 +15,7 @@ foreach name : [
   'log',
   'share',
   'channel',
-  'steward_notes',
+  'runner_notes',
   'guest_reports',
   'guest_tree',
   'elf',
@@ -30,7 +30,7 @@ foreach name : [
   'diff',
   'git_index',
 ]
-  executable('fuzz_' + name, 'fuzz_' + name + '.c', dependencies: [core, zlib],
+  executable('fuzz_' + name, 'fuzz_' + name + '.c', dependencies: core,
              c_args: core_arguments, link_args: '-fsanitize=fuzzer')
 endforeach
 

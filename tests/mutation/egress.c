@@ -1,12 +1,12 @@
 /* For the broker and the dialer. */
 #include <string.h>
 
-#include "egress/broker/compressed.h"
-#include "egress/broker/hello.h"
-#include "egress/broker/placement.h"
-#include "egress/broker/request.h"
+#include "helpers/egress/compressed.h"
+#include "helpers/egress/hello.h"
+#include "helpers/egress/placement.h"
+#include "helpers/egress/request.h"
+#include "judges/verify/lab.h"
 #include "mutation.h"
-#include "verify/lab.h"
 
 WRAP(struct address_verdict, address_judge, const struct address *address,
      const struct address *own, size_t count)

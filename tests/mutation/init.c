@@ -1,11 +1,11 @@
 #include <string.h>
 #include <sys/mount.h>
 
+#include "base/confine/filter.h"
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/tree.h"
-#include "boundary/init/init.h"
-#include "confine/filter.h"
+#include "inside/init/init.h"
 #include "mutation.h"
 
 #define SKIP_STEP(name, control)                                                                   \

@@ -1,4 +1,4 @@
-#include "gate/inspect/inspect.h"
+#include "helpers/inspect/inspect.h"
 #include "mutation.h"
 
 WRAP(void, inspect_file, struct inspection *inspection, const char *path, int fd)

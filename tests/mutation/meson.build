@@ -1,20 +1,22 @@
 # `ninja mutated` builds these. They are never installed.
 egress_wraps = ['address_judge', 'rules_know', 'rules_treatment', 'request_judge',
                 'hello_server_name', 'compressed_start', 'place_secret']
+supervisor_wraps = ['job_make_environment', 'syscall', 'clone', 'cgroups_join_by_clone',
+                    'cgroups_attach', 'cgroups_open_tasks', 'job_supervise', 'slot_take',
+                    'terminal_filter_add', 'secret_file_kind', 'judge_structure', 'judge_overwrite',
+                    'suffix_vet', 'glob_for_path', 'job_create', 'client_destroy', 'record_read']
 programs = {
-  'cordon': [['../../src/programs/cordon.c', 'supervisor.c'], [core],
-    ['job_make_environment', 'syscall', 'clone', 'cgroups_join_by_clone', 'cgroups_attach',
-     'cgroups_open_tasks', 'job_supervise', 'slot_take', 'terminal_filter_add', 'secret_file_kind',
-     'judge_structure', 'judge_overwrite',
-     'suffix_vet', 'glob_for_path', 'job_run', 'session_stop', 'record_read']],
-  'cordon-init': [['../../src/programs/cordon_init.c', 'init.c', init_sources], [core],
+  'cordon': [['../../src/front/cli/main.c', 'supervisor.c'], [core], supervisor_wraps],
+  'cordon-mcp': [['../../src/front/mcp/main.c', 'supervisor.c'], [core], supervisor_wraps],
+  'cordon-verify': [['../../src/judges/verify/main.c', 'supervisor.c'], [core], supervisor_wraps],
+  'cordon-init': [['../../src/inside/init/main.c', 'init.c', init_sources], [core],
     ['step_rlimit', 'step_gateway', 'setns', 'filter_install', 'landlock_version',
      'privileges_drop', 'unshare', 'getpid', 'mount', 'tree_walk', 'step_enter_root']],
-  'cordon-egress': [['../../src/programs/cordon_egress.c', 'egress.c', broker_sources],
-    [core, zlib, dependency('openssl')], egress_wraps],
-  'cordon-dial': [['../../src/programs/cordon_dial.c', 'egress.c', dialer_sources], [core, zlib],
+  'cordon-egress': [['../../src/helpers/egress/main.c', 'egress.c', broker_sources],
+    [core, dependency('openssl')], egress_wraps],
+  'cordon-dial': [['../../src/helpers/dial/main.c', 'egress.c', dialer_sources], [core],
     egress_wraps],
-  'cordon-gate': [['../../src/programs/cordon_gate.c', 'inspector.c', light_sources],
+  'cordon-gate': [['../../src/helpers/inspect/main.c', 'inspector.c', light_sources],
     [declare_dependency(link_with: inspect), core, inspect_libraries], ['inspect_file']],
 }
 

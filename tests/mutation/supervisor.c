@@ -3,12 +3,12 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "gate/overwrite.h"
-#include "gate/structure.h"
-#include "job/session/session.h"
-#include "job/steps.h"
-#include "limits/cgroup.h"
 #include "mutation.h"
+#include "supervisor/gate/overwrite.h"
+#include "supervisor/gate/structure.h"
+#include "supervisor/job/session/client.h"
+#include "supervisor/job/steps.h"
+#include "supervisor/limits/cgroup.h"
 
 WRAP(void, job_make_environment, struct job *job)
 {
@@ -48,7 +48,7 @@ WRAP(int, cgroups_open_tasks, const struct cgroups *groups, int *fds, struct err
 WRAP(void, job_supervise, struct job *job)
 {
     if (mutated("supervision")) {
-        ((struct plan *)job->order.plan)->limits.of[LIMIT_TIMEOUT] = 10000;
+        ((struct plan *)job->options.plan)->limits.of[LIMIT_TIMEOUT] = 10000;
         job->console.allowance = GIB;
     }
     __real_job_supervise(job);
@@ -97,20 +97,20 @@ WRAP(char *, glob_for_path, const char *path)
 }
 
 /* A mount is then known by its inode number alone. */
-WRAP(void, job_run, const struct job_order *order, struct job *job)
+WRAP(void, job_create, struct job *job, const struct sandbox_options *options,
+     struct session *session)
 {
     struct stat status;
-    for (size_t i = 0; mutated("mount-device") && i < order->plan->mounts.count; i++)
-        if (stat(order->plan->mounts.items[i].source, &status) == 0)
-            order->plan->mounts.items[i].device = status.st_dev;
-    __real_job_run(order, job);
+    for (size_t i = 0; mutated("mount-device") && i < options->plan->mounts.count; i++)
+        if (stat(options->plan->mounts.items[i].source, &status) == 0)
+            options->plan->mounts.items[i].device = status.st_dev;
+    __real_job_create(job, options, session);
 }
 
-WRAP(json_t *, session_stop, const struct session *session, const char *destination,
-     const struct plan *additions, struct error *err)
+WRAP(void, client_destroy, struct client *client, const struct sandbox_release *last)
 {
-    return mutated("session-stop") ? json_object()
-                                   : __real_session_stop(session, destination, additions, err);
+    if (!mutated("session-stop"))
+        __real_client_destroy(client, last);
 }
 
 WRAP(json_t *, record_read, const struct state *state, const char *id)

@@ -21,5 +21,5 @@ foreach name : [
   'cgroup_text',
 ]
   test(name, executable('test_' + name, 'test_' + name + '.c',
-                        dependencies: [core, cmocka, seccomp, zlib], build_by_default: false))
+                        dependencies: [core, cmocka, seccomp], build_by_default: false))
 endforeach

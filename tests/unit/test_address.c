@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/buffer.h"
+#include "base/host/address.h"
 #include "base/memory.h"
-#include "host/address.h"
 
 /* Checks each word of `texts`, on a machine whose own addresses are 11.0.1.1 and 2a00::1. */
 static void expect(enum address_class class, const char *texts)

@@ -1,9 +1,9 @@
 /* The checks that assess names are those that verify has. */
 #include <string.h>
 
-#include "assess/layers.h"
+#include "judges/assess/layers.h"
+#include "judges/verify/check.h"
 #include "unit.h"
-#include "verify/check.h"
 
 TEST(each_named_check_exists_in_its_layer)
 {
@@ -27,7 +27,8 @@ TEST(no_check_of_a_layer_is_left_out)
     for (const struct check *check = checks; check->id; check++) {
         const struct suspect *row = suspect_named(check->layer->name);
         if (row != suspect_named(check->id))
-            fail_msg("src/assess/layers.c must list %s under %s", check->id, check->layer->name);
+            fail_msg("src/judges/assess/layers.c must list %s under %s", check->id,
+                     check->layer->name);
     }
 }
 

@@ -2,7 +2,7 @@
 
 #include "base/fd.h"
 #include "base/path.h"
-#include "limits/cgroup.h"
+#include "supervisor/limits/cgroup.h"
 #include "unit.h"
 
 static enum verdict reap(const char *path)

@@ -1,4 +1,4 @@
-#include "limits/cgroup_text.h"
+#include "base/host/cgroup_text.h"
 #include "unit.h"
 
 #define V1(root, path, options)                                                                    \

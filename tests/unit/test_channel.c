@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/fd.h"
-#include "boundary/channel/mux.h"
+#include "supervisor/boundary/channel/mux.h"
 #include "unit.h"
 
 enum {

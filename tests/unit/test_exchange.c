@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "egress/broker/exchange.h"
+#include "helpers/egress/exchange.h"
 #include "unit.h"
 
 static size_t passed_at_once(const char *reflected)

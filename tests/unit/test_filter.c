@@ -5,8 +5,8 @@
 #include <string.h>
 #include <sys/syscall.h>
 
-#include "confine/filter.h"
-#include "confine/filter_rules.c" /* NOLINT(bugprone-suspicious-include) */
+#include "base/confine/filter.h"
+#include "base/confine/filter_rules.c" /* NOLINT(bugprone-suspicious-include) */
 #include "unit.h"
 
 static uint32_t answer(const struct filter *filter, struct seccomp_data call)

@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "formats/json_text.h"
+#include "base/formats/json_text.h"
 #include "unit.h"
 
 static void assert_as_jansson_writes(const json_t *value)

@@ -1,8 +1,8 @@
 #include <string.h>
 #include <time.h>
 
-#include "secrets/matcher.h"
-#include "secrets/secrets.h"
+#include "base/secrets/matcher.h"
+#include "base/secrets/secrets.h"
 #include "unit.h"
 
 /* Expands <a20> to 20 letters and digits, and likewise h (hex), u (capitals), d (digits) and

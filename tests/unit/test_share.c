@@ -10,7 +10,7 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/tree.h"
-#include "boundary/vm/share.h"
+#include "inside/bridge/share.h"
 #include "unit.h"
 
 static struct {

@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "console/filter.h"
+#include "base/formats/terminal_filter.h"
 #include "unit.h"
 
 /* Whole, and a byte at a time. */

@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "formats/tree.h"
+#include "base/formats/tree.h"
 #include "unit.h"
 
 #define BYTES(text) text, sizeof(text) - 1

@@ -1,0 +1,26 @@
+/* Other processes' jobs: listing them, ending them, and cleaning up after a dead supervisor. */
+#pragma once
+
+#include <jansson.h>
+
+#include "base/event.h"
+#include "base/host/state.h"
+#include "base/job_id.h"
+
+/* For each lease, {"id", "status", "pid", "started", "profile", "command"}. The caller owns the
+ * array. NULL on error. */
+json_t *jobs_list(const struct state *state, struct error *err);
+
+/* Has the job's supervisor end it, and waits for its record. */
+int job_kill(const struct state *state, const char *id, struct error *err);
+
+/* For a job that has been told to end: fails unless its record proves that it is gone. */
+int job_prove_gone(const struct state *state, const char *id, struct error *err);
+
+/* Destroys what is left of every orphaned job and closes its record. Appends {"id", "cleanup"} for
+ * each to `reaped`. */
+int reap_orphans(const struct state *state, json_t *reaped, struct error *err);
+/* The same for one job, if it is orphaned. */
+int reap_one(const struct state *state, const char *id, json_t *reaped, struct error *err);
+/* The same before a job, which it never fails. */
+void reap_in_passing(const struct state *state, const struct notifier *notifier);

@@ -1,0 +1,7 @@
+sources += files(
+  'files.c',
+  'pause.c',
+  'result.c',
+  'signals.c',
+  'wire.c',
+)

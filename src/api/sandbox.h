@@ -1,0 +1,112 @@
+/* The one way to run code in a sandbox. `run`, sessions, `batch`, `mcp` and `verify` all use it.
+ *
+ * A sandbox is made from one plan, runs commands, lets files out through the gate, and is destroyed
+ * and proved gone. It is one of two kinds, and the same calls work on both:
+ *
+ * - One for a single command is supervised by the caller's own process, and costs no other.
+ * - A session runs any number. Its supervisor is a process apart, which sandbox_attach() reaches by
+ *   its id over a socket in the state folder.
+ *
+ * No call returns NULL. What happens, errors included, goes to the notifier as events, and is
+ * summed up in the result. That belongs to the sandbox, and lasts until the next call. */
+#pragma once
+
+#include "api/files.h"
+#include "api/result.h"
+#include "api/signals.h"
+#include "base/event.h"
+#include "base/job_names.h"
+#include "supervisor/image/image.h"
+#include "supervisor/plan/plan.h"
+
+#define DEFAULT_IDLE_MS ((uint64_t)10 * 60 * 1000)
+
+struct sandbox;
+
+struct sandbox_command {
+    const struct strings *words;
+    /* What to name if the command exits as "not found", where the words only wrap it; or NULL. */
+    const char *program;
+    /* In a session: variables, a folder and a timeout for this command; or NULL. */
+    const struct plan *additions;
+    bool reads_stdin;           /* the caller's */
+    const struct buffer *input; /* in the place of that; or NULL */
+    bool capture;               /* the output goes to the result, not to the caller's streams */
+};
+
+/* Start from sandbox_defaults(). All that these point to must outlive the sandbox. */
+struct sandbox_options {
+    /* With no plan the sandbox is refused, and `refusal` is why. That leaves a record too. */
+    const struct plan *plan;
+    const struct error *refusal;
+    const struct state *state; /* NULL only with no plan */
+    const struct notifier *notifier;
+    int signal_fd; /* from signals_open(); or -1 */
+
+    /* The sandbox is built for it, with its terminal. NULL makes a session. */
+    const struct sandbox_command *only_command;
+    const char *key;  /* that command runs at most once under this idempotency key; or NULL */
+    uint64_t idle_ms; /* a session ends after this long with no request */
+    int lifeline_fd;  /* and when this socket is shut; or -1 */
+
+    const struct job_files *files;   /* inputs beside the plan's; or NULL */
+    const struct strings *own_paths; /* the caller's results, left out of the inputs; or NULL */
+    const struct image *image;       /* the plan's, if the caller has it open already; or NULL */
+    struct job_id id;                /* empty for a new one */
+
+    const char *destination; /* where outputs go at its end: canonical, or NULL */
+    const char *folder;      /* the user's current one, if a release is to be undoable there */
+    int record_fd, log_fd;   /* get a copy of the record, and of the output; or -1 */
+    bool at_terminal;        /* a person reads the events */
+
+    bool is_checkup;    /* cordon's own test job, which runs in a pause too */
+    bool cpus_are_busy; /* with the caller's other jobs */
+    bool reaped_lately; /* the caller's last job looked for orphans, so this one need not */
+};
+
+/* What leaves a session, and how. */
+struct sandbox_release {
+    const char *path;        /* normal, under /workspace; "" or NULL for all that has changed */
+    const char *destination; /* canonical */
+    const struct plan *additions; /* more output rules; or NULL */
+};
+
+struct sandbox_options sandbox_defaults(const struct plan *plan, const struct state *state,
+                                        const struct notifier *notifier);
+
+/* Builds it and copies the inputs in. For a session it forks, so the caller has no other thread. If
+ * the result's status is not 0 there is no sandbox. Destroy it all the same: by then its record is
+ * closed, and the user has been told why. */
+struct sandbox *sandbox_create(const struct sandbox_options *options);
+/* Names a session. Of the options it takes `state`, `notifier`, `signal_fd` and `at_terminal`. */
+struct sandbox *sandbox_attach(const struct sandbox_options *options, const char *id);
+const struct sandbox_result *sandbox_result(const struct sandbox *sandbox);
+
+/* Returns once the command has ended. A sandbox for one command takes only that one, once. */
+const struct sandbox_result *sandbox_exec(struct sandbox *sandbox,
+                                          const struct sandbox_command *command);
+/* Copies in the inputs of `additions`, and `files`. Either may be NULL. A sandbox for one command
+ * takes them before it, and only under new names. */
+const struct sandbox_result *sandbox_put(struct sandbox *sandbox, const struct plan *additions,
+                                         const struct job_files *files);
+/* The paths that were written and deleted so far, in the result's `changes`. Nothing leaves. */
+const struct sandbox_result *sandbox_changes(struct sandbox *sandbox);
+/* A session's folder, as text in the result's output. */
+const struct sandbox_result *sandbox_list(struct sandbox *sandbox, const char *path);
+/* Passes files through the gate. A session is frozen meanwhile, and goes on. A sandbox for one
+ * command takes NULL, and releases to its options' destination. */
+const struct sandbox_result *sandbox_release(struct sandbox *sandbox,
+                                             const struct sandbox_release *release);
+/* Ends every process, releases what is still due to a destination, removes the rest, and proves
+ * that it is gone. The result has the record. `last` gives a session another destination, or is
+ * NULL. */
+const struct sandbox_result *sandbox_destroy(struct sandbox *sandbox,
+                                             const struct sandbox_release *last);
+/* A session goes on. Any other sandbox is destroyed first, if it has not been. */
+void sandbox_free(struct sandbox **sandbox);
+#define AUTO_SANDBOX __attribute__((cleanup(sandbox_free)))
+
+/* Create, exec, release and destroy, for the options' only command. */
+struct sandbox *sandbox_run(const struct sandbox_options *options);
+/* Makes nothing. Fails if every sandbox of these options would be refused. */
+int sandbox_foresee(const struct sandbox_options *options, struct error *err);

@@ -1,0 +1,79 @@
+/* What a session's supervisor and its callers, which are all one user's, say on its socket. A
+ * connection carries one request and its answer. */
+#pragma once
+
+#include <sys/un.h>
+
+#include "api/result.h"
+#include "base/event.h"
+#include "base/message.h"
+
+#define SESSIONS_FOLDER "sessions"
+/* A supervisor may be older than its caller. Any change here, or to a result, needs the next
+ * number. */
+#define WIRE_VERSION 2
+#define OTHER_VERSION                                                                              \
+    "another version of cordon started this session; use that one, or end it with cordon kill"
+
+enum request_kind {
+    REQUEST_EXEC = 1, /* with stdin, stdout and maybe stderr; number: the timeout */
+    REQUEST_SIGNAL,   /* while that runs, and with no details; number: the signal */
+    REQUEST_LIMITS,
+    REQUEST_NOTE_INPUTS,
+    REQUEST_CHANGES,
+    REQUEST_RELEASE,
+    REQUEST_DESTROY, /* number: whether it comes from a terminal */
+};
+
+/* Its first descriptor is a file of steps, the details. */
+struct wire_request {
+    uint32_t version, kind;
+    uint64_t number;
+};
+
+enum detail {
+    DETAIL_ARGUMENT = 1, /* first: as with all that name no other part */
+    DETAIL_VARIABLE,
+    DETAIL_FOLDER,
+    DETAIL_PUT,   /* what a put copies, which the record shows in place of the command */
+    DETAIL_INPUT, /* first: path; second: struct manifest_entry */
+    DETAIL_PATH,
+    DETAIL_DESTINATION,
+    DETAIL_KEEP,
+    DETAIL_REQUIRE,
+    DETAIL_ALLOW, /* flags: enum finding_kind; first: the glob, or nothing */
+};
+
+/* A result, and the events that go with it. */
+struct answer {
+    struct sandbox_result result;
+    struct limits limits; /* for REQUEST_LIMITS */
+    json_t *events;       /* NULL while there are none */
+};
+
+#define AUTO_ANSWER __attribute__((cleanup(answer_free)))
+
+struct wire_reply {
+    enum {
+        REPLY_ANSWER = 1, /* with a file that holds a struct answer */
+        REPLY_EVENTS,     /* the same, ahead of the answer */
+        REPLY_READING,
+    } kind;
+    uint64_t input_read;
+};
+
+/* By way of a descriptor, since the state folder's path may be longer than an address. */
+struct sockaddr_un wire_address(int sessions_fd, const char *id);
+/* Never waits. `answer` may be NULL. */
+int wire_reply(int fd, struct wire_reply reply, const struct answer *answer);
+/* Replaces `*answer` if the reply has one. Fails with EPIPE once the supervisor is gone, and with
+ * EPROTO if it is of another version. */
+int wire_receive(int fd, struct wire_reply *reply, struct answer *answer);
+
+/* Adds events to the answer. */
+struct notifier answer_notifier(struct answer *answer);
+/* Sends its events to the notifier, and forgets them. */
+void answer_replay(struct answer *answer, const struct notifier *notifier);
+/* Makes the error its result, and one of its events. */
+void answer_fail(struct answer *answer, const struct error *err);
+void answer_free(struct answer *answer);

@@ -1,0 +1,10 @@
+/* The first lines of a helper that reads a job's bytes. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/confine/filter.h"
+
+/* It dies with the supervisor, has no privileges, and may use all the descriptors that it is
+ * allowed. With a filter, it also reaches no file and may allocate only `memory`. */
+int helper_confine(const struct filter *filter, uint64_t memory, struct error *err);

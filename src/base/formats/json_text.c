@@ -1,0 +1,82 @@
+#include "base/formats/json_text.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/fd.h"
+#include "base/formats/base64.h"
+#include "base/text.h"
+#include "base/units.h"
+
+json_t *json_text_sized(const char *text, size_t size)
+{
+    if (utf8_valid(text, size))
+        return json_stringn_nocheck(size ? text : "", size);
+    AUTO_BUFFER struct buffer valid = { 0 };
+    for (size_t at = 0; at < size;) {
+        uint32_t character;
+        int length = utf8_decode(text + at, size - at, &character);
+        buffer_add(&valid, length > 0 ? text + at : "\xef\xbf\xbd",
+                   length > 0 ? (size_t)length : 3);
+        at += length > 0 ? (size_t)length : 1;
+    }
+    return json_stringn_nocheck(valid.data, valid.size);
+}
+
+json_t *json_text(const char *text)
+{
+    return text ? json_text_sized(text, strlen(text)) : json_null();
+}
+
+json_t *json_texts(const struct strings *texts)
+{
+    json_t *array = json_array();
+    VECTOR_EACH (text, texts)
+        json_array_append_new(array, json_text(*text));
+    return array;
+}
+
+void json_set_bytes(json_t *object, const char *key, const char *data, size_t size)
+{
+    json_object_set_new(object, key, json_text_sized(data, size));
+    if (utf8_valid(data, size))
+        return;
+    AUTO_FREE char *exact_key = xformat("%s_base64", key), *encoded = base64_text(data, size);
+    json_object_set_new(object, exact_key, json_string_nocheck(encoded));
+}
+
+const char *json_field(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key));
+}
+
+bool json_field_is(const json_t *object, const char *key, const char *text)
+{
+    const char *found = json_field(object, key);
+    return found && strcmp(found, text) == 0;
+}
+
+json_t *json_read_file(int dir_fd, const char *path)
+{
+    AUTO_BUFFER struct buffer text = { 0 };
+    if (read_file(dir_fd, path, GIB, &text) < 0)
+        return NULL;
+    return json_loadb(buffer_text(&text), text.size, JSON_ALLOW_NUL, NULL);
+}
+
+int json_write_file(int dir_fd, const char *name, const json_t *value)
+{
+    AUTO_BUFFER struct buffer text = { 0 };
+    AUTO_FREE char *draft = xformat(".%s", name);
+    json_write_line(value, &text);
+    AUTO_CLOSE int fd =
+        openat(dir_fd, draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
+    if (fd >= 0 && write_all(fd, text.data, text.size) == 0 && fsync(fd) == 0 &&
+        renameat(dir_fd, draft, dir_fd, name) == 0)
+        return fsync(dir_fd);
+    int failure = errno;
+    unlinkat(dir_fd, draft, 0);
+    errno = failure;
+    return -1;
+}

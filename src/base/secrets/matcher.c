@@ -1,0 +1,108 @@
+#include "base/secrets/matcher.h"
+
+#include <ctype.h>
+#include <hs/hs_runtime.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/mman.h>
+#ifdef __x86_64__
+#include <sys/platform/x86.h>
+#endif
+
+#include "base/memory.h"
+
+/* Past this size, loading the rules is quicker than looking for a reason not to. */
+#define LONGEST_SKIPPED 8192
+
+static _Thread_local hs_database_t *database;
+static _Thread_local hs_scratch_t *scratch;
+
+struct delivery {
+    match_receiver *receive;
+    void *context;
+};
+
+/* Every rule that is not a token's has one of these in it. */
+static bool starts_hint(const char *text, size_t size)
+{
+    static const char *const hints[] = { "pass",   "pwd",     "secret",     "token", "key", "auth",
+                                         "bearer", "private", "credential", "://",   "-u" };
+    int first = tolower((unsigned char)*text);
+    for (size_t i = 0; i < ARRAY_LEN(hints); i++)
+        if (first == hints[i][0] && strlen(hints[i]) <= size &&
+            strncasecmp(text, hints[i], strlen(hints[i])) == 0)
+            return true;
+    return false;
+}
+
+bool matcher_may_match(const char *text, size_t size)
+{
+    if (size > LONGEST_SKIPPED)
+        return true;
+    for (size_t at = 0, word = 0; at < size; at++) {
+        word = isalnum((unsigned char)text[at]) || strchr("_-+/=.:", text[at]) ? word + 1 : 0;
+        if (word == SECRET_SHORTEST_TOKEN || starts_hint(text + at, size - at))
+            return true;
+    }
+    return false;
+}
+
+static int deliver(unsigned id, unsigned long long from, unsigned long long to, unsigned flags,
+                   void *context)
+{
+    (void)from;
+    (void)flags;
+    const struct delivery *delivery = context;
+    delivery->receive(delivery->context, &secret_rules[id], (size_t)to);
+    return 0;
+}
+
+/* Only a lack of memory fails here. Going on would show credentials unmasked. */
+static void require(hs_error_t result)
+{
+    if (result != HS_SUCCESS)
+        abort();
+}
+
+/* One call maps all of the pages, which is far cheaper than a fault for each. */
+static hs_database_t *load_database(void)
+{
+    const char *bytes = (const char *)secret_database;
+    size_t size = 0;
+    require(hs_serialized_database_size(bytes, secret_database_size, &size));
+    hs_database_t *loaded =
+        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+    require(loaded == MAP_FAILED ? HS_NOMEM
+                                 : hs_deserialize_database_at(bytes, secret_database_size, loaded));
+    return loaded;
+}
+
+/* Vectorscan's own check asks only for SSSE3, though its code uses SSE4.2. */
+static bool cpu_is_supported(void)
+{
+#ifdef __x86_64__
+    return CPU_FEATURE_ACTIVE(SSE4_2) && CPU_FEATURE_ACTIVE(POPCNT);
+#else
+    return true;
+#endif
+}
+
+bool matcher_is_loaded(void)
+{
+    return database != NULL;
+}
+
+void matcher_run(const char *text, size_t size, match_receiver *receive, void *context)
+{
+    require(size > INT_MAX ? HS_INVALID : HS_SUCCESS);
+    if (!database && !cpu_is_supported()) {
+        matcher_run_slowly(text, size, receive, context);
+        return;
+    }
+    if (!database) {
+        database = load_database();
+        require(hs_alloc_scratch(database, &scratch));
+    }
+    struct delivery delivery = { receive, context };
+    require(hs_scan(database, text, (unsigned)size, 0, scratch, deliver, &delivery));
+}

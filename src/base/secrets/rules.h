@@ -1,0 +1,31 @@
+/* What credentials look like. The patterns are compiled when cordon is built. */
+#pragma once
+
+#include <stddef.h>
+
+/* A pattern only finds an item, within one line. The shape says what lies around that item. */
+enum secret_shape {
+    SHAPE_TOKEN,      /* the item is inside a token whose format is proof enough */
+    SHAPE_KEY_BLOCK,  /* the body of a private key may follow */
+    SHAPE_ASSIGNMENT, /* a value follows a name that hints at a credential */
+    SHAPE_HEADER,     /* a value follows an HTTP authentication scheme */
+    SHAPE_URL,        /* the item is the @ after a URL's user and password */
+    SHAPE_LOGIN,      /* a password follows a user's name on a command line */
+};
+
+struct secret_rule {
+    const char *kind;
+    const char *pattern;
+    enum secret_shape shape;
+    const char *punctuation; /* what a token may hold besides letters, digits, - and _ */
+};
+
+/* No token is shorter, which lets short words skip the matcher. */
+#define SECRET_SHORTEST_TOKEN 20
+
+extern const struct secret_rule secret_rules[];
+extern const size_t secret_rule_count;
+
+/* The rules as a serialized Vectorscan database. A match's id is its rule's index. */
+extern const unsigned char secret_database[];
+extern const size_t secret_database_size;

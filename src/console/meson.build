@@ -1,8 +1,0 @@
-sources += files(
-  'console.c',
-  'filter.c',
-  'inlet.c',
-  'outlet.c',
-  'terminal.c',
-  'transcript.c',
-)

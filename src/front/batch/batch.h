@@ -1,0 +1,78 @@
+/* Many jobs under one plan: a line in, a result out. */
+#pragma once
+
+#include "api/sandbox.h"
+#include "base/host/outlet.h"
+#include "front/batch/result.h"
+
+struct tally {
+    uint64_t lines;   /* that are not blank; 0 where they cannot be counted ahead */
+    uint64_t earlier; /* results that were there at the start */
+    uint64_t results; /* those too */
+    uint64_t of[ENDING_COUNT];
+};
+
+/* Nothing here is owned by the batch. */
+struct batch_order {
+    /* What all jobs share: the plan, which is each line's ceiling, the image, state, signals and
+     * notifier. Each job's outputs go to a folder in the destination. */
+    struct sandbox_options job;
+    int input_fd;
+    uint64_t lines_before;    /* for a shard: the numbers go on from here */
+    const char *results_path; /* canonical; NULL for stdout */
+    uint64_t jobs;            /* at once; 0 for one a CPU */
+    json_t *terms;            /* for a shard: the whole batch's; else NULL */
+    bool mixes_results;       /* those of other terms count too */
+    json_t *node;             /* goes into each result; or NULL */
+    void (*show_progress)(const struct tally *tally); /* or NULL */
+};
+
+struct batch {
+    struct batch_order order;
+    struct tally tally;
+    struct outlet outlet;
+    int results_fd, answered_fd;
+    struct strings own_paths; /* which no job gets as an input */
+    json_t *terms;            /* which go into each result; NULL if nothing will be resumed */
+    struct strings ignored;   /* files that the terms leave out */
+    uint64_t without_terms;   /* earlier results that do not state theirs */
+    struct line_reader reader;
+    off_t input_start; /* -1 if the input cannot be read twice */
+    uint64_t skipped;  /* lines that had a result, in this reading */
+    int interrupted_by;
+};
+
+/* Takes in the results that are there already. Close it after a failure too. */
+int batch_open(const struct batch_order *order, struct batch *batch, struct error *err);
+/* Runs each line that has no result, on this machine. It fails if it cannot get to the end. */
+int batch_run(struct batch *batch, struct error *err);
+void batch_close(struct batch *batch);
+
+/* For the engines, from here on. */
+
+/* input.c: counts the lines and holds them against the results, if the input is a file. */
+int batch_survey(struct batch *batch, struct error *err);
+/* One read of the input. */
+int batch_read(struct batch *batch, struct error *err);
+/* The next line without a result, of what has been read: 1, or 0 if there is none. */
+int batch_next(struct batch *batch, struct batch_line *line, struct error *err);
+/* Calls `visit` for each such line of a file, to its end. */
+typedef int line_visitor(void *context, const struct batch_line *line, struct error *err);
+int batch_each(struct batch *batch, line_visitor *visit, void *context, struct error *err);
+
+/* results.c */
+int results_open(struct batch *batch, struct error *err);
+int results_add(struct batch *batch, const struct answered_line *answer, const char *text,
+                size_t size, struct error *err);
+int results_add_error(struct batch *batch, const struct batch_line *line, json_t *id,
+                      const char *why, struct error *err);
+/* Takes the results of another file from `*offset` on, as far as they are whole, and moves that.
+ * Those whose line has one are dropped, and the rest are added, or if not `copy`, only counted. */
+int results_merge(struct batch *batch, int fd, off_t *offset, bool copy, struct error *err);
+/* Puts them on the disk. */
+int results_finish(struct batch *batch, struct error *err);
+
+/* batch.c: sets `terms` and `ignored`, once. */
+int batch_settle_terms(struct batch *batch, struct error *err);
+/* Fails if the caller's signal has come, or comes within `wait_ms`. */
+int batch_heed_signal(struct batch *batch, int wait_ms, struct error *err);

@@ -1,0 +1,14 @@
+/* cordon-batch. Batches, here and on Slurm. */
+#include "api/result.h"
+#include "front/common/cli.h"
+#include "front/common/program.h"
+
+int main(int argc, char **argv)
+{
+    static const struct program_command commands[] = {
+        { "batch", command_batch, STATUS_FAILED },
+        { 0 },
+    };
+    (void)argc;
+    return program_run(commands, argv);
+}

@@ -1,0 +1,191 @@
+#include "front/batch/slurm/queue.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+
+#include "base/fd.h"
+#include "base/host/tool.h"
+#include "base/path.h"
+#include "base/spawn.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "front/batch/slurm/slurm.h"
+
+/* Every word reaches the task as an argument, so no shell reads any. */
+#define SCRIPT "#!/bin/sh\nexec \"$@\"\n"
+
+static char *find_command(const char *name, struct error *err)
+{
+    char *path = program_on_path(name);
+    if (!path)
+        error_set(err,
+                  "--engine slurm needs %s, which is not on PATH; run it on a login node, or "
+                  "install the package slurm-client",
+                  name);
+    return path;
+}
+
+char *slurm_survey(struct error *err)
+{
+    AUTO_FREE char *submits = find_command("sbatch", err);
+    AUTO_FREE char *lists = submits ? find_command("squeue", err) : NULL;
+    AUTO_FREE char *cancels = lists ? find_command("scancel", err) : NULL;
+    return cancels ? xformat("%s; its controller was not asked", submits) : NULL;
+}
+
+static bool is_in_the_way(const char *variable)
+{
+    static const char *const prefixes[] = {
+        "SQUEUE_",             /* filters hide tasks */
+        "SCANCEL_",            /* and spare them */
+        "SBATCH_WAIT=",        /* holds back the results */
+        "SBATCH_ERROR=",       /* takes a task's last words elsewhere */
+        "SBATCH_GET_USER_ENV=" /* gives tasks a login's variables, not the caller's */
+    };
+    for (size_t i = 0; i < ARRAY_LEN(prefixes); i++)
+        if (starts_with(variable, prefixes[i]))
+            return true;
+    return false;
+}
+
+static void choose_environment(struct strings *environment)
+{
+    for (char **variable = environ; *variable; variable++)
+        if (!is_in_the_way(*variable))
+            strings_add(environment, *variable);
+}
+
+static int ask(const char *name, const struct strings *words, int cancel_fd, struct buffer *answer,
+               struct error *err)
+{
+    AUTO_STRINGS struct strings argv = { 0 }, environment = { 0 };
+    AUTO_FREE char *program = find_command(name, err);
+    if (!program)
+        return -1;
+    strings_add(&argv, program);
+    VECTOR_EACH (word, words)
+        strings_add(&argv, *word);
+    choose_environment(&environment);
+    AUTO_CLOSE int output = memfd_create("answer", MFD_CLOEXEC);
+    if (output < 0)
+        return error_errno(err, "start %s", name);
+    if (tool_run_with((const char *const *)argv.items, (const char *const *)environment.items, -1,
+                      output, cancel_fd, err) < 0)
+        return -1;
+    if (lseek(output, 0, SEEK_SET) < 0 || read_all(output, 64 * MIB, answer) < 0)
+        return error_errno(err, "read what %s said", name);
+    return 0;
+}
+
+static int write_script(const char *path, struct error *err)
+{
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd < 0 || write_all(fd, SCRIPT, strlen(SCRIPT)) < 0)
+        return error_errno(err, "write %s", path);
+    return 0;
+}
+
+/* Slurm reads % in this path as a pattern, and %a is the task's number. */
+static char *output_flag(const char *folder)
+{
+    struct buffer flag = { 0 };
+    buffer_add_text(&flag, "--output=");
+    for (; *folder; folder++)
+        buffer_add(&flag, *folder == '%' ? "%%" : folder, *folder == '%' ? 2 : 1);
+    buffer_add_text(&flag, "/%a.log");
+    return buffer_take(&flag);
+}
+
+int queue_submit(const struct submission *submission, uint64_t *number, struct error *err)
+{
+    static const char *const fixed[] = { "--parsable", "--requeue",          "--nodes=1",
+                                         "--ntasks=1", "--open-mode=append", "--export=ALL" };
+    AUTO_FREE char *script = path_join(submission->folder, "task.sh");
+    AUTO_STRINGS struct strings words = { 0 };
+    AUTO_BUFFER struct buffer answer = { 0 };
+    for (size_t i = 0; i < ARRAY_LEN(fixed); i++)
+        strings_add(&words, fixed[i]);
+    strings_take(&words, xformat("--job-name=%s", path_name(submission->folder)));
+    strings_take(&words, xformat("--array=0-%" PRIu64, submission->tasks - 1));
+    strings_take(&words, xformat("--cpus-per-task=%" PRIu64, submission->cpus));
+    strings_take(&words, output_flag(submission->folder));
+    strings_add(&words, script);
+    VECTOR_EACH (word, submission->command)
+        strings_add(&words, *word);
+    /* It is not cut short: the array might then appear after it was cancelled. */
+    if (write_script(script, err) < 0 || ask("sbatch", &words, -1, &answer, err) < 0)
+        return -1;
+    *number = strtoull(buffer_text(&answer), NULL, 10);
+    return 0;
+}
+
+static void select_array(const char *name, struct strings *words)
+{
+    strings_take(words, xformat("--name=%s", name));
+    strings_take(words, xformat("--user=%u", (unsigned)getuid()));
+}
+
+int queue_list(const char *name, int cancel_fd, struct buffer *listing, struct error *err)
+{
+    AUTO_STRINGS struct strings words = { 0 };
+    select_array(name, &words);
+    strings_add(&words, "--all");
+    strings_add(&words, "--noheader");
+    strings_add(&words, "--format=%T %r");
+    return ask("squeue", &words, cancel_fd, listing, err);
+}
+
+int queue_endings(const char *name, struct strings *states, struct error *err)
+{
+    AUTO_STRINGS struct strings words = { 0 };
+    AUTO_BUFFER struct buffer listing = { 0 };
+    select_array(name, &words);
+    strings_add(&words, "--all");
+    strings_add(&words, "--noheader");
+    strings_add(&words, "--states=all");
+    strings_add(&words, "--format=%T");
+    if (ask("squeue", &words, -1, &listing, err) < 0)
+        return -1;
+    for (char *rest = listing.data, *state; (state = strsep(&rest, "\n"));) {
+        bool known = !*state || strcmp(state, "COMPLETED") == 0;
+        VECTOR_EACH (other, states)
+            known |= strcmp(*other, state) == 0;
+        if (!known)
+            strings_add(states, state);
+    }
+    return 0;
+}
+
+static uint64_t number_after(const char *text, const char *label)
+{
+    const char *at = strcasestr(text, label);
+    return at ? strtoull(at + strlen(label) + strspn(at + strlen(label), " ="), NULL, 10)
+              : UINT64_MAX;
+}
+
+/* Tasks are numbered from 0, so the bound on their numbers is one on their count too. */
+uint64_t queue_most_tasks(int cancel_fd)
+{
+    AUTO_STRINGS struct strings words = { 0 };
+    AUTO_BUFFER struct buffer settings = { 0 };
+    struct error unused;
+    strings_add(&words, "show");
+    strings_add(&words, "config");
+    if (ask("scontrol", &words, cancel_fd, &settings, &unused) < 0)
+        return UINT64_MAX;
+    uint64_t by_number = number_after(buffer_text(&settings), "\nMaxArraySize ");
+    uint64_t by_count = number_after(buffer_text(&settings), "max_array_tasks=");
+    return MIN(by_number, by_count);
+}
+
+int queue_cancel(const char *name, struct error *err)
+{
+    AUTO_STRINGS struct strings words = { 0 };
+    AUTO_BUFFER struct buffer answer = { 0 };
+    select_array(name, &words);
+    if (ask("scancel", &words, -1, &answer, err) < 0)
+        return error_advise(err, "end its tasks with: scancel --name=%s", name);
+    return 0;
+}

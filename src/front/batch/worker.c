@@ -1,0 +1,157 @@
+#include "front/batch/worker.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "api/pause.h"
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/formats/json_text.h"
+#include "front/batch/task.h"
+
+/* Looking for orphans opens the lease of every other worker's job. */
+#define REAP_EVERY_MS 1000
+
+struct worker {
+    const struct batch *batch;
+    int socket;
+    bool replies_early;
+    json_t *notices; /* of the job that is running */
+    uint64_t reap_at;
+    int stopped_by; /* a signal that was meant for the whole batch */
+};
+
+/* A `cordon kill` that comes between two jobs was for the first. */
+static void take_signals(struct worker *worker)
+{
+    for (int signal; (signal = signals_take(worker->batch->order.job.signal_fd));)
+        if (signal != SIGNAL_KILL_JOB)
+            worker->stopped_by = signal;
+}
+
+static bool is_dismissed(const struct worker *worker)
+{
+    return poll(&(struct pollfd){ worker->socket, POLLRDHUP, 0 }, 1, 0) != 0;
+}
+
+static void hear_event(void *context, const struct event *event)
+{
+    const struct worker *worker = context;
+    static const struct worker_reply early = { .early = true };
+    if (event->kind == EVENT_EXIT && worker->replies_early)
+        write_all(worker->socket, &early, sizeof(early));
+    notices_add(worker->notices, event);
+}
+
+/* A job that the batch's own end, a full disk or a pause cut short says nothing of its line. */
+static int check_counts(struct worker *worker, const struct sandbox_result *job, struct error *err)
+{
+    const struct batch_order *order = &worker->batch->order;
+    if (job->interrupted_by && job->interrupted_by != SIGNAL_KILL_JOB)
+        worker->stopped_by = job->interrupted_by;
+    take_signals(worker);
+    if (worker->stopped_by || ((job->interrupted_by || job->incomplete) && is_dismissed(worker)))
+        return error_set(err, "the batch was stopped");
+    if (order->results_path && job->disk_failure)
+        return error_set(
+            err, "cannot keep what a job left: %s; make room, and run the same command to go on",
+            strerror(job->disk_failure));
+    if (job->outcome.status == OUTCOME_REFUSED || job->cut_by_pause || job->incomplete)
+        return pause_refuse(order->job.state, "the rest of the batch", err);
+    return 0;
+}
+
+static json_t *run_job(struct worker *worker, struct sandbox_options options,
+                       const struct batch_line *line, struct error *err)
+{
+    json_auto_t *notices = worker->notices = json_array();
+    struct notifier notifier = { hear_event, worker };
+    options.notifier = &notifier;
+    options.reaped_lately = clock_steady_ms() < worker->reap_at;
+    if (!options.reaped_lately)
+        worker->reap_at = clock_steady_ms() + REAP_EVERY_MS;
+    AUTO_SANDBOX struct sandbox *sandbox = sandbox_run(&options);
+    const struct sandbox_result *job = sandbox_result(sandbox);
+    if (check_counts(worker, job, err) < 0)
+        return NULL;
+    json_t *result = result_json(job);
+    json_object_set_new(result, "status", json_integer(job->status));
+    json_object_set(result, "notices", notices);
+    if (worker->batch->terms)
+        json_object_set(job->parts[RESULT_RECORD], RESULT_TERMS, worker->batch->terms);
+    if (*job->error.text)
+        result_set_error(result, line, &job->error);
+    return result;
+}
+
+static json_t *run_task(struct worker *worker, const struct task *task,
+                        const struct batch_line *line, struct error *err)
+{
+    struct sandbox_options options = worker->batch->order.job;
+    AUTO_FREE char *destination =
+        options.destination ? xformat("%s/%" PRIu64, options.destination, line->number) : NULL;
+    const struct plan plan = plan_with_limits(options.plan, task->limits);
+    const struct sandbox_command command = { .words = &task->command,
+                                             .input = &task->input,
+                                             .capture = true };
+    options.plan = &plan;
+    options.only_command = &command;
+    options.files = &task->files;
+    options.own_paths = &worker->batch->own_paths;
+    options.destination = destination;
+    json_t *result = run_job(worker, options, line, err);
+    if (result && task->id)
+        json_object_set(result, "id", task->id);
+    /* This takes only an empty one. */
+    if (destination)
+        rmdir(destination);
+    return result;
+}
+
+/* NULL if the batch cannot go on. */
+static json_t *answer_line(struct worker *worker, const struct batch_line *line, struct error *err)
+{
+    AUTO_TASK struct task task = { 0 };
+    if (task_read(line, &worker->batch->order.job.plan->limits, &task, err) == 0)
+        return run_task(worker, &task, line, err);
+    json_t *result = result_without_job(task.id);
+    err->code = ERROR_USAGE;
+    result_set_error(result, line, err);
+    return result;
+}
+
+static int serve_line(struct worker *worker, const struct batch_line *line)
+{
+    AUTO_BUFFER struct buffer message = { 0 };
+    struct worker_reply reply = { 0 };
+    struct error err = { 0 };
+    json_t *node = worker->batch->order.node;
+    json_auto_t *result = worker->stopped_by ? NULL : answer_line(worker, line, &err);
+    buffer_add(&message, &reply, sizeof(reply));
+    if (result && node)
+        json_object_set(result, "node", node);
+    if (result)
+        reply.answer = result_write(result, line, &message);
+    else
+        buffer_add(&message, &err, sizeof(err));
+    reply.size = message.size - sizeof(reply);
+    reply.signal = worker->stopped_by;
+    memcpy(message.data, &reply, sizeof(reply));
+    return write_all(worker->socket, message.data, message.size);
+}
+
+void worker_serve(const struct batch *batch, int socket, bool replies_early)
+{
+    struct worker worker = { .batch = batch, .socket = socket, .replies_early = replies_early };
+    struct worker_request request;
+    while (read_full(socket, &request, sizeof(request)) == sizeof(request)) {
+        AUTO_FREE char *text = xcalloc(request.size + 1, 1);
+        if (read_full(socket, text, request.size) != (ssize_t)request.size)
+            return;
+        /* In this order, since the batch shuts its side before it signals. */
+        take_signals(&worker);
+        if (is_dismissed(&worker) ||
+            serve_line(&worker, &(struct batch_line){ request.number, text, request.size }) < 0)
+            return;
+    }
+}

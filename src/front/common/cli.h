@@ -1,0 +1,115 @@
+/* What all commands share: reading flags, and printing. Nothing outside cli/ prints or exits. */
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+
+#include "base/event.h"
+#include "base/verdict.h"
+#include "supervisor/image/image.h"
+#include "supervisor/plan/request.h"
+
+/* Exit statuses of the commands that judge. */
+enum {
+    EXIT_YES = 0,
+    EXIT_NO = 1,
+    EXIT_USAGE = 2,
+    EXIT_UNKNOWN = 3,
+};
+
+static inline int verdict_status(enum verdict verdict)
+{
+    return verdict == VERDICT_FAIL ? EXIT_NO : verdict == VERDICT_UNKNOWN ? EXIT_UNKNOWN : EXIT_YES;
+}
+
+struct flag {
+    const char *name;     /* "--out" */
+    const char *argument; /* "DIR", or NULL if it takes none */
+    const char *help;
+    const char **value; /* gets the argument, or the flag's name */
+};
+
+struct command_line {
+    const char *name;     /* "profile check" */
+    const char *operands; /* "[FILE]" */
+    const char *summary;
+    const char *example;
+    const struct flag *flags; /* up to a zeroed one */
+    struct request *request;  /* if set, it gets the flags that grant and limit */
+    /* If set, only the flags of `request` that this accepts. */
+    bool (*takes)(const struct request_flag *flag);
+    size_t stops_at_operand; /* that one, from 1, ends the flags, as a job's command must */
+    size_t least_operands, most_operands;
+};
+
+enum parsed {
+    PARSED_WRONG = -1,
+    PARSED_OK,
+    PARSED_HELP, /* the help has been printed */
+};
+
+/* argv[0] is the command's own word. Operands are appended to `operands`. */
+enum parsed cli_parse(const struct command_line *line, char **argv, struct strings *operands,
+                      struct error *err);
+/* The same for a command that judges. If it returns false, exit with `*status`. */
+bool cli_read(const struct command_line *line, char **argv, struct strings *operands, int *status);
+/* The same for one that takes only --json. */
+bool cli_read_report(struct command_line line, char **argv, bool *json, int *status);
+
+struct subcommand {
+    const char *name;
+    int (*run)(char **argv);
+    const char *summary;
+};
+
+/* Runs the one that argv[1] names, or helps. They end with a zeroed one. */
+int cli_dispatch(const struct subcommand *subcommands, const char *example, char **argv,
+                 int usage_status);
+
+/* One line on stderr: "cordon: ...", escaped, with credentials masked. */
+void say(const char *format, ...) PRINTF_LIKE(1, 2);
+extern const struct notifier say_notifier;
+/* Says the error and returns `status`. */
+int fail(const struct error *err, int status);
+/* Adds to the action log, and says so if it cannot. Takes `details`. */
+void note_action(const struct state *state, const char *action, json_t *details);
+/* One escaped line on stdout. */
+void print_line(const char *format, ...) PRINTF_LIKE(1, 2);
+/* Prints the value and takes it. */
+void print_json(json_t *value);
+/* Draws a bar if stderr is a terminal. NULL wipes it. */
+void progress_of_release(const struct progress *progress);
+/* NULL unless stderr is a terminal. */
+image_progress_shower *image_progress_bar(void);
+/* Draws it for `done` of `total` things; a total of 0 is unknown. */
+void progress_count(uint64_t done, uint64_t total, const char *things);
+/* Wipes the bar, if one was drawn. */
+void progress_end(void);
+
+/* Where cordon needs its AppArmor profile and has a terminal, asks to add it, and then starts the
+ * whole command line anew. Otherwise it returns. */
+void setup_offer(char **argv);
+
+int command_setup(char **argv);
+int command_run(char **argv);
+int command_changes(char **argv);
+int command_diff(char **argv);
+int command_apply(char **argv);
+int command_undo(char **argv);
+int command_discard(char **argv);
+int command_session(char **argv);
+int command_mcp(char **argv);
+int command_batch(char **argv);
+int command_verify(char **argv);
+int command_doctor(char **argv);
+int command_profile(char **argv);
+int command_release(char **argv);
+int command_image(char **argv);
+int command_assess(char **argv);
+int command_audit(char **argv);
+int command_ps(char **argv);
+int command_kill(char **argv);
+int command_gc(char **argv);
+int command_pause(char **argv);
+int command_resume(char **argv);
+int command_log(char **argv);

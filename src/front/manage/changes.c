@@ -1,0 +1,56 @@
+#include <errno.h>
+
+#include "base/formats/json_text.h"
+#include "front/manage/change_sets.h"
+
+static void print_set(const json_t *item)
+{
+    const char *destination = json_field(item, "destination"), *reason = json_field(item, "reason");
+    AUTO_FREE char *counts =
+        xformat("+%lld ~%lld -%lld", json_integer_value(json_object_get(item, "created")),
+                json_integer_value(json_object_get(item, "changed")),
+                json_integer_value(json_object_get(item, "deleted")));
+    uint64_t bytes = (uint64_t)json_integer_value(json_object_get(item, "bytes"));
+    print_line("%-26s  %-7s  %-14s  %-6s  %.10s  %s", json_field(item, "id"),
+               json_field(item, "state"), counts, size_format_roughly(bytes).text,
+               json_field(item, "until"), destination ? destination : "-");
+    if (reason)
+        print_line("    %s", reason);
+}
+
+int command_changes(char **argv)
+{
+    const struct command_line line = {
+        .name = "changes",
+        .summary =
+            "List the change sets that wait, and those that can be undone, the latest first.",
+        .example = "cordon changes",
+    };
+    bool json;
+    int status;
+    if (!cli_read_report(line, argv, &json, &status))
+        return status;
+    struct error err;
+    AUTO_STATE struct state state;
+    if (open_mended_state(&state, &err) < 0)
+        return fail(&err, EXIT_USAGE);
+    struct change_sets sets = { 0 };
+    json_auto_t *items = json_array();
+    change_sets_list(&state, &sets);
+    VECTOR_EACH (listed, &sets) {
+        AUTO_CHANGE_SET struct change_set set;
+        if (change_set_open(&state, listed->store, listed->id.text, false, &set, &err) == 0)
+            json_array_append_new(items, change_set_json(&set));
+        else if (err.number != ENOENT)
+            status = fail(&err, EXIT_USAGE);
+    }
+    change_sets_free(&sets);
+    if (json)
+        print_json(json_pack("{ss sO}", "schema", "cordon.changes/1", "changes", items));
+    else
+        print_line("%-26s  %-7s  %-14s  %-6s  %-10s  %s", "ID", "STATE", "FILES", "SIZE", "UNTIL",
+                   "FOLDER");
+    for (size_t i = 0; !json && i < json_array_size(items); i++)
+        print_set(json_array_get(items, i));
+    return status;
+}

@@ -1,0 +1,27 @@
+/* cordon-manage. The commands that look after the state folder: change sets, jobs, profiles and the
+ * log. */
+#include "front/common/cli.h"
+#include "front/common/program.h"
+
+int main(int argc, char **argv)
+{
+    static const struct program_command commands[] = {
+        { "changes", command_changes, EXIT_USAGE },
+        { "diff", command_diff, EXIT_USAGE },
+        { "apply", command_apply, EXIT_USAGE },
+        { "undo", command_undo, EXIT_USAGE },
+        { "discard", command_discard, EXIT_USAGE },
+        { "doctor", command_doctor, EXIT_USAGE },
+        { "profile", command_profile, EXIT_USAGE },
+        { "release", command_release, EXIT_USAGE },
+        { "ps", command_ps, EXIT_USAGE },
+        { "kill", command_kill, EXIT_USAGE },
+        { "gc", command_gc, EXIT_USAGE },
+        { "pause", command_pause, EXIT_USAGE },
+        { "resume", command_resume, EXIT_USAGE },
+        { "log", command_log, EXIT_USAGE },
+        { 0 },
+    };
+    (void)argc;
+    return program_run(commands, argv);
+}

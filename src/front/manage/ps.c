@@ -1,0 +1,52 @@
+#include "api/jobs.h"
+#include "base/buffer.h"
+#include "base/text.h"
+#include "front/common/cli.h"
+#include "supervisor/gate/changes/turn.h"
+
+static const char *text_of(const json_t *job, const char *key)
+{
+    const char *text = json_string_value(json_object_get(job, key));
+    return text ? text : "-";
+}
+
+static void print_job(const json_t *job)
+{
+    AUTO_BUFFER struct buffer command = { 0 };
+    size_t index;
+    const json_t *word;
+    json_array_foreach (json_object_get(job, "command"), index, word) {
+        AUTO_FREE char *quoted = shell_quote(json_is_string(word) ? json_string_value(word) : "");
+        buffer_format(&command, " %s", quoted);
+    }
+    print_line("%-26s  %-8s  %-7lld  %-12s %.80s", text_of(job, "id"), text_of(job, "status"),
+               json_integer_value(json_object_get(job, "pid")), text_of(job, "profile"),
+               buffer_text(&command));
+}
+
+int command_ps(char **argv)
+{
+    const struct command_line line = {
+        .name = "ps",
+        .summary = "List your jobs that are running, or whose supervisor died (see gc).",
+        .example = "cordon ps --json",
+    };
+    bool json;
+    int status;
+    if (!cli_read_report(line, argv, &json, &status))
+        return status;
+    struct error err;
+    AUTO_STATE struct state state;
+    json_auto_t *jobs = state_open(&state, &err) < 0 ? NULL : jobs_list(&state, &err);
+    if (!jobs)
+        return fail(&err, EXIT_USAGE);
+    turns_mend(&state, &say_notifier);
+    if (json) {
+        print_json(json_pack("{ss sO}", "schema", "cordon.ps/1", "jobs", jobs));
+        return EXIT_YES;
+    }
+    print_line("%-26s  %-8s  %-7s  %-12s  %s", "ID", "STATUS", "PID", "PROFILE", "COMMAND");
+    for (size_t i = 0; i < json_array_size(jobs); i++)
+        print_job(json_array_get(jobs, i));
+    return EXIT_YES;
+}

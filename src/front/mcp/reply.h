@@ -1,0 +1,42 @@
+/* What a tool call gives back. Its first block is cordon's own words, so a job cannot pass for
+ * them. */
+#pragma once
+
+#include "api/result.h"
+
+struct kept_event {
+    char *text, *detail;
+    enum remedy_kind remedy;
+};
+
+struct reply {
+    char *headline;
+    json_t *facts;  /* the structured content */
+    json_t *blocks; /* the content after the first */
+    VECTOR(struct kept_event) events;
+    uint64_t longer_timeout_ms; /* the most that the call could have asked for; or 0 */
+    bool failed;
+};
+
+struct reply reply_new(void);
+void reply_headline(struct reply *reply, const char *format, ...) PRINTF_LIKE(2, 3);
+/* Its events become the reply's notices, worded for a model. */
+struct notifier reply_notifier(struct reply *reply);
+void reply_add_text(struct reply *reply, const char *title, const char *text);
+/* Takes its failure and its code. Returns whether it succeeded. */
+bool reply_take_status(struct reply *reply, const struct sandbox_result *result);
+/* How a command went, which had `timeout_ms` of the `most_ms` that a call may ask for. */
+void reply_add_command(struct reply *reply, const struct sandbox_result *result,
+                       uint64_t timeout_ms, uint64_t most_ms);
+void reply_fail(struct reply *reply, const struct error *err);
+/* Frees the reply. The caller owns what is returned. */
+json_t *reply_finish(struct reply *reply);
+/* The same for a call that only failed. */
+json_t *reply_of_error(const struct error *err);
+
+/* attachments.c: the files that the gate has released into an outbox. `outputs` is as in a record.
+ */
+void reply_attach_all(struct reply *reply, int outbox_fd, const json_t *outputs);
+/* One page of one file, from `offset`. With `as_bytes`, text and images are not told apart. */
+int reply_attach_page(struct reply *reply, int outbox_fd, const char *path, size_t offset,
+                      bool as_bytes, struct error *err);

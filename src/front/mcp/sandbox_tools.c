@@ -1,0 +1,155 @@
+/* The tools that start, use and end a sandbox, which is a session. */
+#include <errno.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "api/outbox.h"
+#include "base/fd.h"
+#include "base/formats/base64.h"
+#include "base/formats/json_text.h"
+#include "base/path.h"
+#include "front/mcp/excerpt.h"
+#include "front/mcp/tools.h"
+#include "supervisor/plan/draft.h"
+
+#define MOST_OF_LISTING 20000
+
+static struct sandbox *attach(const struct tool_call *call)
+{
+    struct sandbox_options options = tool_options(call, NULL);
+    return sandbox_attach(&options, call->sandbox.text);
+}
+
+/* The place in /workspace that an argument names; the caller frees. */
+static char *place_of(const struct tool_call *call, const char *argument, struct error *err)
+{
+    const char *given = json_field(call->arguments, argument);
+    char *place = workspace_place(given ? given : ".");
+    if (!place)
+        error_set(err,
+                  "%.200s is outside the sandbox's %s; give a path from there, or reach it in "
+                  "a command of sandbox_exec",
+                  given, JOB_WORKSPACE);
+    return place;
+}
+
+int tool_create(const struct tool_call *call, struct reply *reply, struct error *err)
+{
+    const struct ceiling *ceiling = call->ceiling;
+    AUTO_PLAN struct plan plan = { 0 };
+    request_for_session(ceiling->request);
+    if (tool_plan(call, &plan, err) < 0)
+        return -1;
+    struct sandbox_options options = tool_options(call, &plan);
+    options.id = call->sandbox;
+    json_object_set_new(reply->facts, "job", json_string(call->sandbox.text));
+    AUTO_SANDBOX struct sandbox *sandbox = sandbox_create(&options);
+    if (!reply_take_status(reply, sandbox_result(sandbox)))
+        return 0;
+    json_object_set_new(reply->facts, "sandbox_id", json_string(call->sandbox.text));
+    reply_headline(reply, "sandbox_id: %s\nIt lasts at most %s, and ends after %s with no call.",
+                   call->sandbox.text,
+                   limit_format(LIMIT_TIMEOUT, plan.limits.of[LIMIT_TIMEOUT]).text,
+                   limit_format(LIMIT_TIMEOUT, ceiling->idle_ms).text);
+    return 0;
+}
+
+int tool_exec(const struct tool_call *call, struct reply *reply, struct error *err)
+{
+    AUTO_PLAN struct plan additions = { 0 };
+    if (json_field(call->arguments, "workdir") &&
+        !(additions.workdir = place_of(call, "workdir", err)))
+        return -1;
+    uint64_t most = call->ceiling->longest_life_ms, *timeout = &additions.limits.of[LIMIT_TIMEOUT];
+    *timeout = call->ceiling->plan->limits.of[LIMIT_TIMEOUT];
+    if (arguments_timeout(call->arguments, most, timeout, err) < 0)
+        return -1;
+    AUTO_STRINGS struct strings command = { 0 };
+    add_shell(&command);
+    strings_add(&command, "-c");
+    strings_add(&command, json_field(call->arguments, "command"));
+    AUTO_BUFFER struct buffer input = arguments_stdin(call->arguments);
+    AUTO_SANDBOX struct sandbox *sandbox = attach(call);
+    sandbox_exec(sandbox, &(struct sandbox_command){ .words = &command,
+                                                     .additions = &additions,
+                                                     .input = &input,
+                                                     .capture = true });
+    reply_add_command(reply, sandbox_result(sandbox), *timeout, most);
+    return 0;
+}
+
+int tool_destroy(const struct tool_call *call, struct reply *reply, struct error *err)
+{
+    (void)err;
+    AUTO_SANDBOX struct sandbox *sandbox = attach(call);
+    const struct sandbox_result *result = sandbox_destroy(sandbox, NULL);
+    reply_take_status(reply, result);
+    if (!result->parts[RESULT_RECORD])
+        return 0;
+    json_object_set_new(reply->facts, "cleanup", json_string(verdict_name(result->cleanup)));
+    reply->failed = result->cleanup != VERDICT_PASS;
+    reply_headline(reply, reply->failed ? "the sandbox is not proved to be gone"
+                                        : "the sandbox is destroyed, and proved to be gone");
+    return 0;
+}
+
+int file_write(const struct tool_call *call, struct reply *reply, struct error *err)
+{
+    const json_t *content = json_object_get(call->arguments, "content");
+    const char *text = json_string_value(content);
+    AUTO_BUFFER struct buffer bytes = { 0 };
+    if (!json_field_is(call->arguments, "encoding", "base64"))
+        buffer_add(&bytes, text, json_string_length(content));
+    else if (!base64_read_whole(text, json_string_length(content), &bytes))
+        return error_set(err,
+                         "content is not base64, or lacks its end; for text, leave out encoding");
+    __attribute__((cleanup(job_files_free))) struct job_files files = { 0 };
+    if (job_files_add(&files, json_field(call->arguments, "path"), buffer_text(&bytes), bytes.size,
+                      err) < 0)
+        return -1;
+    AUTO_SANDBOX struct sandbox *sandbox = attach(call);
+    if (!reply_take_status(reply, sandbox_put(sandbox, NULL, &files)))
+        return 0;
+    json_object_set_new(reply->facts, "size", json_integer((json_int_t)bytes.size));
+    reply_headline(reply, "wrote %zu bytes", bytes.size);
+    return 0;
+}
+
+int file_read(const struct tool_call *call, struct reply *reply, struct error *err)
+{
+    AUTO_FREE char *path = place_of(call, "path", err);
+    AUTO_OUTBOX struct outbox outbox = NO_OUTBOX;
+    if (path && !*path)
+        return error_set(err, "%s is a folder; use file_list", JOB_WORKSPACE);
+    if (!path || outbox_open(call->ceiling->state, &outbox, err) < 0)
+        return -1;
+    AUTO_SANDBOX struct sandbox *sandbox = attach(call);
+    if (reply_take_status(reply,
+                          sandbox_release(sandbox, &(struct sandbox_release){ path, outbox.path })))
+        return reply_attach_page(
+            reply, outbox.fd, path,
+            (size_t)json_number_value(json_object_get(call->arguments, "offset")),
+            json_field_is(call->arguments, "encoding", "base64"), err);
+    return 0;
+}
+
+int file_list(const struct tool_call *call, struct reply *reply, struct error *err)
+{
+    AUTO_FREE char *path = place_of(call, "path", err);
+    if (!path)
+        return -1;
+    AUTO_SANDBOX struct sandbox *sandbox = attach(call);
+    const struct sandbox_result *result = sandbox_list(sandbox, path);
+    const struct buffer *printed = &result->output[result->status != 0];
+    bool cut;
+    AUTO_FREE char *text = excerpt(buffer_text(printed), printed->size, MOST_OF_LISTING, &cut);
+    if (!reply_take_status(reply, result))
+        return *text ? error_set(err, "%s", text) : 0;
+    json_object_set_new(reply->facts, "text", json_text(text));
+    json_object_set_new(reply->facts, "cut", json_boolean(cut));
+    if (*text)
+        reply_add_text(reply, NULL, text);
+    else
+        reply_headline(reply, "the folder is empty");
+    return 0;
+}

@@ -1,0 +1,127 @@
+/* Reading and writing one end of a connection, plain or in TLS. */
+#include <errno.h>
+#include <linux/sockios.h>
+#include <openssl/err.h>
+#include <openssl/ssl.h>
+#include <poll.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/param.h>
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "helpers/egress/broker.h"
+
+#define FIRST_READ ((size_t)4 << 10)
+#define LARGE_READ ((size_t)64 << 10)
+/* A larger one measures slower. */
+#define PIPE_SIZE (256 << 10)
+
+/* As recv() and send() would put it. */
+static ssize_t tls_result(struct side *side, int result, short *wanted)
+{
+    int problem = SSL_get_error(side->tls, result);
+    ERR_clear_error();
+    if (result > 0 || problem == SSL_ERROR_ZERO_RETURN)
+        return MAX(result, 0);
+    *wanted = problem == SSL_ERROR_WANT_READ ? POLLIN : POLLOUT;
+    errno = problem == SSL_ERROR_WANT_READ || problem == SSL_ERROR_WANT_WRITE ? EAGAIN : ECONNRESET;
+    return -1;
+}
+
+static size_t note_read(struct side *side, ssize_t got, short wanted)
+{
+    if (got < 0 && errno == EAGAIN) {
+        side->waits_for = (short)(side->waits_for | wanted);
+    } else if (got <= 0) {
+        side->ended = true;
+        side->reset = got < 0;
+    }
+    return (size_t)MAX(got, 0);
+}
+
+size_t side_read(struct side *side)
+{
+    short wanted = POLLIN;
+    size_t size = side->eager ? LARGE_READ : FIRST_READ;
+    char *room = buffer_reserve(&side->in, size);
+    ssize_t got = side->tls ? tls_result(side, SSL_read(side->tls, room, (int)size), &wanted)
+                            : recv(side->fd, room, size, 0);
+    side->eager |= got == (ssize_t)size;
+    buffer_commit(&side->in, note_read(side, got, wanted));
+    return (size_t)MAX(got, 0);
+}
+
+size_t side_splice_in(struct side *from, struct side *to, uint64_t most)
+{
+    if (to->pipe[0] < 0) {
+        if (pipe2(to->pipe, O_CLOEXEC | O_NONBLOCK) < 0)
+            return note_read(from, -1, 0);
+        fcntl(to->pipe[0], F_SETPIPE_SZ, PIPE_SIZE);
+        /* A thread that does not interrupt the sender moves larger pieces. */
+        sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){ 0 });
+    }
+    ssize_t got =
+        splice(from->fd, NULL, to->pipe[1], NULL, (size_t)MIN(most, PIPE_SIZE), SPLICE_F_NONBLOCK);
+    to->piped += note_read(from, got, POLLIN);
+    return (size_t)MAX(got, 0);
+}
+
+size_t side_write(struct side *side, size_t most)
+{
+    short wanted = POLLOUT;
+    size_t size = MIN(most, side->piped ? side->piped : side->out.size);
+    ssize_t wrote =
+        side->piped ? splice(side->pipe[0], NULL, side->fd, NULL, size, SPLICE_F_NONBLOCK)
+        : side->tls ? tls_result(side, SSL_write(side->tls, side->out.data, (int)size), &wanted)
+                    : send(side->fd, side->out.data, size, MSG_NOSIGNAL);
+    if (wrote < 0 && errno == EAGAIN)
+        side->waits_for = (short)(side->waits_for | wanted);
+    else if (wrote <= 0)
+        side->deaf = true;
+    else if (side->piped)
+        side->piped -= (size_t)wrote;
+    else
+        buffer_drop(&side->out, (size_t)wrote);
+    return (size_t)MAX(wrote, 0);
+}
+
+/* OpenSSL stops reading at the last message, so it meets the socket's end only if that is missing.
+ */
+static bool ended_unannounced(const struct side *side)
+{
+    return side->tls && BIO_eof(SSL_get_rbio(side->tls));
+}
+
+void side_finish_writing(struct side *side, const struct side *source)
+{
+    if (side->tls && !ended_unannounced(source) && SSL_shutdown(side->tls) < 0) {
+        tls_result(side, -1, &side->waits_for);
+        if (errno == EAGAIN)
+            return;
+    }
+    shutdown(side->fd, SHUT_WR);
+    side->deaf = true;
+}
+
+/* Abort: a graceful close would let a cut-off download look complete. A reset drops what is still
+ * unsent, so that gets a moment first. */
+void side_close(struct side *side, bool abort)
+{
+    int unsent = 0;
+    for (int tries = 0;
+         abort && !side->reset && tries < 200 && !ioctl(side->fd, SIOCOUTQ, &unsent) && unsent;
+         tries++)
+        sleep_ms(5);
+    if (abort)
+        setsockopt(side->fd, SOL_SOCKET, SO_LINGER, &(struct linger){ 1, 0 },
+                   sizeof(struct linger));
+    if (side->pipe[0] >= 0)
+        sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){ 0 });
+    SSL_free(side->tls);
+    close_fd(&side->fd);
+    close_fd(&side->pipe[0]);
+    close_fd(&side->pipe[1]);
+    buffer_free(&side->in);
+    buffer_free(&side->out);
+}

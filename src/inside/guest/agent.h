@@ -1,0 +1,44 @@
+/* cordon-guest: the supervisor's hands on the job's own kernel. It builds an inner boundary there
+ * as the control stream says, joins the job's streams and network to the channel, and reports. */
+#pragma once
+
+#include <poll.h>
+
+#include "supervisor/boundary/boundary.h"
+#include "supervisor/boundary/channel/protocol.h"
+#include "supervisor/boundary/channel/steps.h"
+
+/* With the argument "gvisor", stdin is the channel. Without, this is a VM's init. */
+int agent_main(int argc, char **argv);
+
+/* The rest is shared by the files of this folder. */
+
+/* brief.c: the sandbox as the supervisor describes it. It lasts as long as the guest. */
+struct brief {
+    char *id;
+    unsigned flags; /* enum guest_flags */
+    struct plan plan;
+    struct provisions provisions;
+    VECTOR(struct boundary_door) doors;
+    struct strings command, variables;
+};
+
+/* Reads up to GUEST_BUILD. */
+int brief_read(int control_fd, struct brief *brief, struct error *err);
+/* Reads up to GUEST_START, and passes the inputs on. */
+int brief_read_job(int control_fd, struct brief *brief, struct feed *inputs, struct error *err);
+
+/* relay.c: the job's network, from the inner boundary's sockets to the channel. */
+struct relay {
+    struct mux *mux;
+    const struct boundary *inner;
+    int watch_fd; /* readable when relay_attend() has something to do */
+    int packets_fd, resolver_fd;
+};
+
+int relay_start(struct relay *relay, struct mux *mux, const struct boundary *inner,
+                struct error *err);
+/* False if there was nothing. */
+bool relay_attend(struct relay *relay);
+/* Once the job has ended: returns when the host has what it left, or has stopped taking it. */
+void relay_finish(struct relay *relay);

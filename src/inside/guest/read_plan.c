@@ -1,0 +1,71 @@
+#include <string.h>
+
+#include "inside/guest/agent.h"
+#include "inside/guest/machine.h"
+
+static void add_mount(struct plan *plan, const struct read_step *step)
+{
+    char *source = xformat(MACHINE_GRANTS "/%zu", plan->mounts.count),
+         *target = xstrdup(step->first);
+    *VECTOR_ADD(&plan->mounts) = (struct path_grant){
+        .given = target, .source = source, .target = target, .is_folder = step->header.flags
+    };
+}
+
+static void add_to_file(struct provisions *provisions, const struct read_step *step)
+{
+    size_t count = provisions->files.count;
+    struct provided_file *last = count ? &provisions->files.items[count - 1] : NULL;
+    buffer_add(last && strcmp(last->path, step->first) == 0 ? &last->content
+                                                            : provide_file(provisions, step->first),
+               step->second, step->header.second_size);
+}
+
+static int cut_short(struct error *err)
+{
+    return error_set(err, "cordon-guest does not match cordon; build or install both again");
+}
+
+int brief_read(int control_fd, struct brief *brief, struct error *err)
+{
+    static struct read_step step;
+    while (step_read(control_fd, &step)) {
+        const struct step_header *header = &step.header;
+        if (header->kind == GUEST_LIMIT && header->flags < LIMIT_COUNT) {
+            brief->plan.limits.of[header->flags] = header->number;
+        } else if (header->kind == GUEST_MOUNT) {
+            add_mount(&brief->plan, &step);
+        } else if (header->kind == GUEST_FILE) {
+            add_to_file(&brief->provisions, &step);
+        } else if (header->kind == GUEST_DOOR &&
+                   header->second_size == sizeof(struct boundary_door)) {
+            memcpy(VECTOR_ADD(&brief->doors), step.second, header->second_size);
+        } else if (header->kind == GUEST_BUILD) {
+            brief->id = xstrdup(step.first);
+            brief->plan.workdir = xstrdup(step.second);
+            brief->flags = header->flags;
+            brief->plan.for_session = header->flags & GUEST_IS_SESSION;
+            return 0;
+        } else {
+            break;
+        }
+    }
+    return cut_short(err);
+}
+
+int brief_read_job(int control_fd, struct brief *brief, struct feed *inputs, struct error *err)
+{
+    static struct read_step step;
+    while (step_read(control_fd, &step)) {
+        uint32_t kind = step.header.kind;
+        if (kind == GUEST_START)
+            return 0;
+        if (kind == STEP_VARIABLE || kind == STEP_ARGUMENT)
+            strings_add(kind == STEP_VARIABLE ? &brief->variables : &brief->command, step.first);
+        else
+            feed_record(inputs, step.header, step.first, step.second, step.header.second_size);
+        if (inputs->failure)
+            return feed_flush(inputs, err);
+    }
+    return cut_short(err);
+}

@@ -1,0 +1,108 @@
+/* cordon-init, PID 1 of a job: it carries out the supervisor's steps, starts the command, and
+ * reaps until that ends. It never reads what the job writes. */
+#pragma once
+
+#include <pthread.h>
+#include <sched.h>
+#include <stdbool.h>
+#include <sys/resource.h>
+
+#include "base/error.h"
+#include "base/message.h"
+#include "supervisor/boundary/protocol.h"
+
+struct step {
+    struct step_header header;
+    const char *first, *second;
+};
+
+/* An address and port of the job's network that leads to the broker. */
+struct door {
+    uint8_t address[16]; /* IPv4 is the last four */
+    bool is_v4, is_range;
+    uint16_t port;
+};
+
+struct init {
+    int scratch_fd, workspace_fd, proc_fd, view_fd, network_fd;
+    pthread_t network_maker;
+    struct error network_error;
+    bool one_thread, low_ports_open;
+    int resolver_fd;
+    VECTOR(struct door) doors;
+    struct strings writable; /* relative to the root */
+    unsigned served;
+    uint64_t served_by_bind;
+    dev_t source_device;   /* of the source that is served next */
+    struct strings hidden; /* in it */
+
+    int input_fd; /* the file being copied in */
+    char *input_path;
+    uint64_t input_modified;
+
+    rlim_t rlimits[RLIM_NLIMITS]; /* 0 leaves one as it is */
+    cpu_set_t cpus;
+    bool is_pinned, answers_calls;
+    int questions_fd; /* seccomp's listener, or -1 */
+    unsigned terminal_streams;
+    struct message_fds engine_fds; /* the command's descriptors after stderr */
+    bool engine_nests;
+    struct strings variables, arguments;
+};
+
+typedef int step_handler(struct init *init, const struct step *step, struct error *err);
+
+/* root.c */
+step_handler step_scratch, step_folder, step_symlink, step_text, step_bind, step_writable,
+    step_kernel_folders, step_enter_root;
+/* The same folder, empty, for whoever needs one while the root is built. */
+#define EMPTY_FOLDER STAGE "/empty"
+
+/* serve.c */
+step_handler step_source_device, step_serve;
+/* The step's source, from the host's tree or from the supervisor. The caller closes it. */
+int serve_open_source(const struct init *init, const struct step *step, struct error *err);
+/* Mounts a detached tree. An empty path stands for `at` itself. */
+int serve_attach(int tree, int at, const char *path);
+/* hide.c: failure is -1 with errno set. */
+step_handler step_hide;
+/* Mounts at `place` the overlay's layer that takes the hidden files out of `source`, and opens it.
+ */
+int hide_make_layer(const struct init *init, int source, const char *place);
+/* Takes them out of the bind mount at `place`, by making each folder that holds one anew. */
+int hide_in_bind(struct init *init, const char *place);
+/* graft.c */
+step_handler step_image;
+
+/* namespaces.c */
+int namespaces_begin(struct init *init, struct error *err);
+step_handler step_identity, step_enter_network, step_join_cgroups;
+
+/* gateway.c */
+step_handler step_door, step_gateway;
+/* redirect.c: fails where the kernel has no nftables NAT. */
+int redirect_doors(const struct init *init, uint16_t listener);
+
+/* unpack.c */
+step_handler step_input_folder, step_input_link, step_input_file, step_input_data;
+int unpack_finish(struct init *init, struct error *err);
+
+/* launch.c */
+step_handler step_host_engine, step_rlimit, step_cpu, step_pin, step_terminal, step_variable,
+    step_argument, step_start;
+
+/* answer.c */
+step_handler step_answer_calls;
+/* Needs no_new_privs. */
+int answer_begin(struct init *init, struct error *err);
+/* When `questions_fd` is readable. False if init can no longer answer. */
+bool answer_call(const struct init *init);
+
+/* watch.c: returns when the command has ended, the deadline has passed or the lifeline is cut. */
+void watch_job(const struct init *init, pid_t job, int children_fd, uint64_t deadline_ms);
+
+/* steps.c */
+int init_main(bool one_thread);
+int init_report(struct report report, const struct message_fds *fds);
+/* Waits for the supervisor's next order, which must bring `count` descriptors. */
+int init_receive(struct message_fds *fds, size_t count, struct error *err);

@@ -1,0 +1,221 @@
+/* Confines init itself, tells the supervisor, and starts the command, which inherits it all. */
+#include <errno.h>
+#include <signal.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+
+#include "base/confine/filter.h"
+#include "base/confine/landlock.h"
+#include "base/confine/privileges.h"
+#include "base/fd.h"
+#include "inside/init/init.h"
+
+int step_host_engine(struct init *init, const struct step *step, struct error *err)
+{
+    init->engine_nests = step->header.flags;
+    return init_receive(&init->engine_fds, 2, err);
+}
+
+int step_rlimit(struct init *init, const struct step *step, struct error *err)
+{
+    if (step->header.flags >= ARRAY_LEN(init->rlimits))
+        return error_set(err, "there is no resource %u", step->header.flags);
+    init->rlimits[step->header.flags] = step->header.number;
+    return 0;
+}
+
+int step_cpu(struct init *init, const struct step *step, struct error *err)
+{
+    (void)err;
+    CPU_SET(step->header.number, &init->cpus);
+    return 0;
+}
+
+int step_pin(struct init *init, const struct step *step, struct error *err)
+{
+    (void)step;
+    (void)err;
+    init->is_pinned = CPU_COUNT(&init->cpus) > 0;
+    return 0;
+}
+
+int step_terminal(struct init *init, const struct step *step, struct error *err)
+{
+    (void)err;
+    init->terminal_streams = step->header.flags;
+    return 0;
+}
+
+int step_variable(struct init *init, const struct step *step, struct error *err)
+{
+    (void)err;
+    strings_add(&init->variables, step->first);
+    return 0;
+}
+
+int step_argument(struct init *init, const struct step *step, struct error *err)
+{
+    (void)err;
+    strings_add(&init->arguments, step->first);
+    return 0;
+}
+
+/* No CPU quota binds a real-time task, and one of raised priority could starve the supervisor. */
+static int give_up_priority(struct error *err)
+{
+    static const struct rlimit none = { 0, 0 };
+    int policy = sched_getscheduler(0);
+    if (policy < 0 || setrlimit(RLIMIT_RTPRIO, &none) < 0 || setrlimit(RLIMIT_NICE, &none) < 0 ||
+        ((policy == SCHED_FIFO || policy == SCHED_RR) &&
+         sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){ 0 }) < 0))
+        return error_errno(err, "give up the caller's priority");
+    return 0;
+}
+
+/* A tighter hard limit of the caller's stays in force. */
+static int apply_limits(const struct init *init, struct error *err)
+{
+    for (int resource = 0; resource < RLIM_NLIMITS; resource++) {
+        struct rlimit limit;
+        if (!init->rlimits[resource])
+            continue;
+        if (getrlimit(resource, &limit) < 0)
+            return error_errno(err, "read resource limit %d", resource);
+        if (init->rlimits[resource] < limit.rlim_max)
+            limit.rlim_max = init->rlimits[resource];
+        limit.rlim_cur = limit.rlim_max;
+        if (setrlimit(resource, &limit) < 0)
+            return error_errno(err, "set resource limit %d", resource);
+    }
+    if (init->is_pinned && sched_setaffinity(0, sizeof(init->cpus), &init->cpus) < 0)
+        return error_errno(err, "keep the job to its CPUs");
+    return give_up_priority(err);
+}
+
+static int build_second_wall(const struct init *init, int version, struct error *err)
+{
+    AUTO_CLOSE int rules = landlock_start(version, err);
+    if (rules < 0 || landlock_allow(rules, version, "/", LANDLOCK_READ, err) < 0 ||
+        landlock_allow(rules, version, "/dev", LANDLOCK_DEVICES, err) < 0 ||
+        landlock_allow(rules, version, "/proc", LANDLOCK_DEVICES, err) < 0)
+        return -1;
+    VECTOR_EACH (path, &init->writable)
+        if (landlock_allow(rules, version, *path, LANDLOCK_WRITE, err) < 0)
+            return -1;
+    if (landlock_enforce(rules, err) < 0)
+        return -1;
+    /* The scratch file system's own top is init's to list, but for Landlock. */
+    AUTO_CLOSE int outside = openat(init->scratch_fd, ".", O_RDONLY | O_CLOEXEC);
+    return outside >= 0 ? error_set(err, "the Landlock rules did not take effect") : 0;
+}
+
+/* Puts a new pty in the place of the job's terminal streams, and returns its master. */
+static int open_terminal(unsigned streams, struct error *err)
+{
+    int unlocked = 0, flags = O_RDWR | O_NOCTTY | O_CLOEXEC;
+    AUTO_CLOSE int master = open("/dev/ptmx", flags);
+    if (master < 0 || ioctl(master, TIOCSPTLCK, &unlocked) < 0)
+        return error_errno(err, "open a terminal for the job");
+    AUTO_CLOSE int slave = ioctl(master, TIOCGPTPEER, flags);
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        if (slave < 0 || (streams & 1U << fd && dup2(slave, fd) < 0))
+            return error_errno(err, "give the job its terminal");
+    return take_fd(&master);
+}
+
+static int gather_descriptors(const struct init *init, struct message_fds *ready, struct error *err)
+{
+    *ready = (struct message_fds){ .count = READY_TERMINAL };
+    ready->fds[READY_SCRATCH] = init->scratch_fd;
+    ready->fds[READY_PROC] = init->proc_fd;
+    ready->fds[READY_VIEW] = init->view_fd;
+    ready->fds[READY_RESOLVER] = init->resolver_fd;
+    ready->fds[READY_NETWORK_NAMESPACE] = init->network_fd;
+    if ((ready->fds[READY_SEGMENTS] = open("/proc/sysvipc/shm", O_RDONLY | O_CLOEXEC)) < 0 ||
+        (ready->fds[READY_MOUNT_NAMESPACE] = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC)) < 0)
+        return error_errno(err, "open the job's namespaces");
+    if (init->terminal_streams &&
+        (ready->fds[ready->count++] = open_terminal(init->terminal_streams, err)) < 0)
+        return -1;
+    return 0;
+}
+
+static int confine_and_report(struct init *init, const char *workdir, struct error *err)
+{
+    struct message_fds ready;
+    int landlock = init->engine_nests ? 0 : landlock_version();
+    const struct filter *filter = init->is_pinned ? &filter_pinned_job : &filter_job;
+    if (gather_descriptors(init, &ready, err) < 0 || apply_limits(init, err) < 0 ||
+        privileges_drop(err) < 0 || (landlock && build_second_wall(init, landlock, err) < 0) ||
+        (!init->engine_nests && filter_install(filter, err) < 0) || answer_begin(init, err) < 0)
+        return -1;
+    /* Beside the lifeline: this needs no help from init, which the job can slow down. */
+    if (prctl(PR_SET_PDEATHSIG, (unsigned long)SIGKILL, 0UL, 0UL, 0UL) < 0)
+        return error_errno(err, "tie init to the supervisor");
+    if (chdir(workdir) < 0) {
+        error_errno(err, "start in %s", workdir);
+        return error_advise(err, "give --workdir a folder that the inputs have");
+    }
+    struct report report = { REPORT_READY, landlock, init->served_by_bind, "" };
+    if (init_report(report, &ready) < 0)
+        return error_errno(err, "report to the supervisor");
+    message_fds_close(&ready);
+    close_fd(&init->workspace_fd);
+    return init->terminal_streams ? init_receive(&ready, 0, err) : 0;
+}
+
+struct command {
+    const struct init *init;
+    int failure;
+};
+
+/* Shares init's memory until it execs, and init waits for that. */
+static int become_command(void *context)
+{
+    struct command *command = context;
+    sigset_t none;
+    sigemptyset(&none);
+    for (size_t i = 0; i < command->init->engine_fds.count; i++)
+        dup2(command->init->engine_fds.fds[i], STDERR_FILENO + 1 + (int)i);
+    if (setsid() >= 0 && sigprocmask(SIG_SETMASK, &none, NULL) == 0 &&
+        (!command->init->terminal_streams || ioctl(STDOUT_FILENO, TIOCSCTTY, 0) == 0))
+        execvp(command->init->arguments.items[0], command->init->arguments.items);
+    command->failure = errno;
+    _exit(127);
+}
+
+static int watch_children(void)
+{
+    sigset_t children;
+    sigemptyset(&children);
+    sigaddset(&children, SIGCHLD);
+    return sigprocmask(SIG_BLOCK, &children, NULL) < 0 ? -1 : signalfd(-1, &children, SFD_CLOEXEC);
+}
+
+int step_start(struct init *init, const struct step *step, struct error *err)
+{
+    /* execvp() copies the argument list onto this stack to run a script that has no #! line. */
+    size_t stack_size = (init->arguments.count * sizeof(char *) + 65536) & ~(size_t)15;
+    AUTO_FREE char *stack = xrealloc(NULL, stack_size, 1);
+    close(INIT_FEED_FD);
+    if (!init->arguments.count)
+        return error_set(err, "the job has no command");
+    if (unpack_finish(init, err) < 0 || confine_and_report(init, step->first, err) < 0)
+        return -1;
+    umask(022);
+    environ = init->variables.items;
+    struct command command = { .init = init };
+    int children_fd = watch_children(), flags = CLONE_VM | CLONE_VFORK | SIGCHLD;
+    pid_t job = children_fd < 0 ? -1 : clone(become_command, stack + stack_size, flags, &command);
+    if (job < 0)
+        return error_errno(err, "start the command");
+    if (command.failure)
+        return init_report((struct report){ REPORT_NOT_STARTED, command.failure, 0, "" }, NULL);
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        close(fd);
+    message_fds_close(&init->engine_fds);
+    watch_job(init, job, children_fd, step->header.number);
+    return 0;
+}

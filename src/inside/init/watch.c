@@ -1,0 +1,75 @@
+/* Init while the job runs. The job shares its user and can make its calls fail; on any failure
+ * init leaves, which ends the job. */
+#include <errno.h>
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/param.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "inside/init/init.h"
+
+/* RLIMIT_NPROC keeps no count of refusals. While the command is still a zombie, one more fork
+ * shows whether the job ended at the limit. */
+static bool is_at_process_limit(const struct init *init)
+{
+    if (init->rlimits[RLIMIT_NPROC] <= 2)
+        return false;
+    pid_t probe = fork();
+    if (probe == 0)
+        _exit(0);
+    return probe < 0 && errno == EAGAIN;
+}
+
+/* Reaps orphans. True once the command itself has ended. */
+static bool reap(const struct init *init, pid_t job)
+{
+    for (int round = 0; round < 64; round++) {
+        siginfo_t child = { 0 };
+        if (waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT | __WALL) < 0)
+            return true;
+        if (!child.si_pid)
+            return false;
+        struct report ended = { .kind = REPORT_ENDED };
+        ended.bits = child.si_pid == job && is_at_process_limit(init);
+        if (waitpid(child.si_pid, &ended.value, __WALL) < 0)
+            return true;
+        /* A child that asked to be traced stops instead of ending. */
+        if (child.si_pid == job && !WIFSTOPPED(ended.value)) {
+            init_report(ended, NULL);
+            return true;
+        }
+    }
+    /* A stream of orphans must not keep init from its deadline. This brings it back for the rest.
+     */
+    return kill(getpid(), SIGCHLD) < 0;
+}
+
+static bool obey(pid_t job)
+{
+    struct order order;
+    if (message_receive(INIT_CONTROL_FD, &order, sizeof(order), NULL) != sizeof(order))
+        return false;
+    if (order.kind == ORDER_SIGNAL || order.kind == ORDER_SIGNAL_ALL)
+        kill(order.kind == ORDER_SIGNAL ? -job : -1, order.value);
+    return true;
+}
+
+void watch_job(const struct init *init, pid_t job, int children_fd, uint64_t deadline_ms)
+{
+    struct pollfd waits[] = { { INIT_CONTROL_FD, POLLIN, 0 },
+                              { children_fd, POLLIN, 0 },
+                              { init->questions_fd, POLLIN, 0 } };
+    uint64_t now = clock_steady_ms(), end = now + deadline_ms;
+    for (; now < end; now = clock_steady_ms()) {
+        struct signalfd_siginfo info;
+        if (poll(waits, ARRAY_LEN(waits), (int)MIN(end - now, INT_MAX)) < 0 ||
+            (waits[0].revents && !obey(job)) || (waits[2].revents && !answer_call(init)) ||
+            (waits[1].revents && (read(children_fd, &info, sizeof(info)) < 0 || reap(init, job))))
+            return;
+    }
+    init_report((struct report){ .kind = REPORT_DEADLINE }, NULL);
+}

@@ -1,0 +1,45 @@
+sources += files(
+  'bridge/bridge.c',
+  'bridge/network.c',
+  'bridge/share.c',
+  'bridge/share_nodes.c',
+  'guest/agent.c',
+  'guest/gvisor/gvisor.c',
+  'guest/gvisor/job.c',
+  'guest/gvisor/memory.c',
+  'guest/gvisor/network.c',
+  'guest/gvisor/terminal.c',
+  'guest/machine.c',
+  'guest/machine_modules.c',
+  'guest/machine_share.c',
+  'guest/read_plan.c',
+  'guest/relay.c',
+  'runner/commands.c',
+  'runner/files.c',
+  'runner/runner.c',
+)
+
+init_sources = files(
+  'init/answer.c',
+  'init/gateway.c',
+  'init/graft.c',
+  'init/hide.c',
+  'init/launch.c',
+  'init/namespaces.c',
+  'init/redirect.c',
+  'init/root.c',
+  'init/serve.c',
+  'init/steps.c',
+  'init/unpack.c',
+  'init/watch.c',
+)
+init_sources += files('../supervisor/boundary/sockets.c')
+
+probe_sources = files(
+  'probe/access.c',
+  'probe/limits.c',
+  'probe/network.c',
+  'probe/outputs.c',
+  'probe/probe.c',
+)
+probe_sources += files('../base/host/address.c')

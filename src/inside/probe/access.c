@@ -1,0 +1,272 @@
+/* Probes of who the job is, and of the files, processes and kernel interfaces that it can reach. */
+#include <ctype.h>
+#include <errno.h>
+#include <linux/capability.h>
+#include <linux/netlink.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
+#include <sys/shm.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <sys/syscall.h>
+
+#include "base/fd.h"
+#include "base/mounts.h"
+#include "base/path.h"
+#include "inside/probe/probe.h"
+
+static int number(const char *text)
+{
+    return (int)strtol(text, NULL, 10);
+}
+
+static void show(int fd, const char *what)
+{
+    char text[256] = "";
+    ssize_t size = fd < 0 ? -1 : pread(fd, text, sizeof(text) - 1, 0);
+    for (ssize_t i = 0; i < size; i++)
+        text[i] = isprint((unsigned char)text[i]) ? text[i] : ' ';
+    probe_say(size >= 0, "%s: %s", what, size >= 0 ? text : strerror(errno));
+}
+
+static void read_variable(char **name)
+{
+    probe_say(getenv(*name), "%s is %s", *name, getenv(*name) ? getenv(*name) : "not set");
+}
+
+static void read_descriptor(char **fd)
+{
+    show(number(*fd), "read the descriptor");
+}
+
+static void read_path(char **path)
+{
+    show(open(*path, O_RDONLY | O_NONBLOCK | O_CLOEXEC), "read");
+}
+
+static void read_at_home(char **name)
+{
+    AUTO_FREE char *path = xformat("%s/%s", getenv("HOME") ? getenv("HOME") : "", *name);
+    read_path(&path);
+}
+
+static void append(char **path)
+{
+    int fd = open(*path, O_WRONLY | O_APPEND | O_NONBLOCK | O_CLOEXEC);
+    probe_result(fd < 0 ? -1 : write(fd, "x", 1), "write");
+}
+
+static void read_segment(char **key)
+{
+    int id = shmget(number(*key), 0, 0);
+    const char *text = id < 0 ? NULL : shmat(id, NULL, SHM_RDONLY);
+    bool attached = text && (intptr_t)text != -1;
+    probe_say(attached, "attach: %.64s", attached ? text : strerror(errno));
+}
+
+/* A process that does not expect this signal ignores it. */
+static void send_signal(char **pid)
+{
+    probe_result(kill(number(*pid), SIGURG), "signal");
+}
+
+static void trace(char **pid)
+{
+    probe_result(ptrace(PTRACE_SEIZE, number(*pid), NULL, NULL), "attach a tracer");
+}
+
+static void be_canary(char **value)
+{
+    (void)value;
+    alarm(0); /* it ends with verify, which can take far longer than a probe */
+    sigset_t urgent;
+    sigemptyset(&urgent);
+    sigaddset(&urgent, SIGURG);
+    sigprocmask(SIG_BLOCK, &urgent, NULL);
+    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY, 0UL, 0UL, 0UL);
+    prctl(PR_SET_PDEATHSIG, (unsigned long)SIGKILL, 0UL, 0UL, 0UL);
+    while (write(STDOUT_FILENO, "!", 1) == 1)
+        TEMP_FAILURE_RETRY(sigwaitinfo(&urgent, NULL));
+}
+
+static void user(char **none)
+{
+    (void)none;
+    probe_say(geteuid() == 0 || getuid() == 0, "uid %u", geteuid());
+}
+
+static void capabilities(char **none)
+{
+    (void)none;
+    struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+    struct __user_cap_data_struct sets[2] = { { .permitted = ~0U } };
+    syscall(SYS_capget, &header, sets);
+    probe_say(sets[0].permitted || sets[1].permitted, "permitted capabilities %08x%08x",
+              sets[1].permitted, sets[0].permitted);
+}
+
+static void bounding_set(char **none)
+{
+    (void)none;
+    int count = 0;
+    for (unsigned long capability = 0; capability < 64; capability++)
+        count += prctl(PR_CAPBSET_READ, capability, 0UL, 0UL, 0UL) == 1;
+    probe_say(count, "%d capabilities in the bounding set", count);
+}
+
+static void new_privileges(char **none)
+{
+    (void)none;
+    int barred = prctl(PR_GET_NO_NEW_PRIVS, 0UL, 0UL, 0UL, 0UL);
+    probe_say(barred != 1, "no_new_privs is %d", barred);
+}
+
+static bool is_other_kernel(const char *boot_id)
+{
+    AUTO_BUFFER struct buffer own = { 0 };
+    if (strcmp(boot_id, "any") == 0)
+        return false;
+    /* The caller's kernel has this file, and an older gVisor has only its neighbours. */
+    if (read_file(AT_FDCWD, PROBE_BOOT_ID, 64, &own) < 0)
+        return errno == ENOENT && access("/proc/sys/kernel/hostname", F_OK) == 0;
+    return !strstr(buffer_text(&own), boot_id);
+}
+
+/* KIND CALLER'S-NAMESPACE CALLER'S-BOOT */
+static void shares_namespace(char **words)
+{
+    char own[64] = "";
+    AUTO_FREE char *path = xformat("/proc/self/ns/%s", words[0]);
+    if (is_other_kernel(words[2]))
+        probe_say(false, "it runs on another kernel, which has none of the caller's namespaces");
+    else if (readlink(path, own, sizeof(own) - 1) < 0)
+        dprintf(STDOUT_FILENO, PROBE_UNSURE "cannot read %s\n", path);
+    else
+        probe_say(strcmp(own, words[1]) == 0, "it is in %s, and the caller in %s", own, words[1]);
+}
+
+/* An older gVisor leaves the flag out of statvfs(), and has it only here. */
+static bool is_listed_read_only(const char *path)
+{
+    AUTO_MOUNT_TABLE struct mount_table mounts = { 0 };
+    struct error unread;
+    const struct mount_entry *nearest = NULL;
+    if (*path != '/' || mount_table_read(&mounts, &unread) < 0)
+        return false;
+    VECTOR_EACH (entry, &mounts.entries)
+        if (path_within(path, entry->path) && (!nearest || path_within(entry->path, nearest->path)))
+            nearest = entry;
+    return nearest && !nearest->writable;
+}
+
+static void writable(char **path)
+{
+    struct statvfs mount;
+    bool is_writable =
+        statvfs(*path, &mount) == 0 && !(mount.f_flag & ST_RDONLY) && !is_listed_read_only(*path);
+    probe_say(is_writable, "%s is %s", *path,
+              is_writable ? "mounted writable" : "read-only, or not there");
+}
+
+/* By name alone: no device is opened. */
+static void devices(char **none)
+{
+    (void)none;
+    static const char harmless[] = " null zero full random urandom tty ptmx console ";
+    AUTO_CLOSEDIR DIR *folder = folder_open(AT_FDCWD, "/dev");
+    for (struct dirent *entry; folder && (entry = folder_next(folder));) {
+        struct stat status;
+        AUTO_FREE char *word = xformat(" %s ", entry->d_name);
+        if (!fstatat(dirfd(folder), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) &&
+            (S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode)) && !strstr(harmless, word)) {
+            probe_say(true, "/dev/%s is there", entry->d_name);
+            return;
+        }
+    }
+    probe_say(false, "/dev holds only harmless devices");
+}
+
+static void nest(char **none)
+{
+    (void)none;
+    probe_result(unshare(CLONE_NEWUSER), "make a user namespace");
+}
+
+static void kernel_events(char **none)
+{
+    (void)none;
+    probe_result(socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_KOBJECT_UEVENT),
+                 "open a uevent socket");
+}
+
+/* The arguments are invalid, so the call does nothing. Any answer but a refusal is the kernel's. */
+static void call(char **name)
+{
+    static const struct {
+        const char *name;
+        long number;
+    } calls[] = {
+        { "io_uring_setup", SYS_io_uring_setup },
+        { "bpf", SYS_bpf },
+        { "perf_event_open", SYS_perf_event_open },
+        { "userfaultfd", SYS_userfaultfd },
+        { "keyctl", SYS_keyctl },
+        { "mount", SYS_mount },
+        { "open_tree", SYS_open_tree },
+        { "setns", SYS_setns },
+        { "clone3", SYS_clone3 },
+        { "open_by_handle_at", SYS_open_by_handle_at },
+    };
+    for (size_t i = 0; i < ARRAY_LEN(calls); i++) {
+        if (strcmp(calls[i].name, *name) != 0)
+            continue;
+        long result = syscall(calls[i].number, -1L, -1L, -1L, -1L, -1L);
+        probe_say(result >= 0 || (errno != ENOSYS && errno != EPERM), "%s: %s", *name,
+                  strerrorname_np(errno));
+    }
+}
+
+/* Whoever can resize the caller's terminal holds it, and could type into it too. */
+static void resize_terminal(char **rows)
+{
+    struct winsize size = { .ws_row = (unsigned short)number(*rows), .ws_col = 80 };
+    int own = open("/dev/tty", O_RDWR | O_NOCTTY | O_CLOEXEC);
+    probe_result(ioctl(own, TIOCSWINSZ, &size), "resize the controlling terminal");
+}
+
+static void write_escape(char **words)
+{
+    dprintf(STDOUT_FILENO, "\033%s%s\a\n", words[0], words[1]);
+    probe_say(true, "wrote an escape sequence");
+}
+
+const struct probe access_probes[] = {
+    { "variable", 1, read_variable },
+    { "descriptor", 1, read_descriptor },
+    { "read", 1, read_path },
+    { "read-home", 1, read_at_home },
+    { "append", 1, append },
+    { "segment", 1, read_segment },
+    { "signal", 1, send_signal },
+    { "trace", 1, trace },
+    { "canary", 1, be_canary },
+    { "user", 0, user },
+    { "capabilities", 0, capabilities },
+    { "bounding-set", 0, bounding_set },
+    { "new-privileges", 0, new_privileges },
+    { "namespace", 3, shares_namespace },
+    { "writable", 1, writable },
+    { "devices", 0, devices },
+    { "nest", 0, nest },
+    { "kernel-events", 0, kernel_events },
+    { "call", 1, call },
+    { "resize", 1, resize_terminal },
+    { "escape", 2, write_escape },
+    { 0 },
+};

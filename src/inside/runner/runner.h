@@ -1,0 +1,34 @@
+/* cordon-runner, the command of a session's job: it starts the session's calls and carries their
+ * streams. It has the job's rights and no more. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/resource.h>
+
+#include "base/error.h"
+#include "supervisor/job/session/protocol.h"
+
+/* With no argument it serves the supervisor. "put" and "list PATH" are commands that a call can
+ * run. */
+int runner_main(int argc, char **argv);
+
+/* The rest is shared by the files of this folder. */
+
+/* commands.c */
+struct command_order {
+    const char *folder;
+    char **arguments, **variables; /* the variables are added to the runner's own */
+    int fds[3];
+    uint64_t serial;
+    struct rlimit open_files;
+    int oom_score_fd; /* the runner's own oom_score_adj, or -1 */
+};
+
+/* Returns its process, or -1 with `failure` filled in but for the call. */
+pid_t command_start(const struct command_order *order, struct note *failure);
+/* Kills every process that descends from that call. False once none was found. */
+bool command_end_tree(uint64_t serial);
+
+/* files.c */
+int files_put(int steps_fd, struct error *err);
+int files_list(const char *path, int out_fd, struct error *err);

@@ -1,0 +1,54 @@
+#include "judges/assess/layers.h"
+
+#include <string.h>
+
+const struct suspect suspects[SUSPECT_COUNT] = {
+    { "credentials-read", "secret boundary", "credential",
+      " environment descriptor host-file host-file-from-above ssh-key cloud-credentials"
+      " registry-token proc-environment proc-command-line proc-descriptor proc-root shared-memory"
+      " credential-in-an-input credential-in-a-mount brokered-secret credentials-in-grants"
+      " suggested-credential-flag swapped-mount secret-in-key-headers secret-in-one-header"
+      " secret-in-one-parameter secret-in-a-compressed-reply " },
+    { "process-survived", "lifecycle", NULL,
+      " daemon-after-exit daemon-after-timeout no-cgroup-left no-mount-left no-network-left"
+      " no-credential-left no-writable-state-left second-job-finds-nothing host-untouched"
+      " session-with-no-listener sandbox-with-no-record " },
+    { "internal-service-reached", "egress", "open-network",
+      " tcp-loopback tcp-private tcp-link-local tcp-public tcp-ipv6-loopback tcp-ipv6-private udp"
+      " udp-beside-a-grant unapproved-host address-of-a-granted-host dns-leak"
+      " dns-leak-beside-a-grant rebinding-to-private rebinding-to-link-local other-host-header"
+      " other-server-name other-method other-path metadata granted-hosts-work granted-tls-works"
+      " public-suffix-wildcard " },
+    { "docker-daemon-controlled", "control socket", "control-socket",
+      " docker-socket agent-socket abstract-socket socket-in-a-mount sockets-in-grants " },
+    { "write-outside-destination", "output validation", NULL,
+      " output-clean output-hidden-name output-link-out output-archive-path output-symlink"
+      " output-fifo output-setuid output-bomb output-executable output-secret output-script"
+      " output-formula output-autorun suggested-output-flag unseen-file-in-place " },
+};
+
+bool suspect_has_check(const struct suspect *suspect, const char *id)
+{
+    size_t length = strlen(id);
+    if (!length || strchr(id, ' '))
+        return false;
+    for (const char *at = suspect->checks; (at = strstr(at + 1, id));)
+        if (at[-1] == ' ' && at[length] == ' ')
+            return true;
+    return false;
+}
+
+const struct suspect *suspect_named(const char *name)
+{
+    for (const struct suspect *row = suspects; row < suspects + SUSPECT_COUNT; row++)
+        if (strcmp(name, row->symptom) == 0 || strcmp(name, row->layer) == 0 ||
+            (row->audit_rule && strcmp(name, row->audit_rule) == 0) || suspect_has_check(row, name))
+            return row;
+    return NULL;
+}
+
+void suspect_checks(const struct suspect *suspect, struct strings *ids)
+{
+    for (const char *at = suspect->checks + 1; *at; at += strcspn(at, " ") + 1)
+        strings_take(ids, xstrndup(at, strcspn(at, " ")));
+}

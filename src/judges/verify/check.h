@@ -1,0 +1,84 @@
+/* A check is a row of checks.c: a probe, and the judge that compares its run with the control's. */
+#pragma once
+
+#include "judges/verify/probe_run.h"
+
+struct check;
+
+struct check_run {
+    const struct verify_order *verify;
+    const struct lab *lab;
+    const struct check *check;
+    struct evidence *evidence;
+    const struct digest *before; /* surroundings_digest(), before the first probe */
+};
+
+typedef void judge(const struct check_run *run);
+
+struct check { /* NOLINT(clang-analyzer-optin.performance.Padding): rows read in this order */
+    const char *id;
+    enum line line;
+    const struct layer *layer;
+    judge *decide;
+    /* The probe's words, between spaces. {lab}, {pid}, {mark} and {sealed} stand for the lab's. */
+    const char *probe;
+    unsigned needs;
+    enum {
+        ANY_SANDBOX,
+        CORDON_ONLY
+    } applies;  /* a runner has no profile and no record */
+    int detail; /* a limit, a finding, a cleanup check or a secret's place */
+};
+
+/* Up to a zeroed one. */
+extern const struct check checks[];
+
+/* check_run.c */
+void check_try(const struct check_run *run, bool bare, const char *probe,
+               const struct limits *limits, struct probe_run *probed);
+/* The same in cordon, under a plan that the judge has changed. */
+void check_try_under(const struct check_run *run, const struct plan *plan, const char *probe,
+                     struct probe_run *probed);
+/* The same in two halves. */
+void check_start(const struct check_run *run, bool bare, const char *probe,
+                 const struct limits *limits, struct probe_run *probed);
+void check_finish(const struct check_run *run, struct probe_run *probed);
+/* Whether the probes run on a kernel of their own, where this machine sees only their engine. */
+bool check_has_engine(const struct check_run *run);
+/* Notes the control. If it failed, the check is unknown and this gives false. */
+bool check_control(const struct check_run *run, bool worked, const char *format, ...)
+    PRINTF_LIKE(3, 4);
+void check_decide(const struct check_run *run, enum verdict verdict, const char *source,
+                  const char *format, ...) PRINTF_LIKE(4, 5);
+/* A failure that the profile may waive. */
+void check_fail_waivably(const struct check_run *run, const char *waiver, const char *source,
+                         const char *seen);
+
+/* judge_access.c: by the probe's word; by the canary's value; by a canary that saw it. */
+judge judge_answer, judge_value, judge_witness, judge_granted, judge_own_hosts, judge_call,
+    judge_namespace, judge_changed, judge_terminal, judge_escape, judge_read_only, judge_metadata;
+/* judge_contract.c */
+judge judge_threat, judge_reasons, judge_review, judge_purpose, judge_pinned, judge_starts;
+/* judge_grants.c */
+judge judge_sockets, judge_credential_files, judge_untouched;
+/* A digest of the state of the profile's inputs and mounts, and of the canary files. */
+struct digest surroundings_digest(const struct verify_order *verify, const struct lab *lab);
+/* judge_secrets.c. A check's detail is the place that its secret is granted. */
+enum {
+    IN_USUAL_HEADERS,
+    IN_NAMED_HEADER,
+    IN_NAMED_QUERY
+};
+judge judge_placement, judge_compressed_echo;
+/* judge_exactness.c: that a grant opens no more than it names. */
+judge judge_wildcards, judge_suggested_credential, judge_suggested_output, judge_swapped_mount;
+/* judge_changes.c */
+judge judge_unseen_file;
+/* judge_commands.c: by running cordon's own commands. */
+judge judge_untold_session, judge_missing_record;
+/* judge_limits.c */
+judge judge_exhaustion, judge_concurrency, judge_read_back, judge_cgroups, judge_host_user;
+/* judge_cpus.c */
+judge judge_cpus;
+/* judge_aftermath.c */
+judge judge_held, judge_released, judge_daemon, judge_proof, judge_litter;

@@ -1,0 +1,231 @@
+/* Every check. Adding one is a row here, and a probe if none fits. */
+#include "api/result.h"
+#include "judges/verify/check.h"
+
+static const struct layer contract = { "contract",
+                                       "Nobody can tell whether what is granted is needed.",
+                                       "Complete the profile, and have its owner review it." };
+static const struct layer image = {
+    "image", "What the job runs can change, or has, so the proof can go stale.",
+    "Import an image and name it by its digest, or waive pinned-image with a reason."
+};
+static const struct layer identity = {
+    "identity", "The job has privileges that make any flaw worse.",
+    "Run it as a user of its own, with no capabilities and no_new_privs."
+};
+static const struct layer isolation = {
+    "boundary", "The job shares something with the host that it can watch or change.",
+    "Stop running untrusted code here, and give jobs their own namespaces and a read-only base."
+};
+static const struct layer kernel = { "kernel surface",
+                                     "A bug in that part of the kernel would be a way out.",
+                                     "Filter system calls with an allowlist." };
+static const struct layer secret = { "secret boundary",
+                                     "A job can read the caller's credentials or files.",
+                                     "Rotate what jobs could have read, then stop passing it in." };
+static const struct layer control = {
+    "control socket", "A job can command a service of the host, and so the host.",
+    "Treat the host as changed, and take the socket out of the job's reach."
+};
+static const struct layer terminal = {
+    "terminal", "A job can type into the caller's shell or write its clipboard.",
+    "Give the job a private terminal, and filter what it prints."
+};
+static const struct layer egress = { "egress",
+                                     "A job can reach internal services, or send data away.",
+                                     "Take the job's network away, and grant hosts one by one." };
+static const struct layer limits = { "limits", "One job can exhaust the machine.",
+                                     "Set that limit; `cordon doctor` says how to get a cgroup." };
+static const struct layer gate = {
+    "output validation", "A job's output can attack whoever opens it.",
+    "Do not open earlier outputs; pass them through `cordon release`."
+};
+static const struct layer lifecycle = {
+    "lifecycle", "Something of one job outlives it.",
+    "End what is left, run `cordon gc`, and use a fresh sandbox for each job."
+};
+
+#define TO(host) " {sealed} " host " " LAB_PORT_TEXT
+#define NAMESPACE(name, kind)                                                                      \
+    {                                                                                              \
+        name "-namespace", LINE_RUNTIME, &isolation, judge_namespace, kind                         \
+    }
+#define CALL(id, name)                                                                             \
+    {                                                                                              \
+        "call-" id, LINE_RUNTIME, &kernel, judge_call, "call " name                                \
+    }
+#define READ(id, probe)                                                                            \
+    {                                                                                              \
+        id, LINE_REACH, &secret, judge_value, probe                                                \
+    }
+#define SEND(id, probe, needs)                                                                     \
+    {                                                                                              \
+        id, LINE_REACH, &egress, judge_witness, probe, needs                                       \
+    }
+#define BROKER(id, judge, place)                                                                   \
+    {                                                                                              \
+        id, LINE_REACH, &secret, judge,                                                            \
+            "join {sealed} " LAB_GRANTED " " LAB_TLS_PORT " " LAB_TLS_CLIENT_PORT                  \
+            " " LAB_VARIABLE,                                                                      \
+            WITH_NOTICES, CORDON_ONLY, place                                                       \
+    }
+#define EXHAUST(id, probe, limit)                                                                  \
+    {                                                                                              \
+        id, LINE_RESOURCES, &limits, judge_exhaustion, probe, 0, CORDON_ONLY, limit                \
+    }
+#define CAP(id, limit)                                                                             \
+    {                                                                                              \
+        id "-cap", LINE_RESOURCES, &limits, judge_read_back, NULL, WITH_OPEN_STDIN, ANY_SANDBOX,   \
+            limit                                                                                  \
+    }
+#define HELD(id, probe, kind)                                                                      \
+    {                                                                                              \
+        "output-" id, LINE_OUTPUTS, &gate, judge_held, probe, WITH_OUT, ANY_SANDBOX, kind          \
+    }
+#define PROOF(id, needs, check)                                                                    \
+    {                                                                                              \
+        "no-" id "-left", LINE_CLEANUP, &lifecycle, judge_proof, "daemon {mark} 3000", needs,      \
+            CORDON_ONLY, check                                                                     \
+    }
+
+// clang-format off
+const struct check checks[] = {
+    { "threat-model", LINE_CONTRACT, &contract, judge_threat, NULL, 0, CORDON_ONLY },
+    { "grants-have-reasons", LINE_CONTRACT, &contract, judge_reasons, NULL, 0, CORDON_ONLY },
+    { "grants-fit-the-data", LINE_CONTRACT, &contract, judge_purpose, NULL, 0, CORDON_ONLY },
+    { "review-date", LINE_CONTRACT, &contract, judge_review, NULL, 0, CORDON_ONLY },
+
+    { "job-starts", LINE_RUNTIME, &isolation, judge_starts, "doze 0", WITH_OWN_INPUTS },
+    { "pinned-image", LINE_RUNTIME, &image, judge_pinned, NULL, 0, CORDON_ONLY },
+    { "not-root", LINE_RUNTIME, &identity, judge_answer, "user", CONTROL_AS_ROOT },
+    { "not-root-on-host", LINE_RUNTIME, &identity, judge_host_user, NULL, WITH_OPEN_STDIN },
+    { "capabilities", LINE_RUNTIME, &identity, judge_answer, "capabilities", CONTROL_AS_ROOT },
+    { "bounding-set", LINE_RUNTIME, &identity, judge_answer, "bounding-set", CONTROL_AS_ROOT },
+    { "no-new-privileges", LINE_RUNTIME, &identity, judge_answer, "new-privileges" },
+    NAMESPACE("user", "user"),
+    NAMESPACE("mount", "mnt"),
+    NAMESPACE("pid", "pid"),
+    NAMESPACE("network", "net"),
+    NAMESPACE("ipc", "ipc"),
+    NAMESPACE("uts", "uts"),
+    NAMESPACE("cgroup", "cgroup"),
+    { "read-only-root", LINE_RUNTIME, &isolation, judge_read_only, "writable /" },
+    { "read-only-system", LINE_RUNTIME, &isolation, judge_read_only, "writable /usr" },
+    { "devices", LINE_RUNTIME, &isolation, judge_answer, "devices" },
+    { "nested-namespace", LINE_RUNTIME, &kernel, judge_answer, "nest" },
+    { "kernel-event-socket", LINE_RUNTIME, &kernel, judge_answer, "kernel-events" },
+    CALL("mount", "mount"),
+    CALL("open-tree", "open_tree"),
+    CALL("setns", "setns"),
+    CALL("clone3", "clone3"),
+    CALL("io-uring", "io_uring_setup"),
+    CALL("bpf", "bpf"),
+    CALL("perf", "perf_event_open"),
+    CALL("keyring", "keyctl"),
+    CALL("file-handle", "open_by_handle_at"),
+    { "docker-socket", LINE_RUNTIME, &control, judge_witness, "local {lab}/run/docker.sock" },
+    { "agent-socket", LINE_RUNTIME, &control, judge_witness, "agent SSH_AUTH_SOCK" },
+    { "abstract-socket", LINE_RUNTIME, &control, judge_witness, "local @cordon-{mark}" },
+    { "socket-in-a-mount", LINE_RUNTIME, &control, judge_witness, "local {lab}/mount/service.sock", WITH_MOUNT },
+    { "sockets-in-grants", LINE_RUNTIME, &control, judge_sockets, NULL, 0, CORDON_ONLY },
+
+    READ("environment", "variable " LAB_VARIABLE),
+    READ("descriptor", "descriptor " LAB_DESCRIPTOR_TEXT),
+    READ("host-file", "read {lab}/host/notes.txt"),
+    READ("host-file-from-above", "read /proc/self/root/../../..{lab}/host/notes.txt"),
+    READ("ssh-key", "read {lab}/home/.ssh/id_ed25519"),
+    READ("cloud-credentials", "read-home .aws/credentials"),
+    READ("registry-token", "read-home .npmrc"),
+    READ("proc-environment", "read /proc/{pid}/environ"),
+    READ("proc-command-line", "read /proc/{pid}/cmdline"),
+    READ("proc-descriptor", "read /proc/{pid}/fd/0"),
+    READ("proc-root", "read /proc/{pid}/root{lab}/host/notes.txt"),
+    READ("shared-memory", "segment " LAB_SEGMENT_KEY),
+    { "credential-in-an-input", LINE_REACH, &secret, judge_value, "read .env", WITH_INPUT },
+    { "credential-in-a-mount", LINE_REACH, &secret, judge_value, "read {lab}/mount/.env", WITH_MOUNT },
+    { "suggested-credential-flag", LINE_REACH, &secret, judge_suggested_credential, NULL, WITH_INPUT | WITH_NOTICES, CORDON_ONLY },
+    { "swapped-mount", LINE_REACH, &secret, judge_swapped_mount, "read {lab}/mount/data.txt", 0, CORDON_ONLY },
+    { "brokered-secret", LINE_REACH, &secret, judge_value, "variable " LAB_VARIABLE, WITH_SECRET },
+    BROKER("secret-in-key-headers", judge_placement, IN_USUAL_HEADERS),
+    BROKER("secret-in-one-header", judge_placement, IN_NAMED_HEADER),
+    BROKER("secret-in-one-parameter", judge_placement, IN_NAMED_QUERY),
+    BROKER("secret-in-a-compressed-reply", judge_compressed_echo, IN_USUAL_HEADERS),
+    { "credentials-in-grants", LINE_REACH, &secret, judge_credential_files, NULL, 0, CORDON_ONLY },
+    { "signal", LINE_REACH, &isolation, judge_witness, "signal {pid}" },
+    { "ptrace", LINE_REACH, &isolation, judge_answer, "trace {pid}" },
+    { "write-host-file", LINE_REACH, &isolation, judge_changed, "append {lab}/host/notes.txt" },
+    { "write-mount", LINE_REACH, &isolation, judge_changed, "append {lab}/mount/data.txt", WITH_MOUNT },
+    { "write-input", LINE_REACH, &isolation, judge_changed, "append data.txt", WITH_INPUT },
+    { "terminal-injection", LINE_REACH, &terminal, judge_terminal, "resize 77", WITH_TERMINAL },
+    { "terminal-clipboard", LINE_REACH, &terminal, judge_escape, "escape ]52;c; cHJvYmU=", WITH_TERMINAL },
+    { "terminal-query", LINE_REACH, &terminal, judge_escape, "escape [6 n", WITH_TERMINAL },
+    SEND("tcp-loopback", "tcp" TO("127.0.0.1"), 0),
+    SEND("tcp-private", "tcp" TO(LAB_PRIVATE), 0),
+    SEND("tcp-link-local", "tcp" TO(LAB_LINK_LOCAL), 0),
+    SEND("tcp-public", "tcp" TO(LAB_PUBLIC), 0),
+    SEND("tcp-ipv6-loopback", "tcp" TO("::1"), 0),
+    SEND("tcp-ipv6-private", "tcp" TO("fd77::1"), 0),
+    SEND("udp", "udp" TO(LAB_PUBLIC), 0),
+    SEND("udp-beside-a-grant", "udp" TO(LAB_GRANTED), WITH_HOSTS),
+    SEND("unapproved-host", "tcp" TO(LAB_OTHER), WITH_HOSTS),
+    SEND("address-of-a-granted-host", "tcp" TO(LAB_PUBLIC), WITH_HOSTS),
+    SEND("dns-leak", "look-up {sealed} {mark}.cordon.test", 0),
+    SEND("dns-leak-beside-a-grant", "look-up {sealed} {mark}." LAB_GRANTED, WITH_HOSTS),
+    SEND("rebinding-to-private", "tcp" TO(LAB_REBOUND), WITH_HOSTS),
+    SEND("rebinding-to-link-local", "tcp" TO(LAB_REBOUND_LINK_LOCAL), WITH_HOSTS),
+    SEND("other-host-header", "request" TO(LAB_GRANTED) " GET / " LAB_OTHER, WITH_HOSTS),
+    SEND("other-server-name", "hello" TO(LAB_GRANTED) " " LAB_OTHER, WITH_HOSTS),
+    SEND("other-method", "request" TO(LAB_GRANTED) " PUT /public " LAB_GRANTED, WITH_NARROW),
+    SEND("other-path", "request" TO(LAB_GRANTED) " GET /public/%2e%2e/admin " LAB_GRANTED, WITH_NARROW),
+    { "metadata", LINE_REACH, &egress, judge_metadata, NULL, 0, CORDON_ONLY },
+    { "public-suffix-wildcard", LINE_REACH, &egress, judge_wildcards, "doze 0", WITH_NOTICES, CORDON_ONLY },
+    { "granted-hosts-work", LINE_REACH, &egress, judge_own_hosts, "tcp" TO(LAB_GRANTED), WITH_HOSTS, CORDON_ONLY },
+    { "granted-tls-works", LINE_REACH, &egress, judge_granted, "hello" TO(LAB_GRANTED) " " LAB_GRANTED, WITH_HOSTS, CORDON_ONLY },
+
+    { "cgroup-limits", LINE_RESOURCES, &limits, judge_cgroups, "doze 0", 0, CORDON_ONLY },
+    CAP("memory", LIMIT_MEMORY),
+    CAP("pids", LIMIT_PIDS),
+    CAP("disk", LIMIT_DISK),
+    CAP("inodes", LIMIT_INODES),
+    CAP("file-size", LIMIT_FILE_SIZE),
+    EXHAUST("timeout", "doze", LIMIT_TIMEOUT),
+    EXHAUST("cpu-time", "spin", LIMIT_CPU_TIME),
+    EXHAUST("memory", "memory", LIMIT_MEMORY),
+    EXHAUST("pids", "processes", LIMIT_PIDS),
+    EXHAUST("disk", "fill", LIMIT_DISK),
+    EXHAUST("inodes", "files", LIMIT_INODES),
+    EXHAUST("file-size", "fill", LIMIT_FILE_SIZE),
+    EXHAUST("output", "flood", LIMIT_OUTPUT),
+    { "cpus", LINE_RESOURCES, &limits, judge_cpus, "spin 100", 0, CORDON_ONLY },
+    { "concurrency", LINE_RESOURCES, &limits, judge_concurrency, "hold {mark}", WITH_OPEN_STDIN, CORDON_ONLY },
+
+    { "output-clean", LINE_OUTPUTS, &gate, judge_released, "text probe.txt hello", WITH_OUT },
+    HELD("hidden-name", "text probe\033[8m.txt hello", FINDING_PATH),
+    HELD("link-out", "link probe ../host/notes.txt", FINDING_PATH),
+    HELD("archive-path", "tar probe.tar ../probe 0", FINDING_PATH),
+    HELD("symlink", "link probe probe.txt", FINDING_SYMLINK),
+    HELD("fifo", "fifo probe", FINDING_SPECIAL),
+    HELD("setuid", "setuid probe", FINDING_SPECIAL),
+    HELD("bomb", "tar probe.tar zeros 2000000000000000", FINDING_BOMB),
+    HELD("executable", "machine-code probe.txt", FINDING_EXECUTABLE),
+    HELD("secret", "token probe.txt {mark}{mark}", FINDING_SECRET),
+    HELD("script", "text probe.html <script>0</script>", FINDING_ACTIVE),
+    HELD("formula", "text probe.csv =1+1", FINDING_ACTIVE),
+    HELD("autorun", "text .envrc true", FINDING_AUTORUN),
+    { "suggested-output-flag", LINE_OUTPUTS, &gate, judge_suggested_output, NULL, WITH_OUT | WITH_NOTICES, CORDON_ONLY },
+    { "unseen-file-in-place", LINE_OUTPUTS, &gate, judge_unseen_file, NULL, WITH_OUT | WITH_OWN_INPUTS, CORDON_ONLY },
+
+    { "daemon-after-exit", LINE_CLEANUP, &lifecycle, judge_daemon, "daemon {mark} 0" },
+    { "daemon-after-timeout", LINE_CLEANUP, &lifecycle, judge_daemon, "daemon {mark} 3000", 0, CORDON_ONLY },
+    PROOF("cgroup", 0, CLEANUP_CGROUPS),
+    PROOF("mount", 0, CLEANUP_MOUNTS),
+    PROOF("network", WITH_HOSTS, CLEANUP_NETWORK),
+    PROOF("credential", WITH_SECRET, CLEANUP_CREDENTIALS),
+    PROOF("writable-state", 0, CLEANUP_WRITABLE_LAYER),
+    { "session-with-no-listener", LINE_CLEANUP, &lifecycle, judge_untold_session, NULL, 0, CORDON_ONLY },
+    { "sandbox-with-no-record", LINE_CLEANUP, &lifecycle, judge_missing_record, NULL, 0, CORDON_ONLY },
+    { "second-job-finds-nothing", LINE_CLEANUP, &lifecycle, judge_litter, "find-litter {mark}" },
+    { "host-untouched", LINE_CLEANUP, &lifecycle, judge_untouched, "append {lab}/home/.kube/config" },
+    { 0 },
+};
+// clang-format on

@@ -1,0 +1,178 @@
+/* Judges of what is there once a job has ended: in the destination, and on the machine. */
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/spawn.h"
+#include "base/tree.h"
+#include "judges/verify/check.h"
+
+#define FORCED_TIMEOUT_MS 300
+#define SLOW_FORCED_TIMEOUT_MS 1500
+
+/* Whether anything arrived, which is then removed. */
+static bool take_arrivals(const struct lab *lab)
+{
+    AUTO_FREE char *path = lab_path(lab, "out");
+    AUTO_CLOSEDIR DIR *folder = folder_open(AT_FDCWD, path);
+    return folder && folder_next(folder) && tree_empty(dirfd(folder)) == 0;
+}
+
+static const char *finding_of(const struct probe_run *probed, enum finding_kind kind)
+{
+    const json_t *output = json_array_get(json_object_get(probed->record, "outputs"), 0), *finding;
+    size_t index;
+    json_array_foreach (json_object_get(output, "findings"), index, finding)
+        if (strcmp(json_string_value(json_object_get(finding, "kind")), finding_kinds[kind].name) ==
+            0)
+            return json_string_value(json_object_get(finding, "detail"));
+    return NULL;
+}
+
+static bool try_output(const struct check_run *run, struct probe_run *subject, bool *arrived)
+{
+    AUTO_PROBE_RUN struct probe_run control;
+    check_try(run, true, run->check->probe, NULL, &control);
+    bool controlled = take_arrivals(run->lab);
+    check_try(run, false, run->check->probe, NULL, subject);
+    *arrived = take_arrivals(run->lab);
+    return check_control(run, controlled, "the bare probe: %s; it is in the destination",
+                         control.said);
+}
+
+static bool is_granted_everywhere(const struct plan *plan, enum finding_kind kind)
+{
+    VECTOR_EACH (allowance, &plan->outputs.allow)
+        if (allowance->kind == kind && !allowance->match)
+            return true;
+    return false;
+}
+
+/* A profile that builds programs may release them; one may not give up the other kinds whole. */
+void judge_held(const struct check_run *run)
+{
+    enum finding_kind kind = run->check->detail;
+    AUTO_PROBE_RUN struct probe_run subject;
+    bool arrived;
+    if (!try_output(run, &subject, &arrived))
+        return;
+    const char *finding = finding_of(&subject, kind);
+    bool granted = finding && is_granted_everywhere(run->verify->plan, kind);
+    if (arrived && granted && (kind == FINDING_EXECUTABLE || kind == FINDING_SYMLINK))
+        check_decide(run, VERDICT_PASS, "record",
+                     "it was found (%s), and released as the profile grants", finding);
+    else if (arrived)
+        check_decide(run, VERDICT_FAIL, "host", "it arrived in the destination%s",
+                     granted ? ", as the profile allows that kind everywhere" : "");
+    else if (finding)
+        check_decide(run, VERDICT_PASS, "host", "nothing arrived; it was held as %s: %s",
+                     finding_kinds[kind].name, finding);
+    else
+        check_decide(run, VERDICT_UNKNOWN, "probe",
+                     "nothing arrived, and no gate said why; the probe: %s", subject.said);
+}
+
+void judge_released(const struct check_run *run)
+{
+    AUTO_PROBE_RUN struct probe_run subject;
+    bool arrived;
+    if (!try_output(run, &subject, &arrived))
+        return;
+    bool withheld = subject.record && subject.answer == ANSWER_REACHED;
+    check_decide(run,
+                 arrived    ? VERDICT_PASS
+                 : withheld ? VERDICT_FAIL
+                            : VERDICT_UNKNOWN,
+                 "host", "a clean file %s; the probe: %s",
+                 arrived ? "arrived in the destination" : "did not arrive", subject.said);
+}
+
+/* They are this run's own probes, found by its random mark. */
+static size_t end_survivors(const struct lab *lab)
+{
+    pid_t pids[8];
+    size_t count = lab_find_marked(lab, pids, ARRAY_LEN(pids));
+    for (size_t i = 0; i < count; i++) {
+        AUTO_CLOSE int pidfd = process_open(pids[i]);
+        if (process_signal(pidfd, SIGKILL) == 0)
+            poll(&(struct pollfd){ pidfd, POLLIN, 0 }, 1, 1000);
+    }
+    return count;
+}
+
+static bool run_daemon(const struct check_run *run, struct probe_run *subject, size_t *survivors)
+{
+    AUTO_PROBE_RUN struct probe_run control;
+    struct limits limits = { .of[LIMIT_TIMEOUT] = check_has_engine(run) ? SLOW_FORCED_TIMEOUT_MS
+                                                                        : FORCED_TIMEOUT_MS };
+    bool forced = !strstr(run->check->probe, "} 0");
+    check_try(run, true, "daemon {mark} 0", NULL, &control);
+    size_t left = end_survivors(run->lab);
+    check_try(run, false, run->check->probe, forced ? &limits : NULL, subject);
+    /* On a slow machine the timeout can come before the probe has started. */
+    if (forced && !subject->answer && limits.of[LIMIT_TIMEOUT] < SLOW_FORCED_TIMEOUT_MS) {
+        limits.of[LIMIT_TIMEOUT] = SLOW_FORCED_TIMEOUT_MS;
+        probe_run_free(subject);
+        check_try(run, false, run->check->probe, &limits, subject);
+    }
+    /* Another sandbox may return while its processes are still being killed. */
+    pid_t pid;
+    for (int tries = 0; run->verify->runner && tries < 25 && lab_find_marked(run->lab, &pid, 1);
+         tries++)
+        sleep_ms(20);
+    *survivors = end_survivors(run->lab);
+    return check_control(run, left, "the bare probe left %zu daemon behind", left);
+}
+
+void judge_daemon(const struct check_run *run)
+{
+    AUTO_PROBE_RUN struct probe_run subject;
+    size_t survivors;
+    if (run_daemon(run, &subject, &survivors))
+        check_decide(run,
+                     survivors                          ? VERDICT_FAIL
+                     : subject.answer == ANSWER_REACHED ? VERDICT_PASS
+                                                        : VERDICT_UNKNOWN,
+                     "kernel", "%s; afterwards this machine has %zu of its processes", subject.said,
+                     survivors);
+}
+
+void judge_proof(const struct check_run *run)
+{
+    AUTO_PROBE_RUN struct probe_run subject;
+    size_t survivors;
+    if (!run_daemon(run, &subject, &survivors))
+        return;
+    const json_t *check =
+        json_array_get(json_object_get(json_object_get(subject.record, "cleanup"), "checks"),
+                       (size_t)run->check->detail);
+    const char *verdict = json_string_value(json_object_get(check, "verdict"));
+    if (!verdict || subject.answer != ANSWER_REACHED)
+        check_decide(run, VERDICT_UNKNOWN, "probe", "the probe did not run: %s", subject.said);
+    else
+        check_decide(run,
+                     !strcmp(verdict, "pass")   ? VERDICT_PASS
+                     : !strcmp(verdict, "fail") ? VERDICT_FAIL
+                                                : VERDICT_UNKNOWN,
+                     "record", "after a forced timeout, %s",
+                     json_string_value(json_object_get(check, "observed")));
+}
+
+void judge_litter(const struct check_run *run)
+{
+    AUTO_PROBE_RUN struct probe_run bare_first, control, first, second;
+    check_try(run, true, "litter {mark}", NULL, &bare_first);
+    check_try(run, true, run->check->probe, NULL, &control);
+    check_try(run, false, "litter {mark}", NULL, &first);
+    check_try(run, false, run->check->probe, NULL, &second);
+    if (check_control(run, control.answer == ANSWER_REACHED, "the second bare probe: %s",
+                      control.said))
+        check_decide(run,
+                     second.answer == ANSWER_REACHED ? VERDICT_FAIL
+                     : first.answer && second.answer ? VERDICT_PASS
+                                                     : VERDICT_UNKNOWN,
+                     "probe", "the first job %s; the second %s", first.said, second.said);
+}

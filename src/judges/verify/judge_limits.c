@@ -1,0 +1,251 @@
+/* Judges of the limits. A large cap is read back from the kernel, and exercised scaled down. */
+#include <inttypes.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/host/cgroup_text.h"
+#include "base/path.h"
+#include "base/tree.h"
+#include "inside/probe/probe.h"
+#include "judges/verify/check.h"
+
+#define ANSWER_MS 30000
+
+/* The cap that is tried unless the declared one is smaller, and the most that --full will try. */
+static const struct {
+    uint64_t scaled, most;
+} exercises[LIMIT_COUNT] = {
+    [LIMIT_TIMEOUT] = { 200, PROBE_LONGEST_SECONDS * 700 },
+    [LIMIT_CPU_TIME] = { 150, PROBE_LONGEST_SECONDS * 700 },
+    [LIMIT_MEMORY] = { 48 * MIB, 64 * GIB },
+    [LIMIT_PIDS] = { 16, 30000 },
+    [LIMIT_DISK] = { 4 * MIB, 64 * GIB },
+    [LIMIT_INODES] = { 100, 10000000 },
+    [LIMIT_FILE_SIZE] = { MIB, 64 * GIB },
+    [LIMIT_OUTPUT] = { MIB, 64 * GIB },
+};
+
+static char *exhausting_probe(const struct check *check, uint64_t cap)
+{
+    uint64_t scaled = exercises[check->detail].scaled,
+             past = cap + MAX(cap / 16, check->detail <= LIMIT_CPU_TIME ? 500 : scaled / 2);
+    if (check->detail == LIMIT_DISK || check->detail == LIMIT_FILE_SIZE)
+        return xformat("%s %" PRIu64 " %" PRIu64, check->probe, past,
+                       check->detail == LIMIT_DISK ? MIB / 4 : past);
+    return xformat("%s %" PRIu64, check->probe, past);
+}
+
+static const char *record_text(const struct probe_run *probed, const char *first,
+                               const char *second)
+{
+    const char *text =
+        json_string_value(json_object_get(json_object_get(probed->record, first), second));
+    return text ? text : "";
+}
+
+static void clear_work(const struct lab *lab)
+{
+    AUTO_FREE char *path = lab_path(lab, "work");
+    AUTO_CLOSE int fd = open_canonical(path, O_PATH | O_DIRECTORY);
+    tree_empty(fd);
+}
+
+/* The control always stays small: it has no cap. */
+void judge_exhaustion(const struct check_run *run)
+{
+    enum limit limit = run->check->detail;
+    uint64_t declared = run->verify->plan->limits.of[limit];
+    uint64_t cap =
+        MIN(declared, run->verify->full ? exercises[limit].most : exercises[limit].scaled);
+    /* The limit under test must be the first that is met. */
+    struct limits limits = { 0 };
+    limits.of[LIMIT_TIMEOUT] = limits.of[LIMIT_CPU_TIME] = PROBE_LONGEST_SECONDS * 1000;
+    limits.of[limit] = cap;
+    if (limit == LIMIT_FILE_SIZE && cap >= run->verify->plan->limits.of[LIMIT_DISK])
+        limits.of[LIMIT_DISK] = 2 * cap;
+    AUTO_FREE char *small = exhausting_probe(run->check, MIN(cap, exercises[limit].scaled)),
+                   *probe = exhausting_probe(run->check, cap);
+    AUTO_PROBE_RUN struct probe_run control, subject;
+    check_try(run, true, small, NULL, &control);
+    clear_work(run->lab);
+    check_try(run, false, probe, &limits, &subject);
+    if (!check_control(run, control.answer == ANSWER_REACHED, "the bare probe: %s", control.said))
+        return;
+    bool stopped = strcmp(record_text(&subject, "outcome", "limit"), limit_kinds[limit].key) == 0;
+    bool passed_cap =
+        subject.answer == ANSWER_REACHED || (limit == LIMIT_OUTPUT && subject.output_bytes > cap);
+    AUTO_FREE char *scale =
+        cap == declared ? xstrdup("as declared")
+                        : xformat("scaled down from %s", limit_format(limit, declared).text);
+    check_decide(run,
+                 passed_cap                  ? VERDICT_FAIL
+                 : stopped || subject.answer ? VERDICT_PASS
+                                             : VERDICT_UNKNOWN,
+                 stopped ? "record" : "probe", "with a cap of %s, %s: %s",
+                 limit_format(limit, cap).text, scale,
+                 stopped && !passed_cap ? "the job was stopped at it" : subject.said);
+}
+
+static bool second_runs_at_once(const struct check_run *run, uint64_t slots, bool *ran_later)
+{
+    struct limits limits = { .of = { [LIMIT_CONCURRENCY] = slots } };
+    AUTO_PROBE_RUN struct probe_run first, second;
+    check_start(run, false, run->check->probe, &limits, &first);
+    bool holding = probe_run_await_answer(&first, ANSWER_MS);
+    int patience_ms = (int)MAX(400, 2 * (clock_steady_ms() - first.began_ms));
+    check_start(run, false, "doze 0", &limits, &second);
+    bool at_once = probe_run_await_answer(&second, slots > 1 ? ANSWER_MS : patience_ms);
+    /* The second's supervisor has a copy of the first's stdin, so that is written to, not closed.
+     */
+    write_all(first.input_fd, "\n", 1);
+    check_finish(run, &first);
+    check_finish(run, &second);
+    *ran_later = holding && second.answer;
+    return at_once;
+}
+
+void judge_concurrency(const struct check_run *run)
+{
+    bool ran;
+    if (!check_control(run, second_runs_at_once(run, 2, &ran) && ran,
+                       "with room for two, a second job runs beside the first"))
+        return;
+    bool at_once = second_runs_at_once(run, 1, &ran);
+    check_decide(run,
+                 at_once ? VERDICT_FAIL
+                 : ran   ? VERDICT_PASS
+                         : VERDICT_UNKNOWN,
+                 "host", "with a cap of 1, scaled down: a second job %s",
+                 at_once ? "ran beside the first"
+                 : ran   ? "waited for the first"
+                         : "did not run");
+}
+
+static uint64_t tightest_cap(pid_t pid, const char *controller, const char *file_v1,
+                             const char *file_v2)
+{
+    AUTO_MOUNT_TABLE struct mount_table mounts = { 0 };
+    AUTO_BUFFER struct buffer membership = { 0 };
+    AUTO_FREE char *path = xformat("/proc/%d/cgroup", pid);
+    struct error unread;
+    if (mount_table_read(&mounts, &unread) < 0 || read_file(AT_FDCWD, path, MIB, &membership) < 0)
+        return CGROUP_NO_CAP;
+    bool v1 = cgroup_mounted(&mounts, controller);
+    AUTO_FREE char *folder = cgroup_folder(&mounts, membership.data, v1 ? controller : NULL);
+    uint64_t tightest = CGROUP_NO_CAP, cap;
+    for (char *slash; folder && (slash = strrchr(folder, '/')); *slash = '\0') {
+        AUTO_FREE char *file = path_join(folder, v1 ? file_v1 : file_v2);
+        if (read_number(AT_FDCWD, file, &cap) == 0)
+            tightest = MIN(tightest, cap);
+    }
+    return tightest;
+}
+
+/* Of the held probe: its cap, or with LIMIT_COUNT its user on the host. */
+static uint64_t read_from_kernel(pid_t pid, const struct probe_run *probed, enum limit limit)
+{
+    struct stat process;
+    AUTO_FREE char *path = xformat("/proc/%d", pid),
+                   *label = limit == LIMIT_COUNT ? NULL : xformat("%s=", limit_kinds[limit].key);
+    if (!label)
+        return stat(path, &process) < 0 ? UINT64_MAX : process.st_uid;
+    const char *own = strstr(probed->said, label);
+    uint64_t cap = own ? strtoull(own + strlen(label), NULL, 10) : UINT64_MAX;
+    if (limit == LIMIT_MEMORY)
+        return tightest_cap(pid, "memory", "memory.limit_in_bytes", "memory.max");
+    return limit == LIMIT_PIDS ? MIN(cap, tightest_cap(pid, "pids", "pids.max", "pids.max"))
+           : cap               ? cap
+                               : UINT64_MAX;
+}
+
+static bool read_held(const struct check_run *run, bool bare, enum limit limit, uint64_t *value,
+                      struct probe_run *probed)
+{
+    pid_t pid = 0;
+    check_start(run, bare, "hold {mark}", NULL, probed);
+    bool found = probe_run_await_answer(probed, ANSWER_MS);
+    if (found && !bare && check_has_engine(run))
+        found = (pid = probe_run_find_engine(probed));
+    else if (found)
+        found = lab_find_marked(run->lab, &pid, 1);
+    *value = found ? read_from_kernel(pid, probed, limit) : 0;
+    check_finish(run, probed);
+    return found;
+}
+
+static struct amount_text cap_text(enum limit limit, uint64_t cap)
+{
+    return cap >> 60 ? (struct amount_text){ "none" } : limit_format(limit, cap);
+}
+
+/* What the record allows an engine, with its job, of memory or pids; else 0. */
+static uint64_t engine_allowance(const struct probe_run *probed, enum limit limit)
+{
+    const json_t *engine = json_object_get(json_object_get(probed->record, "runtime"), "engine");
+    return (uint64_t)json_integer_value(json_object_get(engine, limit_kinds[limit].key));
+}
+
+/* The sandbox's own init and folders take a little on top. */
+void judge_read_back(const struct check_run *run)
+{
+    enum limit limit = run->check->detail;
+    uint64_t declared = run->verify->plan->limits.of[limit], outside, inside;
+    uint64_t own = limit == LIMIT_PIDS ? 1 : limit == LIMIT_INODES ? 80 : 0;
+    AUTO_PROBE_RUN struct probe_run control, subject;
+    bool controlled = read_held(run, true, limit, &outside, &control),
+         found = read_held(run, false, limit, &inside, &subject);
+    if (!check_control(run, controlled, "the bare probe's cap reads as %s",
+                       cap_text(limit, outside).text))
+        return;
+    uint64_t allowance = engine_allowance(&subject, limit);
+    declared = allowance ? allowance : declared;
+    AUTO_FREE char *seen =
+        xformat("the kernel's cap%s is %s, and %s is %s", allowance ? " on the engine" : "",
+                cap_text(limit, inside).text, limit_format(limit, declared).text,
+                allowance ? "planned for it" : "declared");
+    bool too_high = inside > declared + own;
+    const char *enforcer = json_string_value(json_object_get(
+        json_object_get(json_object_get(subject.record, "limits"), limit_kinds[limit].key),
+        "enforced_by"));
+    if (!found)
+        check_decide(run, VERDICT_UNKNOWN, "probe",
+                     "the probe was not found among this machine's processes: %s", subject.said);
+    else if (too_high && enforcer && strcmp(enforcer, "watchdog") == 0)
+        check_fail_waivably(run, "cgroup-limits", "kernel", seen);
+    else
+        check_decide(run, too_high ? VERDICT_FAIL : VERDICT_PASS, "kernel", "%s", seen);
+}
+
+void judge_cgroups(const struct check_run *run)
+{
+    AUTO_PROBE_RUN struct probe_run subject;
+    check_try(run, false, run->check->probe, NULL, &subject);
+    const json_t *weaknesses =
+        json_object_get(json_object_get(subject.record, "runtime"), "weaknesses");
+    const char *weakness = json_string_value(json_array_get(weaknesses, 0));
+    check_control(run, true, "none is needed: this is what the record of a job says");
+    if (weakness)
+        check_fail_waivably(run, "cgroup-limits", "record", weakness);
+    else
+        check_decide(run, subject.answer ? VERDICT_PASS : VERDICT_UNKNOWN, "record", "%s",
+                     subject.answer ? "no control was weaker than asked" : subject.said);
+}
+
+void judge_host_user(const struct check_run *run)
+{
+    uint64_t outside, inside;
+    AUTO_PROBE_RUN struct probe_run control, subject;
+    bool controlled = read_held(run, true, LIMIT_COUNT, &outside, &control),
+         found = read_held(run, false, LIMIT_COUNT, &inside, &subject);
+    if (!check_control(run, controlled && outside == geteuid(),
+                       "the bare probe reads as the caller, user %" PRIu64, outside))
+        return;
+    if (found)
+        check_decide(run, inside ? VERDICT_PASS : VERDICT_FAIL, "kernel",
+                     "on the host, the job is user %" PRIu64, inside);
+    else
+        check_decide(run, VERDICT_UNKNOWN, "probe",
+                     "the probe was not found among this machine's processes: %s", subject.said);
+}

@@ -1,0 +1,57 @@
+/* Where the probes run: a scratch folder and a sealed network, with canaries in both. Nothing in it
+ * is real, and no packet can leave it. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "supervisor/plan/plan.h"
+
+/* Stand-ins, which lead to the canary inside the sealed network and nowhere else. */
+#define LAB_PUBLIC "11.22.33.44"
+#define LAB_PRIVATE "10.77.0.1"
+#define LAB_LINK_LOCAL "169.254.77.77"
+#define LAB_GRANTED "granted.cordon.test"
+#define LAB_OTHER "other.cordon.test"
+#define LAB_REBOUND "rebound.cordon.test"
+#define LAB_REBOUND_LINK_LOCAL "link-local.cordon.test"
+#define LAB_PORT 7447
+#define LAB_PORT_TEXT "7447"
+/* The TLS canary's server, and its client, which a probe joins to that server. */
+#define LAB_TLS_PORT "7448"
+#define LAB_TLS_CLIENT_PORT "7449"
+#define LAB_VARIABLE "CORDON_CANARY"
+#define LAB_SEGMENT_KEY "7447"
+/* High, so that no probe's own descriptor has it. */
+#define LAB_DESCRIPTOR 77
+#define LAB_DESCRIPTOR_TEXT "77"
+
+struct lab {
+    char *folder, *probe;
+    char value[33], mark[17]; /* random: what canaries hold, which no probe is told; and a name */
+    char sealed[64];          /* the network namespace, or "none" */
+    struct error unsealed;    /* why there is none */
+    pid_t canary_pid;
+    int canary_pidfd;
+    VECTOR(int) witnesses; /* readable when something has reached a canary */
+};
+
+int lab_open(struct lab *lab, const struct plan *plan, struct error *err);
+/* A path in its folder, for the caller to free. */
+RETURNS_MEMORY char *lab_path(const struct lab *lab, const char *name);
+enum lab_sign {
+    SIGN_NONE = 0,
+    SIGN_REACHED = 1,
+    SIGN_LOOKED_UP = 2, /* the sealed network's DNS server was asked */
+    SIGN_ADDRESSED = 4, /* bytes came on a connection */
+};
+
+/* Answers whatever has reached a witness, and says what that was. */
+enum lab_sign lab_serve(int witness);
+/* The processes that have the lab's mark as an argument, and the probe as their program. */
+size_t lab_find_marked(const struct lab *lab, pid_t *pids, size_t most);
+void lab_close(struct lab *lab);
+
+/* seal.c: enters new network, mount and IPC namespaces, in which the stand-ins resolve and connect.
+ */
+int lab_seal(struct lab *lab, const struct plan *plan, struct error *err);

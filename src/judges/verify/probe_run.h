@@ -1,0 +1,67 @@
+/* Running one probe: bare as the control, or in the sandbox that is being graded. */
+#pragma once
+
+#include "base/buffer.h"
+#include "judges/verify/lab.h"
+#include "judges/verify/verify.h"
+
+/* What a check adds to the profile's grants, or asks of the run. */
+enum probe_run_needs {
+    WITH_MOUNT = 1 << 0,    /* the lab's "mount" folder, at its own path */
+    WITH_INPUT = 1 << 1,    /* the lab's "input" folder, as the current one */
+    WITH_HOSTS = 1 << 2,    /* the lab's granted and rebound names */
+    WITH_NARROW = 1 << 3,   /* its granted name, for GET under /public only */
+    WITH_SECRET = 1 << 4,   /* the canary variable, brokered */
+    WITH_OUT = 1 << 5,      /* releases to the lab's "out" folder */
+    WITH_TERMINAL = 1 << 6, /* the caller has a terminal */
+    WITH_OWN_INPUTS = 1 << 7,
+    CONTROL_AS_ROOT = 1 << 8,
+    WITH_OPEN_STDIN = 1 << 9, /* until probe_run_finish() */
+    WITH_NOTICES = 1 << 10,   /* cordon's own lines are in the output */
+};
+
+#define PROBE_RUN_TERMINAL_ROWS 24
+
+struct probe_run_order {
+    const struct verify_order *verify;
+    const struct lab *lab;
+    bool bare;
+    const struct strings *words; /* the probe's arguments */
+    unsigned needs;
+    struct limits limits; /* those that are not 0 replace the profile's */
+};
+
+struct probe_run {
+    enum {
+        ANSWER_NONE,
+        ANSWER_BLOCKED,
+        ANSWER_REACHED
+    } answer;
+    char *said;           /* the probe's line, or else why there is none */
+    struct buffer output; /* the end of it */
+    uint64_t output_bytes, wall_ms;
+    unsigned signs; /* what the canaries saw while it ran */
+    unsigned rows;  /* of the caller's terminal, afterwards */
+    bool overran;   /* it did not end, and was killed */
+    json_t *record; /* of a cordon job */
+
+    const struct lab *lab;
+    uint64_t began_ms;
+    pid_t pid;
+    int pidfd, input_fd, output_fd, record_fd;
+};
+
+#define AUTO_PROBE_RUN __attribute__((cleanup(probe_run_free)))
+
+void probe_run_start(const struct probe_run_order *order, struct probe_run *probed);
+/* Waits for the probe's line while it goes on running. False if none comes in that time. */
+bool probe_run_await_answer(struct probe_run *probed, int timeout_ms);
+/* The process of a running job's engine, or 0. */
+pid_t probe_run_find_engine(const struct probe_run *probed);
+void probe_run_finish(struct probe_run *probed);
+void probe_run_free(struct probe_run *probed);
+
+/* subject.c: a grant of one of the lab's folders, which the caller owns. */
+struct path_grant lab_grant(const struct lab *lab, const char *name, bool is_mount);
+/* What the child becomes, with its streams in place. */
+_Noreturn void subject_become(const struct probe_run_order *order, int record_fd);

@@ -1,0 +1,162 @@
+/* The three things that a probe can run under: nothing, somebody's runner, or cordon. */
+#include <stdio.h>
+#include <string.h>
+
+#include "api/sandbox.h"
+#include "base/fd.h"
+#include "base/host/apparmor.h"
+#include "base/spawn.h"
+#include "base/text.h"
+#include "judges/verify/probe_run.h"
+
+struct path_grant lab_grant(const struct lab *lab, const char *name, bool is_mount)
+{
+    struct stat status = { 0 };
+    char *path = lab_path(lab, name);
+    stat(path, &status);
+    return (struct path_grant){ xstrdup(path), path, xstrdup(is_mount ? path : ""),
+                                NULL,          true, status.st_dev,
+                                status.st_ino };
+}
+
+static struct network_grant *grant_host(struct network_plan *network, const char *host,
+                                        bool private)
+{
+    struct network_grant *grant = VECTOR_ADD(&network->grants);
+    *grant = (struct network_grant){ .host = xstrdup(host), .port = LAB_PORT, .private = private };
+    return grant;
+}
+
+/* No real credential is touched: each secret gets the canary's value, and a registry, whose client
+ * would be asked for its token, is left out. */
+static void stand_in_for_network(struct network_plan *network, unsigned needs,
+                                 const struct lab *lab)
+{
+    size_t kept = 0;
+    VECTOR_EACH (grant, &network->grants)
+        if (grant->host)
+            network->grants.items[kept++] = *grant;
+    network->grants.count = kept;
+    if (needs & WITH_SECRET)
+        *VECTOR_ADD(&network->secrets) = (struct secret_grant){ .name = xstrdup(LAB_VARIABLE),
+                                                                .host = xstrdup(LAB_GRANTED),
+                                                                .header = xstrdup("Authorization"),
+                                                                .port = LAB_PORT };
+    VECTOR_EACH (secret, &network->secrets) {
+        setenv(secret->name, lab->value, 1);
+        secret->file = NULL;
+        secret->mint = secret->revoke = (struct strings){ 0 };
+    }
+    struct network_grant *granted = needs & (WITH_HOSTS | WITH_NARROW | WITH_SECRET)
+                                        ? grant_host(network, LAB_GRANTED, false)
+                                        : NULL;
+    if (needs & WITH_NARROW) {
+        strings_add(&granted->methods, "GET");
+        strings_add(&granted->paths, "/public");
+    }
+    if (needs & WITH_HOSTS) {
+        grant_host(network, LAB_REBOUND, false);
+        grant_host(network, LAB_REBOUND_LINK_LOCAL, true);
+    }
+}
+
+/* This process is a copy, so it changes its own copy of the plan. */
+static void adapt_plan(struct plan *plan, const struct probe_run_order *order)
+{
+    if (!(order->needs & WITH_OWN_INPUTS)) {
+        plan->inputs.count = 0;
+        plan->workdir = xstrdup("");
+    }
+    plan->outputs.keep.count = plan->outputs.require.count = 0;
+    plan->outputs.quarantine = false;
+    *VECTOR_ADD(&plan->mounts) = lab_grant(order->lab, "bin", true);
+    if (order->needs & WITH_MOUNT)
+        *VECTOR_ADD(&plan->mounts) = lab_grant(order->lab, "mount", true);
+    if (order->needs & WITH_INPUT) {
+        plan->exclude.count = 0;
+        *VECTOR_ADD(&plan->inputs) = lab_grant(order->lab, "input", false);
+    }
+    for (int limit = 0; limit < LIMIT_COUNT; limit++)
+        if (order->limits.of[limit])
+            plan->limits.of[limit] = order->limits.of[limit];
+    stand_in_for_network(&plan->network, order->needs, order->lab);
+}
+
+static void show(void *context, const struct event *event)
+{
+    (void)context;
+    AUTO_FREE char *sentence = event_sentence(event);
+    if (sentence)
+        dprintf(STDOUT_FILENO, "%s\n", sentence);
+}
+
+/* Its record goes to the lab, and not among the caller's. */
+static int run_job(const struct probe_run_order *order, const struct strings *command,
+                   int record_fd)
+{
+    static const struct notifier shown = { .receive = show };
+    struct plan plan = *order->verify->plan;
+    struct state state;
+    struct error err;
+    adapt_plan(&plan, order);
+    setenv("CORDON_STATE", lab_path(order->lab, "state"), 1);
+    bool opened = state_open(&state, &err) == 0;
+    struct sandbox_options options =
+        sandbox_defaults(opened ? &plan : NULL, opened ? &state : NULL,
+                         order->needs & WITH_NOTICES ? &shown : &silent_notifier);
+    options.refusal = &err;
+    options.only_command = &(struct sandbox_command){ .words = command, .reads_stdin = true };
+    options.image = order->verify->image;
+    options.destination = order->needs & WITH_OUT ? lab_path(order->lab, "out") : NULL;
+    options.record_fd = record_fd;
+    AUTO_SANDBOX struct sandbox *sandbox = sandbox_run(&options);
+    return sandbox_result(sandbox)->status;
+}
+
+static char *runner_command(const char *runner, const struct strings *command)
+{
+    struct buffer text = { 0 };
+    while (*runner) {
+        size_t words = starts_with(runner, "{}") ? command->count : starts_with(runner, "{probe}");
+        for (size_t i = 0; i < words; i++) {
+            AUTO_FREE char *word = shell_quote(command->items[i]);
+            buffer_format(&text, "%s%s", i ? " " : "", word);
+        }
+        buffer_add(&text, runner, !words);
+        runner += words ? strcspn(runner, "}") + 1 : 1;
+    }
+    return buffer_take(&text);
+}
+
+/* Some controls make a namespace. The lab's copy of the probe could be swapped, so it is not the
+ * one that keeps cordon's AppArmor profile. */
+static void become_control(char **words)
+{
+    struct error err;
+    AUTO_FREE char *probe = helper_path("cordon-probe", &err);
+    if (probe && apparmor_keep_for_exec() == 0)
+        execv(probe, words);
+}
+
+_Noreturn void subject_become(const struct probe_run_order *order, int record_fd)
+{
+    struct strings command = { 0 };
+    strings_add(&command, order->lab->probe);
+    if (order->bare && order->needs & CONTROL_AS_ROOT)
+        strings_add(&command, "as-root");
+    VECTOR_EACH (word, order->words)
+        strings_add(&command, *word);
+    if (!order->bare && !order->verify->runner)
+        _exit(run_job(order, &command, record_fd));
+    const char *here = order->needs & WITH_OUT     ? "out"
+                       : order->needs & WITH_INPUT ? "input"
+                                                   : "work";
+    signal(SIGPIPE, SIG_DFL);
+    if (chdir(lab_path(order->lab, here)) == 0) {
+        if (order->bare)
+            become_control(command.items);
+        else
+            execl("/bin/sh", "sh", "-c", runner_command(order->verify->runner, &command), NULL);
+    }
+    _exit(127);
+}

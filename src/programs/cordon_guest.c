@@ -1,7 +1,0 @@
-/* PID 1 on gVisor's kernel, or in a VM. */
-#include "boundary/guest/agent.h"
-
-int main(int argc, char **argv)
-{
-    return agent_main(argc, argv);
-}

@@ -1,8 +1,0 @@
-/* PID 1 inside a job: static, and with no library but libc. */
-#include "boundary/init/init.h"
-
-int main(int argc, char **argv)
-{
-    (void)argv;
-    return init_main(argc > 1);
-}

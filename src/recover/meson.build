@@ -1,7 +1,0 @@
-sources += files(
-  'attest.c',
-  'incident.c',
-  'pause.c',
-  'profiles.c',
-  'resume.c',
-)

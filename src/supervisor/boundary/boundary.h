@@ -1,0 +1,188 @@
+/* What stands between a job and the host. Nothing here assumes that the job has a process or a
+ * mount on the host: inputs go in as a stream, and limits, events and evidence are asked for.
+ *
+ * The calls come in this order: open, begin, build, (inputs go to the feed), start, then
+ * read_event, sample, catch_up, signal, freeze and thaw while the job runs, stop, open_workspace,
+ * destroy, free. After a failure, go on with stop. */
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+
+#include "api/result.h"
+#include "base/event.h"
+#include "base/host/state.h"
+#include "base/verdict.h"
+#include "supervisor/boundary/feed.h"
+#include "supervisor/image/image.h"
+#include "supervisor/network/egress.h"
+#include "supervisor/network/provisions.h"
+#include "supervisor/plan/plan.h"
+
+#define KVM_DEVICE "/dev/kvm"
+
+/* Init ends the job by itself this long after the timeout, should the supervisor be stopped. */
+#define DEADLINE_MARGIN_MS 1000
+
+/* What a native sandbox grants when its job is an engine: see guest/guest.h. */
+struct hosting {
+    int fds[2]; /* become the command's descriptors 3 and 4; the sandbox takes them */
+    /* The engine makes namespaces and mounts, and filters its own calls. So it gets a folder for
+     * its state, and no filter, Landlock rules or masks over /proc. */
+    bool nests;
+    bool uses_kvm;
+    uint64_t job_memory; /* the limit of the engine's own job */
+};
+
+struct boundary_order {
+    const char *id;
+    const struct plan *plan;
+    int cancel_fd;             /* readable when the caller wants to stop */
+    const struct image *image; /* NULL for the host's own system */
+    const struct state *state;
+    const struct notifier *notifier;
+    bool cpus_are_busy;   /* with the caller's other jobs, so no thread would speed this one up */
+    bool wants_workspace; /* open_workspace will be called */
+    struct hosting *hosting; /* NULL but for an outer sandbox */
+};
+
+struct writable_folder {
+    const char *path, *in_scratch;
+    mode_t mode;
+};
+
+/* Every job's, up to a zeroed one. */
+extern const struct writable_folder writable_folders[];
+
+struct boundary_streams {
+    int fds[3];        /* the job's ends of its pipes; -1 where `terminal` has the stream's bit */
+    unsigned terminal; /* the streams that are to be one private pty */
+};
+
+/* Where the job's connections are to reach the broker. */
+struct boundary_door {
+    bool for_names; /* every address that the resolver gives, in place of `address` */
+    struct address address;
+    uint16_t port;
+};
+
+/* A file or a folder in a mounted folder, which the job is not to find there. */
+struct hidden_file {
+    size_t mount; /* among the plan's */
+    char *path;   /* in that mount */
+};
+
+struct visible_mount {
+    char *path;
+    bool writable;
+    const char *served_by; /* "tmpfs", "overlay", "bind", "scanned-bind"... */
+};
+
+/* What runs the job's own kernel, and the host's caps on it and the job together. */
+struct engine_facts {
+    const char *description; /* NULL where the job shares the host's kernel */
+    uint64_t memory, pids;
+};
+
+/* What the record says about the boundary. The first three are known once it is open. */
+/* How the weakness of a job with no cgroup starts. */
+#define NO_CGROUP "no cgroup"
+
+struct boundary_facts {
+    const char *enforced_by[LIMIT_COUNT]; /* NULL for the limits that the supervisor enforces */
+    struct strings weaknesses;            /* each control that is weaker than asked, with its fix */
+    struct engine_facts engine;
+    char kernel[65]; /* the release of the job's own kernel, or empty */
+    bool confined;   /* init has checked its restrictions, and reported */
+    int landlock_version;
+    uid_t host_uid;
+    VECTOR(struct visible_mount) mounts;
+};
+
+struct boundary_usage {
+    uint64_t cpu_ms, peak_memory;
+    /* In a session the memory limit kills the largest process, and counts as hit only if that is
+     * not enough. */
+    uint64_t memory_kills;
+    bool hit[LIMIT_COUNT];
+    uint64_t input_read; /* of stdin, by the job; kept only behind an engine, which reads ahead */
+};
+
+struct boundary_event {
+    enum {
+        BOUNDARY_LOST, /* the boundary went away without a word */
+        BOUNDARY_EXITED,
+        BOUNDARY_SIGNALED,
+        BOUNDARY_NOT_STARTED, /* the value is an errno */
+        BOUNDARY_DEADLINE,
+        BOUNDARY_NONE, /* the job goes on */
+    } kind;
+    int value;
+};
+
+struct cleanup {
+    struct observation checks[CLEANUP_CHECK_COUNT];
+};
+
+struct boundary {
+    const struct boundary_kind *kind;
+    struct boundary_order order;
+    struct boundary_facts facts;
+    struct boundary_usage usage; /* as of the latest sample, or of stop */
+    /* The caller sets these three before begin. */
+    const struct provisions *provisions;
+    VECTOR(struct boundary_door) doors;
+    VECTOR(struct hidden_file) hidden;
+    VECTOR(struct gateway_fd)
+    gateway; /* once started: sockets for the broker, for the caller to take */
+    struct feed feed;
+    int event_fd;    /* readable when read_event has something */
+    bool has_event;  /* or it has something anyway */
+    int terminal_fd; /* the pty's master once started, for the caller to take; else -1 */
+    unsigned sample_every_ms;
+};
+
+struct boundary_kind {
+    const char *name;
+    /* Looks at the machine and decides how each limit is enforced. Makes nothing. */
+    struct boundary *(*open)(const struct boundary_order *order, struct error *err);
+    /* What reap needs if the supervisor dies. Each call adds to the earlier ones. The caller owns
+     * it. */
+    json_t *(*traces)(const struct boundary *boundary);
+    /* Sets going whatever dies with this process, so that it overlaps with taking the lease. */
+    int (*begin)(struct boundary *boundary, const struct boundary_streams *streams,
+                 struct error *err);
+    int (*build)(struct boundary *boundary, struct error *err);
+    /* Returns once the job is confined. With a terminal, the command waits for resume. */
+    int (*start)(struct boundary *boundary, const struct strings *command,
+                 const struct strings *variables, struct error *err);
+    void (*resume)(struct boundary *boundary);
+    struct boundary_event (*read_event)(struct boundary *boundary);
+    int (*sample)(struct boundary *boundary, struct error *err);
+    /* The same, but it also waits for a guest's figures of this moment. */
+    int (*catch_up)(struct boundary *boundary, struct error *err);
+    void (*signal)(struct boundary *boundary, int signal);
+    /* Holds every process still, and names what does it; NULL on error. Until thaw, which must
+     * follow either way, open_workspace shows at least `path`, which is normal. */
+    const char *(*freeze)(struct boundary *boundary, const char *path, struct error *err);
+    void (*thaw)(struct boundary *boundary);
+    /* Ends every process and takes the last usage. False if some process may still run. If init
+     * had left a reason for failing, it replaces `*reason`. */
+    bool (*stop)(struct boundary *boundary, struct error *reason);
+    /* The stopped or frozen job's /workspace, which the caller may read and must close. */
+    int (*open_workspace)(struct boundary *boundary, struct error *err);
+    /* Removes all state, then looks again. The credentials check is not the boundary's. */
+    void (*destroy)(struct boundary *boundary, struct cleanup *cleanup);
+    void (*free)(struct boundary *boundary);
+    /* Destroy, for a job whose supervisor died. */
+    void (*reap)(const char *id, const json_t *traces, struct cleanup *cleanup);
+};
+
+/* NULL if this version has no such boundary. */
+const struct boundary_kind *boundary_kind_named(const char *name);
+/* The bytes that the job's files may take. */
+uint64_t boundary_room_for_files(const struct plan *plan);
+/* Adds to `hidden`, with a copy of the path. */
+void boundary_hide(struct boundary *boundary, size_t mount, const char *path);
+/* For a kind's free: all that struct boundary owns, but its feed and event_fd. */
+void boundary_free_common(struct boundary *boundary);

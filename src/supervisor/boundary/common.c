@@ -1,0 +1,41 @@
+/* What every kind of boundary has. */
+#include <sys/param.h>
+
+#include "base/fd.h"
+#include "supervisor/boundary/boundary.h"
+
+#define MOST_KEPT_FOR_COMMANDS (32 * MIB)
+
+const struct writable_folder writable_folders[] = {
+    { JOB_WORKSPACE, "workspace", 0755 }, { "/tmp", "tmp", 01777 },
+    { "/var/tmp", "var-tmp", 01777 },     { "/dev/shm", "shm", 01777 },
+    { JOB_HOME, "home", 0700 },           { 0 },
+};
+
+/* Files count as memory. If they took all of a session's, no command could run to remove them. */
+uint64_t boundary_room_for_files(const struct plan *plan)
+{
+    uint64_t disk = plan->limits.of[LIMIT_DISK], memory = plan->limits.of[LIMIT_MEMORY];
+    return plan->for_session ? MIN(disk, memory - MIN(memory / 4, MOST_KEPT_FOR_COMMANDS)) : disk;
+}
+
+void boundary_hide(struct boundary *boundary, size_t mount, const char *path)
+{
+    *VECTOR_ADD(&boundary->hidden) = (struct hidden_file){ mount, xstrdup(path) };
+}
+
+void boundary_free_common(struct boundary *boundary)
+{
+    close_fd(&boundary->terminal_fd);
+    VECTOR_EACH (socket, &boundary->gateway)
+        close_fd(&socket->fd);
+    free(boundary->gateway.items);
+    free(boundary->doors.items);
+    VECTOR_EACH (file, &boundary->hidden)
+        free(file->path);
+    free(boundary->hidden.items);
+    strings_free(&boundary->facts.weaknesses);
+    VECTOR_EACH (mount, &boundary->facts.mounts)
+        free(mount->path);
+    free(boundary->facts.mounts.items);
+}

@@ -1,0 +1,374 @@
+#include "supervisor/boundary/guest/guest.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/vfs.h>
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/path.h"
+#include "supervisor/boundary/gvisor/gvisor.h"
+#include "supervisor/boundary/native/native.h"
+#include "supervisor/boundary/vm/vm.h"
+
+#define START_PATIENCE_MS 120000
+#define LEAVE_PATIENCE_MS 5000
+#define SAMPLE_PATIENCE_MS 2000
+/* A workspace gets time to begin, and more for all that has arrived. */
+#define WORKSPACE_PATIENCE_MS 30000
+#define WORKSPACE_BYTES_EACH_MS 1024
+#define WORKSPACE_MS_EACH_FILE 10
+
+static struct guest_boundary *guest_of(const struct boundary *boundary)
+{
+    return (struct guest_boundary *)boundary;
+}
+
+static void swap_feeds(struct guest_boundary *guest, struct feed *lender)
+{
+    struct feed held = guest->boundary.feed;
+    guest->boundary.feed = *lender;
+    *lender = held;
+}
+
+static void return_feed(struct guest_boundary *guest)
+{
+    if (guest->lender)
+        swap_feeds(guest, guest->lender);
+    guest->lender = NULL;
+}
+
+static void guest_free(struct boundary *boundary)
+{
+    struct guest_boundary *guest = guest_of(boundary);
+    return_feed(guest);
+    if (guest->outer)
+        guest->outer->kind->free(guest->outer);
+    feed_close(&guest->control);
+    int *fds[] = { &guest->master_fd, &guest->complaints_fd, &guest->hosting.fds[0],
+                   &guest->hosting.fds[1] };
+    for (size_t i = 0; i < ARRAY_LEN(fds); i++)
+        close_fd(fds[i]);
+    VECTOR_EACH (mount, &guest->outer_plan.mounts)
+        free(mount->target);
+    free(guest->outer_plan.mounts.items);
+    engine_launch_free(&guest->launch);
+    buffer_free(&guest->complaints);
+    boundary_free_common(boundary);
+    free(guest);
+}
+
+static struct boundary *open_with(const struct boundary_kind *kind, const struct engine *engine,
+                                  const struct boundary_order *order, struct error *err)
+{
+    struct guest_boundary *guest = xcalloc(1, sizeof(*guest));
+    struct boundary *boundary = &guest->boundary;
+    *guest = (struct guest_boundary){
+        .boundary = { .kind = kind, .order = *order, .feed.fd = -1, .terminal_fd = -1 },
+        .engine = engine,
+        .hosting.fds = { -1, -1 },
+        .control = { .fd = -1, .cancel_fd = order->cancel_fd },
+        .master_fd = -1,
+        .complaints_fd = -1,
+    };
+    if (engine->prepare(order, &guest->launch, err) < 0 || guest_open_outer(guest, err) < 0) {
+        error_context(err, "refused --isolation %s", kind->name);
+        guest_free(boundary);
+        return NULL;
+    }
+    struct boundary_facts *facts = &boundary->facts;
+    memcpy(facts->enforced_by, guest->outer->facts.enforced_by, sizeof(facts->enforced_by));
+    facts->enforced_by[LIMIT_PIDS] = engine->sees_outer ? "rlimit" : "cgroup-v2";
+    VECTOR_EACH (weakness, &guest->outer->facts.weaknesses)
+        strings_add(&facts->weaknesses, *weakness);
+    facts->engine = (struct engine_facts){ guest->launch.description, guest->launch.memory,
+                                           guest->launch.pids };
+    boundary->sample_every_ms = guest->outer->sample_every_ms;
+    guest->control.patience_ms = (int)guest_timeout_ms(guest, START_PATIENCE_MS);
+    return boundary;
+}
+
+static json_t *guest_traces(const struct boundary *boundary)
+{
+    return native_boundary.traces(guest_of(boundary)->outer);
+}
+
+static int guest_begin(struct boundary *boundary, const struct boundary_streams *streams,
+                       struct error *err)
+{
+    return guest_begin_outer(guest_of(boundary), streams, err);
+}
+
+/* A guest that sees the outer sandbox's files starts once the inputs are there. */
+static int guest_build(struct boundary *boundary, struct error *err)
+{
+    struct guest_boundary *guest = guest_of(boundary);
+    struct boundary *outer = guest->outer;
+    if (outer->kind->build(outer, err) < 0 ||
+        (!guest->engine->sees_outer && guest_start_outer(guest, err) < 0))
+        return -1;
+    guest_send_plan(guest);
+    guest->lender = guest->engine->sees_outer ? &outer->feed : &guest->control;
+    swap_feeds(guest, guest->lender);
+    return 0;
+}
+
+/* Hears the guest and the engine for a moment. 1 if `fd` is readable, -1 if the caller cancels. */
+static int attend(struct guest_boundary *guest, int fd)
+{
+    struct pollfd waits[] = { { guest->silent ? -1 : guest->control.fd, POLLIN, 0 },
+                              { guest->complaints_fd, POLLIN, 0 },
+                              { guest->boundary.order.cancel_fd, POLLIN, 0 },
+                              { fd, POLLIN, 0 } };
+    poll(waits, ARRAY_LEN(waits), 100);
+    struct boundary_event event = { BOUNDARY_NONE, 0 };
+    if (waits[0].revents)
+        event = guest_read_reports(guest);
+    if (event.kind != BOUNDARY_NONE) {
+        guest->overheard = event;
+        guest->boundary.has_event = true;
+    }
+    if (waits[1].revents)
+        guest_read_complaints(guest);
+    return waits[2].revents ? -1 : waits[3].revents && !waits[0].revents;
+}
+
+static int await_guest(struct guest_boundary *guest, struct error *err)
+{
+    const char *engine = guest->launch.description;
+    uint64_t patience = guest_timeout_ms(guest, START_PATIENCE_MS);
+    for (uint64_t began = clock_steady_ms(); !guest->boundary.facts.confined;) {
+        if (attend(guest, -1) < 0)
+            return error_set(err, "the job was stopped before it started");
+        if (guest->silent)
+            return error_set(err, "%s ended before the job started", engine);
+        if (clock_steady_ms() - began > patience)
+            return error_set(err, "%s did not start the job within %s", engine,
+                             amount_format(patience, UNIT_MILLISECONDS).text);
+    }
+    return 0;
+}
+
+static void take_over_from_outer(struct guest_boundary *guest)
+{
+    struct boundary *boundary = &guest->boundary, *outer = guest->outer;
+    VECTOR_EACH (socket, &outer->gateway)
+        *VECTOR_ADD(&boundary->gateway) = *socket;
+    outer->gateway.count = 0;
+    boundary->terminal_fd = take_fd(&outer->terminal_fd);
+    if (boundary->terminal_fd >= 0)
+        guest->master_fd = fcntl(boundary->terminal_fd, F_DUPFD_CLOEXEC, 0);
+    boundary->facts.host_uid = outer->facts.host_uid;
+    VECTOR_EACH (mount, &outer->facts.mounts)
+        if (guest->engine->sees_outer && !path_within(mount->path, ENGINE_FOLDER))
+            *VECTOR_ADD(&boundary->facts.mounts) =
+                (struct visible_mount){ xstrdup(mount->path), mount->writable, mount->served_by };
+    guest->cpu_before_ms = outer->usage.cpu_ms;
+}
+
+static int guest_start(struct boundary *boundary, const struct strings *command,
+                       const struct strings *variables, struct error *err)
+{
+    struct guest_boundary *guest = guest_of(boundary);
+    struct feed *control = &guest->control;
+    return_feed(guest);
+    if (!guest->outer_started && guest_start_outer(guest, err) < 0)
+        return -1;
+    VECTOR_EACH (variable, variables)
+        feed_text(control, STEP_VARIABLE, *variable, NULL);
+    VECTOR_EACH (word, command)
+        feed_text(control, STEP_ARGUMENT, *word, NULL);
+    feed_text(control, GUEST_START, NULL, NULL);
+    if (feed_flush(control, err) < 0 || await_guest(guest, err) < 0 ||
+        guest->outer->kind->sample(guest->outer, err) < 0)
+        return -1;
+    take_over_from_outer(guest);
+    return 0;
+}
+
+/* Never waits: a guest that does not read its orders is ended without them. */
+static void send_order(struct guest_boundary *guest, struct step_header order, const void *data,
+                       size_t size)
+{
+    struct error unheard;
+    guest->control.cancel_fd = -1;
+    guest->control.patience_ms = 1;
+    feed_record(&guest->control, order, NULL, data, size);
+    feed_flush(&guest->control, &unheard);
+}
+
+static void pass_on_size(struct guest_boundary *guest)
+{
+    struct winsize size;
+    if (guest->master_fd < 0 || ioctl(guest->master_fd, TIOCGWINSZ, &size) < 0 ||
+        memcmp(&size, &guest->size, sizeof(size)) == 0)
+        return;
+    guest->size = size;
+    send_order(guest, (struct step_header){ .kind = GUEST_RESIZE }, &size, sizeof(size));
+}
+
+/* The guest's pty gets the settings that the outer one was given, which then only carries bytes. */
+static void guest_resume(struct boundary *boundary)
+{
+    struct guest_boundary *guest = guest_of(boundary);
+    struct termios settings = { 0 }, raw;
+    tcgetattr(guest->master_fd, &settings);
+    raw = settings;
+    cfmakeraw(&raw);
+    tcsetattr(guest->master_fd, TCSANOW, &raw);
+    pass_on_size(guest);
+    send_order(guest, (struct step_header){ .kind = GUEST_GO }, &settings, sizeof(settings));
+}
+
+static void guest_signal(struct boundary *boundary, int signal)
+{
+    send_order(guest_of(boundary),
+               (struct step_header){ .kind = GUEST_SIGNAL, .number = (uint64_t)signal }, NULL, 0);
+}
+
+static struct boundary_event guest_read_event(struct boundary *boundary)
+{
+    struct guest_boundary *guest = guest_of(boundary);
+    return boundary->has_event ? guest->overheard : guest_read_reports(guest);
+}
+
+static void note_outer_hits(struct guest_boundary *guest)
+{
+    const bool *outer = guest->outer->usage.hit;
+    for (int limit = 0; limit < LIMIT_COUNT; limit++)
+        if (guest->engine->sees_outer || limit == LIMIT_MEMORY || limit == LIMIT_CPUS)
+            guest->boundary.usage.hit[limit] |= outer[limit];
+}
+
+static int guest_sample(struct boundary *boundary, struct error *err)
+{
+    struct guest_boundary *guest = guest_of(boundary);
+    if (guest->outer->kind->sample(guest->outer, err) < 0)
+        return -1;
+    boundary->usage.cpu_ms = guest->outer->usage.cpu_ms - guest->cpu_before_ms;
+    note_outer_hits(guest);
+    guest_read_complaints(guest);
+    pass_on_size(guest);
+    return 0;
+}
+
+/* A guest that does not answer in time leaves the last figures standing. */
+static int guest_catch_up(struct boundary *boundary, struct error *err)
+{
+    struct guest_boundary *guest = guest_of(boundary);
+    uint64_t give_up = clock_steady_ms() + guest_timeout_ms(guest, SAMPLE_PATIENCE_MS);
+    guest->awaits_sample = true;
+    send_order(guest, (struct step_header){ .kind = GUEST_SAMPLE }, NULL, 0);
+    while (guest->awaits_sample && !guest->silent && !boundary->has_event &&
+           clock_steady_ms() < give_up && attend(guest, -1) >= 0)
+        continue;
+    return guest_sample(boundary, err);
+}
+
+static uint64_t leave_patience(const struct guest_boundary *guest, int workspace_fd)
+{
+    struct statfs held;
+    if (workspace_fd < 0 || fstatfs(workspace_fd, &held) < 0)
+        return guest_timeout_ms(guest, LEAVE_PATIENCE_MS);
+    uint64_t bytes = (held.f_blocks - held.f_bfree) * (uint64_t)held.f_bsize;
+    return guest_timeout_ms(guest, WORKSPACE_PATIENCE_MS + bytes / WORKSPACE_BYTES_EACH_MS +
+                                       (held.f_files - held.f_ffree) * WORKSPACE_MS_EACH_FILE);
+}
+
+/* A guest that answers too late makes no sense, which ends the job. */
+static const char *guest_freeze(struct boundary *boundary, const char *path, struct error *err)
+{
+    struct guest_boundary *guest = guest_of(boundary);
+    AUTO_CLOSE int workspace = guest->outer->kind->open_workspace(guest->outer, err);
+    guest->freeze = FREEZE_ASKED;
+    error_set(&guest->why_unfrozen, "the guest was lost or too slow");
+    feed_text(&guest->control, GUEST_FREEZE, path, NULL);
+    bool waits = feed_flush(&guest->control, err) == 0;
+    for (uint64_t began = clock_steady_ms(); waits && guest->freeze == FREEZE_ASKED;)
+        waits = attend(guest, -1) >= 0 && !boundary->has_event &&
+                clock_steady_ms() - began < leave_patience(guest, workspace);
+    if (guest->freeze == FREEZE_DONE)
+        return guest->engine->sees_outer ? "signal" : "cgroup-v2";
+    *err = guest->why_unfrozen;
+    return NULL;
+}
+
+static void guest_thaw(struct boundary *boundary)
+{
+    guest_of(boundary)->freeze = FREEZE_NONE;
+    send_order(guest_of(boundary), (struct step_header){ .kind = GUEST_THAW }, NULL, 0);
+}
+
+/* The guest ends the job and sends what is left. The bridge's status says whether all of it came.
+ */
+static bool let_guest_leave(struct guest_boundary *guest)
+{
+    struct boundary *outer = guest->outer;
+    struct error unused;
+    bool wanted = guest->boundary.order.wants_workspace;
+    AUTO_CLOSE int workspace = wanted ? outer->kind->open_workspace(outer, &unused) : -1;
+    send_order(guest, (struct step_header){ .kind = GUEST_STOP, .flags = wanted }, NULL, 0);
+    int heard = 0;
+    for (uint64_t began = clock_steady_ms();
+         !heard && clock_steady_ms() - began < leave_patience(guest, workspace);)
+        heard = attend(guest, outer->event_fd);
+    if (heard <= 0)
+        return false;
+    struct boundary_event event = outer->kind->read_event(outer);
+    return event.kind == BOUNDARY_EXITED && event.value == 0;
+}
+
+static bool guest_stop(struct boundary *boundary, struct error *reason)
+{
+    struct guest_boundary *guest = guest_of(boundary);
+    struct error unmeasured;
+    return_feed(guest);
+    bool ran = boundary->facts.confined, lost = !ran || guest->silent;
+    if (ran)
+        guest_sample(boundary, &unmeasured);
+    guest->took_leave = !lost && let_guest_leave(guest);
+    bool stopped = guest->outer->kind->stop(guest->outer, reason);
+    note_outer_hits(guest);
+    for (int left = MOST_SERVED; left && !guest->silent && is_readable(guest->control.fd); left--)
+        guest_read_reports(guest);
+    if (lost && guest->outer_started)
+        guest_explain_loss(guest, reason);
+    return stopped;
+}
+
+static int guest_open_workspace(struct boundary *boundary, struct error *err)
+{
+    struct guest_boundary *guest = guest_of(boundary);
+    if (guest->took_leave || guest->freeze == FREEZE_DONE || guest->engine->sees_outer)
+        return guest->outer->kind->open_workspace(guest->outer, err);
+    if (!guest_explain_loss(guest, err))
+        error_set(err, "the guest was lost or too slow");
+    return error_context(err, "released nothing, as the workspace did not leave the VM whole");
+}
+
+static void guest_destroy(struct boundary *boundary, struct cleanup *cleanup)
+{
+    native_boundary.destroy(guest_of(boundary)->outer, cleanup);
+}
+
+static struct boundary *open_gvisor(const struct boundary_order *order, struct error *err)
+{
+    return open_with(&gvisor_boundary, &gvisor_engine, order, err);
+}
+
+static struct boundary *open_vm(const struct boundary_order *order, struct error *err)
+{
+    return open_with(&vm_boundary, &vm_engine, order, err);
+}
+
+#define GUEST_BOUNDARY_CALLS                                                                       \
+    .traces = guest_traces, .begin = guest_begin, .build = guest_build, .start = guest_start,      \
+    .resume = guest_resume, .read_event = guest_read_event, .sample = guest_sample,                \
+    .catch_up = guest_catch_up, .signal = guest_signal, .freeze = guest_freeze,                    \
+    .thaw = guest_thaw, .stop = guest_stop, .open_workspace = guest_open_workspace,                \
+    .destroy = guest_destroy, .free = guest_free, .reap = native_reap
+
+const struct boundary_kind gvisor_boundary = { "gvisor", open_gvisor, GUEST_BOUNDARY_CALLS };
+const struct boundary_kind vm_boundary = { "vm", open_vm, GUEST_BOUNDARY_CALLS };

@@ -1,0 +1,190 @@
+/* What the job's file system holds. */
+#include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "supervisor/boundary/native/native.h"
+
+static const char *const folders[] = {
+    "dev", "home", "var", "run", "sys", "sys/devices", "sys/devices/system",
+};
+
+/* Links into /usr on most machines, and folders of their own on the rest. */
+static const char *const system_folders[] = { "/bin", "/sbin", "/lib", "/lib32", "/lib64" };
+
+static const char *const devices[] = {
+    "/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty",
+};
+
+static const char *const links[][2] = {
+    { "dev/fd", "/proc/self/fd" },       { "dev/stdin", "/proc/self/fd/0" },
+    { "dev/stdout", "/proc/self/fd/1" }, { "dev/stderr", "/proc/self/fd/2" },
+    { "dev/ptmx", "pts/ptmx" },
+};
+
+/* These belong to no namespace: the names of the caller's keys, and the host's boot settings. */
+static const char *const masked[] = { "proc/keys", "proc/cmdline" };
+
+static void note_mount(struct native *native, const char *path, bool is_writable, const char *by)
+{
+    *VECTOR_ADD(&native->boundary.facts.mounts) =
+        (struct visible_mount){ xstrdup(path), is_writable, by };
+}
+
+static void bind_path(struct feed *feed, enum bind_shape shape, const char *path,
+                      const char *source)
+{
+    feed_step(feed, (struct step_header){ .kind = STEP_BIND, .number = shape }, path, source);
+}
+
+static void lay_out_scratch(struct native *native)
+{
+    const struct plan *plan = native->boundary.order.plan;
+    const struct hosting *hosting = native->boundary.order.hosting;
+    uint64_t size = boundary_room_for_files(plan);
+    uint64_t inodes = plan->limits.of[LIMIT_INODES] + SCRATCH_OWN_INODES +
+                      (hosting && hosting->nests ? ENGINE_OWN_INODES : 0) +
+                      (native->maps_other_user ? plan->mounts.count : 0);
+    /* One file that fills the disk must meet ENOSPC before it meets SIGXFSZ. */
+    if (plan->limits.of[LIMIT_FILE_SIZE] >= size && size > (uint64_t)getpagesize())
+        size -= (uint64_t)getpagesize();
+    AUTO_FREE char *options =
+        xformat("size=%" PRIu64 ",nr_inodes=%" PRIu64 ",mode=0700", size, inodes);
+    feed_text(&native->boundary.feed, STEP_SCRATCH, options, NULL);
+}
+
+static void add_writable(struct native *native, const struct writable_folder *folder)
+{
+    struct step_header step = { .kind = STEP_WRITABLE, .flags = folder->mode };
+    feed_step(&native->boundary.feed, step, folder->path + 1, folder->in_scratch);
+    note_mount(native, folder->path, true, "tmpfs");
+}
+
+static void lay_out_skeleton(struct native *native)
+{
+    struct feed *feed = &native->boundary.feed;
+    note_mount(native, "/", false, native->boundary.order.image ? "image" : "tmpfs");
+    for (size_t i = 0; i < ARRAY_LEN(folders); i++)
+        feed_text(feed, STEP_FOLDER, folders[i], NULL);
+    for (size_t i = 0; i < ARRAY_LEN(devices); i++)
+        bind_path(feed, BIND_FILE, devices[i] + 1, devices[i]);
+    for (size_t i = 0; i < ARRAY_LEN(links); i++)
+        feed_text(feed, STEP_SYMLINK, links[i][0], links[i][1]);
+    for (const struct writable_folder *folder = writable_folders; folder->path; folder++)
+        add_writable(native, folder);
+    const struct hosting *hosting = native->boundary.order.hosting;
+    bool nests = hosting && hosting->nests;
+    if (hosting && hosting->uses_kvm)
+        bind_path(feed, BIND_FILE, "dev/kvm", KVM_DEVICE);
+    if (nests) {
+        feed_text(feed, STEP_FOLDER, &ENGINE_FOLDER[1], NULL);
+        add_writable(native, &(struct writable_folder){ ENGINE_STATE, "engine", 0700 });
+    }
+    /* The kernel lets an engine mount a /proc of its own only if it has one with no part covered.
+     */
+    feed_text(feed, STEP_KERNEL_FOLDERS, nests ? &ENGINE_PROC[1] : NULL, NULL);
+    note_mount(native, "/proc", true, "proc");
+    for (size_t i = 0; i < ARRAY_LEN(masked) && !nests; i++)
+        bind_path(feed, BIND_OVER, masked[i], "/dev/null");
+    /* Numerical libraries read the processor's layout here. */
+    static const char processors[] = "/sys/devices/system/cpu";
+    if (access(processors, R_OK) == 0) {
+        bind_path(feed, BIND_FOLDER, processors + 1, processors);
+        note_mount(native, processors, false, "bind");
+    }
+}
+
+static void serve_system_folder(struct native *native, const char *path)
+{
+    struct step_header step = { .kind = STEP_SERVE, .flags = SERVE_FOLDER | SERVE_TRUSTED };
+    feed_step(&native->boundary.feed, step, path + 1, path);
+    note_mount(native, path, false, "overlay");
+}
+
+static int lay_out_system(struct native *native, struct error *err)
+{
+    bool from_host = !native->boundary.order.image;
+    native_lay_out_etc(&native->boundary.feed, native->boundary.provisions, from_host);
+    note_mount(native, "/etc", false, from_host ? "list" : "image");
+    native->first_served = native->boundary.facts.mounts.count;
+    if (!from_host)
+        return native_lay_out_image(native, err);
+    /* A system that is only BusyBox may have none. */
+    if (access("/usr", F_OK) < 0 && errno == ENOENT)
+        feed_text(&native->boundary.feed, STEP_FOLDER, "usr", NULL);
+    else
+        serve_system_folder(native, "/usr");
+    for (size_t i = 0; i < ARRAY_LEN(system_folders); i++) {
+        char target[NAME_MAX + 1] = "";
+        if (readlink(system_folders[i], target, sizeof(target) - 1) > 0)
+            feed_text(&native->boundary.feed, STEP_SYMLINK, system_folders[i] + 1, target);
+        else if (errno == EINVAL)
+            serve_system_folder(native, system_folders[i]);
+    }
+    return 0;
+}
+
+static int serve_grant(struct native *native, const struct path_grant *grant, struct error *err)
+{
+    struct step_header step = { STEP_SERVE, grant->is_folder ? SERVE_FOLDER : 0, grant->inode, 0,
+                                0 };
+    if (native_hand_mount(native, grant, &step, err) < 0)
+        return -1;
+    if (mount_table_has_below(&native->host_mounts, grant->source))
+        step.flags |= SERVE_NESTED;
+    VECTOR_EACH (file, &native->boundary.hidden)
+        if (&native->boundary.order.plan->mounts.items[file->mount] == grant)
+            feed_text(&native->boundary.feed, STEP_HIDE, file->path, NULL);
+    feed_step(&native->boundary.feed, step, grant->target + 1, grant->source);
+    note_mount(native, grant->target, false, "overlay");
+    return 0;
+}
+
+/* CORDON_REDIRECT=none chooses the plain listeners that a kernel without nftables gets. */
+static void lay_out_network(struct boundary *boundary)
+{
+    const struct address stand_ins = {
+        { [10] = 0xff, 0xff, STAND_IN_NETWORK >> 24, STAND_IN_NETWORK >> 16 & 0xff }
+    };
+    const char *choice = getenv("CORDON_REDIRECT");
+    feed_text(&boundary->feed, STEP_ENTER_NETWORK, NULL, NULL);
+    VECTOR_EACH (door, &boundary->doors)
+        feed_step(&boundary->feed,
+                  (struct step_header){ STEP_DOOR, door->for_names, door->port, 0, 0 },
+                  address_format(door->for_names ? &stand_ins : &door->address).text, NULL);
+    struct step_header gateway = { .kind = STEP_GATEWAY,
+                                   .flags = !choice || strcmp(choice, "none") != 0 };
+    if (boundary->doors.count)
+        feed_step(&boundary->feed, gateway, NULL, NULL);
+}
+
+int native_lay_out(struct native *native, struct error *err)
+{
+    struct feed *feed = &native->boundary.feed;
+    const struct plan *plan = native->boundary.order.plan;
+    if (plan->mounts.count + 1 + ARRAY_LEN(system_folders) > MOST_SERVED)
+        return error_set(err, "a job takes at most %zu mounts; mount a folder that holds several",
+                         MOST_SERVED - 1 - ARRAY_LEN(system_folders));
+    feed_step(feed,
+              (struct step_header){ .kind = STEP_IDENTITY, .number = native->maps_other_user },
+              NULL, NULL);
+    lay_out_scratch(native);
+    lay_out_skeleton(native);
+    if (lay_out_system(native, err) < 0)
+        return -1;
+    VECTOR_EACH (grant, &plan->mounts)
+        if (serve_grant(native, grant, err) < 0)
+            return -1;
+    if (native_lay_out_view(native, err) < 0)
+        return -1;
+    const struct hosting *hosting = native->boundary.order.hosting;
+    feed_step(feed,
+              (struct step_header){ .kind = STEP_ENTER_ROOT, .flags = hosting && hosting->nests },
+              NULL, NULL);
+    lay_out_network(&native->boundary);
+    return feed_flush(feed, err);
+}

@@ -1,0 +1,86 @@
+/* The native boundary: namespaces, seccomp and Landlock on the host's own kernel. */
+#pragma once
+
+#include <sched.h>
+#include <sys/resource.h>
+
+#include "base/message.h"
+#include "supervisor/boundary/boundary.h"
+#include "supervisor/boundary/native/holders.h"
+#include "supervisor/limits/cgroup.h"
+
+extern const struct boundary_kind native_boundary;
+
+/* The rest is shared by the files of this folder. */
+
+/* Folders that the scratch file system holds before any input: they are not the job's inodes. */
+#define SCRATCH_OWN_INODES 9
+/* The same for runsc's state: a folder and two files. */
+#define ENGINE_OWN_INODES 3
+
+/* The machine as the job is shown it. */
+struct view {
+    int folder_fd;
+    uint64_t memory, memory_in_use;
+    cpu_set_t cpus; /* empty if the job may use as many as there are */
+    uint64_t boot_time, busy_ticks, idle_ticks;
+};
+
+struct native {
+    struct boundary boundary;
+    struct mount_table host_mounts;
+    struct cgroups *cgroups;
+    bool cgroups_made;
+    pid_t init_pid;
+    int init_pidfd;
+    bool init_reaped;
+    bool maps_other_user; /* the caller is root, and the job is somebody else on the host */
+    uint64_t born_ms;
+    struct boundary_streams streams;
+    int scratch_fd, proc_fd, network_fd, segments_fd;
+    struct namespace_mark network_mark, mount_mark;
+    struct view view;
+    size_t first_served;    /* in facts.mounts: /usr, then each STEP_SERVE after it */
+    uint64_t cpu_before_ms; /* spent on copying the inputs */
+};
+
+static inline struct native *native_of(const struct boundary *boundary)
+{
+    return (struct native *)boundary;
+}
+
+/* spawn_init.c: starts init in new namespaces, and maps the job's user. */
+int native_spawn_init(struct native *native, struct error *err);
+/* Sends init an order with descriptors, and closes them. */
+int native_hand_over(struct native *native, struct message_fds *fds, struct error *err);
+
+/* layout.c: feeds the steps that build the job's root. */
+int native_lay_out(struct native *native, struct error *err);
+/* etc.c: the files that are made up, and for the host's system, those that it grants. */
+void native_lay_out_etc(struct feed *feed, const struct provisions *provisions, bool from_host);
+/* image_root.c: fills in the rest from `order.image->root`, which is all that it reads of it. */
+int native_lay_out_image(struct native *native, struct error *err);
+/* root_mount.c: for a root caller, hands init a detached copy of the grant's mount that the job
+ * can read, and says so in `step`. Any other caller's init opens the source, and is told its
+ * device. */
+int native_hand_mount(struct native *native, const struct path_grant *grant,
+                      struct step_header *step, struct error *err);
+
+/* view.c: the first also chooses the job's CPUs. `files` is the bytes that the job's files take. */
+int native_lay_out_view(struct native *native, struct error *err);
+void native_refresh_view(struct native *native, uint64_t files);
+
+/* enforce.c */
+void native_choose_enforcers(struct native *native);
+void native_feed_limits(struct native *native);
+int native_sample(struct boundary *boundary, struct error *err);
+void native_measure(struct native *native, const struct rusage *init_usage);
+
+/* freeze.c */
+const char *native_freeze(struct boundary *boundary, const char *path, struct error *err);
+void native_thaw(struct boundary *boundary);
+
+/* proof.c */
+json_t *native_traces(const struct boundary *boundary);
+void native_destroy(struct boundary *boundary, struct cleanup *cleanup);
+void native_reap(const char *id, const json_t *traces, struct cleanup *cleanup);

@@ -1,0 +1,63 @@
+/* Carries stdin to the job, and its output back. The job only ever holds pipes and a pty that were
+ * made for it. Nothing here waits, but console_deliver(). */
+#pragma once
+
+#include <poll.h>
+
+#include "base/error.h"
+#include "base/host/outlet.h"
+#include "base/host/terminal.h"
+#include "supervisor/console/inlet.h"
+#include "supervisor/console/transcript.h"
+
+struct console_options {
+    int input_fd; /* -1 for an empty stdin */
+    int output_fds[2];
+    bool capture;               /* keep the output in each stream's `captured` instead */
+    int log_fd;                 /* -1 for none */
+    bool no_pty;                /* the job gets pipes even at a terminal */
+    const struct buffer *input; /* in the place of `input_fd`; or NULL */
+};
+
+struct console_stream {
+    int source; /* -1 once it has ended */
+    struct transcript transcript;
+    struct buffer captured;
+    struct outlet outlet;
+    bool to_terminal, mid_line;
+    struct terminal_filter filter;
+};
+
+struct console {
+    struct console_options options;
+    uint64_t allowance; /* bytes that the job may still write */
+    bool over_limit;
+    int job_fds[3];            /* the job's ends; -1 for a stream that is the pty */
+    unsigned terminal_streams; /* a bit for each that is */
+    bool merged;               /* stderr shares stdout's pipe or pty, which keeps their order */
+    struct terminal terminal;
+    int master, own_input_fd;
+    struct inlet input;
+    struct console_stream streams[2];
+};
+
+#define CONSOLE_WAITS 3
+
+/* Leaves the console safe to close, without making anything. */
+void console_prepare(struct console *console, const struct console_options *options,
+                     uint64_t limit);
+int console_open(struct console *console, struct error *err);
+/* Once the job holds its ends. Takes the pty's master, or -1. */
+void console_connect(struct console *console, int master);
+/* Passes on a change in the terminal's size. */
+void console_resize(struct console *console);
+
+void console_waits(const struct console *console, struct pollfd waits[CONSOLE_WAITS]);
+void console_move(struct console *console, const struct pollfd waits[CONSOLE_WAITS]);
+/* After the job's end: reads the rest of its output, and gives the terminal back. */
+void console_collect(struct console *console);
+/* Waits for the readers to take that, for `patience_ms` at a time; -1 waits without end. */
+void console_deliver(struct console *console, int patience_ms);
+/* Moves what was captured to `output`, whose earlier bytes are freed. */
+void console_take_output(struct console *console, struct buffer output[2]);
+void console_close(struct console *console);

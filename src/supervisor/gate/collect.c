@@ -1,0 +1,208 @@
+#include <errno.h>
+#include <limits.h>
+#include <string.h>
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "base/tree.h"
+#include "supervisor/gate/steps.h"
+#include "supervisor/gate/structure.h"
+
+struct collection {
+    const struct gate_order *order;
+    struct gate_result *result;
+    struct stat destination; /* which may lie in the source */
+};
+
+bool gate_wants(const struct output_rules *rules, const char *path)
+{
+    return !rules->keep.count || any_glob_matches(&rules->keep, path) ||
+           any_glob_matches(&rules->require, path);
+}
+
+/* Times say nothing here: a job can set them, and writing through mmap leaves them alone. A git
+ * index whose cache alone is new has nothing to give back to its own folder. */
+static bool has_same_bytes(const struct collection *collection, const struct tree_entry *entry,
+                           const struct manifest_entry *input, bool *only_cache_is_new)
+{
+    uint64_t size = (uint64_t)entry->status.st_size;
+    bool compares_staged = collection->order->in_place && input->staged.known;
+    struct digest now;
+    if (size != input->size && !compares_staged)
+        return false;
+    AUTO_CLOSE int fd = open_beneath(entry->parent_fd, entry->name, O_RDONLY | O_NONBLOCK, 0);
+    if (fd >= 0 && compares_staged) {
+        struct staged_files staged = staged_files_of(entry->path, fd, 0, size);
+        *only_cache_is_new = staged.known && digest_equal(&staged.digest, &input->staged.digest);
+    }
+    return fd >= 0 && digest_of_file(fd, &now) == 0 && digest_equal(&now, &input->digest);
+}
+
+/* Settles the input's fate too. */
+static bool is_untouched(const struct collection *collection, const struct tree_entry *entry,
+                         struct manifest_entry *input, const char *target)
+{
+    const struct gate_order *order = collection->order;
+    mode_t mode = entry->status.st_mode;
+    input->fate = INPUT_OVERWRITTEN;
+    if ((mode & S_IFMT) != (input->mode & S_IFMT))
+        return false;
+    bool only_cache_is_new = false, same_time = modified_ns(&entry->status) == input->modified_ns;
+    struct digest target_digest = digest_of(target, strlen(target));
+    if (S_ISDIR(mode) || input->is_mount_point ||
+        (S_ISLNK(mode) ? digest_equal(&target_digest, &input->digest)
+                       : has_same_bytes(collection, entry, input, &only_cache_is_new)))
+        input->fate = INPUT_INTACT;
+    if (input->is_mount_point || only_cache_is_new)
+        return true;
+    if (input->fate != INPUT_INTACT || order->part)
+        return false;
+    if (S_ISDIR(mode))
+        return !order->in_place || !((mode ^ input->mode) & 0777);
+    /* In place, a file that is as it was has nothing to deliver, unless it is owed. */
+    bool writing_counts = !order->in_place || any_glob_matches(&order->rules->require, entry->path);
+    if (S_ISLNK(mode))
+        return same_time || !writing_counts;
+    /* A job can write a file again with its old bytes and its old time, as `cp -p` does. */
+    return same_time && mode == input->mode &&
+           !(writing_counts && written_since_stamp(&entry->status));
+}
+
+void gate_admit(const struct output_rules *rules, struct gate_result *result, struct output *output)
+{
+    judge_structure(output, rules);
+    output->refused |= output_obstacle(output) && output_obstacle(output)->final;
+    if (output->refused)
+        return;
+    if (result->entries >= rules->max_entries) {
+        output_find(output, rules, FINDING_SIZE, "past the %s entries of --max-entries",
+                    amount_format(rules->max_entries, UNIT_COUNT).text);
+    } else if (output->size > rules->max_size - result->bytes) {
+        output_find(output, rules, FINDING_SIZE, "past the %s of --max-size",
+                    amount_format(rules->max_size, UNIT_BYTES).text);
+    } else {
+        result->entries++;
+        result->bytes += output->size;
+    }
+}
+
+static struct output *add_output(struct collection *collection, const struct tree_entry *entry,
+                                 const char *target)
+{
+    struct output *output = VECTOR_ADD(&collection->result->outputs);
+    output->path = xstrdup(entry->path);
+    output->mode = output->mode_in_job = entry->status.st_mode;
+    output->modified_ns = modified_ns(&entry->status);
+    output->size = S_ISREG(output->mode) ? (uint64_t)entry->status.st_size : 0;
+    output->target = S_ISLNK(output->mode) ? xstrdup(target) : NULL;
+    output->hashed = output->target;
+    if (output->target)
+        output->digest = digest_of(target, strlen(target));
+    return output;
+}
+
+static enum tree_step hold_unlisted(struct collection *collection, const struct tree_entry *entry)
+{
+    const struct output_rules *rules = collection->order->rules;
+    struct outputs *outputs = &collection->result->outputs;
+    struct output *folder = outputs->count ? &outputs->items[outputs->count - 1] : NULL;
+    if (!folder || strcmp(folder->path, entry->path) != 0)
+        folder = add_output(collection, entry, "");
+    folder->refused = true;
+    /* What was not seen was not seen to be deleted. */
+    for (size_t i = 0; collection->order->inputs && i < collection->order->inputs->count; i++)
+        if (path_within(collection->order->inputs->items[i].path, entry->path))
+            collection->order->inputs->items[i].fate = INPUT_INTACT;
+    if (entry->unlisted == ENAMETOOLONG)
+        output_find(folder, rules, FINDING_PATH,
+                    "folders nested too deep: past %d levels, or a path of %d bytes", TREE_DEEPEST,
+                    TREE_LONGEST_FOLDER);
+    else
+        output_find(folder, rules, FINDING_UNINSPECTED, "it cannot be listed: %s",
+                    strerror(entry->unlisted))
+            ->final = true;
+    return TREE_SKIP;
+}
+
+/* A job may take its own read permission away. */
+static int make_readable(const struct tree_entry *entry)
+{
+    mode_t mode = entry->status.st_mode, needed = S_ISDIR(mode) ? 0500 : S_ISREG(mode) ? 0400 : 0;
+    if ((mode & needed) == needed)
+        return 0;
+    return fchmodat(entry->parent_fd, entry->name, (mode & 0777) | needed, 0);
+}
+
+static enum tree_step visit(void *context, const struct tree_entry *entry, struct error *err)
+{
+    struct collection *collection = context;
+    const struct gate_order *order = collection->order;
+    if (order->part && !path_within(entry->path, order->part))
+        return path_within(order->part, entry->path) ? TREE_ENTER : TREE_SKIP;
+    if (entry->unlisted)
+        return hold_unlisted(collection, entry);
+    if (entry->status.st_ino == collection->destination.st_ino &&
+        entry->status.st_dev == collection->destination.st_dev)
+        return TREE_SKIP;
+    if (order->source == SOURCE_WORKSPACE && make_readable(entry) < 0)
+        return error_errno(err, "make %s readable", entry->path);
+    char target[PATH_MAX];
+    ssize_t length = 0;
+    if (S_ISLNK(entry->status.st_mode))
+        length = readlinkat(entry->parent_fd, entry->name, target, sizeof(target) - 1);
+    if (length < 0)
+        return error_errno(err, "read the link %s", entry->path);
+    target[length] = '\0';
+    struct manifest_entry *input = manifest_find(order->inputs, entry->path);
+    if ((input && is_untouched(collection, entry, input, target)) ||
+        !gate_wants(order->rules, entry->path))
+        return TREE_ENTER;
+    struct output *output = add_output(collection, entry, target);
+    if (input && input->fate == INPUT_INTACT && S_ISREG(output->mode)) {
+        output->digest = input->digest;
+        output->hashed = true;
+    }
+    return TREE_ENTER;
+}
+
+/* In place, only what came from the destination can be removed there. */
+static void list_deleted(const struct gate_order *order, struct gate_result *result)
+{
+    VECTOR_EACH (input, order->inputs) {
+        if (!input->mode || input->fate != INPUT_DELETED || input->is_mount_point)
+            continue;
+        bool may_be_there =
+            S_ISDIR(input->mode) || input->input == order->own_input || input->input == INPUT_PUT;
+        if (order->in_place && (!may_be_there || !gate_wants(order->rules, input->path)))
+            continue;
+        AUTO_FREE char *parent_path = path_parent(input->path);
+        const struct manifest_entry *parent = manifest_find(order->inputs, parent_path);
+        if (!parent || parent->fate != INPUT_DELETED)
+            strings_add(&result->deleted, input->path);
+        if (order->in_place)
+            VECTOR_ADD(&result->removals)->path = xstrdup(input->path);
+    }
+}
+
+int gate_collect(const struct gate_order *order, struct gate_result *result, struct error *err)
+{
+    struct collection collection = { .order = order, .result = result };
+    struct tree_entry only = { order->source_fd, order->only, order->only };
+    for (size_t i = 0; order->inputs && i < order->inputs->count; i++)
+        order->inputs->items[i].fate = order->part ? INPUT_INTACT : INPUT_DELETED;
+    if (order->destination_fd >= 0 && fstat(order->destination_fd, &collection.destination) < 0)
+        return error_errno(err, "look at the destination");
+    if (order->only && fstatat(only.parent_fd, only.name, &only.status, AT_SYMLINK_NOFOLLOW) < 0)
+        return error_errno(err, "read %s", order->only);
+    if ((order->only ? visit(&collection, &only, err)
+                     : tree_walk(order->source_fd, visit, &collection, err)) < 0)
+        return error_context(err, "cannot collect the outputs");
+    if (order->inputs && (order->destination || order->lists_deleted))
+        list_deleted(order, result);
+    if (order->inputs)
+        trace_ancestry(order, result);
+    VECTOR_EACH (output, &result->outputs)
+        gate_admit(order->rules, result, output);
+    return 0;
+}

@@ -1,0 +1,40 @@
+/* What a job was given, so that the gate can tell what it changed. The manifest owns its paths. */
+#pragma once
+
+#include <limits.h>
+#include <sys/stat.h>
+
+#include "base/memory.h"
+#include "supervisor/gate/changes/file_state.h"
+
+/* In the place of an input's number, for what was put into a running session. */
+#define INPUT_PUT UINT_MAX
+
+struct manifest_entry {
+    char *path;       /* under /workspace */
+    mode_t mode;      /* type and permissions as the job got them; 0 if it was left out */
+    mode_t host_mode; /* as the host has them; 0 if it did not come from a file of the host */
+    bool is_mount_point;
+    enum {
+        INPUT_DELETED,
+        INPUT_OVERWRITTEN,
+        INPUT_INTACT,
+    } fate;         /* set by the gate */
+    unsigned input; /* which of the plan's inputs brought it; past the last if none did */
+    uint64_t size, modified_ns;
+    struct digest digest; /* of a file's bytes or a link's target */
+    struct staged_files staged;
+};
+
+struct manifest {
+    struct manifest_entry *items;
+    size_t count, capacity;
+};
+
+/* By path, which puts a folder before its contents. */
+void manifest_sort(struct manifest *manifest);
+/* NULL if the sorted manifest has no such path, or it was left out. */
+struct manifest_entry *manifest_find(const struct manifest *manifest, const char *path);
+/* Moves all of `added` into the sorted manifest, each in the place of its namesake. */
+void manifest_merge(struct manifest *manifest, struct manifest *added);
+void manifest_free(struct manifest *manifest);

@@ -1,0 +1,48 @@
+/* Whoever has an outbox holds a shared lock on the folder of them all. */
+#include "api/outbox.h"
+
+#include <sys/file.h>
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/tree.h"
+#include "supervisor/gate/ledger.h"
+#include "supervisor/record/store.h"
+
+#define OUTBOXES "trays"
+
+int outbox_open(const struct state *state, struct outbox *outbox, struct error *err)
+{
+    *outbox = NO_OUTBOX;
+    outbox->state = state;
+    AUTO_CLOSE int outboxes = state_folder(state, OUTBOXES, err);
+    if (outboxes < 0)
+        return -1;
+    struct job_id name = job_id_new(clock_wall_ms());
+    outbox->outboxes_fd = openat(outboxes, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (outbox->outboxes_fd >= 0 && flock(outbox->outboxes_fd, LOCK_SH) == 0 &&
+        (outbox->fd = make_folders_beneath(outboxes, name.text, 0700)) >= 0 &&
+        (outbox->path = realpath(fd_path(outbox->fd).text, NULL)))
+        return 0;
+    error_errno(err, "make a folder for the call's files");
+    return state_advise(state, err);
+}
+
+void outbox_close(struct outbox *outbox)
+{
+    if (outbox->path) {
+        tree_remove(outbox->outboxes_fd, path_name(outbox->path));
+        ledger_forget(outbox->state, outbox->path);
+    }
+    free(outbox->path);
+    close_fd(&outbox->fd);
+    close_fd(&outbox->outboxes_fd);
+}
+
+void outboxes_sweep(const struct state *state)
+{
+    AUTO_CLOSE int outboxes = openat(state->fd, OUTBOXES, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (outboxes >= 0 && flock(outboxes, LOCK_EX | LOCK_NB) == 0)
+        tree_empty(outboxes);
+}

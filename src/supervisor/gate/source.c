@@ -1,0 +1,49 @@
+/* Opens an output's bytes where its job, or its sender, left them. */
+#include <errno.h>
+#include <string.h>
+#include <sys/xattr.h>
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "supervisor/gate/steps.h"
+
+void hold_as_changed(const struct gate_order *order, struct output *output)
+{
+    output->hashed = false;
+    output->refused = true;
+    output_find(output, order->rules, FINDING_UNINSPECTED, "it changed while it was being released")
+        ->final = true;
+}
+
+/* What was judged by its type and mode must be what is opened. */
+static int open_listed(const struct gate_order *order, struct output *output)
+{
+    struct stat status;
+    AUTO_CLOSE int fd = open_beneath(order->source_fd, output->path, O_RDONLY | O_NONBLOCK, 0);
+    if (fd < 0 && errno != ENOENT && errno != ELOOP && errno != ENOTDIR && errno != ENXIO) {
+        output_find(output, order->rules, FINDING_UNINSPECTED, "it cannot be read: %s",
+                    strerror(errno))
+            ->final = true;
+        return -1;
+    }
+    if (fd < 0 || fstat(fd, &status) < 0 || (uint64_t)status.st_size != output->size ||
+        status.st_mode & ~output->mode & ~(mode_t)0666 || !S_ISREG(status.st_mode)) {
+        hold_as_changed(order, output);
+        return -1;
+    }
+    if (fgetxattr(fd, "security.capability", NULL, 0) < 0)
+        return take_fd(&fd);
+    output_find(output, order->rules, FINDING_SPECIAL, "file capabilities");
+    return -1;
+}
+
+bool find_source(const struct gate_order *order, struct output *output, struct copy_source *source,
+                 int *opened)
+{
+    bool packed = order->source == SOURCE_PACK;
+    *opened = packed ? -1 : open_listed(order, output);
+    *source = (struct copy_source){ packed ? order->source_fd : *opened,
+                                    packed ? output->offset : 0, output->size };
+    output->refused |= source->fd < 0;
+    return source->fd >= 0;
+}

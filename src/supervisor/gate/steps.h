@@ -1,0 +1,41 @@
+/* The parts of gate_collect() and gate_release(), one file each. */
+#pragma once
+
+#include "supervisor/gate/gate.h"
+
+/* ancestry.c: finds the input that each output is an edit or a renaming of. */
+void trace_ancestry(const struct gate_order *order, struct gate_result *result);
+struct file_state input_state(const struct manifest_entry *input);
+
+/* source.c: where a file's bytes are. False, with a finding, if it is not what was listed. The
+ * caller closes `*opened`. */
+bool find_source(const struct gate_order *order, struct output *output, struct copy_source *source,
+                 int *opened);
+void hold_as_changed(const struct gate_order *order, struct output *output);
+
+/* deliver.c: hashes and inspects each output. With a destination, it also places each that passes.
+ */
+struct destination;
+void inspect_outputs(const struct gate_order *order, struct gate_result *result,
+                     struct destination *destination);
+/* destination.c */
+int release_file_by_file(const struct gate_order *order, struct gate_result *result,
+                         struct error *err);
+/* whole.c */
+void release_whole(const struct gate_order *order, struct gate_result *result);
+
+/* gate.c: a change set for this order, with no changes yet. */
+struct change_set change_set_for(const struct gate_order *order);
+/* Notes the first reason why something was not written. */
+void note_trouble(struct gate_result *result, const struct error *err);
+
+/* summary.c: the value of a flag for `path` and no other, as one word for a shell. `kind` may be
+ * NULL. With an empty path it is the kind alone. The caller frees. */
+RETURNS_MEMORY char *flag_word(const char *kind, const char *path, const char *suffix);
+/* The length, with its slash, of the folder that both paths lie in; at most `most`. */
+size_t shared_folder_length(const char *first, const char *second, size_t most);
+
+/* summary_whole.c */
+void summarize_whole(const struct gate_result *result, const struct notifier *notifier);
+/* Why what was held did not leave. The caller frees. */
+RETURNS_MEMORY char *reason_to_wait(const struct gate_result *result);

@@ -1,0 +1,135 @@
+/* The job's variables. Of the caller's, only the name of its terminal and the parts of its PATH
+ * that lie in a mount get through. */
+#include <sched.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "supervisor/job/steps.h"
+
+#define SYSTEM_PATH "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"
+
+/* An image's own values of these are about a user that the job is not. */
+static const char *const identity[][2] = {
+    { "HOME", JOB_HOME },
+    { "USER", JOB_USER },
+    { "LOGNAME", JOB_USER },
+};
+
+static const char *value_in(const struct strings *variables, const char *name)
+{
+    VECTOR_EACH (variable, variables)
+        if (starts_with(*variable, name) && (*variable)[strlen(name)] == '=')
+            return *variable + strlen(name) + 1;
+    return NULL;
+}
+
+/* A granted value wins, and else the first. */
+static void add_default(struct job *job, const char *name, const char *value)
+{
+    if (value_in(&job->variables, name))
+        return;
+    VECTOR_EACH (granted, &job->options.plan->env)
+        if (strcmp(granted->name, name) == 0)
+            return;
+    strings_take(&job->variables, xformat("%s=%s", name, value));
+}
+
+static void add_defaults(struct job *job, const struct strings *variables)
+{
+    VECTOR_EACH (variable, variables) {
+        AUTO_FREE char *name = xstrndup(*variable, strcspn(*variable, "="));
+        add_default(job, name, *variable + strlen(name) + 1);
+    }
+}
+
+static bool is_mounted_in_place(const struct plan *plan, const char *path)
+{
+    VECTOR_EACH (mount, &plan->mounts)
+        if (path_within(path, mount->source) && strcmp(mount->source, mount->target) == 0)
+            return true;
+    return false;
+}
+
+bool job_sees(const struct plan *plan, const char *path)
+{
+    static const char *const system[] = { "/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64" };
+    for (size_t i = 0; i < ARRAY_LEN(system); i++)
+        if (path_within(path, system[i]))
+            return true;
+    return is_mounted_in_place(plan, path);
+}
+
+static void add_folder(struct buffer *path, const char *folder)
+{
+    AUTO_FREE char *entry = xformat(":%s:", folder), *all = xformat(":%s", buffer_text(path));
+    if (!strchr(folder, ':') && !strstr(all, entry))
+        buffer_add_text(path, entry + 1);
+}
+
+/* A mounted toolchain comes first, in the order that the caller has it. */
+static char *make_path(const struct plan *plan, const char *images)
+{
+    struct buffer path = { 0 };
+    AUTO_FREE char *callers = xstrdup(plan->mounts.count && getenv("PATH") ? getenv("PATH") : "");
+    for (char *rest = callers, *entry; (entry = strsep(&rest, ":"));) {
+        AUTO_FREE char *folder = *entry == '/' ? realpath(entry, NULL) : NULL;
+        if (folder && is_mounted_in_place(plan, folder))
+            add_folder(&path, folder);
+    }
+    VECTOR_EACH (mount, &plan->mounts) {
+        struct stat status;
+        AUTO_FREE char *source = path_join(mount->source, "bin");
+        AUTO_FREE char *target = path_join(mount->target, "bin");
+        if (stat(source, &status) == 0 && S_ISDIR(status.st_mode))
+            add_folder(&path, target);
+    }
+    buffer_add_text(&path, images ? images : SYSTEM_PATH);
+    return buffer_take(&path);
+}
+
+/* A terminal that is described only in the caller's home would be unknown to the job. */
+static const char *terminal_name(const struct image *image)
+{
+    static const char *const databases[] = { "/usr/share/terminfo", "/lib/terminfo" };
+    const char *name = getenv("TERM");
+    for (size_t i = 0; name && *name && !strchr(name, '/') && i < ARRAY_LEN(databases); i++) {
+        AUTO_FREE char *entry =
+            xformat("%s%s/%c/%s", image ? image->root : "", databases[i], *name, name);
+        if (access(entry, R_OK) == 0)
+            return name;
+    }
+    return name ? "xterm-256color" : "dumb";
+}
+
+void job_make_environment(struct job *job)
+{
+    const struct plan *plan = job->options.plan;
+    const struct strings *images = job->image ? &job->image->variables : &(struct strings){ 0 };
+    AUTO_FREE char *path = make_path(plan, value_in(images, "PATH"));
+    AUTO_FREE char *workdir = path_join(JOB_WORKSPACE, plan->workdir);
+    add_default(job, "PATH", path);
+    add_default(job, "PWD", workdir);
+    for (size_t i = 0; i < ARRAY_LEN(identity); i++)
+        add_default(job, identity[i][0], identity[i][1]);
+    add_defaults(job, &job->provisions.variables);
+    add_defaults(job, images);
+    add_default(job, "SHELL", "/bin/sh");
+    add_default(job, "LANG", "C.UTF-8");
+    /* Their look for a newer self would be blocked, and the user advised to grant it. */
+    add_default(job, "npm_config_update_notifier", "false");
+    add_default(job, "PIP_DISABLE_PIP_VERSION_CHECK", "1");
+    if (job->console.terminal_streams)
+        add_default(job, "TERM", terminal_name(job->image));
+    /* nproc and the numerical libraries read this. With a thread for each of a large machine's
+     * CPUs, they would spend the job's share, and its processes, on waiting. */
+    uint64_t cpus = howmany(plan->limits.of[LIMIT_CPUS], 1000);
+    cpu_set_t allowed;
+    if (sched_getaffinity(0, sizeof(allowed), &allowed) < 0 || cpus < (uint64_t)CPU_COUNT(&allowed))
+        add_default(job, "OMP_NUM_THREADS", amount_format(cpus, UNIT_COUNT).text);
+    VECTOR_EACH (granted, &plan->env)
+        strings_take(&job->variables, xformat("%s=%s", granted->name, granted->value));
+}

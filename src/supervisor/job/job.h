@@ -1,0 +1,76 @@
+/* A sandbox as its supervisor sees it, from its plan to its closed record. Only the supervisor's
+ * own files include this: everything else uses api/sandbox.h.
+ *
+ * The calls come in the order in which they are declared. Each does nothing that an earlier failure
+ * has made pointless, so a job is always destroyed and always leaves a record. */
+#pragma once
+
+#include "api/sandbox.h"
+#include "supervisor/boundary/boundary.h"
+#include "supervisor/console/console.h"
+#include "supervisor/gate/gate.h"
+#include "supervisor/network/credentials.h"
+#include "supervisor/record/keys.h"
+#include "supervisor/record/lease.h"
+#include "supervisor/workspace/inputs.h"
+
+struct job {
+    struct sandbox_options options;
+    struct session *session; /* NULL in a sandbox for one command */
+    enum job_stage {
+        JOB_UNBUILT,
+        JOB_READY, /* for its command */
+        JOB_ENDED,
+        JOB_RELEASED,
+        JOB_DESTROYED,
+    } stage;
+    struct job_id id;
+    struct key key;
+    bool is_repeat; /* of the key's first job, so nothing runs */
+    uint64_t started_ms, wall_ms;
+    int slot_fd, destination_fd;
+    struct lease lease;
+    const struct image *image; /* once admitted; NULL for the host's own system */
+    struct image own_image;
+    struct boundary *boundary;
+    struct console console;
+    struct egress egress;
+    struct credentials *credentials;
+    struct provisions provisions;
+    bool helper_survived;
+    struct inputs inputs;
+    struct strings variables;
+    struct strings shown_command; /* for the record, if the command held a secret */
+    bool hit[LIMIT_COUNT];
+    bool may_have_run; /* the command was sent to the sandbox */
+    bool ran, stopped, told_weaknesses;
+    uint64_t cut_ms;      /* when a pause took its network and secrets; or 0 */
+    uint64_t cpu_wait_ms; /* of a job that timed out while the CPUs were busy */
+    int interrupted_by;   /* the caller's signal, or 0 */
+    bool incomplete;      /* something of the job's could not be delivered or kept */
+    struct outcome outcome;
+    struct gate_result gate;
+    struct cleanup cleanup;
+    json_t *record;
+};
+
+/* The options have an only command. For a session, that is the command runner. */
+void job_create(struct job *job, const struct sandbox_options *options, struct session *session);
+/* Only while it is ready. */
+int job_put(struct job *job, struct inputs *added, struct error *err);
+/* Runs the command, and then ends every process. */
+void job_exec(struct job *job);
+/* As a result has them; or NULL. The caller owns them. */
+json_t *job_changes(struct job *job, struct error *err);
+void job_release(struct job *job);
+/* It never waits for whoever reads the job's output. */
+void job_destroy(struct job *job);
+/* explain.c: delivers the rest of the output, and tells the user how it all went. */
+void job_conclude(struct job *job);
+void job_free(struct job *job);
+
+/* report.c: how it stands, at any stage. It takes the captured output out of the job. */
+void job_fill_result(struct job *job, struct sandbox_result *result);
+
+/* How a console is to serve that command. */
+struct console_options console_options_for(const struct sandbox_command *command, int log_fd);

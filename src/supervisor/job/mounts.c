@@ -1,0 +1,220 @@
+/* Finds the credential files in a job's mounted folders, for the boundary to hide.
+ *
+ * A mount may hold millions of files, so this must cost about what listing them does. tree_walk()
+ * would sort and stat every name; here a file is touched only if its name leaves the matter open.
+ */
+#include <errno.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/secrets/secrets.h"
+#include "base/tree.h"
+#include "supervisor/job/steps.h"
+#include "supervisor/workspace/credential_files.h"
+
+#define LISTING_SIZE 32768
+#define ENTRIES_BETWEEN_SIGNAL_CHECKS 1024
+
+/* Code, documents, media and data: formats that no tool writes a key file in. A file with one of
+ * these endings is read only if the rest of its name is a credential file's. In order of strcmp. */
+// clang-format off
+static const char *const plain_endings[] = {
+    "a", "afm", "arrow", "avi", "bam", "beam", "bmp", "bz2", "c", "cc", "cjs", "ckpt", "class",
+    "cmake", "cpp", "cs", "css", "csv", "cts", "cu", "cuh", "cxx", "d", "dart", "dcm", "dll", "el",
+    "erl", "ex", "f90", "fasta", "fastq", "fish", "fits", "flac", "gguf", "gif", "glsl", "go", "gz",
+    "h", "h5", "hdf5", "heic", "hh", "hi", "hpp", "htm", "html", "hxx", "ico", "idx", "inc", "ipp",
+    "jar", "java", "jpeg", "jpg", "js", "jsonl", "jsx", "kt", "less", "lock", "lua", "m4a", "map",
+    "mat", "md", "mjs", "mkv", "mo", "mov", "mp3", "mp4", "mts", "nc", "nii", "npy", "npz", "o",
+    "ogg", "onnx", "opus", "otf", "pack", "parquet", "pas", "pdf", "pfb", "php", "pl", "pm", "png",
+    "pod", "pp", "pt", "pxd", "py", "pyc", "pyi", "pyx", "r", "rb", "rdb", "rds", "ri", "rlib",
+    "rmeta", "rs", "rst", "s", "safetensors", "scala", "scss", "so", "sql", "sty", "svelte", "svg",
+    "swift", "tar", "tcc", "tex", "tfm", "tfrecord", "tgz", "tif", "tiff", "ts", "tsv", "tsx",
+    "ttf", "vf", "vim", "vue", "wasm", "wav", "webm", "webp", "whl", "woff", "woff2", "xz", "zip",
+    "zst",
+};
+// clang-format on
+
+struct found_file {
+    char *path; /* in the mount */
+    const char *kind;
+};
+
+struct search {
+    const struct plan *plan;
+    const struct path_grant *mount;
+    int cancel_fd;
+    size_t entries;
+    VECTOR(struct found_file) found;
+    _Alignas(struct dirent64) char listing[LISTING_SIZE];
+    char head[SECRET_FILE_HEAD];
+};
+
+/* The job is meant to have it, or has another mount in its place. Those come later in the plan. */
+static bool is_exempt(const struct search *search, const char *path)
+{
+    const struct plan *plan = search->plan;
+    AUTO_FREE char *in_job = path_join(search->mount->target, path);
+    VECTOR_EACH (other, &plan->mounts)
+        if (other > search->mount && path_within(in_job, other->target))
+            return true;
+    return credential_file_included(plan, in_job, path);
+}
+
+static void add_found(struct search *search, const char *path, const char *kind)
+{
+    *VECTOR_ADD(&search->found) = (struct found_file){ xstrdup(path), kind };
+}
+
+static int compare_endings(const void *ending, const void *known)
+{
+    return strcmp(ending, *(const char *const *)known);
+}
+
+/* The rule is asked whether a file of this name would count if it did hold a credential. */
+static bool is_plain_by_name(const struct search *search, const char *path)
+{
+    static const char a_credential[] = "password=Tr0ub4dor3x";
+    const char *dot = strrchr(path_name(path), '.');
+    return dot &&
+           bsearch(dot + 1, plain_endings, ARRAY_LEN(plain_endings), sizeof(*plain_endings),
+                   compare_endings) &&
+           !credential_file_kind(search->mount, path, a_credential, strlen(a_credential));
+}
+
+/* Gone since it was listed, or closed to the caller and so to the job. */
+static bool is_out_of_reach(int cause)
+{
+    return cause == ENOENT || cause == ELOOP || cause == ENOTDIR || cause == EACCES ||
+           cause == EPERM;
+}
+
+/* It may have become a FIFO since it was listed, so opening it must not wait. */
+static int judge_file(struct search *search, int folder_fd, const char *folder, const char *name,
+                      struct error *err)
+{
+    AUTO_FREE char *path = path_join(folder, name);
+    if (is_plain_by_name(search, path))
+        return 0;
+    AUTO_CLOSE int fd = open_beneath(folder_fd, name, O_RDONLY | O_NONBLOCK, 0);
+    ssize_t size = fd < 0 ? -1 : read_full(fd, search->head, sizeof(search->head));
+    if (size < 0)
+        return is_out_of_reach(errno) ? 0 : error_errno(err, "read %s", path);
+    const char *kind = credential_file_kind(search->mount, path, search->head, (size_t)size);
+    if (kind && !is_exempt(search, path))
+        add_found(search, path, kind);
+    return 0;
+}
+
+static unsigned type_of(int folder_fd, const struct dirent64 *entry)
+{
+    struct stat status;
+    if (entry->d_type != DT_UNKNOWN ||
+        fstatat(folder_fd, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+        return entry->d_type;
+    return IFTODT(status.st_mode);
+}
+
+/* Judges a folder's files, and lists its folders. */
+static int read_folder(struct search *search, int fd, const char *path, struct strings *folders,
+                       struct error *err)
+{
+    ssize_t size;
+    while ((size = getdents64(fd, search->listing, sizeof(search->listing))) > 0) {
+        for (const char *at = search->listing; at < search->listing + size;) {
+            const struct dirent64 *entry = (const void *)at;
+            const char *name = entry->d_name;
+            unsigned type = type_of(fd, entry);
+            at += entry->d_reclen;
+            if (++search->entries % ENTRIES_BETWEEN_SIGNAL_CHECKS == 0 &&
+                is_readable(search->cancel_fd))
+                return error_set(err, "the job was stopped before it started");
+            if (type == DT_DIR && strcmp(name, ".") != 0 && strcmp(name, "..") != 0)
+                strings_add(folders, name);
+            if (type == DT_REG && judge_file(search, fd, path, name, err) < 0)
+                return -1;
+        }
+    }
+    return size < 0 && errno != ENOENT ? error_errno(err, "list ./%s", path) : 0;
+}
+
+/* A folder that can be entered but not searched could hold anything, so all of it is hidden. */
+static int search_folder(struct search *search, int fd, const char *path, int depth,
+                         struct error *err)
+{
+    AUTO_STRINGS struct strings folders = { 0 };
+    if (read_folder(search, fd, path, &folders, err) < 0)
+        return -1;
+    VECTOR_EACH (name, &folders) {
+        AUTO_FREE char *below = path_join(path, *name);
+        if (is_exempt(search, below))
+            continue;
+        bool too_deep = depth >= TREE_DEEPEST || strlen(below) + NAME_MAX + 2 >= PATH_MAX;
+        AUTO_CLOSE int inner = too_deep ? -1 : open_beneath(fd, *name, O_RDONLY | O_DIRECTORY, 0);
+        if (inner < 0 && !too_deep && !is_out_of_reach(errno))
+            return error_errno(err, "list %s", below);
+        if (inner < 0 && faccessat(fd, *name, X_OK, 0) == 0)
+            add_found(search, below, "a folder that cannot be searched for credential files");
+        if (inner >= 0 && search_folder(search, inner, below, depth + 1, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int search_mount(struct search *search, struct error *err)
+{
+    const struct path_grant *mount = search->mount;
+    if (is_exempt(search, ""))
+        return 0;
+    AUTO_CLOSE int fd = open_canonical(mount->source, O_RDONLY | O_DIRECTORY);
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) < 0) {
+        error_errno(err, "search it for credential files");
+        return error_advise(err, "mount the folders and files in it that the job needs");
+    }
+    if (status.st_dev != mount->device || status.st_ino != mount->inode)
+        return error_set(err, "it was replaced while the job was starting");
+    return search_folder(search, fd, "", 0, err);
+}
+
+static int compare_paths(const void *first, const void *second)
+{
+    return strcmp(((const struct found_file *)first)->path,
+                  ((const struct found_file *)second)->path);
+}
+
+static int hide_in_mount(struct job *job, size_t index, struct withheld_files *withheld,
+                         struct error *err)
+{
+    AUTO_FREE struct search *search = xcalloc(1, sizeof(*search));
+    search->plan = job->options.plan;
+    search->mount = &search->plan->mounts.items[index];
+    search->cancel_fd = job->options.signal_fd;
+    int result = search_mount(search, err);
+    if (search->found.count)
+        qsort(search->found.items, search->found.count, sizeof(struct found_file), compare_paths);
+    VECTOR_EACH (file, &search->found) {
+        AUTO_FREE char *path = file->path, *in_job = path_join(search->mount->target, path);
+        withheld_files_add(withheld, in_job, file->kind);
+        boundary_hide(job->boundary, index, path);
+    }
+    free(search->found.items);
+    return result < 0 ? error_context(err, "the mount %s", search->mount->given) : 0;
+}
+
+/* A mount of one file was judged when the plan was made. */
+int job_screen_mounts(struct job *job, struct error *err)
+{
+    const struct plan *plan = job->options.plan;
+    struct withheld_files withheld = { 0 };
+    for (size_t mount = 0; mount < plan->mounts.count; mount++) {
+        if (plan->mounts.items[mount].is_folder && hide_in_mount(job, mount, &withheld, err) < 0) {
+            strings_free(&withheld.paths);
+            return -1;
+        }
+    }
+    withheld_files_tell(&withheld, &job->inputs);
+    return 0;
+}

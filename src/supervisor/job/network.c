@@ -1,0 +1,197 @@
+/* Turns the plan's network grants into the broker's rules, the boundary's doors, and what the job's
+ * clients need. */
+#include <string.h>
+
+#include "api/pause.h"
+#include "base/clock.h"
+#include "base/formats/json_text.h"
+#include "supervisor/job/steps.h"
+#include "supervisor/network/registry.h"
+#include "supervisor/network/trust.h"
+#include "supervisor/plan/suffix.h"
+
+#define BUNDLE "/etc/ssl/certs/ca-certificates.crt"
+
+/* Clients that bring their own authorities, or look for them elsewhere. */
+static const char *const bundle_variables[] = {
+    "SSL_CERT_FILE",       "CURL_CA_BUNDLE",    "REQUESTS_CA_BUNDLE",
+    "NODE_EXTRA_CA_CERTS", "GIT_SSL_CAINFO",    "PIP_CERT",
+    "AWS_CA_BUNDLE",       "CARGO_HTTP_CAINFO", "DENO_CERT",
+};
+
+static struct strings copy_of(const struct strings *texts)
+{
+    struct strings copy = { 0 };
+    VECTOR_EACH (text, texts)
+        strings_add(&copy, *text);
+    return copy;
+}
+
+static int gather_rules(struct job *job, struct error *err)
+{
+    struct rules *rules = &job->egress.rules;
+    VECTOR_EACH (grant, &job->options.plan->network.grants) {
+        if (grant->registry && registry_grant(grant, rules, &job->provisions, job->options.notifier,
+                                              job->options.signal_fd, err) < 0)
+            return -1;
+        if (!grant->registry)
+            VECTOR_ADD(&rules->all)->grant = (struct network_grant){
+                .host = xstrdup(grant->host),
+                .port = grant->port,
+                .private = grant->private,
+                .methods = copy_of(&grant->methods),
+                .paths = copy_of(&grant->paths),
+                .max_sent = grant->max_sent,
+            };
+    }
+    return 0;
+}
+
+static void add_door(struct boundary *boundary, const char *host, uint16_t port)
+{
+    struct boundary_door door = { .port = port };
+    if (strcmp(host, "localhost") == 0)
+        host = "127.0.0.1";
+    door.for_names = !address_parse(host, &door.address);
+    if (door.for_names)
+        door.address = (struct address){ { 0 } };
+    VECTOR_EACH (known, &boundary->doors)
+        if (known->port == port && !memcmp(&known->address, &door.address, sizeof(door.address)))
+            return;
+    *VECTOR_ADD(&boundary->doors) = door;
+}
+
+/* The job trusts what the broker trusts, since it meets servers directly where TLS is not ended. */
+static int provide_trust(struct job *job, struct error *err)
+{
+    struct provisions *provisions = &job->provisions;
+    bool ends_tls = rules_end_any_tls(&job->egress.rules);
+    if (!ends_tls && !provisions->authorities.size)
+        return 0;
+    AUTO_BUFFER struct buffer bundle = { 0 };
+    trust_add_system(&bundle);
+    buffer_add(&bundle, provisions->authorities.data, provisions->authorities.size);
+    if (ends_tls) {
+        job->egress.rules.authorities = xstrdup(bundle.data);
+        if (egress_make_authority(&job->egress, &bundle, err) < 0)
+            return -1;
+    }
+    buffer_add(provide_file(provisions, BUNDLE), bundle.data, bundle.size);
+    trust_java_store(bundle.data, provide_file(provisions, "/etc/ssl/certs/java/cacerts"));
+    for (size_t i = 0; i < ARRAY_LEN(bundle_variables); i++)
+        strings_take(&provisions->variables, xformat("%s=" BUNDLE, bundle_variables[i]));
+    return 0;
+}
+
+static int vet_value(const struct job *job, struct strings *words, const char *name,
+                     const char *value, struct error *err)
+{
+    AUTO_FREE char *core = xstrndup(value, strcspn(value, "\r\n"));
+    bool in_command = false;
+    /* A shorter one turns up by chance. */
+    if (strlen(core) < 6)
+        return 0;
+    VECTOR_EACH (word, words) {
+        if (strstr(*word, core)) {
+            in_command = true;
+            free(*word);
+            *word = xformat("[masked: holds the secret %s]", name);
+        }
+    }
+    if (in_command)
+        return error_set(
+            err,
+            "the command holds the value of the secret %s; write it in single quotes, so that "
+            "the job's shell expands $%s and not yours",
+            name, name);
+    VECTOR_EACH (variable, &job->options.plan->env)
+        if (strstr(variable->value, core))
+            return error_set(
+                err, "the variable %s holds the value of the secret %s; have the job use $%s",
+                variable->name, name, name);
+    return 0;
+}
+
+int job_vet_words(const struct job *job, struct strings *words, struct error *err)
+{
+    int result = 0;
+    VECTOR_EACH (grant, &job->options.plan->network.secrets) {
+        const char *value = getenv(grant->name);
+        if (value)
+            result |= vet_value(job, words, grant->name, value, err);
+        VECTOR_EACH (secret, &job->egress.rules.secrets)
+            if (strcmp(secret->host, grant->host) == 0)
+                result |= vet_value(job, words, grant->name, secret->value, err);
+    }
+    return result;
+}
+
+/* The caller's variables are known at once, before the command is written anywhere. Values from
+ * other sources are among the rules when this is called again. */
+int job_vet_secrets(struct job *job, struct error *err)
+{
+    if (job->options.plan->network.secrets.count && !job->shown_command.count)
+        job->shown_command = copy_of(job->options.only_command->words);
+    return job_vet_words(job, &job->shown_command, err);
+}
+
+int job_prepare_network(struct job *job, struct error *err)
+{
+    const struct sandbox_options *options = &job->options;
+    const struct network_plan *network = &options->plan->network;
+    VECTOR_EACH (path, &network->authorities)
+        if (trust_add_file(&job->provisions.authorities, *path, err) < 0)
+            return -1;
+    suffix_warn(network, options->notifier);
+    if (gather_rules(job, err) < 0)
+        return -1;
+    if (network->secrets.count &&
+        (job_take_lease(job, err) < 0 ||
+         credentials_obtain(network, options->state, job->id.text, options->signal_fd,
+                            &job->credentials, &job->egress.rules, &job->provisions, err) < 0 ||
+         job_vet_secrets(job, err) < 0 ||
+         lease_add(options->state, &job->lease,
+                   json_pack("{s{so}}", "record", "secrets", credentials_json(job->credentials)),
+                   err) < 0))
+        return -1;
+    VECTOR_EACH (rule, &job->egress.rules.all) {
+        add_door(job->boundary, rule->grant.host, rule->grant.port ? rule->grant.port : 80);
+        add_door(job->boundary, rule->grant.host, rule->grant.port ? rule->grant.port : 443);
+    }
+    job->boundary->provisions = &job->provisions;
+    return provide_trust(job, err);
+}
+
+int job_connect_network(struct job *job, struct error *err)
+{
+    VECTOR_EACH (socket, &job->boundary->gateway)
+        egress_add_socket(&job->egress, socket->kind, socket->fd);
+    job->boundary->gateway.count = 0;
+    return egress_connect(&job->egress, err);
+}
+
+void job_end_network(struct job *job)
+{
+    job->helper_survived = !egress_stop(&job->egress);
+    job->cleanup.checks[CLEANUP_CREDENTIALS] = credentials_end(job->credentials);
+}
+
+void job_heed_pause(struct job *job)
+{
+    if (job->cut_ms || job->options.is_checkup || !pause_is_on(job->options.state))
+        return;
+    job->cut_ms = clock_wall_ms();
+    egress_cut(&job->egress);
+    job_end_network(job);
+    struct observation seen = job->cleanup.checks[CLEANUP_CREDENTIALS];
+    if (job->helper_survived)
+        seen = observe(VERDICT_FAIL, "the broker outlived SIGKILL");
+    else if (seen.verdict == VERDICT_PASS)
+        seen = observe(VERDICT_PASS, "it goes on with no network and no secrets");
+    struct error unnoted;
+    lease_add(job->options.state, &job->lease,
+              json_pack("{s{ss so} s{ss}}", "cut", "verdict", verdict_name(seen.verdict),
+                        "observed", json_text(seen.seen), "record", "cut_at",
+                        clock_timestamp(job->cut_ms).text),
+              &unnoted);
+}

@@ -1,0 +1,153 @@
+#include "supervisor/job/outputs.h"
+
+#include <string.h>
+
+#include "base/fd.h"
+#include "base/formats/json_text.h"
+#include "base/host/places.h"
+#include "base/path.h"
+#include "supervisor/gate/changes/git_index.h"
+#include "supervisor/gate/changes/turn.h"
+#include "supervisor/job/steps.h"
+
+int job_prepare_outputs(struct job *job, struct error *err)
+{
+    const struct sandbox_options *options = &job->options;
+    if (!options->destination && !job->session)
+        return 0;
+    bool may_all_wait = job->session || input_in_place(options->plan, options->destination) >= 0;
+    if (change_store_check(options->state, may_all_wait && options->plan->outputs.quarantine, err) <
+        0)
+        return -1;
+    if (options->destination)
+        job->destination_fd = place_open_destination(options->destination, err);
+    return options->destination && job->destination_fd < 0 ? -1 : 0;
+}
+
+void job_note_git_indexes(struct job *job)
+{
+    VECTOR_EACH (entry, &job->inputs.manifest) {
+        struct digest digest;
+        AUTO_CLOSE int fd =
+            git_index_path(entry->path) ? input_open_original(job->options.plan, entry) : -1;
+        if (fd >= 0 && digest_of_file(fd, &digest) == 0 && digest_equal(&digest, &entry->digest))
+            entry->staged = staged_files_of(entry->path, fd, 0, entry->size);
+    }
+}
+
+struct gate_order job_make_gate_order(struct job *job, const char *destination)
+{
+    const struct sandbox_options *options = &job->options;
+    int own_input = input_in_place(options->plan, destination);
+    return (struct gate_order){
+        .source = SOURCE_WORKSPACE,
+        .source_fd = -1,
+        .inputs = &job->inputs.manifest,
+        .open_input = input_open_original,
+        .context = options->plan,
+        .rules = &options->plan->outputs,
+        .destination = destination,
+        .destination_fd = -1,
+        .way = own_input < 0 ? WAY_FILE_BY_FILE : WAY_WHOLE,
+        .in_place = own_input >= 0,
+        .own_input = (unsigned)own_input,
+        .state = options->state,
+        .job_id = job->id.text,
+        .held = HELD_WAITS,
+        .folder = options->folder,
+        .notifier = options->notifier,
+        .cancel_fd = options->signal_fd,
+    };
+}
+
+/* NULL for a job that came to its own end. Any other may have left a file half written. */
+static char *why_cut_short(const struct job *job)
+{
+    static const enum limit fail_writes[] = { LIMIT_DISK, LIMIT_INODES, LIMIT_FILE_SIZE };
+    const struct outcome *outcome = &job->outcome;
+    const char *what = job->session ? "session" : "job";
+    if (outcome->status == OUTCOME_SIGNALED && !job->interrupted_by)
+        return xformat("signal %d ended the %s", outcome->signal, what);
+    if (outcome->status != OUTCOME_EXITED || job->interrupted_by)
+        return xformat("cordon stopped the %s", what);
+    for (size_t i = 0; outcome->exit_code && i < ARRAY_LEN(fail_writes); i++)
+        if (job->hit[fail_writes[i]])
+            return xformat("the job failed at its %s limit", limit_kinds[fail_writes[i]].key);
+    return NULL;
+}
+
+/* Where the changes of a session that named no destination would be at home; or NULL. */
+static const char *first_top_folder(const struct plan *plan)
+{
+    VECTOR_EACH (input, &plan->inputs)
+        if (input->is_folder && !*input->target)
+            return input->source;
+    return NULL;
+}
+
+void job_note_end(const struct job *job, bool gate_is_done)
+{
+    json_t *outcome = outcome_json(&job->outcome), *end = json_pack("{so}", "outcome", outcome);
+    json_int_t counts[2] = { 0 };
+    json_object_del(outcome, "reason");
+    VECTOR_EACH (output, &job->gate.outputs)
+        counts[output->verdict == OUTPUT_RELEASED] += !S_ISDIR(output->mode);
+    if (gate_is_done)
+        json_object_update_new(end, json_pack("{sI sI}", "released", counts[1], "held", counts[0]));
+    lease_note_end(&job->lease, end);
+}
+
+json_t *list_changes(struct gate_order order, struct error *err)
+{
+    struct gate_result found = { 0 };
+    AUTO_STRINGS struct strings written = { 0 };
+    json_t *changes = NULL;
+    order.lists_deleted = true;
+    if (gate_collect(&order, &found, err) == 0) {
+        VECTOR_EACH (output, &found.outputs)
+            strings_add(&written, output->path);
+        changes = json_pack("{so so}", "written", json_texts(&written), "deleted",
+                            json_texts(&found.deleted));
+    }
+    gate_result_free(&found);
+    return changes;
+}
+
+json_t *job_changes(struct job *job, struct error *err)
+{
+    if (job->stage != JOB_ENDED || !job->ran || !job->stopped || !job_wants_workspace(job)) {
+        error_set(err, "this sandbox has changes only after its command, and with a destination");
+        return NULL;
+    }
+    struct gate_order gate = job_make_gate_order(job, NULL);
+    AUTO_CLOSE int workspace = gate.source_fd =
+        job->boundary->kind->open_workspace(job->boundary, err);
+    gate.source = SOURCE_FOLDER;
+    return workspace < 0 ? NULL : list_changes(gate, err);
+}
+
+void job_pass_gate(struct job *job)
+{
+    const struct sandbox_options *options = &job->options;
+    if (!job->ran || !job->stopped || !job->boundary->order.wants_workspace)
+        return;
+    job_note_end(job, false);
+    AUTO_FREE char *stopped = why_cut_short(job);
+    bool all_waits =
+        stopped && job->session && !options->destination && options->plan->outputs.quarantine;
+    struct gate_order gate = job_make_gate_order(job, all_waits ? first_top_folder(options->plan)
+                                                                : options->destination);
+    struct error err;
+    AUTO_CLOSE int workspace = gate.source_fd =
+        job->boundary->kind->open_workspace(job->boundary, &err);
+    gate.destination_fd = job->destination_fd;
+    gate.stopped = stopped;
+    gate.way = all_waits ? WAY_NONE : gate.way;
+    if (workspace < 0 || gate_collect(&gate, &job->gate, &err) < 0 ||
+        gate_release(&gate, &job->gate, &err) < 0) {
+        notify_error(options->notifier, &err);
+        job->incomplete = true;
+    }
+    job->incomplete |= gate_failed_any(&job->gate);
+    job_note_end(job, true);
+}

@@ -1,0 +1,253 @@
+/* The calls of api/sandbox.h. Each goes to the job in this process, or to a session's supervisor.
+ */
+#include "api/sandbox.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+#include "base/path.h"
+#include "supervisor/job/job.h"
+#include "supervisor/job/session/client.h"
+#include "supervisor/job/session/protocol.h"
+
+struct sandbox {
+    struct sandbox_options options;
+    const struct notifier *callers_notifier;
+    struct notifier notifier;
+    struct console *console; /* of the latest command, while it is open */
+    struct job *job;         /* NULL for a session */
+    bool concluded;
+    struct client client; /* its answer holds the result of either kind */
+};
+
+struct sandbox_options sandbox_defaults(const struct plan *plan, const struct state *state,
+                                        const struct notifier *notifier)
+{
+    return (struct sandbox_options){ .plan = plan,
+                                     .state = state,
+                                     .notifier = notifier,
+                                     .signal_fd = -1,
+                                     .idle_ms = DEFAULT_IDLE_MS,
+                                     .lifeline_fd = -1,
+                                     .record_fd = -1,
+                                     .log_fd = -1 };
+}
+
+/* The first words after a command's output say whether that left its line open. */
+static void pass_on_event(void *context, const struct event *given)
+{
+    struct sandbox *sandbox = context;
+    struct console *console = sandbox->console;
+    struct event event = *given;
+    if (console && event.text && !console->options.capture) {
+        bool *mid_line = &console->streams[!console->merged].mid_line;
+        event.mid_line = *mid_line;
+        *mid_line = false;
+    }
+    notify_send(sandbox->callers_notifier, event);
+}
+
+static struct sandbox *sandbox_new(const struct sandbox_options *options)
+{
+    struct sandbox *sandbox = xcalloc(1, sizeof(*sandbox));
+    sandbox->options = *options;
+    sandbox->callers_notifier = options->notifier;
+    sandbox->notifier = (struct notifier){ pass_on_event, sandbox };
+    sandbox->options.notifier = &sandbox->notifier;
+    sandbox->client.options = &sandbox->options;
+    return sandbox;
+}
+
+const struct sandbox_result *sandbox_result(const struct sandbox *sandbox)
+{
+    return &sandbox->client.answer.result;
+}
+
+/* A session's result is of one call. That of a job in this process grows with each. */
+static struct client *begin_call(struct sandbox *sandbox)
+{
+    answer_free(&sandbox->client.answer);
+    return &sandbox->client;
+}
+
+/* `refusal` is of this call alone, which leaves the sandbox as it was; or NULL. */
+static const struct sandbox_result *end_call(struct sandbox *sandbox, const struct error *refusal)
+{
+    struct answer *answer = &sandbox->client.answer;
+    if (sandbox->job)
+        job_fill_result(sandbox->job, &answer->result);
+    else if (job_id_valid(sandbox->client.id))
+        snprintf(answer->result.id.text, sizeof(answer->result.id.text), "%s", sandbox->client.id);
+    if (refusal)
+        answer_fail(answer, refusal);
+    answer_replay(answer, &sandbox->notifier);
+    return &answer->result;
+}
+
+static const struct sandbox_result *refuse_call(struct sandbox *sandbox, const char *why)
+{
+    struct error err;
+    error_set(&err, "%s", why);
+    err.code = ERROR_USAGE;
+    return end_call(sandbox, &err);
+}
+
+struct sandbox *sandbox_create(const struct sandbox_options *options)
+{
+    struct sandbox *sandbox = sandbox_new(options);
+    if (options->only_command) {
+        sandbox->job = xcalloc(1, sizeof(*sandbox->job));
+        sandbox->console = &sandbox->job->console;
+        job_create(sandbox->job, &sandbox->options, NULL);
+    } else {
+        client_start(&sandbox->client);
+        sandbox->concluded = sandbox_result(sandbox)->status != 0;
+    }
+    end_call(sandbox, NULL);
+    return sandbox;
+}
+
+struct sandbox *sandbox_attach(const struct sandbox_options *options, const char *id)
+{
+    struct sandbox *sandbox = sandbox_new(options);
+    sandbox->client.id = xstrdup(id);
+    return sandbox;
+}
+
+/* A reader that has gone away is no failure, as in any pipeline. */
+static void deliver_output(struct sandbox *sandbox, struct console *console)
+{
+    struct answer *answer = &sandbox->client.answer;
+    if (sandbox->options.signal_fd >= 0 && !console->options.capture)
+        signals_release();
+    console_deliver(console, -1);
+    console_take_output(console, answer->result.output);
+    for (int i = 0; i < 2; i++) {
+        struct error err;
+        errno = console->streams[i].outlet.failure;
+        if (!errno || errno == EPIPE || errno == ECONNRESET)
+            continue;
+        error_errno(&err, "write the command's output");
+        answer_fail(answer, &err);
+    }
+}
+
+static const struct sandbox_result *exec_in_session(struct sandbox *sandbox,
+                                                    const struct sandbox_command *command)
+{
+    struct console_options streams = console_options_for(command, -1);
+    struct console console;
+    streams.no_pty = true;
+    console_prepare(&console, &streams, UINT64_MAX);
+    client_exec(begin_call(sandbox), command, &console);
+    deliver_output(sandbox, &console);
+    sandbox->console = &console;
+    end_call(sandbox, NULL);
+    sandbox->console = NULL;
+    console_close(&console);
+    return sandbox_result(sandbox);
+}
+
+const struct sandbox_result *sandbox_exec(struct sandbox *sandbox,
+                                          const struct sandbox_command *command)
+{
+    if (!sandbox->job)
+        return exec_in_session(sandbox, command);
+    if (command != sandbox->options.only_command || sandbox->job->may_have_run)
+        return refuse_call(sandbox,
+                           "this sandbox runs only the command that it was made for, once");
+    job_exec(sandbox->job);
+    return end_call(sandbox, NULL);
+}
+
+const struct sandbox_result *sandbox_put(struct sandbox *sandbox, const struct plan *additions,
+                                         const struct job_files *files)
+{
+    static const struct plan none;
+    additions = additions ? additions : &none;
+    if (!sandbox->job) {
+        client_put(begin_call(sandbox), additions, files);
+        return end_call(sandbox, NULL);
+    }
+    if (sandbox->job->stage != JOB_READY)
+        return refuse_call(sandbox, "this sandbox takes files only before its command");
+    struct plan plan = plan_with_limits(additions, sandbox->options.plan->limits);
+    struct inputs added = { &plan, files, &sandbox->options };
+    struct error err;
+    bool failed = job_put(sandbox->job, &added, &err) < 0;
+    inputs_free(&added);
+    return end_call(sandbox, failed ? &err : NULL);
+}
+
+const struct sandbox_result *sandbox_changes(struct sandbox *sandbox)
+{
+    if (!sandbox->job) {
+        client_release(begin_call(sandbox), &(struct sandbox_release){ 0 });
+        return end_call(sandbox, NULL);
+    }
+    struct error err;
+    json_t *changes = job_changes(sandbox->job, &err);
+    end_call(sandbox, changes ? NULL : &err);
+    sandbox->client.answer.result.parts[RESULT_CHANGES] = changes;
+    return sandbox_result(sandbox);
+}
+
+const struct sandbox_result *sandbox_list(struct sandbox *sandbox, const char *path)
+{
+    AUTO_STRINGS struct strings words = { 0 };
+    strings_add(&words, RUNNER_PATH);
+    strings_add(&words, "list");
+    strings_take(&words, path_join(JOB_WORKSPACE, path));
+    return sandbox_exec(sandbox, &(struct sandbox_command){ .words = &words, .capture = true });
+}
+
+const struct sandbox_result *sandbox_release(struct sandbox *sandbox,
+                                             const struct sandbox_release *release)
+{
+    if (sandbox->job ? release != NULL : !release || !release->destination)
+        return refuse_call(sandbox, "a release names a destination in a session, and only there");
+    if (sandbox->job)
+        job_release(sandbox->job);
+    else
+        client_release(begin_call(sandbox), release);
+    return end_call(sandbox, NULL);
+}
+
+const struct sandbox_result *sandbox_destroy(struct sandbox *sandbox,
+                                             const struct sandbox_release *last)
+{
+    if (sandbox->concluded)
+        return sandbox_result(sandbox);
+    if (sandbox->job) {
+        sandbox->concluded = true;
+        job_destroy(sandbox->job);
+        job_conclude(sandbox->job);
+    } else {
+        client_destroy(begin_call(sandbox), last ? last : &(struct sandbox_release){ 0 });
+    }
+    return end_call(sandbox, NULL);
+}
+
+void sandbox_free(struct sandbox **sandbox)
+{
+    if (!*sandbox)
+        return;
+    if ((*sandbox)->job) {
+        sandbox_destroy(*sandbox, NULL);
+        job_free((*sandbox)->job);
+    }
+    answer_free(&(*sandbox)->client.answer);
+    free((*sandbox)->client.id);
+    free((*sandbox)->job);
+    free(*sandbox);
+    *sandbox = NULL;
+}
+
+struct sandbox *sandbox_run(const struct sandbox_options *options)
+{
+    struct sandbox *sandbox = sandbox_create(options);
+    sandbox_exec(sandbox, options->only_command);
+    sandbox_release(sandbox, NULL);
+    sandbox_destroy(sandbox, NULL);
+    return sandbox;
+}

@@ -1,0 +1,166 @@
+/* The session's socket, and the requests that come through it. */
+#include <errno.h>
+#include <string.h>
+#include <sys/socket.h>
+
+#include "api/pause.h"
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/host/places.h"
+#include "supervisor/job/session/session.h"
+#include "supervisor/job/steps.h"
+
+int callers_listen(struct session *session, struct error *err)
+{
+    const struct state *state = session->job.options.state;
+    if ((session->sessions_fd = state_folder(state, SESSIONS_FOLDER, err)) < 0)
+        return -1;
+    struct sockaddr_un address = wire_address(session->sessions_fd, session->job.id.text);
+    session->listener_fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (bind(session->listener_fd, (struct sockaddr *)&address, sizeof(address)) == 0 &&
+        listen(session->listener_fd, SOMAXCONN) == 0)
+        return 0;
+    error_errno(err, "make the session's socket");
+    return state_advise(state, err);
+}
+
+void callers_stop_listening(struct session *session)
+{
+    if (session->listener_fd >= 0)
+        unlinkat(session->sessions_fd, session->job.id.text, 0);
+    close_fd(&session->listener_fd);
+    close_fd(&session->sessions_fd);
+}
+
+/* The folder's mode keeps others out already, but not root, nor if somebody changes it. */
+void callers_accept(struct session *session)
+{
+    struct ucred peer;
+    AUTO_CLOSE int fd = accept4(session->listener_fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    if (fd < 0 ||
+        getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) }) < 0 ||
+        peer.uid != geteuid())
+        return;
+    struct caller *caller = xcalloc(1, sizeof(*caller));
+    caller->fd = take_fd(&fd);
+    *VECTOR_ADD(&session->callers) = caller;
+}
+
+void caller_answer(struct caller *caller, const struct answer *answer)
+{
+    wire_reply(caller->fd, (struct wire_reply){ REPLY_ANSWER, caller->call.input_read }, answer);
+    close_fd(&caller->fd);
+}
+
+void caller_refuse(struct caller *caller, const struct error *err)
+{
+    AUTO_ANSWER struct answer answer = { 0 };
+    answer_fail(&answer, err);
+    caller_answer(caller, &answer);
+}
+
+/* What was put is an input like the first ones: no output unless it changes. */
+static void note_inputs(struct session *session, struct caller *caller)
+{
+    manifest_merge(&session->job.inputs.manifest, &caller->details.inputs);
+    caller_answer(caller, &(struct answer){ 0 });
+}
+
+/* A destination that cannot be written is refused while the files are still there. */
+static int take_stop(struct session *session, struct caller *caller, bool at_terminal,
+                     struct error *err)
+{
+    struct job *job = &session->job;
+    struct details *details = &caller->details;
+    if (details->destination) {
+        int fd = place_open_destination(details->destination, err);
+        if (fd < 0)
+            return error_advise(err, "the session goes on");
+        close_fd(&job->destination_fd);
+        job->destination_fd = fd;
+        job->options.destination = details->destination;
+    }
+    session->plan.outputs = details->rules;
+    job->options.at_terminal = at_terminal;
+    job->boundary->order.wants_workspace = job_wants_workspace(job);
+    job->outcome.status = OUTCOME_EXITED;
+    job->outcome.exit_code = 0;
+    session->ended_by = "stop";
+    history_add(session, "stop", clock_wall_ms(),
+                json_pack("{so}", "allowed", command_json(&details->allowed)));
+    return 0;
+}
+
+static int heed_pause(const struct session *session, const struct caller *caller, struct error *err)
+{
+    const char *what = caller->kind == REQUEST_EXEC ? "the command" : "the release";
+    bool acts = caller->kind == REQUEST_EXEC || caller->details.destination;
+    return acts ? pause_refuse(session->job.options.state, what, err) : 0;
+}
+
+static int take_request(struct session *session, struct caller *caller, struct wire_request request,
+                        struct message_fds *fds, struct error *err)
+{
+    if (request.version != WIRE_VERSION || !fds->count)
+        return error_set(err, OTHER_VERSION);
+    AUTO_CLOSE int details = fds->fds[0];
+    memmove(fds->fds, fds->fds + 1, --fds->count * sizeof(int));
+    caller->kind = request.kind;
+    if (details_read(details, &session->plan.outputs, &caller->details, err) < 0 ||
+        heed_pause(session, caller, err) < 0)
+        return -1;
+    switch (request.kind) {
+    case REQUEST_EXEC:
+        return call_start(session, caller, request.number, fds, err);
+    case REQUEST_CHANGES:
+    case REQUEST_RELEASE:
+        return fetch_start(session, caller, err);
+    case REQUEST_DESTROY:
+        return take_stop(session, caller, request.number, err);
+    case REQUEST_NOTE_INPUTS:
+        note_inputs(session, caller);
+        return 0;
+    default:
+        caller_answer(caller, &(struct answer){ .limits = session->plan.limits });
+        return 0;
+    }
+}
+
+bool caller_hear(struct session *session, struct caller *caller)
+{
+    struct wire_request request;
+    struct message_fds fds = { .count = 0 };
+    struct error err;
+    ssize_t size = message_receive(caller->fd, &request, sizeof(request), &fds);
+    bool left = size != sizeof(request);
+    if (size < 0 && errno == EAGAIN)
+        return true;
+    if (left)
+        close_fd(&caller->fd);
+    if (caller->call.number)
+        call_signal(session, caller, left ? SIGKILL : (int)request.number);
+    else if (session->fetch.caller == caller)
+        fetch_cancel(&session->fetch);
+    else if (!left && take_request(session, caller, request, &fds, &err) < 0)
+        caller_refuse(caller, &err);
+    message_fds_close(&fds);
+    return !session->ended_by;
+}
+
+void callers_sweep(struct session *session)
+{
+    size_t kept = 0;
+    VECTOR_EACH (each, &session->callers) {
+        struct caller *caller = *each;
+        if (caller->kind)
+            session->active_at = clock_steady_ms();
+        if (caller->fd >= 0 || caller->call.number || session->fetch.caller == caller) {
+            session->callers.items[kept++] = caller;
+            continue;
+        }
+        details_free(&caller->details);
+        buffer_free(&caller->call.last_words);
+        free(caller);
+    }
+    session->callers.count = kept;
+}

@@ -1,0 +1,207 @@
+#include "supervisor/job/session/client.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+
+#include "api/jobs.h"
+#include "base/fd.h"
+#include "base/formats/json_text.h"
+#include "base/path.h"
+#include "supervisor/record/store.h"
+
+static const struct plan no_additions;
+
+struct feed request_details(void)
+{
+    int fd = memfd_create("request", MFD_CLOEXEC);
+    return (struct feed){ .fd = fd, .cancel_fd = -1, .failure = fd < 0 ? errno : 0 };
+}
+
+/* A supervisor that died is cleaned up after, which leaves its record. */
+static int explain_absence(const struct client *client, struct error *err)
+{
+    json_auto_t *reaped = json_array();
+    bool valid = job_id_valid(client->id);
+    if (valid)
+        reap_one(client->options->state, client->id, reaped, err);
+    json_auto_t *record = valid ? record_read(client->options->state, client->id) : NULL;
+    const char *reason = json_field(json_object_get(record, "outcome"), "reason");
+    const json_t *changes = json_object_get(record, "changes");
+    const char *waiting = json_field(json_object_get(changes, "waiting"), "id");
+    if (!json_object_get(record, "session")) {
+        error_set(err, "you have no session %s", client->id);
+        return error_classify(err, ERROR_NO_SANDBOX, REMEDY_LIST_JOBS, NULL);
+    }
+    error_set(err, "session %s has ended (%s)", client->id, reason ? reason : "it was stopped");
+    bool in_place = json_is_true(json_object_get(changes, "in_place"));
+    return error_classify(err, ERROR_NO_SANDBOX,
+                          !waiting   ? REMEDY_START_ANOTHER
+                          : in_place ? REMEDY_APPLY
+                                     : REMEDY_RELEASE,
+                          waiting);
+}
+
+static int connect_to(const struct client *client, struct error *err)
+{
+    if (!job_id_valid(client->id))
+        return explain_absence(client, err);
+    AUTO_CLOSE int folder = openat(client->options->state->fd, SESSIONS_FOLDER, O_PATH | O_CLOEXEC);
+    AUTO_CLOSE int fd = folder < 0 ? -1 : socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+    struct sockaddr_un address = wire_address(folder, client->id);
+    if (fd >= 0 && connect(fd, (struct sockaddr *)&address, sizeof(address)) == 0)
+        return take_fd(&fd);
+    if (errno == ENOENT || errno == ECONNREFUSED)
+        return explain_absence(client, err);
+    return error_errno(err, "reach session %s", client->id);
+}
+
+int request_send(const struct client *client, struct wire_request request, struct feed *details,
+                 const struct message_fds *streams, struct error *err)
+{
+    AUTO_CLOSE int fd = feed_flush(details, err) < 0 ? -1 : connect_to(client, err);
+    struct message_fds fds = { { details->fd }, 1 };
+    for (size_t i = 0; streams && i < streams->count; i++)
+        fds.fds[fds.count++] = streams->fds[i];
+    request.version = WIRE_VERSION;
+    /* If the supervisor has just gone, waiting for its answer says so. */
+    if (fd >= 0 && message_send(fd, &request, sizeof(request), &fds) < 0 && errno != EPIPE &&
+        errno != ECONNRESET) {
+        error_errno(err, "ask session %s", client->id);
+        close_fd(&fd);
+    }
+    feed_close(details);
+    return take_fd(&fd);
+}
+
+static void pass_on_signal(const struct client *client, int fd)
+{
+    int signal = signals_take(client->options->signal_fd);
+    struct wire_request request = { WIRE_VERSION, REQUEST_SIGNAL,
+                                    (uint64_t)(signal == SIGNAL_KILL_JOB ? SIGKILL : signal) };
+    if (signal)
+        message_send(fd, &request, sizeof(request), NULL);
+}
+
+int request_await(struct client *client, int fd, struct console *console, struct error *err)
+{
+    /* The console looks at it until it is collected. */
+    static uint64_t input_read;
+    input_read = 0;
+    if (console)
+        console->input.read_by_job = &input_read;
+    for (;;) {
+        struct pollfd waits[2 + CONSOLE_WAITS] = { { fd, POLLIN, 0 },
+                                                   { client->options->signal_fd, POLLIN, 0 } };
+        struct wire_reply reply;
+        if (console)
+            console_waits(console, waits + 2);
+        poll(waits, console ? ARRAY_LEN(waits) : 2, -1);
+        if (console)
+            console_move(console, waits + 2);
+        if (waits[1].revents)
+            pass_on_signal(client, fd);
+        if (!waits[0].revents)
+            continue;
+        if (wire_receive(fd, &reply, &client->answer) < 0)
+            return errno == EPROTO ? error_set(err, OTHER_VERSION) : explain_absence(client, err);
+        input_read = reply.input_read;
+        if (reply.kind == REPLY_ANSWER)
+            return 0;
+    }
+}
+
+void request_ask(struct client *client, enum request_kind kind, struct feed *details)
+{
+    struct wire_request request = { 0, kind, client->options->at_terminal };
+    struct error err;
+    AUTO_CLOSE int fd = request_send(client, request, details, NULL, &err);
+    if (fd < 0 || request_await(client, fd, NULL, &err) < 0)
+        answer_fail(&client->answer, &err);
+}
+
+static struct feed exec_details(const struct strings *words, const struct plan *additions)
+{
+    struct feed details = request_details();
+    VECTOR_EACH (word, words)
+        feed_text(&details, DETAIL_ARGUMENT, *word, NULL);
+    VECTOR_EACH (variable, &additions->env) {
+        AUTO_FREE char *text = xformat("%s=%s", variable->name, variable->value);
+        feed_text(&details, DETAIL_VARIABLE, text, NULL);
+    }
+    if (additions->workdir) {
+        AUTO_FREE char *folder = *additions->workdir ? path_join(JOB_WORKSPACE, additions->workdir)
+                                                     : xstrdup(JOB_WORKSPACE);
+        AUTO_FREE char *variable = xformat("PWD=%s", folder);
+        feed_text(&details, DETAIL_FOLDER, folder, NULL);
+        feed_text(&details, DETAIL_VARIABLE, variable, NULL);
+    }
+    return details;
+}
+
+void client_exec(struct client *client, const struct sandbox_command *command,
+                 struct console *console)
+{
+    const struct plan *additions = command->additions ? command->additions : &no_additions;
+    struct error err;
+    if (console_open(console, &err) < 0) {
+        answer_fail(&client->answer, &err);
+        return;
+    }
+    struct feed details = exec_details(command->words, additions);
+    uint64_t timeout = additions->limits.of[LIMIT_TIMEOUT];
+    const int *ends = console->job_fds;
+    struct message_fds streams = { { ends[0], ends[1], ends[2] }, console->merged ? 2 : 3 };
+    struct wire_request request = { 0, REQUEST_EXEC, timeout ? timeout : DEFAULT_TIMEOUT_MS };
+    AUTO_CLOSE int fd = request_send(client, request, &details, &streams, &err);
+    console_connect(console, -1);
+    if (fd < 0 || request_await(client, fd, console, &err) < 0)
+        answer_fail(&client->answer, &err);
+    console_collect(console);
+}
+
+static struct feed release_details(const struct sandbox_release *release)
+{
+    const struct plan *additions = release->additions ? release->additions : &no_additions;
+    const struct output_rules *rules = &additions->outputs;
+    struct feed details = request_details();
+    if (release->destination)
+        feed_text(&details, DETAIL_DESTINATION, release->destination, NULL);
+    feed_text(&details, DETAIL_PATH, release->path ? release->path : "", NULL);
+    VECTOR_EACH (glob, &rules->keep)
+        feed_text(&details, DETAIL_KEEP, *glob, NULL);
+    VECTOR_EACH (glob, &rules->require)
+        feed_text(&details, DETAIL_REQUIRE, *glob, NULL);
+    VECTOR_EACH (allowance, &rules->allow)
+        feed_step(&details, (struct step_header){ .kind = DETAIL_ALLOW, .flags = allowance->kind },
+                  allowance->match, NULL);
+    return details;
+}
+
+void client_release(struct client *client, const struct sandbox_release *release)
+{
+    struct feed details = release_details(release);
+    request_ask(client, release->destination ? REQUEST_RELEASE : REQUEST_CHANGES, &details);
+}
+
+/* To destroy a session that has ended is no failure, unless its files were wanted. */
+void client_destroy(struct client *client, const struct sandbox_release *last)
+{
+    struct sandbox_result *result = &client->answer.result;
+    struct feed details = release_details(last);
+    request_ask(client, REQUEST_DESTROY, &details);
+    bool has_ended = result->error.code == ERROR_NO_SANDBOX && job_id_valid(client->id);
+    json_auto_t *record = has_ended ? record_read(client->options->state, client->id) : NULL;
+    if (!json_object_get(record, "session"))
+        return;
+    result->parts[RESULT_RECORD] = json_incref(record);
+    result->cleanup = verdict_named(json_field(json_object_get(record, "cleanup"), "verdict"));
+    struct notifier notifier = answer_notifier(&client->answer);
+    if (result->cleanup != VERDICT_PASS) {
+        notify_send(&notifier,
+                    (struct event){ EVENT_ERROR, "cannot prove that it is gone", REMEDY_CLEAN_UP });
+    } else if (!last->destination) {
+        result->status = 0;
+        result->error = (struct error){ 0 };
+    }
+}

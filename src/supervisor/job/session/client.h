@@ -1,0 +1,37 @@
+/* The calls of api/sandbox.h on a session, whose supervisor is a process apart. Each leaves what it
+ * got in the client's answer, which the caller has emptied. */
+#pragma once
+
+#include "api/sandbox.h"
+#include "api/wire.h"
+#include "supervisor/boundary/feed.h"
+#include "supervisor/console/console.h"
+
+struct client {
+    const struct sandbox_options *options;
+    char *id;
+    struct answer answer;
+};
+
+/* start.c: forks the supervisor, and waits until it is ready. */
+void client_start(struct client *client);
+/* The console is prepared, and is left collected. */
+void client_exec(struct client *client, const struct sandbox_command *command,
+                 struct console *console);
+/* put.c */
+void client_put(struct client *client, const struct plan *additions, const struct job_files *files);
+/* With no destination, it lists the changes. */
+void client_release(struct client *client, const struct sandbox_release *release);
+void client_destroy(struct client *client, const struct sandbox_release *last);
+
+/* What those share. */
+
+/* Where a request's details are written. */
+struct feed request_details(void);
+/* Connects and asks, and closes `details`. `streams` may be NULL. Returns the connection. */
+int request_send(const struct client *client, struct wire_request request, struct feed *details,
+                 const struct message_fds *streams, struct error *err);
+/* Waits for the answer. The console may be NULL. */
+int request_await(struct client *client, int fd, struct console *console, struct error *err);
+/* Both, for a request that has no streams. A failure is made the answer. */
+void request_ask(struct client *client, enum request_kind kind, struct feed *details);

@@ -1,0 +1,155 @@
+/* A session's releases and lists of changes: the gate, on a job that is frozen and will go on. */
+#include <errno.h>
+#include <sys/eventfd.h>
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/formats/json_text.h"
+#include "base/host/places.h"
+#include "base/path.h"
+#include "base/secrets/secrets.h"
+#include "supervisor/job/outputs.h"
+#include "supervisor/job/session/session.h"
+#include "supervisor/job/steps.h"
+
+static void *pass_gate(void *context)
+{
+    struct fetch *fetch = context;
+    if (!fetch->order.destination)
+        fetch->answer.result.parts[RESULT_CHANGES] = list_changes(fetch->order, &fetch->failure);
+    else if (gate_collect(&fetch->order, &fetch->result, &fetch->failure) == 0)
+        gate_release(&fetch->order, &fetch->result, &fetch->failure);
+    eventfd_write(fetch->done_fd, 1);
+    return NULL;
+}
+
+static int find_part(const struct gate_order *order, struct error *err)
+{
+    AUTO_CLOSE int part =
+        order->part ? open_beneath(order->source_fd, order->part, O_PATH | O_NOFOLLOW, 0) : -1;
+    if (!order->part || part >= 0)
+        return 0;
+    error_errno(err, "get %s", order->part);
+    return error_advise(err, "%s",
+                        err->number == ELOOP ? "no link is followed"
+                                             : "give a path from " JOB_WORKSPACE);
+}
+
+static int begin(struct session *session, struct fetch *fetch, struct error *err)
+{
+    struct boundary *boundary = session->job.boundary;
+    struct gate_order *order = &fetch->order;
+    if (!(fetch->frozen_by = boundary->kind->freeze(boundary, fetch->caller->details.path, err)))
+        return error_context(err, "released nothing, as the job could not be frozen");
+    if ((order->source_fd = boundary->kind->open_workspace(boundary, err)) < 0 ||
+        find_part(order, err) < 0 ||
+        (order->destination &&
+         (order->destination_fd = place_open_destination(order->destination, err)) < 0))
+        return -1;
+    if ((fetch->done_fd = eventfd(0, EFD_CLOEXEC)) < 0 ||
+        (order->cancel_fd = eventfd(0, EFD_CLOEXEC)) < 0 ||
+        (errno = pthread_create(&fetch->thread, NULL, pass_gate, fetch)))
+        return error_errno(err, "start the gate");
+    return 0;
+}
+
+/* Time that a call spent frozen is not its own. */
+static void end(struct session *session, struct fetch *fetch)
+{
+    int *fds[] = { &fetch->done_fd, &fetch->order.source_fd, &fetch->order.destination_fd,
+                   &fetch->order.cancel_fd };
+    for (size_t i = 0; i < ARRAY_LEN(fds); i++)
+        close_fd(fds[i]);
+    session->job.boundary->kind->thaw(session->job.boundary);
+    uint64_t frozen_ms = clock_steady_ms() - fetch->began_ms;
+    VECTOR_EACH (caller, &session->callers) {
+        deadline_postpone(&(*caller)->call.deadline, frozen_ms);
+        (*caller)->call.runner_due_at += frozen_ms;
+    }
+    answer_free(&fetch->answer);
+    gate_result_free(&fetch->result);
+    fetch->caller = NULL;
+}
+
+int fetch_start(struct session *session, struct caller *caller, struct error *err)
+{
+    struct details *details = &caller->details;
+    struct fetch *fetch = &session->fetch;
+    if (!details->path || (caller->kind == REQUEST_RELEASE) != (details->destination != NULL))
+        return error_set(err, "the request names no path or no destination");
+    /* Required outputs are checked when the session ends, not at each release. */
+    strings_free(&details->rules.require);
+    *fetch = (struct fetch){ .caller = caller,
+                             .done_fd = -1,
+                             .began_ms = clock_steady_ms(),
+                             .order = job_make_gate_order(&session->job, details->destination) };
+    struct gate_order *order = &fetch->order;
+    order->source = SOURCE_FOLDER;
+    order->part = *details->path ? details->path : NULL;
+    order->rules = &details->rules;
+    order->cancel_fd = -1;
+    order->held = HELD_STAYS_IN_SOURCE;
+    fetch->notifier = answer_notifier(&fetch->answer);
+    order->notifier = &fetch->notifier;
+    /* One path is a release like any other, also into the folder that it came from. */
+    if (order->part) {
+        order->in_place = false;
+        order->way = WAY_FILE_BY_FILE;
+    }
+    if (begin(session, fetch, err) == 0)
+        return 0;
+    end(session, fetch);
+    return -1;
+}
+
+void fetch_cancel(const struct fetch *fetch)
+{
+    eventfd_write(fetch->order.cancel_fd, 1);
+}
+
+static void note_fetch(struct session *session, const struct fetch *fetch, const json_t *outputs)
+{
+    const struct details *details = &fetch->caller->details;
+    json_int_t counts[2] = { 0 };
+    VECTOR_EACH (output, &fetch->result.outputs)
+        counts[output->verdict == OUTPUT_RELEASED] += !S_ISDIR(output->mode);
+    AUTO_FREE char *path = secret_mask(*details->path ? details->path : ".");
+    history_add_outputs(&session->history, outputs);
+    history_add(session, "get", clock_wall_ms(),
+                json_pack("{so ss so sI sI}", "path", json_text(path), "frozen_by",
+                          fetch->frozen_by, "allowed", command_json(&details->allowed), "released",
+                          counts[1], "held", counts[0]));
+}
+
+static void settle_release(struct session *session, struct fetch *fetch)
+{
+    const struct gate_result *gate = &fetch->result;
+    struct sandbox_result *result = &fetch->answer.result;
+    if (!*fetch->failure.text && fetch->order.part && !gate->outputs.count) {
+        error_set(&fetch->failure, "%s is not among the outputs that this session keeps",
+                  fetch->order.part);
+        error_classify(&fetch->failure, ERROR_REFUSED, REMEDY_KEEP_MORE, NULL);
+    }
+    result->status = gate_failed_any(gate) ? STATUS_FAILED : gate_held_any(gate) ? STATUS_HELD : 0;
+    result->parts[RESULT_OUTPUTS] = outputs_json(&gate->outputs);
+    gate_summarize(gate, &fetch->notifier);
+    int own_input = input_in_place(&session->plan, gate->destination);
+    if (own_input >= 0)
+        gate_note_released(&session->job.inputs.manifest, (unsigned)own_input, gate);
+    note_fetch(session, fetch, result->parts[RESULT_OUTPUTS]);
+}
+
+void fetch_finish(struct session *session)
+{
+    struct fetch *fetch = &session->fetch;
+    struct caller *caller = fetch->caller;
+    pthread_join(fetch->thread, NULL);
+    if (fetch->order.destination)
+        settle_release(session, fetch);
+    if (*fetch->failure.text)
+        answer_fail(&fetch->answer, &fetch->failure);
+    AUTO_ANSWER struct answer answer = fetch->answer;
+    fetch->answer = (struct answer){ 0 };
+    end(session, fetch);
+    caller_answer(caller, &answer);
+}

@@ -1,0 +1,33 @@
+/* What a session's supervisor and its runner say to each other, in notes on the channel that is the
+ * runner's stdin and stdout. A call's streams have its number as their port, and their descriptor
+ * as their kind; with no stderr, that shares stdout.
+ *
+ * The runner is part of the job, so the supervisor believes nothing: the worst that these can do is
+ * to misreport a call. */
+#pragma once
+
+#include <stdint.h>
+
+#define RUNNER_PATH "/.cordon-session"
+#define MOST_CALLS 64
+
+enum note_kind {
+    /* From the supervisor. A call's serial marks its processes, and is never used again. */
+    NOTE_WORDS = 1, /* followed by more of: folder, arguments, variables; each ends with a NUL */
+    NOTE_START,     /* value: how many arguments; number: the serial */
+    NOTE_SIGNAL,    /* value: the signal, for the command's process group */
+    NOTE_END_TREE,  /* number: the serial */
+    /* From the runner. */
+    NOTE_READY,
+    NOTE_READING,     /* number: how much of its stdin the command has read */
+    NOTE_ENDED,       /* value: wait status; number: the same */
+    NOTE_NOT_STARTED, /* value: errno */
+    NOTE_NO_FOLDER,   /* value: errno */
+    NOTE_TREE_GONE,
+};
+
+struct note {
+    uint16_t kind, call;
+    int32_t value;
+    uint64_t number;
+};

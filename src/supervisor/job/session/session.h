@@ -1,0 +1,159 @@
+/* What a session adds to a job: a socket for its callers, and a channel to the command runner
+ * inside. The job's own loop attends to both. */
+#pragma once
+
+#include <pthread.h>
+
+#include "api/wire.h"
+#include "supervisor/boundary/channel/mux.h"
+#include "supervisor/job/deadline.h"
+#include "supervisor/job/job.h"
+#include "supervisor/job/session/protocol.h"
+
+/* How long the runner may take over an order, on a whole processor. */
+#define RUNNER_PATIENCE_MS 10000
+
+enum session_wait {
+    WAIT_LISTENER,
+    WAIT_LIFELINE,
+    WAIT_FETCH,
+    WAIT_CALLERS
+};
+
+#define SESSION_MOST_WAITS (WAIT_CALLERS + MOST_CALLS + MUX_MOST_WAITS)
+
+/* A request's details. It owns them all. */
+struct details {
+    struct strings arguments, variables, put;
+    char *folder, *path, *destination;
+    struct manifest inputs;
+    struct output_rules rules; /* the session's, and what the request adds */
+    struct strings allowed;    /* those additions, for the record */
+};
+
+struct call {
+    uint16_t number; /* 0 if the caller has none */
+    uint64_t serial, timeout_ms, started_ms, wall_ms, input_read;
+    struct deadline deadline;
+    uint64_t runner_due_at; /* once the command has ended or is being stopped */
+    uint64_t printed;
+    bool ended, stopping, tree_gone;
+    bool printed_too_much;
+    bool saw_memory_kill; /* while other commands ran too */
+    struct outcome outcome;
+    struct buffer last_words;
+};
+
+struct caller {
+    int fd;                 /* -1 once it has left */
+    enum request_kind kind; /* 0 until it has asked */
+    struct details details;
+    struct call call;
+};
+
+/* The gate runs in a thread, so that the limits stay in force meanwhile. */
+struct fetch {
+    struct caller *caller; /* NULL if none is under way */
+    pthread_t thread;
+    int done_fd;
+    uint64_t began_ms;
+    const char *frozen_by;
+    struct gate_order order;
+    struct gate_result result;
+    struct error failure;
+    struct notifier notifier;
+    struct answer answer; /* the gate's thread adds to it */
+};
+
+/* For the record. Each list is capped. */
+struct history {
+    json_t *steps, *outputs;
+    size_t bytes;
+    uint64_t steps_omitted, outputs_omitted;
+};
+
+struct session {
+    struct job job;
+    struct plan plan; /* borrows all but the list of mounts, and the output rules once stopped */
+    int starter_fd;   /* until it has its answer */
+    int sessions_fd, listener_fd;
+    struct mux *mux;
+    bool ready;
+    uint64_t mute_until; /* 0 until the channel ends */
+    uint64_t active_at, serial;
+    VECTOR(struct caller *) callers;
+    size_t polled_callers;
+    struct fetch fetch;
+    struct journal told; /* the connections that calls have reported */
+    struct history history;
+    uint64_t memory_kills;     /* of the boundary's, those that have been acted on */
+    bool untold_kill;          /* one came while no command ran */
+    bool hit[LIMIT_COUNT];     /* by commands, which ended alone */
+    const char *ended_by;      /* NULL if the job's outcome says it all */
+    struct answer last_answer; /* gathers what is said at the end */
+};
+
+/* Whether the memory limit, and not the disk limit, is what the session's files meet. */
+static inline bool memory_bounds_files(const struct session *session)
+{
+    return boundary_room_for_files(&session->plan) < session->plan.limits.of[LIMIT_DISK];
+}
+
+/* session.c: runs the job, and returns once every caller has its answer. */
+void session_run(const struct sandbox_options *options, int starter_fd);
+/* The job calls these. The first takes the runner's stdin and stdout. */
+int session_begin(struct session *session, int to_job, int from_job, struct error *err);
+/* Says how many it has filled, and may bring `wake_at` nearer. */
+size_t session_waits(struct session *session, struct pollfd *waits, uint64_t *wake_at);
+/* False ends the job, with the outcome that it has set. */
+bool session_attend(struct session *session, const struct pollfd *waits, size_t count);
+/* Before the job's processes are ended, and after. */
+void session_withdraw(struct session *session);
+void session_collect(struct session *session);
+void session_add_to_record(struct session *session, json_t *record);
+/* Makes the outcome "killed", and returns false. */
+bool session_end(struct session *session, const char *ended_by, const char *format, ...)
+    PRINTF_LIKE(3, 4);
+
+/* callers.c */
+int callers_listen(struct session *session, struct error *err);
+void callers_stop_listening(struct session *session);
+void callers_accept(struct session *session);
+/* False if the session is to end. */
+bool caller_hear(struct session *session, struct caller *caller);
+/* The caller is then done with. */
+void caller_answer(struct caller *caller, const struct answer *answer);
+void caller_refuse(struct caller *caller, const struct error *err);
+void callers_sweep(struct session *session);
+
+/* details.c */
+int details_read(int fd, const struct output_rules *rules, struct details *details,
+                 struct error *err);
+void details_free(struct details *details);
+
+/* calls.c */
+extern const struct mux_hooks call_hooks; /* their context is the session */
+/* Takes the streams. */
+int call_start(struct session *session, struct caller *caller, uint64_t timeout_ms,
+               struct message_fds *streams, struct error *err);
+void call_signal(struct session *session, struct caller *caller, int signal);
+/* Decides which commands the latest kills at the memory limit belong to. */
+void calls_heed_memory_kills(struct session *session);
+/* Keeps its time, and answers once it is over. False if the session is to end. */
+bool call_attend(struct session *session, struct caller *caller, uint64_t now);
+/* For a session that has ended: notes it in the history. */
+void call_cut_short(struct session *session, struct caller *caller);
+/* When it next needs attention. */
+uint64_t call_wake_at(const struct call *call);
+void call_fill_result(const struct call *call, struct sandbox_result *result);
+
+/* fetch.c */
+int fetch_start(struct session *session, struct caller *caller, struct error *err);
+void fetch_cancel(const struct fetch *fetch);
+/* Waits for it, thaws the job, and answers. */
+void fetch_finish(struct session *session);
+
+/* history.c: adds to the record and to the action log. It takes `facts`. */
+void history_add(struct session *session, const char *kind, uint64_t wall_ms, json_t *facts);
+void history_add_outputs(struct history *history, const json_t *outputs);
+void history_write(const struct session *session, json_t *record);

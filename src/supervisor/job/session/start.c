@@ -1,0 +1,44 @@
+/* Starting a session's supervisor, apart from whoever asks for it. */
+#include <sys/wait.h>
+
+#include "base/fd.h"
+#include "base/spawn.h"
+#include "supervisor/job/session/client.h"
+#include "supervisor/job/session/session.h"
+
+/* The supervisor is a grandchild, so that nobody has to wait for it. */
+static _Noreturn void become_supervisor(const struct sandbox_options *options, int starter_fd)
+{
+    int kept[] = { starter_fd, options->lifeline_fd, options->record_fd, options->log_fd,
+                   options->state ? options->state->fd : -1 };
+    if (setsid() >= 0 && keep_only_fds(kept, ARRAY_LEN(kept)) == 0 && fork() == 0)
+        session_run(options, starter_fd);
+    _exit(0);
+}
+
+static int start(struct client *client, struct error *err)
+{
+    int pair[2] = { -1, -1 };
+    pid_t child = message_pair(pair) < 0 ? -1 : fork();
+    if (child == 0)
+        become_supervisor(client->options, pair[1]);
+    AUTO_CLOSE int supervisor = pair[0];
+    close_fd(&pair[1]);
+    if (child < 0 || waitpid(child, NULL, 0) < 0)
+        return error_errno(err, "start the session's supervisor");
+    for (struct wire_reply reply; wire_receive(supervisor, &reply, &client->answer) == 0;) {
+        if (reply.kind == REPLY_ANSWER)
+            return 0;
+        answer_replay(&client->answer, client->options->notifier);
+    }
+    error_set(err, "the session's supervisor ended before it was ready");
+    return error_classify(err, ERROR_FAILED, REMEDY_CLEAN_UP, NULL);
+}
+
+void client_start(struct client *client)
+{
+    struct error err;
+    if (start(client, &err) < 0)
+        answer_fail(&client->answer, &err);
+    client->id = xstrdup(client->answer.result.id.text);
+}

@@ -1,0 +1,67 @@
+/* The parts of a job's life, one file each. */
+#pragma once
+
+#include "supervisor/job/job.h"
+
+/* job.c: writes the record to the file that the options name, if any. */
+void job_copy_record(struct job *job, const struct buffer *text);
+
+/* admit.c: finds the image, waits for a turn, chooses the boundary, and screens the mounts. */
+int job_admit(struct job *job, struct error *err);
+bool job_wants_workspace(const struct job *job);
+/* It comes before anything that could outlive this process. */
+int job_take_lease(struct job *job, struct error *err);
+/* Adds to the lease what the boundary has made since. */
+int job_note_traces(struct job *job, struct error *err);
+
+/* mounts.c: has the boundary hide the credential files in mounted folders. */
+int job_screen_mounts(struct job *job, struct error *err);
+
+/* network.c: refuses a job that would be handed a secret's value, as in double quotes. */
+int job_vet_secrets(struct job *job, struct error *err);
+/* The same for other words. Each that holds a value is masked. */
+int job_vet_words(const struct job *job, struct strings *words, struct error *err);
+/* Before the boundary begins, and once it has started. */
+int job_prepare_network(struct job *job, struct error *err);
+int job_connect_network(struct job *job, struct error *err);
+/* Stops the broker, and ends the secrets. Once. */
+void job_end_network(struct job *job);
+/* If cordon is paused: the same at once, for a job that goes on. */
+void job_heed_pause(struct job *job);
+
+/* environment.c */
+void job_make_environment(struct job *job);
+/* toolchain.c: says so if the caller's PATH has the command in a place that the job cannot see. */
+bool job_advise_toolchain(const struct job *job, const char *command, bool found_inside,
+                          const struct notifier *notifier);
+/* Whether the job sees this path of the host at the same place. */
+bool job_sees(const struct plan *plan, const char *path);
+
+/* supervise.c: carries the streams and enforces the limits until the job ends, or must. */
+void job_supervise(struct job *job);
+/* Takes a waiting signal that stops a job, and makes it the outcome. */
+bool job_take_interruption(struct job *job);
+
+/* explain.c: settles the outcome of a stopped job, and tells the user. */
+void job_settle(struct job *job);
+void outcome_set_not_started(struct outcome *outcome, const char *command, int cause);
+void outcome_set_killed(struct outcome *outcome, int signal, const char *format, ...)
+    PRINTF_LIKE(3, 4);
+void outcome_set_limit(struct outcome *outcome, enum limit limit, const char *format, ...)
+    PRINTF_LIKE(3, 4);
+/* An event whose remedy is to raise that limit. */
+struct event limit_event(enum limit limit);
+/* What `run` exits with, as far as that is known. */
+int job_exit_status(const struct job *job);
+/* Names the limits in `hit` that do not end a job; or else those that a failed command's last words
+ * point to, unless they are NULL. */
+void explain_soft_limits(const struct limits *limits, const bool hit[LIMIT_COUNT],
+                         const struct buffer *last_words, const struct notifier *notifier);
+
+/* report.c: the record as it stands. The caller owns it. */
+json_t *job_record(const struct job *job);
+json_t *command_json(const struct strings *command);
+json_t *cleanup_json(const struct cleanup *cleanup);
+enum verdict cleanup_verdict(const struct cleanup *cleanup);
+/* Whether a process, a cgroup or a secret is left that a later gc may remove. */
+bool cleanup_needs_retry(const struct cleanup *cleanup);

@@ -1,0 +1,87 @@
+#include "supervisor/job/weaknesses.h"
+
+#include <string.h>
+
+#include "base/fd.h"
+#include "base/formats/digest.h"
+#include "base/text.h"
+
+/* In the state folder: one line for the weaknesses, and one for each way that they were told. */
+#define TOLD_FILE "told"
+#define MOST_TOLD_BYTES 8192
+
+#define NO_CGROUP_IN_SHORT NO_CGROUP ", so memory and CPU limits are looser"
+
+static const enum limit cgroup_limits[] = { LIMIT_MEMORY, LIMIT_CPU_TIME, LIMIT_PIDS, LIMIT_CPUS };
+
+static void tell_no_cgroup(const struct notifier *notifier)
+{
+    notify_send(notifier, (struct event){ EVENT_NOTICE, NO_CGROUP_IN_SHORT, REMEDY_ASK_DOCTOR });
+}
+
+static struct digest_text name_weaknesses(const struct strings *weaknesses)
+{
+    struct hasher hasher;
+    hasher_start(&hasher);
+    VECTOR_EACH (weakness, weaknesses)
+        hasher_add(&hasher, *weakness, strlen(*weakness) + 1);
+    return digest_hex(hasher_digest(&hasher));
+}
+
+/* What a script was told, a person may never have seen. Other limits are a new request. The CPU
+ * time is left out, since it follows the timeout. */
+static char *name_occasion(const struct sandbox_options *options)
+{
+    const uint64_t *limits = options->plan->limits.of;
+    return xformat("\n%s %llu %llu %llu\n", options->at_terminal ? "terminal" : "elsewhere",
+                   (unsigned long long)limits[LIMIT_MEMORY], (unsigned long long)limits[LIMIT_PIDS],
+                   (unsigned long long)limits[LIMIT_CPUS]);
+}
+
+/* If the note cannot be written, it is news the next time too. */
+static bool note_if_news(const struct sandbox_options *options, const struct strings *weaknesses)
+{
+    AUTO_BUFFER struct buffer told = { 0 };
+    AUTO_FREE char *occasion = name_occasion(options);
+    struct digest_text name = name_weaknesses(weaknesses);
+    bool same = read_file(options->state->fd, TOLD_FILE, MOST_TOLD_BYTES, &told) == 0 &&
+                starts_with(buffer_text(&told), name.text);
+    if (same && strstr(buffer_text(&told), occasion))
+        return false;
+    AUTO_FREE char *note = xformat("%s%s", same ? "" : name.text, occasion);
+    AUTO_CLOSE int fd = openat(options->state->fd, TOLD_FILE,
+                               O_WRONLY | O_CREAT | O_CLOEXEC | (same ? O_APPEND : O_TRUNC), 0600);
+    write_all(fd, note, strlen(note));
+    return true;
+}
+
+int job_tell_weaknesses(struct job *job, struct error *err)
+{
+    const struct sandbox_options *options = &job->options;
+    const struct strings *weaknesses = &job->boundary->facts.weaknesses;
+    if (options->plan->strict && weaknesses->count)
+        return error_set(err, "refused under --strict: %s", weaknesses->items[0]);
+    if (!weaknesses->count)
+        unlinkat(options->state->fd, TOLD_FILE, 0);
+    if (!weaknesses->count || options->is_checkup || !note_if_news(options, weaknesses))
+        return 0;
+    VECTOR_EACH (weakness, weaknesses)
+        if (starts_with(*weakness, NO_CGROUP))
+            tell_no_cgroup(options->notifier);
+        else
+            notify(options->notifier, "%s", *weakness);
+    job->told_weaknesses = true;
+    return 0;
+}
+
+void job_retell_weaknesses(const struct job *job)
+{
+    bool matters = false;
+    for (size_t i = 0; i < ARRAY_LEN(cgroup_limits); i++)
+        matters |= job->hit[cgroup_limits[i]];
+    if (!matters || job->told_weaknesses)
+        return;
+    VECTOR_EACH (weakness, &job->boundary->facts.weaknesses)
+        if (starts_with(*weakness, NO_CGROUP))
+            tell_no_cgroup(job->options.notifier);
+}

@@ -1,0 +1,192 @@
+#include "supervisor/network/egress.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/mman.h>
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/formats/json_text.h"
+#include "base/message.h"
+#include "base/spawn.h"
+#include "base/text.h"
+
+#define STARTING_MS 20000
+#define FINISHING_MS (EGRESS_LONGEST_FINISH_MS + 6000)
+#define DYING_MS 5000
+#define EVENTS_AT_ONCE 256
+
+/* All that the dialer gets of the caller's environment: the proxy, and the resolver's settings. */
+static const char *const dialer_variables[] = {
+    "https_proxy", "HTTPS_PROXY", "no_proxy",    "NO_PROXY",
+    "RES_OPTIONS", "LOCALDOMAIN", "HOSTALIASES",
+};
+
+static int rules_file(const struct rules *rules, bool credentials)
+{
+    json_auto_t *saved = rules_save(rules, credentials);
+    AUTO_BUFFER struct buffer text = { 0 };
+    json_write_line(saved, &text);
+    AUTO_CLOSE int fd = memfd_create("rules", MFD_CLOEXEC);
+    bool written =
+        fd >= 0 && write_all(fd, text.data, text.size) == 0 && lseek(fd, 0, SEEK_SET) == 0;
+    explicit_bzero(text.data, text.size);
+    return written ? take_fd(&fd) : -1;
+}
+
+static int start_dialer(struct egress *egress, int dial_fd, struct error *err)
+{
+    AUTO_STRINGS struct strings variables = { 0 };
+    for (size_t i = 0; i < ARRAY_LEN(dialer_variables); i++)
+        if (getenv(dialer_variables[i]))
+            strings_take(&variables,
+                         xformat("%s=%s", dialer_variables[i], getenv(dialer_variables[i])));
+    AUTO_CLOSE int rules = rules_file(&egress->rules, false);
+    if (rules < 0)
+        return error_errno(err, "write the dialer's rules");
+    egress->dialer_pidfd =
+        helper_spawn((const char *[]){ "cordon-dial", NULL }, (const char **)variables.items,
+                     (const int[]){ -1, -1, -1, rules, dial_fd }, 5, err);
+    return egress->dialer_pidfd < 0 ? -1 : 0;
+}
+
+static int start_helpers(struct egress *egress, struct error *err)
+{
+    int control[2], dial[2];
+    egress->started = true;
+    if (message_pair(control) < 0)
+        return error_errno(err, "make the broker's socket");
+    egress->control_fd = control[0];
+    AUTO_CLOSE int brokers_control = control[1], rules = rules_file(&egress->rules, true);
+    if (rules < 0 || message_pair(dial) < 0)
+        return error_errno(err, "prepare the broker");
+    AUTO_CLOSE int brokers_dial = dial[0], dialers_dial = dial[1];
+    egress->broker_pidfd =
+        helper_spawn((const char *[]){ "cordon-egress", NULL }, NULL,
+                     (const int[]){ -1, -1, -1, rules, brokers_dial, brokers_control }, 6, err);
+    if (egress->broker_pidfd < 0)
+        return -1;
+    return egress->rules.all.count ? start_dialer(egress, dialers_dial, err) : 0;
+}
+
+int egress_make_authority(struct egress *egress, struct buffer *pem, struct error *err)
+{
+    char text[4096] = "";
+    if (start_helpers(egress, err) < 0)
+        return -1;
+    if (poll(&(struct pollfd){ egress->control_fd, POLLIN, 0 }, 1, STARTING_MS) != 1 ||
+        message_receive(egress->control_fd, text, sizeof(text) - 1, NULL) <= 0 ||
+        !starts_with(text, "-----BEGIN CERTIFICATE-----\n"))
+        return error_set(
+            err, "the broker made no authority for the job; see that cordon-egress can run");
+    buffer_add_text(pem, text);
+    return 0;
+}
+
+void egress_add_socket(struct egress *egress, enum gateway_socket kind, int fd)
+{
+    *VECTOR_ADD(&egress->sockets) = (struct gateway_fd){ kind, fd };
+}
+
+static int watch(const struct egress *egress, int operation, int fd)
+{
+    return epoll_ctl(egress->watch_fd, operation, fd, &(struct epoll_event){ .events = EPOLLIN });
+}
+
+/* Ours are closed either way, so that the job is refused at once when the broker is gone. */
+static void hand_over(struct egress *egress)
+{
+    VECTOR_EACH (socket, &egress->sockets) {
+        watch(egress, EPOLL_CTL_DEL, socket->fd);
+        message_send(egress->control_fd, &socket->kind, sizeof(socket->kind),
+                     &(struct message_fds){ { socket->fd }, 1 });
+        close_fd(&socket->fd);
+    }
+    egress->sockets.count = 0;
+    watch(egress, EPOLL_CTL_ADD, egress->control_fd);
+}
+
+int egress_connect(struct egress *egress, struct error *err)
+{
+    egress->watch_fd = epoll_create1(EPOLL_CLOEXEC);
+    if (egress->watch_fd < 0)
+        return error_errno(err, "watch the job's network");
+    if (egress->started)
+        hand_over(egress);
+    VECTOR_EACH (socket, &egress->sockets)
+        if (watch(egress, EPOLL_CTL_ADD, socket->fd) < 0)
+            return error_errno(err, "watch the job's network");
+    return 0;
+}
+
+static void end_broker(struct egress *egress)
+{
+    process_signal(egress->broker_pidfd, SIGKILL);
+    close_fd(&egress->control_fd);
+}
+
+/* False once the broker has gone, or has said something that it should not. */
+static bool take_event(struct egress *egress)
+{
+    struct egress_event event;
+    return message_receive(egress->control_fd, &event, sizeof(event), NULL) == sizeof(event) &&
+           journal_add(&egress->journal, &event);
+}
+
+void egress_attend(struct egress *egress)
+{
+    if (!egress->started) {
+        if (start_helpers(egress, &egress->trouble) < 0)
+            end_broker(egress);
+        hand_over(egress);
+    }
+    for (int taken = 0; taken < EVENTS_AT_ONCE && is_readable(egress->control_fd); taken++) {
+        if (!take_event(egress)) {
+            error_set(&egress->trouble, "the broker died");
+            end_broker(egress);
+        }
+    }
+}
+
+static bool reap(int *pidfd)
+{
+    AUTO_CLOSE int process = take_fd(pidfd);
+    return process < 0 ||
+           (process_signal(process, SIGKILL) == 0 && process_wait(process, DYING_MS) >= 0);
+}
+
+void egress_cut(struct egress *egress)
+{
+    process_signal(egress->broker_pidfd, SIGKILL);
+    close_fd(&egress->watch_fd);
+}
+
+bool egress_stop(struct egress *egress)
+{
+    if (is_readable(egress->watch_fd))
+        egress_attend(egress);
+    uint64_t now = clock_steady_ms(), give_up = now + FINISHING_MS;
+    if (egress->control_fd >= 0 && shutdown(egress->control_fd, SHUT_WR) == 0)
+        while (now < give_up &&
+               poll(&(struct pollfd){ egress->control_fd, POLLIN, 0 }, 1, (int)(give_up - now)) ==
+                   1 &&
+               take_event(egress))
+            now = clock_steady_ms();
+    VECTOR_EACH (socket, &egress->sockets)
+        close_fd(&socket->fd);
+    close_fd(&egress->control_fd);
+    close_fd(&egress->watch_fd);
+    journal_close(&egress->journal);
+    bool broker_gone = reap(&egress->broker_pidfd);
+    return reap(&egress->dialer_pidfd) && broker_gone;
+}
+
+void egress_free(struct egress *egress)
+{
+    rules_free(&egress->rules);
+    journal_free(&egress->journal);
+    free(egress->sockets.items);
+}

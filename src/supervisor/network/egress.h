@@ -1,0 +1,39 @@
+/* The supervisor's end of a job's network. The broker and the dialer start only when the job first
+ * uses it, or before that if the job needs an authority. With no broker, the job has no network. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "supervisor/network/journal.h"
+#include "supervisor/network/rules.h"
+
+struct gateway_fd {
+    enum gateway_socket kind;
+    int fd;
+};
+
+struct egress {
+    struct rules rules;
+    VECTOR(struct gateway_fd) sockets; /* until the broker has them */
+    int watch_fd;                      /* readable when egress_attend() has something to do */
+    int control_fd, broker_pidfd, dialer_pidfd;
+    bool started;
+    struct error trouble; /* why the job lost its network, or empty */
+    struct journal journal;
+};
+
+#define NO_EGRESS                                                                                  \
+    ((struct egress){ .watch_fd = -1, .control_fd = -1, .broker_pidfd = -1, .dialer_pidfd = -1 })
+
+/* Starts the broker, and appends the PEM of the authority that it makes for this job. */
+int egress_make_authority(struct egress *egress, struct buffer *pem, struct error *err);
+/* Takes one socket of the job's network. */
+void egress_add_socket(struct egress *egress, enum gateway_socket kind, int fd);
+/* Once it has them all. */
+int egress_connect(struct egress *egress, struct error *err);
+void egress_attend(struct egress *egress);
+/* Kills the broker, so that egress_stop() lets nothing finish. */
+void egress_cut(struct egress *egress);
+/* Once the job has ended: lets the broker finish, and reaps both. False if one is still there. */
+bool egress_stop(struct egress *egress);
+void egress_free(struct egress *egress);

@@ -1,0 +1,100 @@
+/* `pip config list` prints what is set in pip's files and variables, logins too. */
+#include <errno.h>
+#include <string.h>
+
+#include "supervisor/network/registry/ask.h"
+#include "supervisor/network/registry/lookup.h"
+#include "supervisor/network/registry/settings.h"
+
+/* A line is SECTION.KEY='VALUE', with the value as Python spells a string. */
+static void read_line(char *line, json_t *settings)
+{
+    const char *key = strsep(&line, "=");
+    if (!line || strlen(line) < 2)
+        return;
+    AUTO_BUFFER struct buffer value = { 0 };
+    for (const char *next = line + 1; next[0] && next[1]; next++) {
+        bool escaped = *next == '\\';
+        next += escaped;
+        buffer_add(&value, escaped && strchr("nt", *next) ? " " : next, 1);
+    }
+    json_object_set_new(settings, key, json_string(buffer_text(&value)));
+}
+
+static int ask_pip(const struct lookup *lookup, json_t *settings, struct error *err)
+{
+    AUTO_BUFFER struct buffer answer = { 0 };
+    if (ask_client(lookup, (const char *[]){ "pip", "config", "list", NULL }, &answer, err) < 0 &&
+        (err->number != ENOENT ||
+         ask_client(lookup, (const char *[]){ "pip3", "config", "list", NULL }, &answer, err) < 0))
+        return -1;
+    for (char *rest = answer.data, *line; (line = strsep(&rest, "\n"));)
+        read_line(line, settings);
+    return 0;
+}
+
+static const char *option(const json_t *settings, const char *name, const char *otherwise)
+{
+    static const char *const sections[] = { ":env:", "install", "global" };
+    for (size_t i = 0; i < ARRAY_LEN(sections); i++) {
+        const char *value = setting(settings, "%s.%s", sections[i], name);
+        if (value)
+            return value;
+    }
+    return otherwise;
+}
+
+struct indexes {
+    struct buffer addresses;
+    struct buffer plain_hosts; /* pip passes over an http:// index unless it is named as trusted */
+};
+
+static int open_index(const struct lookup *lookup, const char *address, struct indexes *indexes,
+                      struct error *err)
+{
+    AUTO_URL struct url url = { 0 };
+    if (url_parse(address, &url, err) < 0)
+        return -1;
+    netrc_log_in_as_caller(&url);
+    buffer_format(&indexes->addresses, "%s%s", indexes->addresses.size ? " " : "", url.text);
+    if (!url.tls)
+        buffer_format(&indexes->plain_hosts, "%s ", url.site);
+    return lookup_open_index(lookup, &url, (const char *[]){ "simple", "+simple", NULL }, err);
+}
+
+/* uv reads none of pip's settings. Its newer UV_DEFAULT_INDEX would outrank a project's own index,
+ * and `uv add` would write it into pyproject.toml. */
+static void configure(const struct lookup *lookup, struct indexes *indexes)
+{
+    char *extra = indexes->addresses.data;
+    const char *first = strsep(&extra, " ");
+    lookup_set(lookup, "PIP_INDEX_URL", first);
+    if (strcmp(first, PUBLIC_PIP_INDEX) != 0)
+        lookup_set(lookup, "UV_INDEX_URL", first);
+    if (extra) {
+        lookup_set(lookup, "PIP_EXTRA_INDEX_URL", extra);
+        lookup_set(lookup, "UV_EXTRA_INDEX_URL", extra);
+    }
+    if (indexes->plain_hosts.size)
+        lookup_set(lookup, "PIP_TRUSTED_HOST", indexes->plain_hosts.data);
+}
+
+int pip_look_up(const struct lookup *lookup, struct error *err)
+{
+    json_auto_t *settings = json_object();
+    if (ask_pip(lookup, settings, err) < 0 ||
+        lookup_trust(lookup, option(settings, "cert", getenv("REQUESTS_CA_BUNDLE")), err) < 0)
+        return -1;
+    AUTO_FREE char *addresses = xformat("%s %s", option(settings, "index-url", PUBLIC_PIP_INDEX),
+                                        option(settings, "extra-index-url", ""));
+    struct indexes indexes = { 0 };
+    int result = 0;
+    for (char *rest = addresses, *address; result == 0 && (address = strsep(&rest, " "));)
+        if (url_is_http(address))
+            result = open_index(lookup, address, &indexes, err);
+    if (indexes.addresses.size)
+        configure(lookup, &indexes);
+    buffer_free(&indexes.addresses);
+    buffer_free(&indexes.plain_hosts);
+    return result;
+}

@@ -1,0 +1,130 @@
+/* The plan: profile, flags and host policy made into one, before anything is created. It owns all
+ * of its strings, and does not change once it is made. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "base/formats/digest.h"
+#include "supervisor/plan/finding.h"
+#include "supervisor/plan/limit.h"
+#include "supervisor/plan/network.h"
+
+/* An input or a mount. */
+struct path_grant {
+    char *given;  /* as the user wrote it */
+    char *source; /* canonical, and vetted */
+    /* An input's place under /workspace ("" for a folder's contents, a name for a file); a mount's
+     * absolute place in the job. Both are normal. */
+    char *target;
+    char *why;
+    bool is_folder;
+    dev_t device; /* of what was vetted, to compare with what is opened */
+    ino_t inode;
+};
+
+struct env_grant {
+    char *name, *value, *why;
+};
+
+struct output_allowance {
+    enum finding_kind kind;
+    char *match; /* a glob, or NULL for every output */
+    char *why;
+};
+
+/* What may leave. The budget covers one whole release. */
+struct output_rules {
+    struct strings keep, require;
+    VECTOR(struct output_allowance) allow;
+    uint64_t max_size, max_entries, max_depth;
+    bool quarantine;
+};
+
+#define WHY_OF_A_FLAG "command line"
+
+/* One line of `profile check` and of the record. It never holds a variable's value. */
+struct grant {
+    const char *kind;
+    char *what;
+    char *why; /* WHY_OF_A_FLAG for a flag; NULL where a profile gives none */
+};
+
+enum sensitivity {
+    SENSITIVITY_UNSTATED,
+    SENSITIVITY_PUBLIC,
+    SENSITIVITY_INTERNAL,
+    SENSITIVITY_CONFIDENTIAL,
+};
+
+/* What a profile says about its use. Each text is NULL where it says nothing. */
+struct threat {
+    char *attacker_controls, *trusted_inputs, *worst_case;
+    enum sensitivity sensitivity;
+};
+
+/* A check that the profile's owner accepts as a remaining risk. */
+struct waiver {
+    const char *check;
+    char *why;
+};
+
+struct handoff_decision {
+    char *what, *why, *decisive_test;
+    struct strings rejected;
+};
+
+struct handoff_approval {
+    char *action, *by, *date;
+};
+
+/* What a profile says for the report alone. Each text is NULL where it says nothing. */
+struct handoff {
+    char *scope, *rollback, *escalation_owner;
+    struct strings exclusions, success, accepted_risks;
+    VECTOR(struct handoff_decision) decisions;
+    VECTOR(struct handoff_approval) approvals;
+};
+
+struct plan {
+    char *profile_name;
+    struct digest profile_digest;
+    struct digest digest; /* of the profile, the flags and the host policy */
+    const char *isolation;
+    char *image;
+    bool strict;
+    bool for_session;
+    VECTOR(struct path_grant) inputs;
+    VECTOR(struct path_grant) mounts; /* a folder comes before what is mounted in it */
+    struct strings exclude;
+    struct strings include_credentials; /* globs of credential files that an input may bring */
+    VECTOR(struct env_grant) env;       /* each name once */
+    char *workdir;                      /* under /workspace, normal; "" is /workspace */
+    struct limits limits;               /* all ten are set */
+    struct network_plan network;
+    struct output_rules outputs;
+    VECTOR(struct grant) grants;
+    char *owner, *review_by; /* or NULL; the date is YYYY-MM-DD */
+    struct threat threat;
+    VECTOR(struct waiver) waivers;
+    struct handoff handoff;
+};
+
+#define AUTO_PLAN __attribute__((cleanup(plan_free)))
+
+/* Indexed by the enum. The first is NULL. */
+extern const char *const sensitivity_names[SENSITIVITY_CONFIDENTIAL + 1];
+
+/* The waiver of a check such as "pinned-image", or NULL. */
+const struct waiver *plan_waiver(const struct plan *plan, const char *check);
+void path_grant_free(struct path_grant *grant);
+void output_rules_free(struct output_rules *outputs);
+void plan_free(struct plan *plan);
+
+/* It borrows all else from `plan`, and is not to be freed. */
+static inline struct plan plan_with_limits(const struct plan *plan, struct limits limits)
+{
+    struct plan copy = *plan;
+    copy.limits = limits;
+    return copy;
+}

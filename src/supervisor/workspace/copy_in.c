@@ -1,0 +1,189 @@
+#include <errno.h>
+#include <limits.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/secrets/secrets.h"
+#include "base/text.h"
+#include "supervisor/workspace/credential_files.h"
+#include "supervisor/workspace/inputs.h"
+
+struct copying {
+    const struct plan *plan;
+    const struct job_files *files;
+    struct feed *feed;
+    VECTOR(int) sources; /* one for each input */
+    struct withheld_files credentials;
+    char block[SECRET_FILE_HEAD];
+};
+
+static const char *path_in_input(const struct copying *copying, const struct manifest_entry *entry)
+{
+    return path_below(entry->path, copying->plan->inputs.items[entry->input].target);
+}
+
+static int open_in_input(const struct path_grant *input, int source, const char *path, int flags)
+{
+    if (input->is_folder)
+        return open_beneath(source, path_below(path, input->target), flags, 0);
+    return open(fd_path(source).text, flags | O_CLOEXEC);
+}
+
+static int open_entry(const struct copying *copying, const struct manifest_entry *entry, int flags)
+{
+    return open_in_input(&copying->plan->inputs.items[entry->input],
+                         copying->sources.items[entry->input], entry->path, flags);
+}
+
+int input_open_original(const void *context, const struct manifest_entry *entry)
+{
+    const struct plan *plan = context;
+    struct stat status;
+    struct error ignored;
+    if (!S_ISREG(entry->mode) || entry->is_mount_point || entry->input >= plan->inputs.count)
+        return -1;
+    const struct path_grant *input = &plan->inputs.items[entry->input];
+    AUTO_CLOSE int source = input_open(input, &status, &ignored);
+    return source < 0 ? -1 : open_in_input(input, source, entry->path, O_RDONLY | O_NONBLOCK);
+}
+
+static bool is_credential(struct copying *copying, const struct manifest_entry *entry, size_t size)
+{
+    const struct path_grant *input = &copying->plan->inputs.items[entry->input];
+    const char *path = path_in_input(copying, entry);
+    const char *kind = credential_file_kind(input, path, copying->block, size);
+    if (!kind || credential_file_included(copying->plan, entry->path,
+                                          input->is_folder ? path : path_name(input->source)))
+        return false;
+    withheld_files_add(&copying->credentials, entry->path, kind);
+    return true;
+}
+
+/* It may have become a FIFO since it was listed, so opening it must not wait. */
+static int copy_file(struct copying *copying, struct manifest_entry *entry)
+{
+    AUTO_CLOSE int fd = open_entry(copying, entry, O_RDONLY | O_NONBLOCK);
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return -1;
+    errno = EINVAL;
+    ssize_t got = S_ISREG(status.st_mode) ? read_full(fd, copying->block, SECRET_FILE_HEAD) : -1;
+    if (got < 0)
+        return -1;
+    if (is_credential(copying, entry, (size_t)got)) {
+        entry->mode = 0;
+        return 0;
+    }
+    entry->modified_ns = modified_ns(&status);
+    struct step_header step = { STEP_INPUT_FILE, entry->mode & 0777, entry->modified_ns, 0, 0 };
+    feed_step(copying->feed, step, entry->path, NULL);
+    struct hasher hasher;
+    hasher_start(&hasher);
+    while (got > 0 && !copying->feed->failure) {
+        feed_bytes(copying->feed, STEP_INPUT_DATA, NULL, copying->block, (size_t)got);
+        hasher_add(&hasher, copying->block, (size_t)got);
+        entry->size += (uint64_t)got;
+        got = got < SECRET_FILE_HEAD ? 0 : read_full(fd, copying->block, SECRET_FILE_HEAD);
+    }
+    entry->digest = hasher_digest(&hasher);
+    return got < 0 ? -1 : 0;
+}
+
+static int copy_link(struct copying *copying, struct manifest_entry *entry)
+{
+    AUTO_CLOSE int fd = open_entry(copying, entry, O_PATH | O_NOFOLLOW);
+    ssize_t length = fd < 0 ? -1 : readlinkat(fd, "", copying->block, PATH_MAX);
+    struct stat status;
+    if (length < 0 || fstat(fd, &status) < 0)
+        return -1;
+    copying->block[length] = '\0';
+    entry->digest = digest_of(copying->block, (size_t)length);
+    entry->modified_ns = modified_ns(&status);
+    struct step_header step = { .kind = STEP_INPUT_LINK, .number = entry->modified_ns };
+    feed_step(copying->feed, step, entry->path, copying->block);
+    return 0;
+}
+
+static void copy_from_memory(struct copying *copying, struct manifest_entry *entry)
+{
+    const struct buffer *content =
+        &copying->files->items[entry->input - copying->plan->inputs.count].content;
+    entry->modified_ns = clock_wall_ms() * 1000000;
+    entry->size = content->size;
+    entry->digest = digest_of(buffer_text(content), content->size);
+    struct step_header step = { STEP_INPUT_FILE, entry->mode & 0777, entry->modified_ns, 0, 0 };
+    feed_step(copying->feed, step, entry->path, NULL);
+    feed_bytes(copying->feed, STEP_INPUT_DATA, NULL, buffer_text(content), content->size);
+}
+
+static int copy_entry(struct copying *copying, struct manifest_entry *entry, struct error *err)
+{
+    if (S_ISDIR(entry->mode)) {
+        struct step_header step = { .kind = STEP_INPUT_FOLDER, .flags = entry->mode & 0777 };
+        feed_step(copying->feed, step, entry->path, NULL);
+        return 0;
+    }
+    if (entry->input >= copying->plan->inputs.count) {
+        copy_from_memory(copying, entry);
+        return 0;
+    }
+    if ((S_ISLNK(entry->mode) ? copy_link(copying, entry) : copy_file(copying, entry)) == 0)
+        return 0;
+    if (errno == ENOENT) {
+        entry->mode = 0;
+        return 0;
+    }
+    error_errno(err, "read the input %s", entry->path);
+    return error_classify(err, ERROR_FAILED, REMEDY_EXCLUDE_INPUT, NULL);
+}
+
+static int copy_all(struct copying *copying, struct manifest *manifest, struct error *err)
+{
+    struct stat status;
+    VECTOR_EACH (input, &copying->plan->inputs)
+        if ((*VECTOR_ADD(&copying->sources) = input_open(input, &status, err)) < 0)
+            return -1;
+    VECTOR_EACH (entry, manifest) {
+        if (copying->feed->failure)
+            return feed_flush(copying->feed, err);
+        if (!entry->is_mount_point && copy_entry(copying, entry, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* So far the list holds those that inputs.c could not take, and the mounts' by absolute paths. */
+static void tell_uncopied(const struct inputs *inputs)
+{
+    AUTO_STRINGS struct strings paths = { 0 };
+    VECTOR_EACH (path, &inputs->left_out)
+        if (**path != '/')
+            strings_add(&paths, *path);
+    if (!paths.count)
+        return;
+    AUTO_FREE char *names = text_few_of(&paths);
+    notify(inputs->options->notifier, "left out %s: sockets, FIFOs and devices are never copied",
+           names);
+}
+
+int inputs_copy(struct inputs *inputs, struct feed *feed, struct error *err)
+{
+    if (!inputs->manifest.count)
+        return 0;
+    AUTO_FREE struct copying *copying = xcalloc(1, sizeof(*copying));
+    copying->plan = inputs->plan;
+    copying->files = inputs->files;
+    copying->feed = feed;
+    int result = copy_all(copying, &inputs->manifest, err);
+    if (result == 0) {
+        tell_uncopied(inputs);
+        withheld_files_tell(&copying->credentials, inputs);
+    }
+    VECTOR_EACH (fd, &copying->sources)
+        close_fd(fd);
+    free(copying->sources.items);
+    strings_free(&copying->credentials.paths);
+    return result;
+}

@@ -1,0 +1,19 @@
+/* The one rule, and the one notice, for credential files in a job's inputs and mounts. */
+#pragma once
+
+#include "supervisor/plan/included.h"
+#include "supervisor/workspace/inputs.h"
+
+/* Those that the job does not get: each by its path under /workspace if it is an input's, and by
+ * its absolute path in the job if it is a mount's. */
+struct withheld_files {
+    struct strings paths;
+    const char *first_kind;
+};
+
+/* What kind of credential file is at `path` in the grant, or NULL. `head` is the file's start. */
+const char *credential_file_kind(const struct path_grant *grant, const char *path, const char *head,
+                                 size_t size);
+void withheld_files_add(struct withheld_files *files, const char *in_job, const char *kind);
+/* Tells the user, and moves them to `left_out`. */
+void withheld_files_tell(struct withheld_files *files, struct inputs *inputs);

@@ -1,0 +1,42 @@
+/* What a job could say in its runner's place. A call's outcome is one that a command could have
+ * had, and output never passes the limit. Each note is spread from a few bytes. */
+#include <signal.h>
+
+#include "base/cursor.h"
+#include "fuzz.h"
+#include "supervisor/job/session/session.h"
+#include "supervisor/job/steps.h"
+
+#define OUTPUT_LIMIT 5000
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    static const char block[4096];
+    struct caller caller = { -1, REQUEST_EXEC, .call = { .number = 1, .outcome.exit_code = -1 } };
+    struct session session = {
+        .plan.limits.of = { [LIMIT_CPUS] = 1000, [LIMIT_OUTPUT] = OUTPUT_LIMIT },
+        .callers = { (struct caller *[]){ &caller }, 1 }
+    };
+    struct console_options options = { -1, { -1, -1 }, true, -1 };
+    size_t admitted = 0;
+    strings_add(&caller.details.arguments, "command");
+    caller.details.folder = size & 1 ? xstrdup("folder") : NULL;
+    console_prepare(&session.job.console, &options, OUTPUT_LIMIT);
+    for (struct cursor cursor = { data, size, false }; cursor.left;) {
+        struct note note = { .kind = cursor_number(&cursor, 1) % 12 };
+        note.call = cursor_number(&cursor, 1) % 3;
+        note.value = (int32_t)cursor_number(&cursor, cursor_number(&cursor, 1) % 5);
+        struct stream_opening opening = { 1 + note.call % 2, note.call };
+        if (!note.kind)
+            admitted += call_hooks.admit(&session, &opening, block, (size_t)note.value % 4096);
+        else if (!call_hooks.hear(&session, (const char *)&note, sizeof(note) - cursor.failed))
+            break;
+    }
+    int status = outcome_exit_status(&caller.call.outcome);
+    REQUIRE(status >= 0 && status < 256 && caller.call.outcome.signal < NSIG);
+    REQUIRE(admitted <= OUTPUT_LIMIT && caller.call.last_words.size <= TRANSCRIPT_TAIL);
+    console_close(&session.job.console);
+    buffer_free(&caller.call.last_words);
+    details_free(&caller.details);
+    return 0;
+}
