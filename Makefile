@@ -1,6 +1,8 @@
 # A thin front for Meson. Each target installs the Debian or Ubuntu packages that it lacks.
 PYTHON := /usr/bin/python3
 PYTEST := tools/with-namespaces $(PYTHON) -m pytest
+UNIT_TESTS := tools/with-namespaces meson test --no-rebuild --print-errorlogs
+QUICK_TESTS := contract inputs outputs in_place session mcp_tools weaknesses
 # A warning stops our builds, in CI and from `make lint` on. It never stops a user's.
 WERROR ?= false
 SETUP = meson setup -Dwerror=$(WERROR)
@@ -16,7 +18,7 @@ export CCACHE_DEPEND := 1
 
 .PHONY: all vm-kernel mcp-clients slurm demo test test-sanitized test-boundaries test-full fuzz lint format bench clean
 .PHONY: test-guest install uninstall deb aarch64 test-aarch64 dist dist-native dist-cross
-.PHONY: configured test-needs test-start test-hosts
+.PHONY: configured testable check test-unit test-gvisor test-vm test-start test-hosts
 
 all: configured
 	@ninja -C build
@@ -69,32 +71,44 @@ demo: all
 	@tools/need demo
 	@tools/demo
 
-# What cannot be fetched here is no error yet: the tests that need it are skipped, or fail in CI.
-test-needs:
+# The tests' programs, built before any test runs, so that several targets can run at once. What
+# cannot be fetched here is no error yet: the tests that need it are skipped, or fail in CI.
+testable: all
 	@tools/need test vm
 	@tools/vm-kernel build || true
 	@tools/mcp-clients build/mcp-clients || true
+	@test -f build/test_sandbox || meson setup --reconfigure build > /dev/null
+	@ninja -C build all meson-test-prereq
 
-test: all test-needs
-	@meson setup --reconfigure build > /dev/null
-	meson test -C build --print-errorlogs
-	$(PYTEST) -n 2 tests/e2e
+test-unit: testable
+	$(UNIT_TESTS) -C build
 
-test-sanitized: test-needs
-	@tools/need build
+# About a minute, once it is built: the quick linters, the unit tests, and the main paths.
+check: test-unit
+	@tools/need lint
+	@tools/lint --quick
+	$(PYTEST) -n 2 --caller=user $(QUICK_TESTS:%=tests/e2e/test_%.py)
+
+test: test-unit
+	$(PYTEST) -n 2 tests/e2e $(if $(CALLER),--caller=$(CALLER))
+
+test-sanitized: testable
 	@test -f build/sanitized/build.ninja || $(SETUP) build/sanitized $(SANITIZE)
-	@ninja -C build/sanitized
-	meson test -C build/sanitized --print-errorlogs
+	@ninja -C build/sanitized all meson-test-prereq
+	$(UNIT_TESTS) -C build/sanitized
 	CORDON_BUILD=build/sanitized $(PYTEST) -n 2 --caller=user tests/e2e
 
+test-boundaries: test-gvisor test-vm
+
+test-gvisor: testable
+	$(PYTEST) -n 2 -m everywhere --isolation=gvisor tests/e2e $(if $(CALLER),--caller=user)
+
 # A guest takes seconds to boot, so it gets one of the two callers.
-test-boundaries: all vm-kernel
-	@tools/need test
-	$(PYTEST) -n 2 -m everywhere --isolation=gvisor tests/e2e
+test-vm: testable
 	$(PYTEST) -n 2 -m everywhere --isolation=vm --caller=user tests/e2e
 
-test-full: all vm-kernel slurm
-	@tools/need test guest deb shells
+test-full: testable slurm
+	@tools/need guest deb shells
 	@ninja -C build mutated
 	$(PYTEST) -n 2 --dist loadfile tests/full
 
@@ -123,10 +137,9 @@ fuzz:
 	@tools/fuzz $(FUZZ_SECONDS)
 
 lint: WERROR := true
-lint: all
-	@tools/need test lint
-	@meson setup --reconfigure -Dwerror=true build > /dev/null
-	@ninja -C build
+lint: testable
+	@tools/need lint
+	@grep -q -e -Werror build/build.ninja || { meson configure -Dwerror=true build && ninja -C build; }
 	@tools/lint
 
 format:

@@ -42,6 +42,9 @@ embed_text = find_program('tools/embed-text')
 sources = []
 foreach folder : ['base', 'api', 'supervisor', 'helpers', 'inside', 'judges', 'front']
   subdir('src' / folder)
+  if folder == 'inside'
+    inside_sources = sources
+  endif
 endforeach
 
 library_headers = []
@@ -79,7 +82,7 @@ executable('cordon-init', 'src/inside/init/main.c', init_sources, confine_source
 # These run where there are no libraries, so they are static and never sanitized.
 plain_library = core_library
 if sanitized
-  plain_library = static_library('plain', base_sources, sources, include_directories: includes,
+  plain_library = static_library('plain', base_sources, inside_sources, include_directories: includes,
                                  dependencies: library_headers,
                                  override_options: ['b_sanitize=none'])
 endif

@@ -22,6 +22,7 @@ sources += files(
   'common/print.c',
   'common/program.c',
   'common/progress.c',
+  'common/worker.c',
   'image/command.c',
   'image/documents.c',
   'image/folder.c',

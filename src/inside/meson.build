@@ -14,6 +14,7 @@ sources += files(
   'guest/machine_share.c',
   'guest/read_plan.c',
   'guest/relay.c',
+  'launch.c',
   'runner/commands.c',
   'runner/files.c',
   'runner/runner.c',
@@ -24,16 +25,17 @@ init_sources = files(
   'init/gateway.c',
   'init/graft.c',
   'init/hide.c',
-  'init/launch.c',
   'init/namespaces.c',
   'init/redirect.c',
   'init/root.c',
   'init/serve.c',
+  'init/start.c',
   'init/steps.c',
-  'init/unpack.c',
   'init/watch.c',
 )
-init_sources += files('../supervisor/boundary/sockets.c')
+init_sources += files('launch.c', '../supervisor/boundary/sockets.c',
+                      '../supervisor/boundary/channel/steps.c',
+                      '../supervisor/boundary/channel/tree_receive.c')
 
 probe_sources = files(
   'probe/access.c',

@@ -38,7 +38,7 @@ static void spread(int fd, struct cursor cursor)
     struct feed feed = { .fd = dup(fd), .cancel_fd = -1 };
     struct error err;
     while (cursor.left) {
-        struct step_header record = { .kind = cursor_number(&cursor, 1) % (RECORD_END + 1) };
+        struct step_header record = { .kind = STEP_TREE_FOLDER + cursor_number(&cursor, 1) % 9 };
         record.flags = cursor_number(&cursor, 2);
         record.number = cursor_number(&cursor, 1);
         AUTO_FREE char *first = spell_path(&cursor), *second = spell_path(&cursor);
@@ -76,7 +76,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     else
         REQUIRE(write_all(stream, data, size) == 0);
     REQUIRE(lseek(stream, 0, SEEK_SET) == 0);
-    tree_receive(stream, inside, &err);
+    tree_receive(stream, inside, TREE_ADDS, &err);
     tree_walk(top, check, NULL, &err);
     REQUIRE(tree_empty(inside) == 0);
     return 0;

@@ -12,7 +12,7 @@
 /* Looking for orphans opens the lease of every other worker's job. */
 #define REAP_EVERY_MS 1000
 
-struct worker {
+struct line_worker {
     const struct batch *batch;
     int socket;
     bool replies_early;
@@ -22,21 +22,21 @@ struct worker {
 };
 
 /* A `cordon kill` that comes between two jobs was for the first. */
-static void take_signals(struct worker *worker)
+static void take_signals(struct line_worker *worker)
 {
     for (int signal; (signal = signals_take(worker->batch->order.job.signal_fd));)
         if (signal != SIGNAL_KILL_JOB)
             worker->stopped_by = signal;
 }
 
-static bool is_dismissed(const struct worker *worker)
+static bool is_cancelled(const struct line_worker *worker)
 {
     return poll(&(struct pollfd){ worker->socket, POLLRDHUP, 0 }, 1, 0) != 0;
 }
 
 static void hear_event(void *context, const struct event *event)
 {
-    const struct worker *worker = context;
+    const struct line_worker *worker = context;
     static const struct worker_reply early = { .early = true };
     if (event->kind == EVENT_EXIT && worker->replies_early)
         write_all(worker->socket, &early, sizeof(early));
@@ -44,13 +44,14 @@ static void hear_event(void *context, const struct event *event)
 }
 
 /* A job that the batch's own end, a full disk or a pause cut short says nothing of its line. */
-static int check_counts(struct worker *worker, const struct sandbox_result *job, struct error *err)
+static int check_counts(struct line_worker *worker, const struct sandbox_result *job,
+                        struct error *err)
 {
     const struct batch_order *order = &worker->batch->order;
     if (job->interrupted_by && job->interrupted_by != SIGNAL_KILL_JOB)
         worker->stopped_by = job->interrupted_by;
     take_signals(worker);
-    if (worker->stopped_by || ((job->interrupted_by || job->incomplete) && is_dismissed(worker)))
+    if (worker->stopped_by || ((job->interrupted_by || job->incomplete) && is_cancelled(worker)))
         return error_set(err, "the batch was stopped");
     if (order->results_path && job->disk_failure)
         return error_set(
@@ -61,7 +62,7 @@ static int check_counts(struct worker *worker, const struct sandbox_result *job,
     return 0;
 }
 
-static json_t *run_job(struct worker *worker, struct sandbox_options options,
+static json_t *run_job(struct line_worker *worker, struct sandbox_options options,
                        const struct batch_line *line, struct error *err)
 {
     json_auto_t *notices = worker->notices = json_array();
@@ -84,7 +85,7 @@ static json_t *run_job(struct worker *worker, struct sandbox_options options,
     return result;
 }
 
-static json_t *run_task(struct worker *worker, const struct task *task,
+static json_t *run_task(struct line_worker *worker, const struct task *task,
                         const struct batch_line *line, struct error *err)
 {
     struct sandbox_options options = worker->batch->order.job;
@@ -109,7 +110,8 @@ static json_t *run_task(struct worker *worker, const struct task *task,
 }
 
 /* NULL if the batch cannot go on. */
-static json_t *answer_line(struct worker *worker, const struct batch_line *line, struct error *err)
+static json_t *answer_line(struct line_worker *worker, const struct batch_line *line,
+                           struct error *err)
 {
     AUTO_TASK struct task task = { 0 };
     if (task_read(line, &worker->batch->order.job.plan->limits, &task, err) == 0)
@@ -120,7 +122,7 @@ static json_t *answer_line(struct worker *worker, const struct batch_line *line,
     return result;
 }
 
-static int serve_line(struct worker *worker, const struct batch_line *line)
+static int serve_line(struct line_worker *worker, const struct batch_line *line)
 {
     AUTO_BUFFER struct buffer message = { 0 };
     struct worker_reply reply = { 0 };
@@ -142,7 +144,9 @@ static int serve_line(struct worker *worker, const struct batch_line *line)
 
 void worker_serve(const struct batch *batch, int socket, bool replies_early)
 {
-    struct worker worker = { .batch = batch, .socket = socket, .replies_early = replies_early };
+    struct line_worker worker = { .batch = batch,
+                                  .socket = socket,
+                                  .replies_early = replies_early };
     struct worker_request request;
     while (read_full(socket, &request, sizeof(request)) == sizeof(request)) {
         AUTO_FREE char *text = xcalloc(request.size + 1, 1);
@@ -150,7 +154,7 @@ void worker_serve(const struct batch *batch, int socket, bool replies_early)
             return;
         /* In this order, since the batch shuts its side before it signals. */
         take_signals(&worker);
-        if (is_dismissed(&worker) ||
+        if (is_cancelled(&worker) ||
             serve_line(&worker, &(struct batch_line){ request.number, text, request.size }) < 0)
             return;
     }

@@ -1,31 +1,28 @@
 #include "front/mcp/calls.h"
 
-#include <sys/mman.h>
 #include <sys/param.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
 
 #include "base/fd.h"
 #include "base/formats/json_text.h"
 #include "base/spawn.h"
 #include "base/text.h"
 
-static _Noreturn void work(const struct call *call, struct tool_call *order, pid_t server)
+static int work(void *context, int socket)
 {
-    int kept[] = { call->result_fd, order->signal_fd, order->lifeline_fd,
-                   order->ceiling->state->fd };
-    if (prctl(PR_SET_PDEATHSIG, SIGNAL_KILL_JOB) < 0 || getppid() != server ||
-        keep_only_fds(kept, ARRAY_LEN(kept)) < 0)
-        _exit(1);
-    struct reply result = reply_new();
-    struct notifier notifier = reply_notifier(&result);
+    struct tool_call *call = context;
+    int kept[] = { socket, call->signal_fd, call->lifeline_fd, call->ceiling->state->fd };
+    if (keep_only_fds(kept, ARRAY_LEN(kept)) < 0)
+        return 1;
+    struct reply reply = reply_new();
+    struct notifier notifier = reply_notifier(&reply);
     struct error err;
-    order->notifier = &notifier;
-    if (call->message.tool->run(order, &result, &err) < 0)
-        reply_fail(&result, &err);
-    struct buffer text = { 0 };
-    json_write_line(reply_finish(&result), &text);
-    _exit(write_all(call->result_fd, text.data, text.size) < 0);
+    call->notifier = &notifier;
+    if (call->tool->run(call, &reply, &err) < 0)
+        reply_fail(&reply, &err);
+    AUTO_BUFFER struct buffer text = { 0 };
+    json_auto_t *result = reply_finish(&reply);
+    json_write_line(result, &text);
+    return write_all(socket, text.data, text.size) < 0;
 }
 
 static int find_sandbox(struct call *call, const struct sandboxes *sandboxes, struct error *err)
@@ -70,35 +67,30 @@ int call_begin(struct call *call, const struct ceiling *ceiling, struct sandboxe
         (tool->kind == TOOL_STARTS_SANDBOX &&
          (lifeline = sandboxes_add(sandboxes, ceiling->state, &call->sandbox, err)) < 0))
         return -1;
-    struct tool_call order = { ceiling, call->message.arguments, signal_fd, call->sandbox,
-                               lifeline };
-    pid_t server = getpid();
-    pid_t worker = (call->result_fd = memfd_create("result", MFD_CLOEXEC)) < 0 ? -1 : fork();
-    if (worker == 0)
-        work(call, &order, server);
-    if (worker > 0 && (call->pidfd = process_open(worker)) >= 0)
+    struct tool_call order = { tool,      ceiling,       call->message.arguments,
+                               signal_fd, call->sandbox, lifeline };
+    if (worker_start(&call->worker, work, &order) == 0)
         return 0;
     error_errno(err, "start the call");
-    if (worker > 0 && kill(worker, SIGKILL) == 0)
-        waitpid(worker, NULL, 0);
-    if (worker < 0 && tool->kind == TOOL_STARTS_SANDBOX)
-        sandboxes_note_unstarted(sandboxes, call->sandbox.text);
     cut_new_sandbox(call, sandboxes);
+    if (tool->kind == TOOL_STARTS_SANDBOX)
+        sandboxes_note_unstarted(sandboxes, call->sandbox.text);
     return -1;
 }
 
 void call_cancel(struct call *call, const struct sandboxes *sandboxes)
 {
-    if (call->pidfd >= 0)
-        process_signal(call->pidfd, SIGNAL_KILL_JOB);
+    worker_cancel(&call->worker);
     cut_new_sandbox(call, sandboxes);
     call->cancelled = true;
 }
 
 json_t *call_collect(struct call *call, struct sandboxes *sandboxes)
 {
-    int status = process_wait(call->pidfd, -1);
-    json_t *result = status ? NULL : json_read_file(AT_FDCWD, fd_path(call->result_fd).text);
+    AUTO_BUFFER struct buffer text = { 0 };
+    read_all(call->worker.socket, SIZE_MAX / 8, &text);
+    int status = worker_end(&call->worker);
+    json_t *result = status ? NULL : json_loadb(text.data, text.size, JSON_ALLOW_NUL, NULL);
     if (call->message.tool->run == tool_destroy &&
         json_is_false(json_object_get(result, "isError")))
         sandboxes_note_end(sandboxes, call->sandbox.text);
@@ -117,6 +109,6 @@ json_t *call_collect(struct call *call, struct sandboxes *sandboxes)
 void call_free(struct call *call)
 {
     message_free(&call->message);
-    close_fd(&call->pidfd);
-    close_fd(&call->result_fd);
+    close_fd(&call->worker.pidfd);
+    close_fd(&call->worker.socket);
 }

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/param.h>
-#include <sys/signalfd.h>
 
 #include "api/outbox.h"
 #include "base/clock.h"
@@ -81,8 +80,7 @@ static void take_message(struct server *server, json_t *value, struct reply_grou
     if (message.tool && server->calls.count < MOST_RUNNING + MOST_CALLS_WAITING) {
         uint64_t now = clock_steady_ms();
         *VECTOR_ADD(&server->calls) =
-            (struct call){ message,         group,           .pidfd = -1,
-                           .result_fd = -1, .asked_ms = now, .told_ms = now };
+            (struct call){ message, group, .worker = NO_WORKER, .asked_ms = now, .told_ms = now };
         return;
     }
     if (message.tool)
@@ -136,15 +134,15 @@ static bool advance(struct server *server, struct call *call, uint64_t now)
 {
     struct error err;
     json_auto_t *result = NULL;
-    if (call->pidfd < 0 && !call->cancelled && server->running < MOST_RUNNING) {
+    if (call->worker.socket < 0 && !call->cancelled && server->running < MOST_RUNNING) {
         if (call_begin(call, server->ceiling, &server->sandboxes, server->signal_fd, &err) < 0)
             result = reply_of_error(&err);
         server->running += !result;
-    } else if (is_readable(call->pidfd)) {
+    } else if (is_readable(call->worker.socket)) {
         result = call_collect(call, &server->sandboxes);
         server->running--;
     }
-    if (result || (call->cancelled && call->pidfd < 0)) {
+    if (result || (call->cancelled && call->worker.socket < 0)) {
         send_reply(server, call->group,
                    call->cancelled ? NULL : protocol_answer(&call->message, json_incref(result)));
         return true;
@@ -181,14 +179,13 @@ static void take_turn(struct server *server)
     };
     size_t count = OWN_WAITS + sandboxes_alive(&server->sandboxes, waits + OWN_WAITS);
     VECTOR_EACH (call, &server->calls)
-        if (call->pidfd >= 0)
-            waits[count++] = (struct pollfd){ call->pidfd, POLLIN, 0 };
+        if (call->worker.socket >= 0)
+            waits[count++] = (struct pollfd){ call->worker.socket, POLLIN, 0 };
     bool is_ending = server->input_fd < 0;
     poll(waits, count, is_ending ? 100 : server->calls.count ? 1000 : -1);
     if (waits[WAIT_INPUT].revents)
         read_input(server);
-    struct signalfd_siginfo signal;
-    if (waits[WAIT_SIGNAL].revents && read(server->signal_fd, &signal, sizeof(signal)) > 0)
+    if (waits[WAIT_SIGNAL].revents && signals_take(server->signal_fd))
         begin_ending(server);
     advance_all(server);
     outlet_flush(&server->outlet);

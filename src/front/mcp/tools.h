@@ -14,6 +14,7 @@ struct ceiling {
 };
 
 struct tool_call {
+    const struct tool *tool;
     const struct ceiling *ceiling;
     const json_t *arguments;         /* they fit the tool's schema */
     int signal_fd;                   /* SIGNAL_KILL_JOB cancels */

@@ -56,7 +56,7 @@ static void *serve(void *context)
         if (!is_share && strcmp(server->bridge->shared, "none") != 0)
             tree_empty(top);
         result = is_share ? share_serve(server->fd, top, with_system, &err)
-                          : tree_receive(server->fd, top, &err);
+                          : tree_receive(server->fd, top, TREE_ADDS, &err);
     }
     if (result < 0)
         give_up(&err);

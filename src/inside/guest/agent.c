@@ -26,7 +26,7 @@ struct agent {
     struct mux *mux;
     int control_fd;
     int stdin_fd; /* the job's end, to see what it has left there; or -1 */
-    struct brief brief;
+    struct guest_plan given;
     struct boundary *inner;
     struct relay relay;
     bool running;
@@ -70,12 +70,12 @@ static void report(struct agent *agent, int kind, int value, const char *text)
 static int open_streams(struct agent *agent, struct boundary_streams *streams, struct error *err)
 {
     *streams =
-        (struct boundary_streams){ { -1, -1, -1 }, agent->brief.flags & GUEST_TERMINAL_STREAMS };
+        (struct boundary_streams){ { -1, -1, -1 }, agent->given.flags & GUEST_TERMINAL_STREAMS };
     for (int i = 0; i < 3; i++) {
         int ends[2];
         if (streams->terminal & 1U << i)
             continue;
-        if (i == STDERR_FILENO && agent->brief.flags & GUEST_MERGED) {
+        if (i == STDERR_FILENO && agent->given.flags & GUEST_MERGED) {
             streams->fds[i] = fcntl(streams->fds[STDOUT_FILENO], F_DUPFD_CLOEXEC, 0);
             continue;
         }
@@ -91,13 +91,13 @@ static int open_streams(struct agent *agent, struct boundary_streams *streams, s
 
 static int furnish_machine(struct agent *agent, struct error *err)
 {
-    struct brief *brief = &agent->brief;
-    struct machine_needs needs = { brief->flags & GUEST_HAS_IMAGE, brief->doors.count, -1 };
-    if (!needs.image || brief->plan.mounts.count)
+    struct guest_plan *given = &agent->given;
+    struct machine_needs needs = { given->flags & GUEST_HAS_IMAGE, given->doors.count, -1 };
+    if (!needs.image || given->plan.mounts.count)
         needs.share_fd = mux_connect(agent->mux, STREAM_SHARE);
     if (machine_furnish(&needs, err) < 0)
         return -1;
-    VECTOR_EACH (mount, &brief->plan.mounts) {
+    VECTOR_EACH (mount, &given->plan.mounts) {
         struct stat status;
         if (stat(mount->source, &status) < 0)
             return error_errno(err, "find the mount %s in the guest", mount->target);
@@ -110,11 +110,11 @@ static int furnish_machine(struct agent *agent, struct error *err)
 static int open_inner(struct agent *agent, struct error *err)
 {
     static const struct image disk = { .root = (char *)MACHINE_IMAGE };
-    struct brief *brief = &agent->brief;
-    struct boundary_order order = { .id = brief->id,
-                                    .plan = &brief->plan,
+    struct guest_plan *given = &agent->given;
+    struct boundary_order order = { .id = given->id,
+                                    .plan = &given->plan,
                                     .cancel_fd = -1,
-                                    .image = brief->flags & GUEST_HAS_IMAGE ? &disk : NULL };
+                                    .image = given->flags & GUEST_HAS_IMAGE ? &disk : NULL };
     if (agent->in_vm && furnish_machine(agent, err) < 0)
         return -1;
     agent->inner = (agent->in_vm ? &native_boundary : &gvisor_inside)->open(&order, err);
@@ -122,23 +122,23 @@ static int open_inner(struct agent *agent, struct error *err)
         return -1;
     if (agent->inner->facts.weaknesses.count)
         return error_set(err, "in the guest, %s", agent->inner->facts.weaknesses.items[0]);
-    agent->inner->provisions = &brief->provisions;
-    VECTOR_EACH (door, &brief->doors)
+    agent->inner->provisions = &given->provisions;
+    VECTOR_EACH (door, &given->doors)
         *VECTOR_ADD(&agent->inner->doors) = *door;
     return 0;
 }
 
 static int start_job(struct agent *agent, struct error *err)
 {
-    struct brief *brief = &agent->brief;
+    struct guest_plan *given = &agent->given;
     struct boundary_streams streams;
-    if (brief_read(agent->control_fd, brief, err) < 0 || open_inner(agent, err) < 0 ||
+    if (guest_plan_read(agent->control_fd, given, err) < 0 || open_inner(agent, err) < 0 ||
         open_streams(agent, &streams, err) < 0)
         return -1;
     struct boundary *inner = agent->inner;
     if (inner->kind->begin(inner, &streams, err) < 0 || inner->kind->build(inner, err) < 0 ||
-        brief_read_job(agent->control_fd, brief, &inner->feed, err) < 0 ||
-        inner->kind->start(inner, &brief->command, &brief->variables, err) < 0 ||
+        guest_plan_read_job(agent->control_fd, given, &inner->feed, err) < 0 ||
+        inner->kind->start(inner, &given->command, &given->variables, err) < 0 ||
         relay_start(&agent->relay, agent->mux, inner, err) < 0) {
         inner->kind->stop(inner, err);
         return -1;

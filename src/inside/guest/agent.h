@@ -13,8 +13,8 @@ int agent_main(int argc, char **argv);
 
 /* The rest is shared by the files of this folder. */
 
-/* brief.c: the sandbox as the supervisor describes it. It lasts as long as the guest. */
-struct brief {
+/* read_plan.c: the sandbox as the supervisor describes it. It lasts as long as the guest. */
+struct guest_plan {
     char *id;
     unsigned flags; /* enum guest_flags */
     struct plan plan;
@@ -24,9 +24,10 @@ struct brief {
 };
 
 /* Reads up to GUEST_BUILD. */
-int brief_read(int control_fd, struct brief *brief, struct error *err);
+int guest_plan_read(int control_fd, struct guest_plan *given, struct error *err);
 /* Reads up to GUEST_START, and passes the inputs on. */
-int brief_read_job(int control_fd, struct brief *brief, struct feed *inputs, struct error *err);
+int guest_plan_read_job(int control_fd, struct guest_plan *given, struct feed *inputs,
+                        struct error *err);
 
 /* relay.c: the job's network, from the inner boundary's sockets to the channel. */
 struct relay {

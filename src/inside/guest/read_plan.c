@@ -26,25 +26,25 @@ static int cut_short(struct error *err)
     return error_set(err, "cordon-guest does not match cordon; build or install both again");
 }
 
-int brief_read(int control_fd, struct brief *brief, struct error *err)
+int guest_plan_read(int control_fd, struct guest_plan *given, struct error *err)
 {
     static struct read_step step;
     while (step_read(control_fd, &step)) {
         const struct step_header *header = &step.header;
         if (header->kind == GUEST_LIMIT && header->flags < LIMIT_COUNT) {
-            brief->plan.limits.of[header->flags] = header->number;
+            given->plan.limits.of[header->flags] = header->number;
         } else if (header->kind == GUEST_MOUNT) {
-            add_mount(&brief->plan, &step);
+            add_mount(&given->plan, &step);
         } else if (header->kind == GUEST_FILE) {
-            add_to_file(&brief->provisions, &step);
+            add_to_file(&given->provisions, &step);
         } else if (header->kind == GUEST_DOOR &&
                    header->second_size == sizeof(struct boundary_door)) {
-            memcpy(VECTOR_ADD(&brief->doors), step.second, header->second_size);
+            memcpy(VECTOR_ADD(&given->doors), step.second, header->second_size);
         } else if (header->kind == GUEST_BUILD) {
-            brief->id = xstrdup(step.first);
-            brief->plan.workdir = xstrdup(step.second);
-            brief->flags = header->flags;
-            brief->plan.for_session = header->flags & GUEST_IS_SESSION;
+            given->id = xstrdup(step.first);
+            given->plan.workdir = xstrdup(step.second);
+            given->flags = header->flags;
+            given->plan.for_session = header->flags & GUEST_IS_SESSION;
             return 0;
         } else {
             break;
@@ -53,7 +53,8 @@ int brief_read(int control_fd, struct brief *brief, struct error *err)
     return cut_short(err);
 }
 
-int brief_read_job(int control_fd, struct brief *brief, struct feed *inputs, struct error *err)
+int guest_plan_read_job(int control_fd, struct guest_plan *given, struct feed *inputs,
+                        struct error *err)
 {
     static struct read_step step;
     while (step_read(control_fd, &step)) {
@@ -61,7 +62,7 @@ int brief_read_job(int control_fd, struct brief *brief, struct feed *inputs, str
         if (kind == GUEST_START)
             return 0;
         if (kind == STEP_VARIABLE || kind == STEP_ARGUMENT)
-            strings_add(kind == STEP_VARIABLE ? &brief->variables : &brief->command, step.first);
+            strings_add(kind == STEP_VARIABLE ? &given->variables : &given->command, step.first);
         else
             feed_record(inputs, step.header, step.first, step.second, step.header.second_size);
         if (inputs->failure)

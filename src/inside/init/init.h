@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "base/message.h"
+#include "supervisor/boundary/channel/tree.h"
 #include "supervisor/boundary/protocol.h"
 
 struct step {
@@ -36,9 +37,7 @@ struct init {
     dev_t source_device;   /* of the source that is served next */
     struct strings hidden; /* in it */
 
-    int input_fd; /* the file being copied in */
-    char *input_path;
-    uint64_t input_modified;
+    struct tree_receiver inputs;
 
     rlim_t rlimits[RLIM_NLIMITS]; /* 0 leaves one as it is */
     cpu_set_t cpus;
@@ -83,11 +82,7 @@ step_handler step_door, step_gateway;
 /* redirect.c: fails where the kernel has no nftables NAT. */
 int redirect_doors(const struct init *init, uint16_t listener);
 
-/* unpack.c */
-step_handler step_input_folder, step_input_link, step_input_file, step_input_data;
-int unpack_finish(struct init *init, struct error *err);
-
-/* launch.c */
+/* start.c */
 step_handler step_host_engine, step_rlimit, step_cpu, step_pin, step_terminal, step_variable,
     step_argument, step_start;
 

@@ -6,6 +6,17 @@
 #include "base/fd.h"
 #include "inside/init/init.h"
 
+/* Init writes the inputs, so that they count against the job's limits. */
+static int step_input(struct init *init, const struct step *step, struct error *err)
+{
+    init->inputs.folder_fd = init->workspace_fd;
+    if (tree_receiver_take(&init->inputs, &step->header, step->first, step->second) == 0)
+        return 0;
+    error_errno(err, "copy the input %s", init->inputs.path);
+    return err->number == ENOSPC ? error_advise(err, "raise the limit with --disk or --inodes")
+                                 : -1;
+}
+
 static step_handler *const handlers[STEP_KIND_COUNT] = {
     [STEP_IDENTITY] = step_identity,
     [STEP_SCRATCH] = step_scratch,
@@ -24,10 +35,11 @@ static step_handler *const handlers[STEP_KIND_COUNT] = {
     [STEP_DOOR] = step_door,
     [STEP_GATEWAY] = step_gateway,
     [STEP_JOIN_CGROUPS] = step_join_cgroups,
-    [STEP_INPUT_FOLDER] = step_input_folder,
-    [STEP_INPUT_LINK] = step_input_link,
-    [STEP_INPUT_FILE] = step_input_file,
-    [STEP_INPUT_DATA] = step_input_data,
+    [STEP_TREE_FOLDER] = step_input,
+    [STEP_TREE_SYMLINK] = step_input,
+    [STEP_TREE_FILE] = step_input,
+    [STEP_TREE_DATA] = step_input,
+    [STEP_TREE_FILE_END] = step_input,
     [STEP_HOST_ENGINE] = step_host_engine,
     [STEP_RLIMIT] = step_rlimit,
     [STEP_CPU] = step_cpu,
@@ -83,11 +95,11 @@ static int follow_steps(bool one_thread, struct error *err)
         .scratch_fd = -1,
         .workspace_fd = -1,
         .proc_fd = -1,
-        .input_fd = -1,
         .questions_fd = -1,
     };
     struct step step;
     init.one_thread = one_thread;
+    init.inputs = tree_receiver_new(-1, TREE_ADDS);
     umask(0);
     if (fcntl(INIT_CONTROL_FD, F_SETFD, FD_CLOEXEC) < 0 || setsid() < 0)
         return error_errno(err, "detach from the caller");

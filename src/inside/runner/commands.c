@@ -4,13 +4,13 @@
  * RLIMIT_RSS, which Linux ignores, is the mark of a call. A process that changes it outlives the
  * call's timeout, though never the session. */
 #include <errno.h>
-#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
 
 #include "base/fd.h"
+#include "inside/launch.h"
 #include "inside/runner/runner.h"
 
 static struct rlimit mark_of(uint64_t serial)
@@ -20,28 +20,22 @@ static struct rlimit mark_of(uint64_t serial)
     return (struct rlimit){ MIN(own.rlim_cur, (rlim_t)1 << 60) - serial, own.rlim_max };
 }
 
-struct launch {
+struct preparation {
     const struct command_order *order;
-    struct note *failure;
+    bool lacks_folder;
 };
 
-/* Shares the runner's memory until it execs. */
-static int become_call(void *context)
+static int prepare_command(void *context)
 {
-    const struct launch *launch = context;
-    const struct command_order *order = launch->order;
+    struct preparation *preparation = context;
+    const struct command_order *order = preparation->order;
     struct rlimit mark = mark_of(order->serial);
-    sigset_t none;
-    sigemptyset(&none);
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         dup2(order->fds[fd], fd);
-    bool entered = !*order->folder || chdir(order->folder) == 0;
-    if (entered && setsid() >= 0 && setrlimit(RLIMIT_RSS, &mark) == 0 &&
-        setrlimit(RLIMIT_NOFILE, &order->open_files) == 0 &&
-        sigprocmask(SIG_SETMASK, &none, NULL) == 0)
-        execvp(order->arguments[0], order->arguments);
-    *launch->failure = (struct note){ entered ? NOTE_NOT_STARTED : NOTE_NO_FOLDER, 0, errno, 0 };
-    _exit(127);
+    preparation->lacks_folder = *order->folder && chdir(order->folder) < 0;
+    if (preparation->lacks_folder || setrlimit(RLIMIT_RSS, &mark) < 0)
+        return -1;
+    return setrlimit(RLIMIT_NOFILE, &order->open_files);
 }
 
 static void add_variables(struct strings *all, char **variables)
@@ -57,16 +51,15 @@ static void add_variables(struct strings *all, char **variables)
 }
 
 /* The command inherits the highest score, so that the kernel kills it before the runner. */
-static pid_t clone_as_first_to_go(struct launch *launch, char *stack_top)
+static pid_t start_as_first_to_go(struct launch *launch, int fd)
 {
     static const char highest[] = "1000";
-    int fd = launch->order->oom_score_fd;
     char own[16];
     ssize_t size = pread(fd, own, sizeof(own), 0);
     bool raised = size > 0 && pwrite(fd, highest, strlen(highest), 0) > 0;
-    pid_t pid = clone(become_call, stack_top, CLONE_VM | CLONE_VFORK | SIGCHLD, launch);
+    pid_t pid = launch_start(launch);
     if (pid < 0)
-        *launch->failure = (struct note){ NOTE_NOT_STARTED, 0, errno, 0 };
+        launch->failure = errno;
     if (raised && pwrite(fd, own, (size_t)size, 0) < 0)
         dprintf(STDERR_FILENO, "cannot restore the session's oom_score_adj: %s\n", strerror(errno));
     return pid;
@@ -75,19 +68,14 @@ static pid_t clone_as_first_to_go(struct launch *launch, char *stack_top)
 pid_t command_start(const struct command_order *order, struct note *failure)
 {
     AUTO_STRINGS struct strings variables = { 0 };
-    char **own = environ;
     add_variables(&variables, order->variables);
-    add_variables(&variables, own);
-    /* execvp() copies the arguments onto this stack to run a script that has no #! line. */
-    size_t stack_size = 65536;
-    for (char **argument = order->arguments; *argument; argument++)
-        stack_size += 16;
-    AUTO_FREE char *stack = xrealloc(NULL, stack_size, 1);
-    *failure = (struct note){ 0 };
-    environ = variables.items;
-    pid_t pid = clone_as_first_to_go(&(struct launch){ order, failure }, stack + stack_size);
-    environ = own;
-    return failure->kind ? -1 : pid;
+    add_variables(&variables, environ);
+    struct preparation preparation = { order };
+    struct launch launch = { order->arguments, variables.items, prepare_command, &preparation };
+    pid_t pid = start_as_first_to_go(&launch, order->oom_score_fd);
+    *failure = (struct note){ preparation.lacks_folder ? NOTE_NO_FOLDER : NOTE_NOT_STARTED, 0,
+                              launch.failure };
+    return launch.failure ? -1 : pid;
 }
 
 static bool signal_marked(rlim_t mark, int signal)

@@ -41,10 +41,15 @@ enum step_kind {
     STEP_DOOR,    /* first: a granted address; flags: whether it stands for its /16; number: port */
     STEP_GATEWAY, /* flags: whether nftables may be tried */
     STEP_JOIN_CGROUPS, /* flags: how many `tasks` files wait on the control socket */
-    STEP_INPUT_FOLDER, /* first: path; flags: mode */
-    STEP_INPUT_LINK,   /* first: path; second: target */
-    STEP_INPUT_FILE,   /* first: path; flags: mode; number: modified, in nanoseconds */
-    STEP_INPUT_DATA,   /* second: the next bytes of that file */
+    /* A tree of files, as channel/tree.h describes it. The first text is the path. */
+    STEP_TREE_FOLDER,    /* flags: mode */
+    STEP_TREE_SYMLINK,   /* second: target; number: modified, in nanoseconds */
+    STEP_TREE_HARD_LINK, /* second: the file's earlier name */
+    STEP_TREE_SPECIAL,   /* flags: type and mode */
+    STEP_TREE_FILE,      /* number: size, if holes are to make it up */
+    STEP_TREE_DATA,      /* number: offset; second: bytes of that file */
+    STEP_TREE_FILE_END,  /* flags: mode; number: modified, in nanoseconds */
+    STEP_TREE_END,
     STEP_HOST_ENGINE,  /* flags: whether it nests; two descriptors wait on the control socket */
     STEP_RLIMIT,       /* flags: resource; number: value */
     STEP_CPU,          /* number: one more of the job's CPUs, if it has fewer than the machine */

@@ -1,6 +1,7 @@
 #include <errno.h>
 #include <limits.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/clock.h"
 #include "base/fd.h"
@@ -61,6 +62,24 @@ static bool is_credential(struct copying *copying, const struct manifest_entry *
     return true;
 }
 
+static void send_data(struct feed *feed, struct manifest_entry *entry, const char *data,
+                      size_t size)
+{
+    for (size_t piece; size; data += piece, size -= piece) {
+        piece = MIN(size, SECRET_FILE_HEAD);
+        feed_record(feed, (struct step_header){ STEP_TREE_DATA, 0, entry->size }, NULL, data,
+                    piece);
+        entry->size += piece;
+    }
+}
+
+static void end_file(struct feed *feed, const struct manifest_entry *entry)
+{
+    feed_step(feed,
+              (struct step_header){ STEP_TREE_FILE_END, entry->mode & 0777, entry->modified_ns },
+              NULL, NULL);
+}
+
 /* It may have become a FIFO since it was listed, so opening it must not wait. */
 static int copy_file(struct copying *copying, struct manifest_entry *entry)
 {
@@ -77,16 +96,15 @@ static int copy_file(struct copying *copying, struct manifest_entry *entry)
         return 0;
     }
     entry->modified_ns = modified_ns(&status);
-    struct step_header step = { STEP_INPUT_FILE, entry->mode & 0777, entry->modified_ns, 0, 0 };
-    feed_step(copying->feed, step, entry->path, NULL);
+    feed_text(copying->feed, STEP_TREE_FILE, entry->path, NULL);
     struct hasher hasher;
     hasher_start(&hasher);
     while (got > 0 && !copying->feed->failure) {
-        feed_bytes(copying->feed, STEP_INPUT_DATA, NULL, copying->block, (size_t)got);
+        send_data(copying->feed, entry, copying->block, (size_t)got);
         hasher_add(&hasher, copying->block, (size_t)got);
-        entry->size += (uint64_t)got;
         got = got < SECRET_FILE_HEAD ? 0 : read_full(fd, copying->block, SECRET_FILE_HEAD);
     }
+    end_file(copying->feed, entry);
     entry->digest = hasher_digest(&hasher);
     return got < 0 ? -1 : 0;
 }
@@ -101,7 +119,7 @@ static int copy_link(struct copying *copying, struct manifest_entry *entry)
     copying->block[length] = '\0';
     entry->digest = digest_of(copying->block, (size_t)length);
     entry->modified_ns = modified_ns(&status);
-    struct step_header step = { .kind = STEP_INPUT_LINK, .number = entry->modified_ns };
+    struct step_header step = { .kind = STEP_TREE_SYMLINK, .number = entry->modified_ns };
     feed_step(copying->feed, step, entry->path, copying->block);
     return 0;
 }
@@ -111,17 +129,16 @@ static void copy_from_memory(struct copying *copying, struct manifest_entry *ent
     const struct buffer *content =
         &copying->files->items[entry->input - copying->plan->inputs.count].content;
     entry->modified_ns = clock_wall_ms() * 1000000;
-    entry->size = content->size;
     entry->digest = digest_of(buffer_text(content), content->size);
-    struct step_header step = { STEP_INPUT_FILE, entry->mode & 0777, entry->modified_ns, 0, 0 };
-    feed_step(copying->feed, step, entry->path, NULL);
-    feed_bytes(copying->feed, STEP_INPUT_DATA, NULL, buffer_text(content), content->size);
+    feed_text(copying->feed, STEP_TREE_FILE, entry->path, NULL);
+    send_data(copying->feed, entry, content->data, content->size);
+    end_file(copying->feed, entry);
 }
 
 static int copy_entry(struct copying *copying, struct manifest_entry *entry, struct error *err)
 {
     if (S_ISDIR(entry->mode)) {
-        struct step_header step = { .kind = STEP_INPUT_FOLDER, .flags = entry->mode & 0777 };
+        struct step_header step = { .kind = STEP_TREE_FOLDER, .flags = entry->mode & 0777 };
         feed_step(copying->feed, step, entry->path, NULL);
         return 0;
     }

@@ -15,13 +15,14 @@
 #include "front/batch/terms.h"
 #include "judges/verify/verify.h"
 
-static int match_terms(const json_t *brief, const struct sandbox_options *order, struct error *err)
+static int match_terms(const json_t *terms_file, const struct sandbox_options *order,
+                       struct error *err)
 {
     json_auto_t *own = shards_terms(order);
     const char *term;
     const json_t *value;
     json_object_foreach (own, term, value) {
-        const char *wanted = json_field(json_object_get(brief, "terms"), term);
+        const char *wanted = json_field(json_object_get(terms_file, "terms"), term);
         if (!wanted || strcmp(wanted, json_string_value(value)) != 0)
             return error_set(err, "%s is %s here, and was %s at the batch's start; make them agree",
                              term, json_string_value(value), wanted ? wanted : "unknown");
@@ -31,14 +32,15 @@ static int match_terms(const json_t *brief, const struct sandbox_options *order,
 
 /* The other terms are the submitter's: a node may have more processors, or its own copy of a mount.
  */
-static int match_inputs(const json_t *brief, const struct sandbox_options *order, struct error *err)
+static int match_inputs(const json_t *terms_file, const struct sandbox_options *order,
+                        struct error *err)
 {
     AUTO_STRINGS struct strings ignored = { 0 };
     size_t index;
     const json_t *path;
-    json_array_foreach (json_object_get(brief, "ignored"), index, path)
+    json_array_foreach (json_object_get(terms_file, "ignored"), index, path)
         strings_add(&ignored, json_string_value(path));
-    json_t *before = json_object_get(brief, RESULT_TERMS);
+    json_t *before = json_object_get(terms_file, RESULT_TERMS);
     json_auto_t *now = json_copy(before);
     json_object_update_new(now, terms_of_inputs(order, &ignored));
     AUTO_FREE char *changes = terms_changes(before, now);
@@ -100,8 +102,8 @@ static int admit_node(const struct sandbox_options *job, struct slurm_task *task
     uname(&machine);
     const char *name = getenv("SLURMD_NODENAME") ? getenv("SLURMD_NODENAME") : machine.nodename;
     enum verdict verdict = VERDICT_UNKNOWN;
-    if (match_terms(task->brief, job, err) < 0 || match_inputs(task->brief, job, err) < 0 ||
-        pass_verify(job, &verdict, err) < 0)
+    if (match_terms(task->terms_file, job, err) < 0 ||
+        match_inputs(task->terms_file, job, err) < 0 || pass_verify(job, &verdict, err) < 0)
         return error_context(err, "node %s takes no work", name);
     task->node = json_pack("{so ss}", "name", json_text(name), "verify", verdict_name(verdict));
     return 0;
@@ -127,11 +129,11 @@ int slurm_task_begin(const char *folder, struct batch_order *order, struct slurm
 {
     const char *number = getenv("SLURM_ARRAY_TASK_ID");
     size_t shard = number ? strtoul(number, NULL, 10) : SIZE_MAX;
-    AUTO_FREE char *brief = xformat("%s/" BRIEF_FILE, folder);
+    AUTO_FREE char *terms_file = xformat("%s/" ARRAY_FILE, folder);
     AUTO_FREE char *jobs = shard_file(folder, shard, "jobs");
-    task->brief = json_read_file(AT_FDCWD, brief);
-    const json_t *before = json_array_get(json_object_get(task->brief, "lines_before"), shard);
-    if (!before || !json_field_is(task->brief, "schema", BRIEF_SCHEMA))
+    task->terms_file = json_read_file(AT_FDCWD, terms_file);
+    const json_t *before = json_array_get(json_object_get(task->terms_file, "lines_before"), shard);
+    if (!before || !json_field_is(task->terms_file, "schema", ARRAY_SCHEMA))
         return error_set(err,
                          "%s has no shard for this task; " SLURM_TASK_FLAG " is for those "
                          "that --engine slurm of this version starts",
@@ -142,7 +144,7 @@ int slurm_task_begin(const char *folder, struct batch_order *order, struct slurm
         return error_errno(err, "read %s", jobs);
     order->lines_before = (uint64_t)json_integer_value(before);
     order->results_path = task->results_path;
-    order->terms = json_object_get(task->brief, RESULT_TERMS);
+    order->terms = json_object_get(task->terms_file, RESULT_TERMS);
     order->node = task->node;
     order->jobs = MAX(order->jobs, 1);
     return 0;
@@ -165,6 +167,6 @@ void slurm_task_free(struct slurm_task *task)
 {
     free(task->results_path);
     strings_free(&task->earlier);
-    json_decref(task->brief);
+    json_decref(task->terms_file);
     json_decref(task->node);
 }

@@ -76,12 +76,12 @@ static int cut_line(void *context, const struct batch_line *line, struct error *
 static int write_brief(const struct cutting *cutting, struct error *err)
 {
     const struct batch *batch = cutting->batch;
-    json_auto_t *brief =
-        json_pack("{ss so sO so sO}", "schema", BRIEF_SCHEMA, "terms",
+    json_auto_t *terms_file =
+        json_pack("{ss so sO so sO}", "schema", ARRAY_SCHEMA, "terms",
                   shards_terms(&batch->order.job), RESULT_TERMS, batch->terms, "ignored",
                   json_texts(&batch->ignored), "lines_before", cutting->starts);
-    if (json_write_file(cutting->shards->fd, BRIEF_FILE, brief) < 0)
-        return error_errno(err, "write %s/" BRIEF_FILE, cutting->shards->folder);
+    if (json_write_file(cutting->shards->fd, ARRAY_FILE, terms_file) < 0)
+        return error_errno(err, "write %s/" ARRAY_FILE, cutting->shards->folder);
     return 0;
 }
 
@@ -117,15 +117,15 @@ int shards_cut(struct shards *shards, const char *folder, struct batch *batch, u
     return failed ? -1 : write_brief(&cutting, err);
 }
 
-/* With no brief, it was never submitted. */
+/* With no such file, it was never submitted. */
 int shards_open(struct shards *shards, const char *folder, struct error *err)
 {
     if (open_folder(shards, folder, err) < 0)
         return -1;
-    json_auto_t *brief = json_read_file(shards->fd, BRIEF_FILE);
-    if (brief && !json_field_is(brief, "schema", BRIEF_SCHEMA))
+    json_auto_t *terms_file = json_read_file(shards->fd, ARRAY_FILE);
+    if (terms_file && !json_field_is(terms_file, "schema", ARRAY_SCHEMA))
         return error_set(err, "%s is from another version of cordon; resume with that", folder);
-    for (size_t i = 0; i < json_array_size(json_object_get(brief, "lines_before")); i++)
+    for (size_t i = 0; i < json_array_size(json_object_get(terms_file, "lines_before")); i++)
         VECTOR_ADD(&shards->all)->left = UINT64_MAX;
     return 0;
 }

@@ -9,8 +9,8 @@
 
 #include "front/batch/batch.h"
 
-#define BRIEF_FILE "brief.json"
-#define BRIEF_SCHEMA "cordon.shards/1"
+#define ARRAY_FILE "brief.json"
+#define ARRAY_SCHEMA "cordon.shards/1"
 
 struct shard {
     VECTOR(off_t) merged; /* how far, in each attempt */

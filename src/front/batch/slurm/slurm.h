@@ -18,7 +18,7 @@ int slurm_run(struct batch *batch, const struct slurm_order *order, struct error
 struct slurm_task {
     char *results_path;
     struct strings earlier; /* the results of its attempts before a requeue */
-    json_t *brief, *node;
+    json_t *terms_file, *node;
 };
 
 /* Checks this node, and then points the order at its shard. It fills a zeroed task, which the order

@@ -10,6 +10,7 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "inside/guest/gvisor/gvisor.h"
+#include "inside/launch.h"
 
 /* They were started as the job's user, and gVisor counts them so. */
 #define AGENT_THREADS 2
@@ -46,18 +47,14 @@ static int confine(const struct inside_job *job, struct error *err)
 void inside_become_job(const struct inside_job *job)
 {
     struct error err = { 0 };
-    sigset_t none;
     char go;
     int result = confine(job, &err);
     if (write_all(job->status_fd, &err, sizeof(err)) < 0 || result < 0 ||
         read_full(job->status_fd, &go, 1) != 1)
         _exit(1);
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
     signal(SIGPIPE, SIG_DFL);
     umask(022);
-    environ = job->variables->items;
-    execvp(job->command->items[0], job->command->items);
+    launch_exec(job->command->items, job->variables->items);
     write_all(job->status_fd, &(int){ errno }, sizeof(int));
     _exit(127);
 }

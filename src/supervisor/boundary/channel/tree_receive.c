@@ -1,104 +1,154 @@
 #include <errno.h>
-#include <sys/stat.h>
+#include <stdio.h>
 
 #include "base/fd.h"
 #include "base/path.h"
 #include "supervisor/boundary/channel/steps.h"
 #include "supervisor/boundary/channel/tree.h"
 
-/* These get their modes at the end, once they are filled. */
-struct read_only_folders {
-    struct read_only_folder {
-        char *path;
-        mode_t mode;
-    } * items;
-    size_t count, capacity;
+struct draft {
+    char name[32];
 };
 
-static int open_parent(int folder_fd, const char *path)
+static struct draft draft_of_this_process(void)
+{
+    struct draft draft;
+    snprintf(draft.name, sizeof(draft.name), ".cordon-put-%d", getpid());
+    return draft;
+}
+
+struct tree_receiver tree_receiver_new(int folder_fd, enum tree_mode mode)
+{
+    return (struct tree_receiver){ folder_fd, mode, .parent_fd = -1, .file_fd = -1 };
+}
+
+static int open_parent(const struct tree_receiver *receiver, const char *path)
 {
     AUTO_FREE char *parent = path_parent(path);
-    return open_beneath(folder_fd, parent, O_PATH | O_DIRECTORY, 0);
+    if (receiver->mode == TREE_ADDS)
+        return open_beneath(receiver->folder_fd, parent, O_PATH | O_DIRECTORY, 0);
+    return openat(receiver->folder_fd, *parent ? parent : ".", O_PATH | O_DIRECTORY | O_CLOEXEC);
 }
 
-static int make_entry(int folder_fd, const struct read_step *record)
+/* The times are set last, since the gate takes any later change for a write of the job's. */
+static int place(const struct tree_receiver *receiver, uint64_t modified_ns)
 {
-    AUTO_CLOSE int parent = open_parent(folder_fd, record->first);
-    const char *name = path_name(record->first);
-    mode_t mode = record->header.flags;
-    if (parent < 0)
+    const char *name = path_name(receiver->path);
+    int parent = receiver->parent_fd;
+    if (receiver->mode == TREE_REPLACES &&
+        renameat(parent, draft_of_this_process().name, parent, name) < 0)
         return -1;
-    if (record->header.kind == RECORD_FOLDER)
-        return mkdirat(parent, name, 0700) < 0 ? -1
-                                               : fchmodat(parent, name, (mode & 07777) | 0700, 0);
-    if (record->header.kind == RECORD_SYMLINK)
-        return symlinkat(record->second, parent, name) < 0
-                   ? -1
-                   : stamp_file(parent, name, record->header.number);
-    if (record->header.kind == RECORD_HARD_LINK) {
-        AUTO_CLOSE int other = open_parent(folder_fd, record->second);
-        return other < 0 ? -1 : linkat(other, path_name(record->second), parent, name, 0);
+    return stamp_file(parent, name, modified_ns);
+}
+
+/* A folder that is there already stays as it is. */
+static int make_folder(struct tree_receiver *receiver, const char *name, mode_t mode)
+{
+    if (mkdirat(receiver->parent_fd, name, 0700) < 0)
+        return errno == EEXIST ? 0 : -1;
+    if (!(mode & S_IWUSR))
+        *VECTOR_ADD(&receiver->read_only) =
+            (struct read_only_folder){ xstrdup(receiver->path), mode };
+    return fchmodat(receiver->parent_fd, name, (mode & 07777) | 0700, 0);
+}
+
+static int make_entry(struct tree_receiver *receiver, const struct step_header *header,
+                      const char *second)
+{
+    struct draft draft =
+        receiver->mode == TREE_REPLACES ? draft_of_this_process() : (struct draft){ 0 };
+    const char *name = path_name(receiver->path), *first_name = *draft.name ? draft.name : name;
+    int parent = receiver->parent_fd;
+    if (header->kind == STEP_TREE_FOLDER)
+        return make_folder(receiver, name, header->flags);
+    if (header->kind == STEP_TREE_SYMLINK)
+        return symlinkat(second, parent, first_name) < 0 ? -1 : place(receiver, header->number);
+    if (header->kind == STEP_TREE_HARD_LINK) {
+        AUTO_CLOSE int other = open_parent(receiver, second);
+        return other < 0 ? -1 : linkat(other, path_name(second), parent, name, 0);
+    }
+    if (header->kind == STEP_TREE_FILE) {
+        receiver->file_fd =
+            openat(parent, first_name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+        if (receiver->file_fd < 0)
+            return -1;
+        return header->number ? ftruncate(receiver->file_fd, (off_t)header->number) : 0;
     }
     errno = EPROTO;
-    if (record->header.kind != RECORD_SPECIAL || !(S_ISFIFO(mode) || S_ISSOCK(mode)))
+    if (header->kind != STEP_TREE_SPECIAL || !(S_ISFIFO(header->flags) || S_ISSOCK(header->flags)))
         return -1;
-    return mknodat(parent, name, mode & (S_IFMT | 0777), 0);
+    return mknodat(parent, name, header->flags & (S_IFMT | 0777), 0);
 }
 
-static int finish_file(int *file_fd, const struct step_header *header)
+static int finish_file(struct tree_receiver *receiver, const struct step_header *header)
 {
-    AUTO_CLOSE int fd = take_fd(file_fd);
-    if (fchmod(fd, header->flags & 07777) < 0 || stamp_file(fd, "", header->number) < 0)
+    static const struct timespec long_ago[2] = { { 0 }, { .tv_nsec = UTIME_OMIT } };
+    AUTO_CLOSE int fd = take_fd(&receiver->file_fd);
+    if (fchmod(fd, header->flags & 07777) < 0 || place(receiver, header->number) < 0)
         return -1;
-    struct timespec long_ago[2] = { { 0 }, { .tv_nsec = UTIME_OMIT } };
-    return header->flags & RECORD_WRITTEN ? futimens(fd, long_ago) : 0;
+    return header->flags & TREE_WRITTEN ? futimens(fd, long_ago) : 0;
 }
 
-static int take_record(int folder_fd, int *file_fd, const struct read_step *record)
+static int close_folders(const struct tree_receiver *receiver)
 {
-    const struct step_header *header = &record->header;
+    VECTOR_EACH (folder, &receiver->read_only) {
+        AUTO_CLOSE int fd =
+            open_beneath(receiver->folder_fd, folder->path, O_RDONLY | O_DIRECTORY, 0);
+        if (fchmod(fd, (folder->mode & 07777) | 0500) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+int tree_receiver_take(struct tree_receiver *receiver, const struct step_header *header,
+                       const char *first, const char *second)
+{
     errno = EPROTO;
-    if ((*file_fd >= 0) != (header->kind == RECORD_DATA || header->kind == RECORD_FILE_END))
+    if ((receiver->file_fd >= 0) !=
+        (header->kind == STEP_TREE_DATA || header->kind == STEP_TREE_FILE_END))
         return -1;
-    switch (header->kind) {
-    case RECORD_END:
-        return 0;
-    case RECORD_FILE:
-        *file_fd = open_beneath(folder_fd, record->first, O_WRONLY | O_CREAT | O_EXCL, 0600);
-        return *file_fd < 0 ? -1 : ftruncate(*file_fd, (off_t)header->number);
-    case RECORD_DATA:
-        return lseek(*file_fd, (off_t)header->number, SEEK_SET) < 0
+    if (header->kind == STEP_TREE_END)
+        return close_folders(receiver);
+    if (header->kind == STEP_TREE_FILE_END)
+        return finish_file(receiver, header);
+    if (header->kind == STEP_TREE_DATA)
+        return lseek(receiver->file_fd, (off_t)header->number, SEEK_SET) < 0
                    ? -1
-                   : write_all(*file_fd, record->second, header->second_size);
-    case RECORD_FILE_END:
-        return finish_file(file_fd, header);
-    default:
-        return make_entry(folder_fd, record);
-    }
+                   : write_all(receiver->file_fd, second, header->second_size);
+    free(receiver->path);
+    receiver->path = xstrdup(first);
+    close_fd(&receiver->parent_fd);
+    receiver->parent_fd = open_parent(receiver, first);
+    return receiver->parent_fd < 0 ? -1 : make_entry(receiver, header, second);
 }
 
-int tree_receive(int stream_fd, int folder_fd, struct error *err)
+void tree_receiver_free(struct tree_receiver *receiver)
 {
-    struct read_step record = { 0 };
-    AUTO_CLOSE int file_fd = -1;
-    struct read_only_folders folders = { 0 };
-    int result = 0;
-    while (result == 0 && record.header.kind != RECORD_END) {
-        if (!step_read(stream_fd, &record))
-            result = error_set(err, "the workspace did not arrive whole");
-        else if (take_record(folder_fd, &file_fd, &record) < 0)
-            result = error_errno(err, "take over the workspace");
-        else if (record.header.kind == RECORD_FOLDER && !(record.header.flags & S_IWUSR))
-            *VECTOR_ADD(&folders) =
-                (struct read_only_folder){ xstrdup(record.first), record.header.flags };
-    }
-    VECTOR_EACH (folder, &folders) {
-        AUTO_CLOSE int fd = open_beneath(folder_fd, folder->path, O_RDONLY | O_DIRECTORY, 0);
-        if (result == 0 && fchmod(fd, (folder->mode & 07777) | 0500) < 0)
-            result = error_errno(err, "take over the workspace");
+    if (receiver->mode == TREE_REPLACES)
+        unlinkat(receiver->parent_fd, draft_of_this_process().name, 0);
+    VECTOR_EACH (folder, &receiver->read_only)
         free(folder->path);
+    free(receiver->read_only.items);
+    free(receiver->path);
+    close_fd(&receiver->parent_fd);
+    close_fd(&receiver->file_fd);
+    *receiver = tree_receiver_new(-1, TREE_ADDS);
+}
+
+int tree_receive(int stream_fd, int folder_fd, enum tree_mode mode, struct error *err)
+{
+    struct tree_receiver receiver = tree_receiver_new(folder_fd, mode);
+    struct read_step step = { 0 };
+    int result = 0;
+    while (result == 0 && step.header.kind != STEP_TREE_END) {
+        if (!step_read(stream_fd, &step))
+            result = error_set(err, "the files did not arrive whole");
+        else if (tree_receiver_take(&receiver, &step.header, step.first, step.second) < 0)
+            result = mode == TREE_REPLACES && receiver.path
+                         ? error_errno(err, "put %s", receiver.path)
+                         : error_errno(err, "take over the workspace");
     }
-    free(folders.items);
-    buffer_free(&record.text);
+    tree_receiver_free(&receiver);
+    buffer_free(&step.text);
     return result;
 }

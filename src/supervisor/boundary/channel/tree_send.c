@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "base/clock.h"
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/tree.h"
@@ -55,16 +56,11 @@ static int send_data(struct sending *sending, int fd)
         ssize_t got = hole < 0 ? -1 : pread(fd, sending->block, size, at);
         if (got <= 0)
             return -1;
-        struct step_header data = { .kind = RECORD_DATA, .number = (uint64_t)at };
+        struct step_header data = { .kind = STEP_TREE_DATA, .number = (uint64_t)at };
         feed_record(&sending->feed, data, NULL, sending->block, (size_t)got);
         at += got;
     }
     return 0;
-}
-
-static uint64_t modified(const struct stat *status)
-{
-    return (uint64_t)status->st_mtim.tv_sec * 1000000000 + (uint64_t)status->st_mtim.tv_nsec;
 }
 
 static int send_file(struct sending *sending, const struct tree_entry *entry)
@@ -73,13 +69,13 @@ static int send_file(struct sending *sending, const struct tree_entry *entry)
     if (!(status->st_mode & S_IRUSR) && fchmodat(entry->parent_fd, entry->name, S_IRUSR, 0) < 0)
         return -1;
     AUTO_CLOSE int fd = open_beneath(entry->parent_fd, entry->name, O_RDONLY, 0);
-    struct step_header file = { RECORD_FILE, status->st_mode, (uint64_t)status->st_size, 0, 0 };
+    struct step_header file = { STEP_TREE_FILE, status->st_mode, (uint64_t)status->st_size, 0, 0 };
     feed_step(&sending->feed, file, entry->path, NULL);
     if (fd < 0 || send_data(sending, fd) < 0)
         return -1;
-    file.kind = RECORD_FILE_END;
-    file.flags |= written_since_stamp(status) ? RECORD_WRITTEN : 0;
-    file.number = modified(status);
+    file.kind = STEP_TREE_FILE_END;
+    file.flags |= written_since_stamp(status) ? TREE_WRITTEN : 0;
+    file.number = modified_ns(status);
     feed_step(&sending->feed, file, entry->path, NULL);
     return 0;
 }
@@ -87,10 +83,10 @@ static int send_file(struct sending *sending, const struct tree_entry *entry)
 static int send_entry(struct sending *sending, const struct tree_entry *entry)
 {
     mode_t mode = entry->status.st_mode;
-    struct step_header record = { .kind = RECORD_SPECIAL, .flags = mode };
+    struct step_header record = { .kind = STEP_TREE_SPECIAL, .flags = mode };
     const char *second = NULL;
     if (S_ISDIR(mode)) {
-        record.kind = RECORD_FOLDER;
+        record.kind = STEP_TREE_FOLDER;
         if ((mode & 0500) != 0500 &&
             fchmodat(entry->parent_fd, entry->name, (mode & 07777) | 0500, 0) < 0)
             return -1;
@@ -99,13 +95,13 @@ static int send_entry(struct sending *sending, const struct tree_entry *entry)
         if (size < 0)
             return -1;
         sending->block[size] = '\0';
-        record.kind = RECORD_SYMLINK;
-        record.number = modified(&entry->status);
+        record.kind = STEP_TREE_SYMLINK;
+        record.number = modified_ns(&entry->status);
         second = sending->block;
     } else if (S_ISREG(mode)) {
         if (!(second = earlier_name(sending, entry)))
             return send_file(sending, entry);
-        record.kind = RECORD_HARD_LINK;
+        record.kind = STEP_TREE_HARD_LINK;
     }
     feed_step(&sending->feed, record, entry->path, second);
     return 0;
@@ -126,7 +122,7 @@ static enum tree_step visit(void *context, const struct tree_entry *entry, struc
 
 static int end_tree(struct feed *feed, struct error *err)
 {
-    feed_step(feed, (struct step_header){ .kind = RECORD_END }, NULL, NULL);
+    feed_step(feed, (struct step_header){ .kind = STEP_TREE_END }, NULL, NULL);
     return feed_flush(feed, err);
 }
 
@@ -136,7 +132,7 @@ static void send_specials(struct feed *feed, int parent_fd, const char *path, in
     AUTO_CLOSEDIR DIR *folder = folder_open(parent_fd, *path ? path_name(path) : ".");
     for (struct dirent *entry; folder && (entry = folder_next(folder));) {
         AUTO_FREE char *below = path_join(path, entry->d_name);
-        struct step_header record = { .kind = RECORD_SPECIAL, .flags = DTTOIF(entry->d_type) };
+        struct step_header record = { .kind = STEP_TREE_SPECIAL, .flags = DTTOIF(entry->d_type) };
         if (strlen(below) >= PATH_MAX)
             continue;
         if (entry->d_type == DT_FIFO || entry->d_type == DT_SOCK)

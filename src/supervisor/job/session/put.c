@@ -39,7 +39,7 @@ static int send_inputs(struct client *client, struct inputs *inputs, struct erro
     AUTO_CLOSE int fd = start_receiver(client, inputs, &feed.fd, &complaints_fd, err);
     bool sent = fd >= 0 && inputs_copy(inputs, &feed, err) == 0;
     if (sent) {
-        feed_text(&feed, STEP_START, NULL, NULL);
+        feed_text(&feed, STEP_TREE_END, NULL, NULL);
         sent = feed_flush(&feed, err) == 0;
     }
     bool own_failure = !sent && feed.failure != EPIPE;

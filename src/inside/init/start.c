@@ -11,6 +11,7 @@
 #include "base/confine/privileges.h"
 #include "base/fd.h"
 #include "inside/init/init.h"
+#include "inside/launch.h"
 
 int step_host_engine(struct init *init, const struct step *step, struct error *err)
 {
@@ -166,24 +167,12 @@ static int confine_and_report(struct init *init, const char *workdir, struct err
     return init->terminal_streams ? init_receive(&ready, 0, err) : 0;
 }
 
-struct command {
-    const struct init *init;
-    int failure;
-};
-
-/* Shares init's memory until it execs, and init waits for that. */
-static int become_command(void *context)
+static int give_descriptors(void *context)
 {
-    struct command *command = context;
-    sigset_t none;
-    sigemptyset(&none);
-    for (size_t i = 0; i < command->init->engine_fds.count; i++)
-        dup2(command->init->engine_fds.fds[i], STDERR_FILENO + 1 + (int)i);
-    if (setsid() >= 0 && sigprocmask(SIG_SETMASK, &none, NULL) == 0 &&
-        (!command->init->terminal_streams || ioctl(STDOUT_FILENO, TIOCSCTTY, 0) == 0))
-        execvp(command->init->arguments.items[0], command->init->arguments.items);
-    command->failure = errno;
-    _exit(127);
+    const struct init *init = context;
+    for (size_t i = 0; i < init->engine_fds.count; i++)
+        dup2(init->engine_fds.fds[i], STDERR_FILENO + 1 + (int)i);
+    return init->terminal_streams ? ioctl(STDOUT_FILENO, TIOCSCTTY, 0) : 0;
 }
 
 static int watch_children(void)
@@ -196,19 +185,17 @@ static int watch_children(void)
 
 int step_start(struct init *init, const struct step *step, struct error *err)
 {
-    /* execvp() copies the argument list onto this stack to run a script that has no #! line. */
-    size_t stack_size = (init->arguments.count * sizeof(char *) + 65536) & ~(size_t)15;
-    AUTO_FREE char *stack = xrealloc(NULL, stack_size, 1);
     close(INIT_FEED_FD);
     if (!init->arguments.count)
         return error_set(err, "the job has no command");
-    if (unpack_finish(init, err) < 0 || confine_and_report(init, step->first, err) < 0)
+    tree_receiver_free(&init->inputs);
+    if (confine_and_report(init, step->first, err) < 0)
         return -1;
     umask(022);
-    environ = init->variables.items;
-    struct command command = { .init = init };
-    int children_fd = watch_children(), flags = CLONE_VM | CLONE_VFORK | SIGCHLD;
-    pid_t job = children_fd < 0 ? -1 : clone(become_command, stack + stack_size, flags, &command);
+    struct launch command = { init->arguments.items, init->variables.items, give_descriptors,
+                              init };
+    int children_fd = watch_children();
+    pid_t job = children_fd < 0 ? -1 : launch_start(&command);
     if (job < 0)
         return error_errno(err, "start the command");
     if (command.failure)
