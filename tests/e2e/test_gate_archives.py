@@ -100,8 +100,8 @@ def made_by(script, files=()):
 
 
 def seven_zip(files, flags=""):
-    need("7zr")
-    return made_by(f"7zr a {flags} ../out.7z *; mv ../out.7z ../out", files)
+    need("7za")
+    return made_by(f"7za a {flags} ../out.7z *; mv ../out.7z ../out", files)
 
 
 def zstd(data):

@@ -74,7 +74,8 @@ def test_a_placeholder_in_basic_authentication_is_swapped_both_ways(net):
 @pytest.mark.parametrize("value", [VALUE, VALUE * 20], ids=["short", "long"])
 def test_an_echo_is_swapped_back(net, value):
     site = web(net)
-    script = "".join(f"{CURL} -w '%header{{echo}}\\n' https://api.test/echo/{form} || exit; "
+    header = "sed -n 's/^echo: //Ip' head | tr -d '\\r\\n'; echo"
+    script = "".join(f"{CURL} -D head https://api.test/echo/{form} || exit; {header}; "
                      for form in ("body", "header", "chunks", "close", "large"))
     result = net.sh(script + "echo $TOKEN", *SECRET, *trust(net), env={"TOKEN": value})
     *echoes, large, placeholder = result.stdout.splitlines()
@@ -207,7 +208,7 @@ def test_tls_ends_for_the_job_as_it_did_at_the_server(net, ending, read):
     code = f"""if True:
         import socket, ssl
         context = ssl.create_default_context()
-        context.options &= ~ssl.OP_IGNORE_UNEXPECTED_EOF
+        context.options &= ~getattr(ssl, "OP_IGNORE_UNEXPECTED_EOF", 0)
         s = context.wrap_socket(socket.create_connection(("api.test", 443), 30),
                                 server_hostname="api.test", suppress_ragged_eofs=False)
         s.sendall(b"GET /ending/{ending} HTTP/1.1\\r\\nHost: api.test\\r\\n\\r\\n")

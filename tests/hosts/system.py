@@ -15,7 +15,7 @@ ENVIRONMENT = {"PATH": PATH, "HOME": "/root", "LANG": "C.UTF-8", "CORDON_VM_ACCE
 # They use every library, and each helper that loads one.
 LIBRARY_TESTS = " ".join(f"tests/e2e/test_{name}.py" for name in (
     "diff", "gate_active", "gate_archives", "gate_secrets", "secrets_brokered"))
-LIBRARY_TEST_PACKAGES = ("cpio curl git iproute2 libcmocka-dev mount openssl p7zip procps "
+LIBRARY_TEST_PACKAGES = ("cpio curl git iproute2 libcmocka-dev mount openssl p7zip-full procps "
                          "python3-hypothesis python3-jsonschema python3-matplotlib "
                          "python3-openpyxl python3-pandas python3-pytest python3-yaml xz-utils "
                          "zip zstd").split()
@@ -56,9 +56,9 @@ class System:
         unproved = re.findall(r"^  (?:fail|unknown) +(\S+) +(.*)", printed, re.M)
         assert dict(unproved).keys() <= UNPROVABLE, unproved
 
-    def assert_libraries_work(self):
+    def assert_libraries_work(self, pytest="python3 -m pytest"):
         self.run("meson setup --reconfigure build; meson test -C build --print-errorlogs")
-        printed = self.run(f"python3 -m pytest --caller=user {LIBRARY_TESTS}")
+        printed = self.run(f"{pytest} --caller=user {LIBRARY_TESTS}")
         assert int(re.search(r"(\d+) passed", printed)[1]) > 100
 
 
