@@ -124,6 +124,13 @@ class Handler(http.server.BaseHTTPRequestHandler):
             self.wfile.write(b"%x\r\n%s\r\n" % (len(chunk), chunk))
         self.wfile.write(b"0\r\n\r\n")
 
+    def reply_until_close(self, reply):
+        """A newer curl takes such a reply as cut short, unless TLS announces the end."""
+        self.wfile.write(reply)
+        self.close_connection = True
+        if isinstance(self.connection, ssl.SSLSocket):
+            self.connection.unwrap()
+
     def page_digest(self):
         self.reply(hashlib.sha256(self.content).hexdigest().encode() + b"\n")
 
@@ -167,8 +174,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
         elif form == "chunks":
             self.reply_in_chunks(bytes([byte]) for byte in echo)
         elif form == "close":
-            self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n" + echo)
-            self.close_connection = True
+            self.reply_until_close(b"HTTP/1.1 200 OK\r\n\r\n" + echo)
         else:
             self.reply(b" " * (200_000 if form == "large" else 0) + echo)
 
@@ -182,8 +188,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
         if form in codings:
             self.reply(codings[form], **{"Content-Encoding": form})
         elif form == "close":
-            self.wfile.write(start + b"\r\n" + codings["gzip"])
-            self.close_connection = True
+            self.reply_until_close(start + b"\r\n" + codings["gzip"])
         elif form == "transfer":
             self.wfile.write(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: gzip, chunked\r\n\r\n"
                              b"%x\r\n%s\r\n0\r\n\r\n" % (len(codings["gzip"]), codings["gzip"]))

@@ -170,8 +170,9 @@ def test_the_value_goes_into_one_header_for_one_host_over_tls(net):
     site, other = web(net), web(net, OTHER_PUBLIC)
     send = f'{CURL} -H "X-Key: $TOKEN" -H "X-Other: $TOKEN" -d $TOKEN'
     urls = "https://api.test/$TOKEN http://api.test/ http://api.test:443/ https://other.test/"
-    net.sh(f"{send} {urls}", *granted(net, header="X-Key"), "--allow-host", "api.test",
-           "--allow-host", "other.test", env=ENV)
+    # One curl for each, since some versions send the third over the first one's TLS connection.
+    net.sh(f"for url in {urls}; do {send} $url; done", *granted(net, header="X-Key"),
+           "--allow-host", "api.test", "--allow-host", "other.test", env=ENV)
     requests = site.requests + other.requests
     assert [f"{r.path}{r.headers}{r.body}".count(VALUE) for r in requests] == [1, 0, 0, 0]
     assert seen(site, "X-Key")[0] == VALUE

@@ -36,8 +36,8 @@ def test_doctor_names_the_kernel_and_builds_nothing(caller):
     found = diagnosis(caller)
     assert found["verdict"] == "pass"
     assert next(KERNEL.glob("boot/vmlinuz-*")).name in found["observed"]
-    # What runsc says of its platforms is kept there too.
-    assert [path for path in caller.state.glob("vm/*") if "platforms-" not in path.name] == []
+    # What runsc says of itself is kept there too.
+    assert [path for path in caller.state.glob("vm/*") if "runsc-" not in path.name] == []
 
 
 def test_a_missing_kernel_is_refused_with_the_way_to_get_one(caller):
