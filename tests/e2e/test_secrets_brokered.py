@@ -74,7 +74,8 @@ def test_a_placeholder_in_basic_authentication_is_swapped_both_ways(net):
 @pytest.mark.parametrize("value", [VALUE, VALUE * 20], ids=["short", "long"])
 def test_an_echo_is_swapped_back(net, value):
     site = web(net)
-    script = "".join(f"{CURL} -w '%header{{echo}}\\n' https://api.test/echo/{form} || exit; "
+    header = "sed -n 's/^echo: //Ip' head | tr -d '\\r\\n'; echo"
+    script = "".join(f"{CURL} -D head https://api.test/echo/{form} || exit; {header}; "
                      for form in ("body", "header", "chunks", "close", "large"))
     result = net.sh(script + "echo $TOKEN", *SECRET, *trust(net), env={"TOKEN": value})
     *echoes, large, placeholder = result.stdout.splitlines()
@@ -169,8 +170,9 @@ def test_the_value_goes_into_one_header_for_one_host_over_tls(net):
     site, other = web(net), web(net, OTHER_PUBLIC)
     send = f'{CURL} -H "X-Key: $TOKEN" -H "X-Other: $TOKEN" -d $TOKEN'
     urls = "https://api.test/$TOKEN http://api.test/ http://api.test:443/ https://other.test/"
-    net.sh(f"{send} {urls}", *granted(net, header="X-Key"), "--allow-host", "api.test",
-           "--allow-host", "other.test", env=ENV)
+    # One curl for each, since some versions send the third over the first one's TLS connection.
+    net.sh(f"for url in {urls}; do {send} $url; done", *granted(net, header="X-Key"),
+           "--allow-host", "api.test", "--allow-host", "other.test", env=ENV)
     requests = site.requests + other.requests
     assert [f"{r.path}{r.headers}{r.body}".count(VALUE) for r in requests] == [1, 0, 0, 0]
     assert seen(site, "X-Key")[0] == VALUE
@@ -207,7 +209,7 @@ def test_tls_ends_for_the_job_as_it_did_at_the_server(net, ending, read):
     code = f"""if True:
         import socket, ssl
         context = ssl.create_default_context()
-        context.options &= ~ssl.OP_IGNORE_UNEXPECTED_EOF
+        context.options &= ~getattr(ssl, "OP_IGNORE_UNEXPECTED_EOF", 0)
         s = context.wrap_socket(socket.create_connection(("api.test", 443), 30),
                                 server_hostname="api.test", suppress_ragged_eofs=False)
         s.sendall(b"GET /ending/{ending} HTTP/1.1\\r\\nHost: api.test\\r\\n\\r\\n")
