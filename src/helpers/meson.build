@@ -1,8 +1,5 @@
 sources += files(
-  'archive/bits.c',
-  'archive/bzip2_size.c',
   'archive/declared.c',
-  'archive/gzip_size.c',
   'archive/kind.c',
   'archive/source.c',
   'archive/zip_directory.c',

@@ -19,16 +19,6 @@ static ssize_t read_input(void *context, uint64_t offset, void *data, size_t siz
     return (ssize_t)size;
 }
 
-/* A small gzip is not counted, so this makes any input look large. */
-static ssize_t read_padded(void *context, uint64_t offset, void *data, size_t size)
-{
-    const struct input *input = context;
-    memset(data, 0, size);
-    if (offset < input->size)
-        memcpy(data, input->data + offset, MIN(size, input->size - offset));
-    return (ssize_t)size;
-}
-
 static void count_name(void *context, const char *name)
 {
     REQUIRE(strlen(name) <= UINT16_MAX);
@@ -43,8 +33,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     archive_foreign_kind((const char *)data, size);
     for (enum archive_kind kind = 0; kind < ARCHIVE_KIND_COUNT; kind++)
         archive_declared_size(&source, kind);
-    const struct archive_source padded = { read_padded, &input, 0, size + 65536 };
-    archive_declared_size(&padded, ARCHIVE_GZIP);
     uint64_t names = 0;
     struct zip_directory directory;
     struct zip_survey survey = { .see_name = count_name, .context = &names };

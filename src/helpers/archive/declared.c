@@ -3,15 +3,14 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "helpers/archive/bzip2_size.h"
-#include "helpers/archive/gzip_size.h"
 
 #define DEFLATE_BEST_RATIO 1032
 #define XZ_EDGE ((uint64_t)12) /* a stream's header, and its footer */
 #define XZ_LARGEST_INDEX ((uint64_t)1 << 20)
 #define MOST_STREAMS 65536
 
-/* A file that is cut short ends in anything, so a size that deflate cannot reach is dropped. */
+/* The last four bytes give the last stream's size, modulo 4G. In a truncated file they are
+ * arbitrary, so a size that deflate could not reach is ignored. */
 static uint64_t gzip_trailer_size(const struct archive_source *source)
 {
     unsigned char trailer[4];
@@ -20,12 +19,6 @@ static uint64_t gzip_trailer_size(const struct archive_source *source)
         return 0;
     uint64_t size = little_endian(trailer, sizeof(trailer));
     return size / DEFLATE_BEST_RATIO <= source->size ? size : 0;
-}
-
-static uint64_t larger_gzip_size(const struct archive_source *source)
-{
-    uint64_t stated = gzip_trailer_size(source), counted = gzip_size(source);
-    return stated > counted ? stated : counted;
 }
 
 static uint64_t xz_number(const unsigned char *index, size_t size, size_t *at)
@@ -86,8 +79,7 @@ static uint64_t zstd_size(const struct archive_source *source)
 uint64_t archive_declared_size(const struct archive_source *source, enum archive_kind kind)
 {
     static uint64_t (*const sizers[ARCHIVE_KIND_COUNT])(const struct archive_source *) = {
-        [ARCHIVE_GZIP] = larger_gzip_size,
-        [ARCHIVE_BZIP2] = bzip2_size,
+        [ARCHIVE_GZIP] = gzip_trailer_size,
         [ARCHIVE_XZ] = xz_size,
         [ARCHIVE_ZSTD] = zstd_size,
     };

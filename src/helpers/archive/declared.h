@@ -1,4 +1,5 @@
-/* What a compressed file inflates to, told without inflating it, so that a bomb costs little. */
+/* The size that a compressed file declares, so that most bombs are refused without being inflated.
+ * One that declares less, or nothing, is refused when inflating it exhausts the budget. */
 #pragma once
 
 #include "helpers/archive/kind.h"
