@@ -26,7 +26,6 @@ sources += files(
   'formats/digest.c',
   'formats/encoding.c',
   'formats/json_text.c',
-  'formats/json_write.c',
   'formats/read_json.c',
   'formats/read_yaml.c',
   'formats/terminal_filter.c',

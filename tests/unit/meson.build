@@ -12,7 +12,6 @@ foreach name : [
   'channel',
   'exchange',
   'filter',
-  'json_write',
   'terminal_filter',
   'secrets',
   'share',

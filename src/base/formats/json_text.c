@@ -65,6 +65,21 @@ json_t *json_read_file(int dir_fd, const char *path)
     return json_loadb(buffer_text(&text), text.size, JSON_ALLOW_NUL, NULL);
 }
 
+static int append(const char *data, size_t size, void *out)
+{
+    buffer_add(out, data, size);
+    return 0;
+}
+
+void json_write_line(const json_t *value, struct buffer *out)
+{
+    const size_t flags = JSON_ENCODE_ANY | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(12);
+    /* Every string was checked when it was made, so only a lack of memory fails here. */
+    if (json_dump_callback(value, append, out, flags) < 0)
+        abort();
+    buffer_add(out, "\n", 1);
+}
+
 int json_write_file(int dir_fd, const char *name, const json_t *value)
 {
     AUTO_BUFFER struct buffer text = { 0 };
