@@ -183,11 +183,12 @@ def test_the_program_carries_the_published_schema(caller):
         validator(name).check_schema(validator(name).schema)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
 @pytest.mark.parametrize("name", ["escalate.yaml", "stop.json"])
 def test_the_way_a_file_is_saved_changes_nothing(caller, name, encoding):
     text = (ROOT / "examples/assess" / name).read_text()
-    assert decide(caller, text.replace("\n", "\r\n").encode(encoding)) == decide(caller, text)
+    saved = "\ufeff" + text.replace("\n", "\r\n")
+    assert decide(caller, saved.encode(encoding)) == decide(caller, text)
 
 
 def test_a_version_that_looks_like_a_number_is_compared_as_written(caller):

@@ -317,8 +317,8 @@ def test_files_as_people_save_them_give_the_same_findings(caller, name):
     text = SEALED[name].replace(*CHANGES[name][0][:2], 1)
     plain = audit(caller, caller.write(name, text))
     assert plain["findings"]
-    for encoding in "utf-8-sig", "utf-16", "utf-16-be":
-        saved = text.replace("\n", "\r\n").encode(encoding)
+    for encoding in "utf-8", "utf-16-le", "utf-16-be":
+        saved = ("\ufeff" + text.replace("\n", "\r\n")).encode(encoding)
         assert audit(caller, caller.write(name, saved)) == plain
 
 

@@ -155,7 +155,7 @@ def test_so_many_jobs_run_at_once(caller, flags, most):
 @pytest.mark.parametrize("save", [
     lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
     lambda text: text.replace("\n", "\r\n").encode("utf-16"),
-    lambda text: text.encode("utf-16-be"),
+    lambda text: ("\ufeff" + text).encode("utf-16-be"),
     lambda text: text.replace("\n", "\r").encode(),
     lambda text: text.rstrip().encode(),
 ], ids=["bom-crlf", "utf-16", "utf-16-be", "cr", "no-last-newline"])

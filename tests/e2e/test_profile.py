@@ -108,6 +108,13 @@ def test_every_way_to_save_a_profile_reads_the_same(caller):
     assert changed["profile"]["digest"] != clean["profile"]["digest"]
 
 
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf16_without_its_mark_is_refused_with_the_cause(caller, encoding):
+    result = check(caller, FULL.encode(encoding))
+    assert result.returncode != 0
+    assert "there is a NUL character; save the file as UTF-8" in result.stdout + result.stderr
+
+
 def test_names_in_any_script_and_whole_numbers_with_a_point_are_read(caller):
     plan = report(caller, '{"version": 1.0, "name": "分析", "limits": {"pids": 2000.0}}')
     assert (plan["profile"]["name"], plan["limits"]["pids"]) == ("分析", "2000")

@@ -56,7 +56,7 @@ TEST(every_spelling_of_the_same_content_has_one_digest)
         { BYTES("\xff\xfe"
                 "a\0:\0 \0[\0"
                 "1\0,\0\x3d\xd8\x00\xde]\0\n\0b\0:\0") },
-        { BYTES("\0a\0:\0 \0[\0"
+        { BYTES("\xfe\xff\0a\0:\0 \0[\0"
                 "1\0,\xd8\x3d\xde\x00\0]\0\r\0b\0:") },
     };
     struct digest clean = digest_of_text(BYTES("a:\n- 1\n- \xf0\x9f\x98\x80\nb:\n"));

@@ -1,19 +1,17 @@
 #include "base/formats/encoding.h"
 
+#include <string.h>
+
 #include "base/formats/tree.h"
 #include "base/text.h"
 
 #define BYTE_ORDER_MARK 0xfeff
 
-/* Without a mark, the first character is ASCII in any file of settings. */
-enum encoding encoding_detect(const char *text, size_t size)
+enum encoding encoding_declared(const char *text, size_t size)
 {
-    const unsigned char *data = (const unsigned char *)text;
-    if (size >= 2 && ((data[0] == 0xff && data[1] == 0xfe) || (data[0] && !data[1])))
+    if (size >= 2 && memcmp(text, "\xff\xfe", 2) == 0)
         return ENCODING_UTF16_LITTLE;
-    if (size >= 2 && ((data[0] == 0xfe && data[1] == 0xff) || (!data[0] && data[1])))
-        return ENCODING_UTF16_BIG;
-    return ENCODING_UTF8;
+    return size >= 2 && memcmp(text, "\xfe\xff", 2) == 0 ? ENCODING_UTF16_BIG : ENCODING_UTF8;
 }
 
 uint32_t utf16_unit(const char *data, enum encoding encoding)
@@ -71,5 +69,5 @@ int encoding_convert(const char *data, size_t size, enum encoding encoding, stru
 
 int encoding_normalize(const char *data, size_t size, struct buffer *out, struct error *err)
 {
-    return encoding_convert(data, size, encoding_detect(data, size), out, err);
+    return encoding_convert(data, size, encoding_declared(data, size), out, err);
 }

@@ -1,4 +1,5 @@
-/* Bringing out the text that UTF-16 and base64 hide from the rules. */
+/* Finds the text that UTF-16 and base64 hide from the rules. A job chooses how it encodes a stolen
+ * credential and need not declare that, so every reading is scanned and none is picked. */
 #pragma once
 
 #include <stdbool.h>

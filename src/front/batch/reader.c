@@ -61,7 +61,7 @@ bool line_reader_next(struct line_reader *reader, struct batch_line *line)
     if (!reader->raw.size || (!reader->has_encoding && reader->raw.size < 2 && !reader->ended))
         return false;
     if (!reader->has_encoding)
-        reader->encoding = encoding_detect(reader->raw.data, reader->raw.size);
+        reader->encoding = encoding_declared(reader->raw.data, reader->raw.size);
     reader->has_encoding = true;
     for (;;) {
         bool whole = scan(reader);

@@ -1,5 +1,6 @@
-/* A subject as text. Its syntax is all ASCII, so a wide character beyond that becomes one byte that
- * means nothing. */
+/* Reads an output as text. The syntax of markup is all ASCII, so any other wide character becomes
+ * one meaningless byte. Browsers and XML parsers take UTF-16 that has no byte order mark, so a job
+ * could hide a script that way. A file that may be such is inspected both ways. */
 #pragma once
 
 #include "helpers/inspect/inspect.h"
@@ -15,8 +16,8 @@ struct encoding {
 extern const struct encoding plain_bytes;
 
 struct encoding encoding_of(const struct subject *subject);
-/* Changes it to what a program takes it for that neither guesses nor knows UTF-32, if that differs.
- */
+/* Changes it to the encoding that a simpler program would assume: one that needs a byte order mark
+ * and does not know UTF-32. False if that is the same one. */
 bool has_other_reading(struct encoding *encoding);
 
 /* Calls `receive` with each piece until it answers false. False, with a finding, on failure. */
