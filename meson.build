@@ -104,6 +104,9 @@ executable('cordon-gate', 'src/helpers/inspect/main.c', light_sources, link_with
            dependencies: [core, inspect_libraries], link_args: static_link)
 executable('cordon-gate-full', 'src/helpers/inspect/main.c', dependencies: full_inspector)
 
+executable('cordon-scan', 'src/helpers/scan/main.c', dependencies: [core, pattern_engine],
+           link_args: static_link)
+
 executable('cordon-unpack', 'src/helpers/unpack/main.c', unpacker_sources,
            dependencies: [core, dependency('libarchive')])
 

@@ -47,14 +47,13 @@ sources += files(
   'host/tool.c',
   'secrets/base64.c',
   'secrets/files.c',
+  'secrets/helper.c',
   'secrets/judge.c',
   'secrets/masker.c',
-  'secrets/matcher.c',
+  'secrets/prefilter.c',
   'secrets/rules.c',
   'secrets/scanner.c',
   'secrets/secrets.c',
-  'secrets/slow_matcher.c',
-  'secrets/spans.c',
   'secrets/utf16.c',
 )
 
@@ -67,12 +66,6 @@ confine_sources = [
                 command: [emit_filters, host_machine.cpu_family()]),
 ]
 sources += confine_sources
-
-compile_rules = executable('compile_rules', 'secrets/compile_rules.c', 'secrets/rules.c',
-  include_directories: includes, dependencies: dependency('libhs'))
-sources += custom_target('secret_database', output: 'database.c', command: compile_rules,
-                         capture: true)
-libraries += cc.find_library('hs_runtime', static: has_static_libraries)
 
 sources += custom_target('apparmor_template', output: 'apparmor_template.c', capture: true,
   input: files('../../packaging/apparmor.in'), command: [embed_text, 'apparmor_template', '@INPUT@'])

@@ -34,4 +34,13 @@ scope_sources = files('scope/bus.c', 'scope/scope_holder.c')
 archive_reader_sources = files('archive/reader.c')
 unpacker_sources = archive_reader_sources + files('unpack/unpacker.c')
 
+compile_rules = executable('compile_rules', 'scan/compile_rules.c', '../base/secrets/rules.c',
+  include_directories: includes, dependencies: dependency('libhs'))
+scan_library = static_library('scan', 'scan/matcher.c', 'scan/slow_matcher.c', 'scan/spans.c',
+  custom_target('secret_database', output: 'database.c', command: compile_rules, capture: true),
+  include_directories: includes, c_args: core_arguments)
+# A program that has this searches texts for credentials itself. Any other asks cordon-scan.
+pattern_engine = declare_dependency(link_whole: scan_library,
+  dependencies: cc.find_library('hs_runtime', static: has_static_libraries))
+
 subdir('inspect')

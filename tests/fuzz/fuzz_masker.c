@@ -1,9 +1,10 @@
 /* A stream is masked the same wherever it is cut, and skipping the matcher loses nothing. */
 #include <string.h>
 
-#include "base/secrets/matcher.h"
+#include "base/secrets/prefilter.h"
 #include "base/secrets/secrets.h"
 #include "fuzz.h"
+#include "helpers/scan/matcher.h"
 
 static void forbid_match(void *context, const struct secret_rule *rule, size_t end)
 {
@@ -46,7 +47,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     AUTO_BUFFER struct buffer whole = { 0 };
     AUTO_BUFFER struct buffer pieces = { 0 };
     expand(data + 1, size - 1, &text);
-    if (!matcher_may_match(text.data, text.size))
+    if (!prefilter_may_match(text.data, text.size))
         matcher_run(text.data, text.size, forbid_match, NULL);
     mask(&text, text.size, &whole);
     mask(&text, (size_t)data[0] + 1, &pieces);

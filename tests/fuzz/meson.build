@@ -30,10 +30,12 @@ foreach name : [
   'diff',
   'git_index',
 ]
-  executable('fuzz_' + name, 'fuzz_' + name + '.c', dependencies: core,
+  executable('fuzz_' + name, 'fuzz_' + name + '.c', dependencies: [core, pattern_engine],
              c_args: core_arguments, link_args: '-fsanitize=fuzzer')
 endforeach
 
+executable('fuzz_scan_replies', 'fuzz_scan_replies.c', dependencies: core,
+           c_args: core_arguments, link_args: '-fsanitize=fuzzer')
 executable('fuzz_inspect', 'fuzz_inspect.c', dependencies: full_inspector,
            c_args: core_arguments, link_args: '-fsanitize=fuzzer')
 executable('fuzz_image_layer', 'fuzz_image_layer.c', unpacker_sources,

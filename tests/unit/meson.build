@@ -13,7 +13,6 @@ foreach name : [
   'exchange',
   'filter',
   'terminal_filter',
-  'secrets',
   'share',
   'tree',
   'cgroup_reap',
@@ -22,3 +21,5 @@ foreach name : [
   test(name, executable('test_' + name, 'test_' + name + '.c',
                         dependencies: [core, cmocka, seccomp], build_by_default: false))
 endforeach
+test('secrets', executable('test_secrets', 'test_secrets.c',
+                           dependencies: [core, pattern_engine, cmocka], build_by_default: false))

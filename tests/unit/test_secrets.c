@@ -1,8 +1,11 @@
+#include <ctype.h>
+#include <fnmatch.h>
 #include <string.h>
 #include <time.h>
 
-#include "base/secrets/matcher.h"
+#include "base/secrets/prefilter.h"
 #include "base/secrets/secrets.h"
+#include "helpers/scan/matcher.h"
 #include "unit.h"
 
 /* Expands <a20> to 20 letters and digits, and likewise h (hex), u (capitals), d (digits) and
@@ -362,10 +365,99 @@ TEST(the_matcher_for_old_cpus_finds_the_same)
         assert_matchers_agree(in_context[i][0]);
 }
 
-TEST(a_plain_command_needs_no_matcher)
+TEST(an_ordinary_command_needs_no_matcher)
 {
-    assert_false(matcher_may_match("/bin/true", 9));
-    assert_true(matcher_may_match("TOKEN=", 6));
+    static const char *const texts[] = {
+        "/bin/true",
+        "/home/me/projects/keyboard-path-tokenizer/weights_2024_final_checkpoint.bin",
+        "sha256:<h64>",
+        "task-<h12>-<h12> https://example.org/a@b",
+        "12 passed, the key is missing",
+    };
+    for (size_t i = 0; i < ARRAY_LEN(texts); i++) {
+        AUTO_FREE char *text = fake(texts[i]);
+        assert_false(prefilter_may_match(text, strlen(text)));
+    }
+}
+
+static unsigned below(size_t bound)
+{
+    static unsigned seed = 1;
+    return (unsigned)rand_r(&seed) % (unsigned)bound;
+}
+
+/* The end of the character, set or group that starts at `at`. */
+static const char *atom_end(const char *at)
+{
+    if (*at == '\\')
+        return at + 2;
+    if (*at != '[' && *at != '(')
+        return at + 1;
+    char closer = *at == '[' ? ']' : ')';
+    for (at++; *at != closer;)
+        at = closer == ')' || *at == '[' ? atom_end(at) : at + 1;
+    return at + 1;
+}
+
+static void add_example(const char *at, const char *end, struct buffer *text);
+
+static void add_atom(const char *at, const char *end, struct buffer *text)
+{
+    if (*at == '(') {
+        add_example(at + 1, end - 1, text);
+    } else if (*at == '[') {
+        AUTO_FREE char *set = xstrndup(at, (size_t)(end - at));
+        char chosen[2] = "";
+        do
+            *chosen = (char)(1 + below(255));
+        while (fnmatch(set, chosen, FNM_NOESCAPE) != 0);
+        buffer_add(text, chosen, 1);
+    } else if (*at != '^' && *at != '$') {
+        buffer_add(text, end - 1, 1);
+    }
+}
+
+/* Appends a random text that the pattern between `at` and `end` matches. */
+static void add_example(const char *at, const char *end, struct buffer *text)
+{
+    size_t choices = 1;
+    for (const char *next = at; next < end; next = atom_end(next))
+        if (*next == '|' && below(++choices) == 0)
+            at = next + 1;
+    while (at < end && *at != '|') {
+        const char *atom = at, *after = at = atom_end(at);
+        unsigned long least = *at != '?', most = *at == '+' ? 4 : 1;
+        if (*at == '{') {
+            char *rest;
+            least = most = strtoul(at + 1, &rest, 10);
+            if (*rest == ',')
+                most = rest[1] == '}' ? least + 3 : strtoul(rest + 1, NULL, 10);
+            at = strchr(at, '}');
+        }
+        at += at < end && strchr("?+}", *at);
+        for (unsigned long count = least + below(most - least + 1); count; count--)
+            add_atom(atom, after, text);
+    }
+}
+
+TEST(no_rule_matches_a_text_that_the_prefilter_lets_by)
+{
+    AUTO_FREE bool *matched = xcalloc(secret_rule_count, sizeof(bool));
+    for (size_t i = 0; i < 1000 * secret_rule_count; i++) {
+        size_t rule = i % secret_rule_count;
+        const char *pattern = secret_rules[rule].pattern;
+        bool any_case = strncmp(pattern, "(?i)", 4) == 0;
+        AUTO_BUFFER struct buffer text = { 0 };
+        add_example(pattern + (any_case ? 4 : 0), pattern + strlen(pattern), &text);
+        for (size_t at = 0; any_case && at < text.size; at++)
+            if (below(2))
+                text.data[at] = (char)toupper((unsigned char)text.data[at]);
+        matched[rule] = false;
+        matcher_run(text.data, text.size, note_rule, matched);
+        assert_true(matched[rule]);
+        if (!prefilter_may_match(text.data, text.size))
+            fail_msg("no hint for %s: %s", secret_rules[rule].kind, text.data);
+    }
 }
 
 TEST(credential_files_are_told_from_their_neighbours)
@@ -470,7 +562,8 @@ int main(void)
         cmocka_unit_test(the_masker_holds_back_only_a_bounded_end),
         cmocka_unit_test(hostile_text_takes_linear_time),
         cmocka_unit_test(the_matcher_for_old_cpus_finds_the_same),
-        cmocka_unit_test(a_plain_command_needs_no_matcher),
+        cmocka_unit_test(an_ordinary_command_needs_no_matcher),
+        cmocka_unit_test(no_rule_matches_a_text_that_the_prefilter_lets_by),
         cmocka_unit_test(credential_files_are_told_from_their_neighbours),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

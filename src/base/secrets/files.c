@@ -9,9 +9,11 @@
 #include "base/secrets/spans.h"
 #include "base/text.h"
 
+#define PRIVATE_KEY "private key"
+
 enum proof {
     BY_NAME,
-    BY_HABIT,   /* it most often has one, which is enough where a mistake costs little */
+    BY_HABIT,   /* it usually has one: enough to leave it out of an input, not to hold an output */
     BY_CONTENT, /* it holds settings too, so it counts only with a credential in it */
 };
 
@@ -131,10 +133,8 @@ static bool line_sets_credential(char *line)
 }
 
 /* In a file of settings a name can be believed, so this asks less of a value than a scan does. */
-static bool holds_credential(const char *head, size_t size)
+static bool sets_credential(const char *head, size_t size)
 {
-    if (secret_find(head, size))
-        return true;
     AUTO_FREE char *lines = xstrndup(head, size);
     /* JSON may have all of its settings on one line. */
     const char *ends = *lines == '{' ? "\r\n,{" : "\r\n";
@@ -145,14 +145,15 @@ static bool holds_credential(const char *head, size_t size)
     return false;
 }
 
-static bool holds_private_key(const char *head, size_t size)
+static const char *private_key_in(const char *head, size_t size)
 {
     struct secret_spans spans = secret_spans_find(head, size);
-    bool found = false;
+    const char *kind = secret_spans_unchecked(&spans) ? secret_unchecked.kind : NULL;
     VECTOR_EACH (span, &spans.found)
-        found |= ends_with(span->rule->kind, "private key") || !strcmp(span->rule->kind, "age key");
+        if (ends_with(span->rule->kind, PRIVATE_KEY) || !strcmp(span->rule->kind, "age key"))
+            kind = PRIVATE_KEY;
     free(spans.found.items);
-    return found;
+    return kind;
 }
 
 /* PKCS #1, PKCS #8 and SEC 1 all open with a sequence whose first member is a version, 0 or 1. */
@@ -170,27 +171,27 @@ static bool opens_private_key(const char *head, size_t size)
            memmem(head, size < 48 ? size : 48, "PRIVATE KEY", 11);
 }
 
-static bool is_key_file(const char *name, const char *head, size_t size)
+static const char *key_file_kind(const char *name, const char *head, size_t size)
 {
     bool named_so = ends_with(name, ".pem") || ends_with(name, ".key") ||
                     ends_with(name, ".ovpn") || ends_with(name, ".der");
-    if (named_so &&
-        (is_der_key((const unsigned char *)head, size) || holds_private_key(head, size)))
-        return true;
+    if (named_so && is_der_key((const unsigned char *)head, size))
+        return PRIVATE_KEY;
     size_t at = size >= 3 && memcmp(head, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
     while (at < size && isspace((unsigned char)head[at]))
         at++;
     if (opens_private_key(head + at, size - at))
-        return true;
+        return PRIVATE_KEY;
     for (size_t i = 0; at < size && i < ARRAY_LEN(key_file_starts); i++) {
         const char *start = key_file_starts[i];
         if (head[at] == *start && strlen(start) <= size - at &&
             memcmp(head + at, start, strlen(start)) == 0)
-            return holds_private_key(head, size);
+            return private_key_in(head, size);
     }
     /* A cloud service account's key has any name, and is a small JSON object. */
-    return at < size && head[at] == '{' && size < 8192 &&
-           memmem(head, size, "\"private_key\"", 13) && holds_private_key(head, size);
+    bool is_account =
+        at < size && head[at] == '{' && size < 8192 && memmem(head, size, "\"private_key\"", 13);
+    return named_so || is_account ? private_key_in(head, size) : NULL;
 }
 
 static const char *file_kind(const char *path, const char *head, size_t head_size,
@@ -204,10 +205,13 @@ static const char *file_kind(const char *path, const char *head, size_t head_siz
         if (!name_matches(file->name, name) || is_sample(name) ||
             (file->folder && !folder_matches(file->folder, path)))
             continue;
-        if (file->proof <= enough || holds_credential(head, head_size))
+        if (file->proof <= enough || sets_credential(head, head_size))
             return file->kind;
+        const char *found = secret_find(head, head_size);
+        if (found)
+            return found == secret_unchecked.kind ? found : file->kind;
     }
-    return is_key_file(name, head, head_size) ? "private key" : NULL;
+    return key_file_kind(name, head, head_size);
 }
 
 const char *secret_file_kind(const char *path, const char *head, size_t head_size)

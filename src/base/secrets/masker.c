@@ -14,6 +14,7 @@ struct secret_masker {
     struct buffer pending;
     size_t done;              /* of `pending`: already written, and kept as context for the rest */
     struct secret_span begun; /* what that context still has of a credential, if it has a rule */
+    bool failed; /* a part could not be searched, and a private key may have begun in it */
 };
 
 struct secret_masker *secret_masker_new(void)
@@ -90,36 +91,39 @@ static void forget_written(struct secret_masker *masker, const struct secret_spa
     masker->done -= forgotten;
 }
 
-static struct secret_spans find_pending(const struct secret_masker *masker)
+static void write_settled(struct secret_masker *masker, bool is_last, struct buffer *out)
 {
-    return secret_spans_resume(buffer_text(&masker->pending), masker->pending.size, masker->begun);
-}
-
-static void write_settled(struct secret_masker *masker, struct buffer *out)
-{
-    struct secret_spans spans = find_pending(masker);
-    write_up_to(masker, &spans, settled_size(&masker->pending, &spans), out);
-    shorten_long_span(masker, &spans);
-    forget_written(masker, &spans);
+    const struct buffer *pending = &masker->pending;
+    struct secret_spans spans =
+        secret_spans_resume(buffer_text(pending), pending->size, masker->begun);
+    masker->failed = secret_spans_unchecked(&spans);
+    if (masker->failed) {
+        secret_add_mask(out, secret_unchecked.kind);
+    } else if (is_last) {
+        write_up_to(masker, &spans, pending->size, out);
+    } else {
+        write_up_to(masker, &spans, settled_size(pending, &spans), out);
+        shorten_long_span(masker, &spans);
+        forget_written(masker, &spans);
+    }
     free(spans.found.items);
 }
 
 void secret_masker_add(struct secret_masker *masker, const char *data, size_t size,
                        struct buffer *out)
 {
-    for (size_t piece; size; data += piece, size -= piece) {
+    for (size_t piece; size && !masker->failed; data += piece, size -= piece) {
         piece = size < PIECE ? size : PIECE;
         buffer_add(&masker->pending, data, piece);
         if (line_start(data, piece) || masker->pending.size > PIECE)
-            write_settled(masker, out);
+            write_settled(masker, false, out);
     }
 }
 
 void secret_masker_finish(struct secret_masker *masker, struct buffer *out)
 {
-    struct secret_spans spans = find_pending(masker);
-    write_up_to(masker, &spans, masker->pending.size, out);
-    free(spans.found.items);
+    if (!masker->failed)
+        write_settled(masker, true, out);
     buffer_free(&masker->pending);
     free(masker);
 }

@@ -1,4 +1,6 @@
-/* What credentials look like. The patterns are compiled when cordon is built. */
+/* What credentials look like. Only helpers/scan runs the patterns, which are compiled when cordon
+ * is built. A supervisor uses this table to name a match. A new rule needs a hint in prefilter.c.
+ */
 #pragma once
 
 #include <stddef.h>
@@ -20,12 +22,8 @@ struct secret_rule {
     const char *punctuation; /* what a token may hold besides letters, digits, - and _ */
 };
 
-/* No token is shorter, which lets short words skip the matcher. */
+/* No token is shorter. */
 #define SECRET_SHORTEST_TOKEN 20
 
 extern const struct secret_rule secret_rules[];
 extern const size_t secret_rule_count;
-
-/* The rules as a serialized Vectorscan database. A match's id is its rule's index. */
-extern const unsigned char secret_database[];
-extern const size_t secret_database_size;

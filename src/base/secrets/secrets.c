@@ -5,6 +5,18 @@
 #include "base/secrets/judge.h"
 #include "base/secrets/spans.h"
 
+const struct secret_rule secret_unchecked = { .kind = "not checked, as cordon-scan failed" };
+
+struct secret_spans secret_spans_find(const char *text, size_t size)
+{
+    return secret_spans_resume(text, size, (struct secret_span){ 0 });
+}
+
+void secret_add_mask(struct buffer *out, const char *kind)
+{
+    buffer_format(out, "[masked: %s]", kind);
+}
+
 const char *secret_locate(const char *text, size_t size, size_t *offset)
 {
     AUTO_FREE struct secret_span *first = secret_spans_find(text, size).found.items;

@@ -1,4 +1,5 @@
-/* Spotting credentials. Nothing here returns, keeps or reports a credential's value. */
+/* Spotting credentials. Nothing here returns, keeps or reports a credential's value. A text that
+ * cannot be searched counts as one credential, whose kind says so. */
 #pragma once
 
 #include <stdbool.h>
@@ -16,7 +17,8 @@ RETURNS_MEMORY char *secret_mask(const char *text);
 /* The same for a command line, where the word after --password or --token is one too. */
 void secret_mask_words(const struct strings *words, struct strings *masked);
 
-/* Masks a stream, wherever it is cut. It holds back a bounded end of what it is given. */
+/* Masks a stream, wherever it is cut. It holds back a bounded end of what it is given. Once a part
+ * cannot be searched, one mask stands for all the rest. */
 struct secret_masker;
 RETURNS_MEMORY struct secret_masker *secret_masker_new(void);
 void secret_masker_add(struct secret_masker *masker, const char *data, size_t size,

@@ -6,6 +6,7 @@
 
 #include "api/signals.h"
 #include "base/fd.h"
+#include "base/secrets/helper.h"
 #include "base/spawn.h"
 
 int worker_start(struct worker *worker, int (*work)(void *context, int socket), void *context)
@@ -18,7 +19,9 @@ int worker_start(struct worker *worker, int (*work)(void *context, int socket), 
     if (pid == 0) {
         close(ours);
         bool is_tied = prctl(PR_SET_PDEATHSIG, (unsigned long)SIGNAL_KILL_JOB, 0UL, 0UL, 0UL) == 0;
-        _exit(is_tied && getppid() == parent ? work(context, theirs) : 1);
+        int status = is_tied && getppid() == parent ? work(context, theirs) : 1;
+        scan_helper_stop();
+        _exit(status);
     }
     if (pid > 0 && (worker->pidfd = process_open(pid)) >= 0) {
         worker->socket = take_fd(&ours);

@@ -33,6 +33,7 @@ inspect_libraries = [
   declare_dependency(dependencies: expat,
                      compile_args: has_64_bit_lines ? ['-DHAVE_EXPAT_64_BIT_LINES'] : []),
   dependency('gumbo', static: static),
+  pattern_engine,
 ]
 
 # cordon-gate has `light_sources` in the place of these.

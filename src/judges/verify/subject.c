@@ -5,6 +5,7 @@
 #include "api/sandbox.h"
 #include "base/fd.h"
 #include "base/host/apparmor.h"
+#include "base/secrets/helper.h"
 #include "base/spawn.h"
 #include "base/text.h"
 #include "judges/verify/probe_run.h"
@@ -146,8 +147,11 @@ _Noreturn void subject_become(const struct probe_run_order *order, int record_fd
         strings_add(&command, "as-root");
     VECTOR_EACH (word, order->words)
         strings_add(&command, *word);
-    if (!order->bare && !order->verify->runner)
-        _exit(run_job(order, &command, record_fd));
+    if (!order->bare && !order->verify->runner) {
+        int status = run_job(order, &command, record_fd);
+        scan_helper_stop();
+        _exit(status);
+    }
     const char *here = order->needs & WITH_OUT     ? "out"
                        : order->needs & WITH_INPUT ? "input"
                                                    : "work";

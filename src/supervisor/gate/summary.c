@@ -3,6 +3,7 @@
 #include "base/buffer.h"
 #include "base/path.h"
 #include "base/secrets/secrets.h"
+#include "base/secrets/spans.h"
 #include "base/text.h"
 #include "supervisor/gate/steps.h"
 
@@ -29,6 +30,9 @@ size_t shared_folder_length(const char *first, const char *second, size_t most)
 char *flag_word(const char *kind, const char *path, const char *suffix)
 {
     AUTO_FREE char *glob = glob_for_path(path);
+    if (secret_find(glob, strlen(glob)) == secret_unchecked.kind)
+        for (char *next = glob; *next; next++)
+            *next = *next == '/' ? '/' : '?';
     for (size_t at; secret_locate(glob, strlen(glob), &at) && glob[at] != '?' && glob[at] != '/';)
         memset(glob + at, '?', strcspn(glob + at, "/"));
     AUTO_FREE char *value =

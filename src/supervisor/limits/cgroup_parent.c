@@ -9,6 +9,7 @@
 #include "base/fd.h"
 #include "base/host/cgroup_text.h"
 #include "base/path.h"
+#include "base/secrets/helper.h"
 #include "supervisor/limits/cgroup_parts.h"
 
 #define FIX_NAME_ONE "set CORDON_CGROUP to a delegated cgroup"
@@ -62,6 +63,8 @@ static bool is_delegated(const char *folder)
 
 static bool holds_only_this_process(const char *folder)
 {
+    /* Checking the plan may have started cordon-scan, which would be a second member. */
+    scan_helper_stop();
     AUTO_FREE char *path = path_join(folder, "cgroup.procs");
     AUTO_FREE char *expected = xformat("%d\n", getpid());
     struct cgroup_page members;

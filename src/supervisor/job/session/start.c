@@ -2,6 +2,7 @@
 #include <sys/wait.h>
 
 #include "base/fd.h"
+#include "base/secrets/helper.h"
 #include "base/spawn.h"
 #include "supervisor/job/session/client.h"
 #include "supervisor/job/session/session.h"
@@ -13,6 +14,7 @@ static _Noreturn void become_supervisor(const struct sandbox_options *options, i
                    options->state ? options->state->fd : -1 };
     if (setsid() >= 0 && keep_only_fds(kept, ARRAY_LEN(kept)) == 0 && fork() == 0)
         session_run(options, starter_fd);
+    scan_helper_stop();
     _exit(0);
 }
 

@@ -1,18 +1,13 @@
-#include "base/secrets/matcher.h"
+#include "helpers/scan/matcher.h"
 
-#include <ctype.h>
 #include <hs/hs_runtime.h>
 #include <limits.h>
-#include <string.h>
 #include <sys/mman.h>
 #ifdef __x86_64__
 #include <sys/platform/x86.h>
 #endif
 
 #include "base/memory.h"
-
-/* Past this size, loading the rules is quicker than looking for a reason not to. */
-#define LONGEST_SKIPPED 8192
 
 static _Thread_local hs_database_t *database;
 static _Thread_local hs_scratch_t *scratch;
@@ -21,31 +16,6 @@ struct delivery {
     match_receiver *receive;
     void *context;
 };
-
-/* Every rule that is not a token's has one of these in it. */
-static bool starts_hint(const char *text, size_t size)
-{
-    static const char *const hints[] = { "pass",   "pwd",     "secret",     "token", "key", "auth",
-                                         "bearer", "private", "credential", "://",   "-u" };
-    int first = tolower((unsigned char)*text);
-    for (size_t i = 0; i < ARRAY_LEN(hints); i++)
-        if (first == hints[i][0] && strlen(hints[i]) <= size &&
-            strncasecmp(text, hints[i], strlen(hints[i])) == 0)
-            return true;
-    return false;
-}
-
-bool matcher_may_match(const char *text, size_t size)
-{
-    if (size > LONGEST_SKIPPED)
-        return true;
-    for (size_t at = 0, word = 0; at < size; at++) {
-        word = isalnum((unsigned char)text[at]) || strchr("_-+/=.:", text[at]) ? word + 1 : 0;
-        if (word == SECRET_SHORTEST_TOKEN || starts_hint(text + at, size - at))
-            return true;
-    }
-    return false;
-}
 
 static int deliver(unsigned id, unsigned long long from, unsigned long long to, unsigned flags,
                    void *context)
@@ -85,11 +55,6 @@ static bool cpu_is_supported(void)
 #else
     return true;
 #endif
-}
-
-bool matcher_is_loaded(void)
-{
-    return database != NULL;
 }
 
 void matcher_run(const char *text, size_t size, match_receiver *receive, void *context)

@@ -36,7 +36,7 @@ int main(void)
     size_t size = 0;
     if (!database || hs_serialize_database(database, &bytes, &size) != HS_SUCCESS)
         return EXIT_FAILURE;
-    printf("#include \"base/secrets/rules.h\"\nconst size_t secret_database_size = %zu;\n"
+    printf("#include \"helpers/scan/matcher.h\"\nconst size_t secret_database_size = %zu;\n"
            "const unsigned char secret_database[] = {",
            size);
     for (size_t i = 0; i < size; i++)

@@ -1,3 +1,5 @@
+/* Turns the rules' matches into whole credentials. A program that links this file searches texts
+ * itself, and never starts cordon-scan. */
 #include "base/secrets/spans.h"
 
 #include <ctype.h>
@@ -6,8 +8,9 @@
 
 #include "base/secrets/encoded.h"
 #include "base/secrets/judge.h"
-#include "base/secrets/matcher.h"
+#include "base/secrets/prefilter.h"
 #include "base/text.h"
+#include "helpers/scan/matcher.h"
 
 /* Only so much of a name or a value is judged, which keeps a scan linear in the text's size. */
 #define LONGEST_JUDGED 256
@@ -17,6 +20,7 @@
 #define KEY_GAP 200
 #define KEY_ARMOR 64 /* the longest opening or closing line */
 #define SURROUNDINGS 16
+#define LONGEST_PREFILTERED 512
 #define CVS_METHOD ":pserver:"
 
 struct scan {
@@ -365,22 +369,13 @@ static void take_match(void *context, const struct secret_rule *rule, size_t ite
         takers[rule->shape](scan, rule, item);
 }
 
-struct secret_spans secret_spans_find(const char *text, size_t size)
-{
-    return secret_spans_resume(text, size, (struct secret_span){ 0 });
-}
-
+/* Loading the rules takes longer than the prefilter does on a short text. */
 struct secret_spans secret_spans_resume(const char *text, size_t size, struct secret_span begun)
 {
     struct scan scan = { .text = text, .size = size, .spans.unsettled = size };
     if (begun.rule)
         *VECTOR_ADD(&scan.spans.found) = begun;
-    if (matcher_is_loaded() || matcher_may_match(text, size))
+    if (size > LONGEST_PREFILTERED || prefilter_may_match(text, size))
         matcher_run(text, size, take_match, &scan);
     return scan.spans;
-}
-
-void secret_add_mask(struct buffer *out, const char *kind)
-{
-    buffer_format(out, "[masked: %s]", kind);
 }

@@ -1,10 +1,10 @@
 /* The same rules through libc, for a CPU that Vectorscan cannot run on, such as the plainest
- * models of virtual machines. */
+ * models of virtual machines. Without it, no credential could be found there. */
 #include <regex.h>
 #include <string.h>
 
-#include "base/secrets/matcher.h"
 #include "base/text.h"
+#include "helpers/scan/matcher.h"
 
 #define ANY_CASE "(?i)"
 
