@@ -32,7 +32,6 @@ sources += files(
   'formats/tree.c',
   'host/address.c',
   'host/apparmor.c',
-  'host/apparmor_profile.c',
   'host/cgroup_text.c',
   'host/cpu_wait.c',
   'host/homes.c',
@@ -66,6 +65,3 @@ confine_sources = [
                 command: [emit_filters, host_machine.cpu_family()]),
 ]
 sources += confine_sources
-
-sources += custom_target('apparmor_template', output: 'apparmor_template.c', capture: true,
-  input: files('../../packaging/apparmor.in'), command: [embed_text, 'apparmor_template', '@INPUT@'])

@@ -16,7 +16,6 @@ sources += files(
   'batch/worker.c',
   'cli/run.c',
   'cli/session.c',
-  'cli/setup.c',
   'common/flags.c',
   'common/launch.c',
   'common/print.c',
@@ -33,6 +32,7 @@ sources += files(
   'image/tarball.c',
   'image/whiteout.c',
   'image/writer.c',
+  'manage/apparmor_profile.c',
   'manage/apply.c',
   'manage/change_sets.c',
   'manage/changes.c',
@@ -55,6 +55,7 @@ sources += files(
   'manage/recover/profiles.c',
   'manage/recover/resume.c',
   'manage/release.c',
+  'manage/setup.c',
   'manage/undo.c',
   'mcp/arguments.c',
   'mcp/attachments.c',
@@ -76,3 +77,6 @@ foreach name, file : {'mcp_tools_text': 'tools.json', 'mcp_plots_text': 'cordon_
   sources += custom_target(name, output: name + '.c', capture: true, input: files('mcp' / file),
     command: [embed_text, name, '@INPUT@'])
 endforeach
+
+sources += custom_target('apparmor_template', output: 'apparmor_template.c', capture: true,
+  input: files('../../packaging/apparmor.in'), command: [embed_text, 'apparmor_template', '@INPUT@'])

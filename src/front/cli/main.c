@@ -1,11 +1,14 @@
 /* cordon. It supervises `run` and sessions itself, and hands every other command to a program of
  * its own, so that their code is never in a process that watches a job. */
+#include <spawn.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/wait.h>
 
 #include "api/result.h"
 #include "base/fd.h"
 #include "base/host/apparmor.h"
+#include "base/host/namespaces.h"
 #include "base/spawn.h"
 #include "base/text.h"
 #include "front/common/cli.h"
@@ -32,7 +35,7 @@ static const struct command {
     { "verify", NULL, "cordon-verify", "Prove that a profile holds on this machine.", EXIT_USAGE,
       true },
     { "doctor", NULL, "cordon-manage", "Say what this machine can enforce.", EXIT_USAGE },
-    { "setup", command_setup, NULL, "Allow cordon user namespaces, where AppArmor must.",
+    { "setup", NULL, "cordon-manage", "Allow cordon user namespaces, where AppArmor must.",
       EXIT_USAGE },
     { "profile", NULL, "cordon-manage", "Write, check, approve and restore profiles.", EXIT_USAGE },
     { "release", NULL, "cordon-manage", "Pass a folder or a file through the output gate.",
@@ -69,13 +72,28 @@ static bool asks_for_help(char **argv)
     return false;
 }
 
+/* AppArmor attaches a new profile at exec, so cordon starts again once it has been given one. */
+static void offer_setup(char **argv)
+{
+    if (!isatty(STDERR_FILENO) || !namespaces_need_profile())
+        return;
+    struct error unused;
+    AUTO_FREE char *manage = helper_path("cordon-manage", &unused), *self = cordon_path();
+    const char *const words[] = { "cordon", "offer-setup", NULL };
+    pid_t pid;
+    int status;
+    if (manage && self && posix_spawn(&pid, manage, NULL, NULL, (char **)words, environ) == 0 &&
+        waitpid(pid, &status, 0) == pid && status == 0)
+        execv(self, argv);
+}
+
 static int run_command(const struct command *command, char **argv)
 {
     struct error err;
     if (apparmor_start(&err) < 0)
         return fail(&err, command->failure);
     if (command->starts_jobs && !asks_for_help(argv))
-        setup_offer(argv);
+        offer_setup(argv);
     if (command->run)
         return program_finish(command->run(argv + 1), command->failure);
     AUTO_FREE char *program = helper_path(command->program, &err);

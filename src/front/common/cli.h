@@ -86,11 +86,9 @@ void progress_count(uint64_t done, uint64_t total, const char *things);
 /* Wipes the bar, if one was drawn. */
 void progress_end(void);
 
-/* Where cordon needs its AppArmor profile and has a terminal, asks to add it, and then starts the
- * whole command line anew. Otherwise it returns. */
-void setup_offer(char **argv);
-
 int command_setup(char **argv);
+/* Only `cordon` runs this one: it asks on the terminal first, and exits 0 if it added a profile. */
+int command_offer_setup(char **argv);
 int command_run(char **argv);
 int command_changes(char **argv);
 int command_diff(char **argv);

@@ -12,6 +12,8 @@ int main(int argc, char **argv)
         { "undo", command_undo, EXIT_USAGE },
         { "discard", command_discard, EXIT_USAGE },
         { "doctor", command_doctor, EXIT_USAGE },
+        { "setup", command_setup, EXIT_USAGE },
+        { "offer-setup", command_offer_setup, EXIT_USAGE },
         { "profile", command_profile, EXIT_USAGE },
         { "release", command_release, EXIT_USAGE },
         { "ps", command_ps, EXIT_USAGE },

@@ -7,9 +7,9 @@
 
 #include "base/fd.h"
 #include "base/host/apparmor.h"
-#include "base/host/apparmor_profile.h"
 #include "base/host/namespaces.h"
 #include "front/common/cli.h"
+#include "front/manage/apparmor_profile.h"
 
 static void explain(const struct apparmor_profile *profile)
 {
@@ -18,7 +18,7 @@ static void explain(const struct apparmor_profile *profile)
         profile->file, profile->program);
 }
 
-/* What root's cordon has to say, it says itself. */
+/* The cordon that runs as root prints its own result, so only a failure of sudo is reported. */
 static int through_sudo(const struct apparmor_profile *profile, const char *flag)
 {
     const char *const argv[] = { "sudo", "--", profile->program, "setup", flag, NULL };
@@ -78,17 +78,15 @@ static bool agrees(int terminal)
     return read(terminal, answer, sizeof(answer) - 1) > 0 && *answer && strchr("\nyY", *answer);
 }
 
-void setup_offer(char **argv)
+int command_offer_setup(char **argv)
 {
+    (void)argv;
     AUTO_APPARMOR_PROFILE struct apparmor_profile profile = { 0 };
     struct error err;
-    if (!isatty(STDERR_FILENO) || !namespaces_need_profile())
-        return;
     AUTO_CLOSE int terminal = open("/dev/tty", O_RDWR | O_CLOEXEC);
     if (terminal < 0 || tcgetpgrp(terminal) != getpgrp() ||
         apparmor_profile_make(&profile, &err) < 0)
-        return;
+        return EXIT_NO;
     explain(&profile);
-    if (agrees(terminal) && through_sudo(&profile, NULL) == EXIT_YES)
-        execv(profile.program, argv);
+    return agrees(terminal) ? through_sudo(&profile, NULL) : EXIT_NO;
 }

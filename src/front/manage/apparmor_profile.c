@@ -1,4 +1,4 @@
-#include "base/host/apparmor_profile.h"
+#include "front/manage/apparmor_profile.h"
 
 #include <errno.h>
 #include <spawn.h>
@@ -54,7 +54,7 @@ static void add_attachment(struct buffer *text, const struct apparmor_profile *p
 int apparmor_profile_make(struct apparmor_profile *profile, struct error *err)
 {
     static const char placeholder[] = "cordon \"@PROGRAM@\"";
-    *profile = (struct apparmor_profile){ .program = realpath("/proc/self/exe", NULL) };
+    *profile = (struct apparmor_profile){ .program = cordon_path() };
     if (!profile->program)
         return error_errno(err, "find cordon's own path through /proc");
     AUTO_FREE char *init = helper_path("cordon-init", err);
