@@ -114,6 +114,8 @@ executable('cordon-egress', 'src/helpers/egress/main.c', broker_sources,
            dependencies: [core, dependency('openssl', version: '>=3.0')])
 executable('cordon-dial', 'src/helpers/dial/main.c', dialer_sources, dependencies: core)
 executable('cordon-mint', 'src/helpers/mint/main.c', dependencies: core, link_args: static_link)
+executable('cordon-registry', 'src/helpers/registry/main.c', dependencies: core,
+           link_args: static_link)
 
 # The probe runs in other people's sandboxes too, so it is always static.
 executable('cordon-probe', 'src/inside/probe/main.c', probe_sources, base_sources,

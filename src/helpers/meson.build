@@ -14,6 +14,17 @@ sources += files(
   'egress/request.c',
   'egress/swap.c',
   'mint/token_holder.c',
+  'registry/apt.c',
+  'registry/apt_mirrors.c',
+  'registry/ask.c',
+  'registry/cargo.c',
+  'registry/go.c',
+  'registry/lookup.c',
+  'registry/netrc.c',
+  'registry/npm.c',
+  'registry/pip.c',
+  'registry/settings.c',
+  'registry/url.c',
 )
 
 # The parts of the broker that need OpenSSL.

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "fuzz.h"
-#include "supervisor/network/registry/settings.h"
+#include "helpers/registry/settings.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

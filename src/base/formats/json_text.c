@@ -57,6 +57,15 @@ bool json_field_is(const json_t *object, const char *key, const char *text)
     return found && strcmp(found, text) == 0;
 }
 
+void json_add_texts(const json_t *object, const char *key, struct strings *texts)
+{
+    size_t index;
+    const json_t *item;
+    json_array_foreach (json_object_get(object, key), index, item)
+        if (json_is_string(item))
+            strings_add(texts, json_string_value(item));
+}
+
 json_t *json_read_file(int dir_fd, const char *path)
 {
     AUTO_BUFFER struct buffer text = { 0 };

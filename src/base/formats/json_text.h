@@ -18,6 +18,8 @@ void json_write_line(const json_t *value, struct buffer *out);
 /* The string under `key`, or NULL. `object` may be NULL, or anything else. */
 const char *json_field(const json_t *object, const char *key);
 bool json_field_is(const json_t *object, const char *key, const char *text);
+/* Appends the strings of the array under `key`, and skips whatever else it holds. */
+void json_add_texts(const json_t *object, const char *key, struct strings *texts);
 
 /* One of cordon's own files. NULL if it cannot be read or parsed. */
 json_t *json_read_file(int dir_fd, const char *path);

@@ -30,21 +30,23 @@ static struct strings copy_of(const struct strings *texts)
 static int gather_rules(struct job *job, struct error *err)
 {
     struct rules *rules = &job->egress.rules;
+    bool has_registry = false;
     VECTOR_EACH (grant, &job->options.plan->network.grants) {
-        if (grant->registry && registry_grant(grant, rules, &job->provisions, job->options.notifier,
-                                              job->options.signal_fd, err) < 0)
-            return -1;
-        if (!grant->registry)
-            VECTOR_ADD(&rules->all)->grant = (struct network_grant){
-                .host = xstrdup(grant->host),
-                .port = grant->port,
-                .private = grant->private,
-                .methods = copy_of(&grant->methods),
-                .paths = copy_of(&grant->paths),
-                .max_sent = grant->max_sent,
-            };
+        struct network_grant *copy = &VECTOR_ADD(&rules->all)->grant;
+        *copy = *grant;
+        copy->host = grant->registry ? NULL : xstrdup(grant->host);
+        copy->registry = grant->registry ? xstrdup(grant->registry) : NULL;
+        copy->methods = copy_of(&grant->methods);
+        copy->paths = copy_of(&grant->paths);
+        copy->packages.allow = copy_of(&grant->packages.allow);
+        has_registry |= grant->registry != NULL;
     }
-    return 0;
+    if (!has_registry || registries_look_up(rules, &job->provisions, job->options.notifier,
+                                            job->options.signal_fd, err) == 0)
+        return 0;
+    /* A rule with no host must not reach the record. */
+    rules_free(rules);
+    return -1;
 }
 
 static void add_door(struct boundary *boundary, const char *host, uint16_t port)

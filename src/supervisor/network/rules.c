@@ -52,7 +52,7 @@ json_t *rules_save(const struct rules *rules, bool credentials)
         const struct network_grant *grant = &rule->grant;
         json_array_append_new(
             all,
-            json_pack("{ss ss? si sb so so sI so sI sI ss?}", "host", grant->host, "registry",
+            json_pack("{ss? ss? si sb so so sI so sI sI ss?}", "host", grant->host, "registry",
                       grant->registry, "port", grant->port, "private", grant->private, "methods",
                       json_texts(&grant->methods), "paths", json_texts(&grant->paths), "max_sent",
                       (json_int_t)grant->max_sent, "packages", json_texts(&grant->packages.allow),
@@ -85,18 +85,12 @@ static uint64_t number_of(const json_t *object, const char *key)
 static struct strings texts_of(const json_t *object, const char *key)
 {
     struct strings texts = { 0 };
-    const json_t *list = json_object_get(object, key);
-    for (size_t i = 0; i < json_array_size(list); i++)
-        strings_add(&texts, json_string_value(json_array_get(list, i)));
+    json_add_texts(object, key, &texts);
     return texts;
 }
 
-bool rules_load(int fd, struct rules *rules)
+void rules_from_json(const json_t *saved, struct rules *rules)
 {
-    AUTO_CLOSE int file = fd;
-    AUTO_BUFFER struct buffer text = { 0 };
-    json_auto_t *saved =
-        read_all(file, 64 * MIB, &text) < 0 ? NULL : json_loadb(text.data, text.size, 0, NULL);
     size_t index;
     const json_t *item;
     json_array_foreach (json_object_get(saved, "rules"), index, item)
@@ -124,6 +118,15 @@ bool rules_load(int fd, struct rules *rules)
             .ends_ms = number_of(item, "ends_ms"),
         };
     rules->authorities = text_of(saved, "authorities");
+}
+
+bool rules_load(int fd, struct rules *rules)
+{
+    AUTO_CLOSE int file = fd;
+    AUTO_BUFFER struct buffer text = { 0 };
+    json_auto_t *saved =
+        read_all(file, 64 * MIB, &text) < 0 ? NULL : json_loadb(text.data, text.size, 0, NULL);
+    rules_from_json(saved, rules);
     return saved != NULL;
 }
 

@@ -41,7 +41,8 @@ bool rules_end_any_tls(const struct rules *rules);
 
 /* For the helpers. Without `credentials`, it has no secret and no authorization. */
 json_t *rules_save(const struct rules *rules, bool credentials);
-/* Reads what rules_save() gave from a file, and closes that. */
+void rules_from_json(const json_t *saved, struct rules *rules);
+/* The same from a file, which it closes. */
 bool rules_load(int fd, struct rules *rules);
 /* Wipes the credentials too. */
 void rules_free(struct rules *rules);

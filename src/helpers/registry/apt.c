@@ -5,10 +5,10 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "supervisor/network/registry/apt_mirrors.h"
-#include "supervisor/network/registry/ask.h"
-#include "supervisor/network/registry/lookup.h"
-#include "supervisor/network/registry/settings.h"
+#include "helpers/registry/apt_mirrors.h"
+#include "helpers/registry/ask.h"
+#include "helpers/registry/lookup.h"
+#include "helpers/registry/settings.h"
 
 #define JOBS_CONFIG "/etc/apt/apt.conf.d/cordon"
 #define WORD_ENDS " \t\r\n,=[]"

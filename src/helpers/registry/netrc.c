@@ -1,7 +1,7 @@
 #include <string.h>
 
 #include "base/path.h"
-#include "supervisor/network/registry/settings.h"
+#include "helpers/registry/settings.h"
 
 static void split_words(const char *text, struct strings *words)
 {

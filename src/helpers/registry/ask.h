@@ -5,7 +5,7 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
-#include "supervisor/network/registry/lookup.h"
+#include "helpers/registry/lookup.h"
 
 /* Appends what the command prints. The error's code is ENOENT if it is not installed. */
 int ask_client(const struct lookup *lookup, const char *const argv[], struct buffer *answer,

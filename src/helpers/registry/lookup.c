@@ -1,4 +1,4 @@
-#include "supervisor/network/registry/lookup.h"
+#include "helpers/registry/lookup.h"
 
 #include <string.h>
 

@@ -1,9 +1,9 @@
 /* `go env` names the module proxies and the checksum database. */
 #include <string.h>
 
-#include "supervisor/network/registry/ask.h"
-#include "supervisor/network/registry/lookup.h"
-#include "supervisor/network/registry/settings.h"
+#include "helpers/registry/ask.h"
+#include "helpers/registry/lookup.h"
+#include "helpers/registry/settings.h"
 
 static int open_server(const struct lookup *lookup, const char *address, struct buffer *shown,
                        struct error *err)

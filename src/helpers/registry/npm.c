@@ -5,9 +5,9 @@
 #include "base/formats/base64.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "supervisor/network/registry/ask.h"
-#include "supervisor/network/registry/lookup.h"
-#include "supervisor/network/registry/settings.h"
+#include "helpers/registry/ask.h"
+#include "helpers/registry/lookup.h"
+#include "helpers/registry/settings.h"
 
 #define VARIABLE_PREFIX "npm_config_"
 #define JOBS_NPMRC "/etc/npmrc"

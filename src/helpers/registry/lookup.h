@@ -1,8 +1,8 @@
 /* Turning one client's configuration into rules for the broker, and provisions for the job. */
 #pragma once
 
+#include "helpers/registry/url.h"
 #include "supervisor/network/registry.h"
-#include "supervisor/network/registry/url.h"
 
 #define PUBLIC_PIP_INDEX "https://pypi.org/simple"
 #define PUBLIC_CARGO_INDEX "https://index.crates.io"

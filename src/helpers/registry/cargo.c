@@ -5,8 +5,8 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "supervisor/network/registry/lookup.h"
-#include "supervisor/network/registry/settings.h"
+#include "helpers/registry/lookup.h"
+#include "helpers/registry/settings.h"
 
 #define SPARSE "sparse+"
 #define MOST_REPLACEMENTS 8

@@ -1,4 +1,4 @@
-#include "supervisor/network/registry/ask.h"
+#include "helpers/registry/ask.h"
 
 #include <errno.h>
 #include <poll.h>

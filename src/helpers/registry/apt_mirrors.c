@@ -1,11 +1,11 @@
-#include "supervisor/network/registry/apt_mirrors.h"
+#include "helpers/registry/apt_mirrors.h"
 
 #include <string.h>
 
 #include "base/formats/digest.h"
 #include "base/text.h"
+#include "helpers/registry/settings.h"
 #include "supervisor/network/paths.h"
-#include "supervisor/network/registry/settings.h"
 
 /* The source and apt's report of it differ in their slashes at either end. */
 char *mirror_list_path(const char *source)

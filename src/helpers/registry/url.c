@@ -1,4 +1,4 @@
-#include "supervisor/network/registry/url.h"
+#include "helpers/registry/url.h"
 
 #include <string.h>
 

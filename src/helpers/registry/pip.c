@@ -2,9 +2,9 @@
 #include <errno.h>
 #include <string.h>
 
-#include "supervisor/network/registry/ask.h"
-#include "supervisor/network/registry/lookup.h"
-#include "supervisor/network/registry/settings.h"
+#include "helpers/registry/ask.h"
+#include "helpers/registry/lookup.h"
+#include "helpers/registry/settings.h"
 
 /* A line is SECTION.KEY='VALUE', with the value as Python spells a string. */
 static void read_line(char *line, json_t *settings)

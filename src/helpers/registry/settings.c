@@ -1,4 +1,4 @@
-#include "supervisor/network/registry/settings.h"
+#include "helpers/registry/settings.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -5,7 +5,7 @@
 #include <jansson.h>
 
 #include "base/buffer.h"
-#include "supervisor/network/registry/url.h"
+#include "helpers/registry/url.h"
 
 /* The value of the key that `format` spells, which `settings` owns; NULL if missing or empty. */
 const char *setting(const json_t *settings, const char *format, ...) PRINTF_LIKE(2, 3);

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "supervisor/network/registry/lookup.h"
+#include "helpers/registry/lookup.h"
 
 /* The path that such a source names, for the caller to free. NULL for any other word. */
 char *mirror_list_path(const char *source);
