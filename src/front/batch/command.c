@@ -52,7 +52,7 @@ static int open_input(const char *name, struct error *err)
 {
     if (strcmp(name, "-") == 0)
         name = NULL;
-    /* Only a relative path needs a look, and a pipe has no canonical form. */
+    /* Only a relative path can have been planted by a job, and a pipe has no canonical path. */
     AUTO_FREE char *path = name && *name != '/' ? place_resolve(name, err) : NULL;
     if (name && *name != '/' && !path)
         return -1;

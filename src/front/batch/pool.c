@@ -187,7 +187,8 @@ int batch_run(struct batch *batch, struct error *err)
     struct pool pool = { batch, slots, count, .most_running = jobs, .waits = waits };
     for (size_t i = 0; i < count; i++)
         slots[i].worker = NO_WORKER;
-    /* With a worker beside it, as every job will be: that decides where cgroups come from. */
+    /* A worker is started before the check, since having a sibling decides where cgroups come from.
+     */
     int result = start_worker(&pool, slots, err) < 0 ? -1 : sandbox_foresee(&batch->order.job, err);
     while (result == 0 && (pool.busy || !batch->reader.ended))
         result = take_turn(&pool, err);

@@ -114,7 +114,7 @@ static int lower_limit(enum limit limit, const json_t *value, uint64_t *amount, 
 
 static int read_limits(json_t *map, struct limits *limits, struct error *err)
 {
-    /* Concurrency, the last, is not one job's. */
+    /* Concurrency, the last limit, belongs to the batch and not to one job. */
     const char *names[LIMIT_CONCURRENCY + 1] = { 0 }, *key;
     const json_t *value;
     for (size_t i = 0; i < LIMIT_CONCURRENCY; i++)

@@ -14,7 +14,7 @@
 #include "supervisor/plan/draft.h"
 #include "supervisor/plan/egress_grants.h"
 
-/* Every result carries these, and they guard against accidents only. */
+/* Digests are cut to this length. Every result has them, and they only guard against accidents. */
 #define DIGITS 16
 
 struct walk {
@@ -128,7 +128,7 @@ static void add_settings(json_t *terms, const struct sandbox_options *order)
 {
     const struct plan *plan = order->plan;
     struct output_rules outputs = plan->outputs;
-    /* Concurrency, the last, is not one job's. */
+    /* Concurrency, the last limit, belongs to the batch and not to one job. */
     for (enum limit limit = 0; limit < LIMIT_CONCURRENCY; limit++)
         set_term(terms, "", limit_kinds[limit].flag,
                  limit_format(limit, plan->limits.of[limit]).text);

@@ -103,7 +103,7 @@ static json_t *run_task(struct line_worker *worker, const struct task *task,
     json_t *result = run_job(worker, options, line, err);
     if (result && task->id)
         json_object_set(result, "id", task->id);
-    /* This takes only an empty one. */
+    /* Removes the line's folder if the job released nothing. */
     if (destination)
         rmdir(destination);
     return result;
@@ -152,7 +152,8 @@ void worker_serve(const struct batch *batch, int socket, bool replies_early)
         AUTO_FREE char *text = xcalloc(request.size + 1, 1);
         if (read_full(socket, text, request.size) != (ssize_t)request.size)
             return;
-        /* In this order, since the batch shuts its side before it signals. */
+        /* Signals are taken first: the batch shuts its socket before it signals, so the check below
+         * sees it. */
         take_signals(&worker);
         if (is_cancelled(&worker) ||
             serve_line(&worker, &(struct batch_line){ request.number, text, request.size }) < 0)

@@ -120,7 +120,8 @@ static enum parsed parse_words(const struct parser *parser, char **words, struct
             print_help(parser);
             return PARSED_HELP;
         } else if (take_flag(parser, &words, result == PARSED_OK ? err : &later) < 0) {
-            /* Read on, so that the refusal still honours --json and --record. */
+            /* Parsing goes on after an error, so that the refusal still honours --json and
+             * --record. */
             result = PARSED_WRONG;
         }
     }

@@ -86,7 +86,7 @@ static int list_source(struct release *release, char **operands, bool unpack, st
     return gate_collect(order, &release->result, err);
 }
 
-/* What a job's own budget let through needs no flag now. */
+/* The set is released under the budget that its job had, if that was larger. */
 static void widen_budget(struct release *release)
 {
     const struct change_set *set = &release->waiting;

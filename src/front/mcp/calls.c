@@ -36,7 +36,7 @@ static int find_sandbox(struct call *call, const struct sandboxes *sandboxes, st
     return 0;
 }
 
-/* A job whose every turn is held by the client's own sandboxes would wait for ever. */
+/* If the client's own sandboxes fill the concurrency limit, a new job would wait for ever. */
 static int check_room(const struct tool *tool, const struct ceiling *ceiling,
                       struct sandboxes *sandboxes, struct error *err)
 {

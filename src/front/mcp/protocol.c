@@ -87,7 +87,7 @@ static json_t *success(const struct message *request, json_t *result)
     return json_pack("{ss sO so}", "jsonrpc", "2.0", "id", request->id, "result", result);
 }
 
-/* What the operator has granted is not for a shared cache, nor for a later server. */
+/* Marks a result as not cacheable: it describes this operator's grants to this server. */
 static json_t *uncached(const struct message *request, json_t *result)
 {
     if (!has_handshake(request->revision))
@@ -229,7 +229,7 @@ struct message protocol_read(struct peer *peer, json_t *value)
     json_t *id = json_object_get(value, "id"), *params = json_object_get(value, "params");
     const char *method = word_at(value, "method");
     struct message message = { .id = is_id(id) ? json_incref(id) : NULL };
-    /* This server asks nothing, and to answer an answer could go on for ever. */
+    /* A response is ignored. This server sends no requests, and replying to it could loop. */
     if (!method && (json_object_get(value, "result") || json_object_get(value, "error")))
         return message;
     if (!method || !json_field_is(value, "jsonrpc", "2.0") || id != message.id)

@@ -30,7 +30,8 @@ static const struct language {
     { "c", { SOURCE ".c" }, { "sh", "-c", compile_and_run } },
 };
 
-/* It takes a parser to tell a module, and only the newest versions of Node ask theirs. */
+/* Only recent versions of Node detect an ES module, so a syntax check decides how the code is run.
+ */
 static const struct language script_or_module = {
     "node",
     { SOURCE ".cjs", SOURCE ".mjs" },

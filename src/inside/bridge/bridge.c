@@ -52,7 +52,8 @@ static void *serve(void *context)
         bool is_share = server->kind == STREAM_SHARE;
         bool with_system = strcmp(server->bridge->shared, "system") == 0;
         AUTO_CLOSE int top = open(is_share ? "/" : JOB_WORKSPACE, O_PATH | O_CLOEXEC);
-        /* From a VM, it takes the place of what came before. gVisor's is the job's own. */
+        /* A VM sends its whole workspace, which replaces the last copy. gVisor writes here
+         * directly. */
         if (!is_share && strcmp(server->bridge->shared, "none") != 0)
             tree_empty(top);
         result = is_share ? share_serve(server->fd, top, with_system, &err)

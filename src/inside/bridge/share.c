@@ -14,7 +14,7 @@
 #include "inside/bridge/share_nodes.h"
 #include "supervisor/boundary/vm/vm.h"
 
-/* A question costs the guest far more than the host, so it keeps every answer. */
+/* A request costs the guest far more than the host, so the guest may cache every answer. */
 #define VALID_SECONDS ((uint64_t)365 * 24 * 3600)
 /* Linux 5.1: folders need no opening. */
 #define OLDEST_MINOR_VERSION 29

@@ -212,7 +212,7 @@ static void freeze(struct agent *agent, const char *part)
     report(agent, GUEST_FROZEN, frozen, frozen ? "" : err.text);
 }
 
-/* False for the last. */
+/* Carries out one order of the supervisor's. False if it was the last. */
 static bool obey(struct agent *agent, const struct read_step *order)
 {
     struct boundary *inner = agent->inner;

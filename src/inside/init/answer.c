@@ -62,7 +62,7 @@ int answer_begin(struct init *init, struct error *err)
                                       flags | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV, &program);
     if (init->questions_fd < 0 && errno == EINVAL)
         init->questions_fd = (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program);
-    /* A process can have one such listener, and an outer container may be it. */
+    /* A process can have only one seccomp listener, and an outer container may have taken it. */
     if (init->questions_fd < 0 && errno != EBUSY)
         return error_errno(err, "listen for the job's questions about the machine");
     return 0;

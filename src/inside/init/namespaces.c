@@ -57,7 +57,7 @@ static int start_network_maker(struct init *init, struct error *err)
 {
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
-    /* Left to the scheduler, it waits behind init while another CPU falls idle. */
+    /* The scheduler would run the thread on init's CPU, after init, while another CPU is idle. */
     cpu_set_t others;
     int own = sched_getcpu();
     if (own >= 0 && sched_getaffinity(0, sizeof(others), &others) == 0 && CPU_COUNT(&others) > 1) {

@@ -97,7 +97,7 @@ static enum tree_step refuse_channels(void *context, const struct tree_entry *en
     mode_t mode = entry->status.st_mode;
     if (S_ISSOCK(mode) || S_ISFIFO(mode))
         return error_set(err, "%s is a %s", entry->path, S_ISSOCK(mode) ? "socket" : "FIFO");
-    /* A folder that can be entered but not listed could hide one. */
+    /* A folder that can be entered but not listed could hide a socket or a FIFO. */
     if (entry->unlisted && faccessat(entry->parent_fd, entry->name, X_OK, 0) == 0)
         return error_set(err, "%s cannot be searched for sockets", entry->path);
     return TREE_ENTER;

@@ -107,7 +107,7 @@ static int build_second_wall(const struct init *init, int version, struct error 
             return -1;
     if (landlock_enforce(rules, err) < 0)
         return -1;
-    /* The scratch file system's own top is init's to list, but for Landlock. */
+    /* Proves that the rules took effect: without them, init could list this folder. */
     AUTO_CLOSE int outside = openat(init->scratch_fd, ".", O_RDONLY | O_CLOEXEC);
     return outside >= 0 ? error_set(err, "the Landlock rules did not take effect") : 0;
 }
@@ -152,7 +152,7 @@ static int confine_and_report(struct init *init, const char *workdir, struct err
         privileges_drop(err) < 0 || (landlock && build_second_wall(init, landlock, err) < 0) ||
         (!init->engine_nests && filter_install(filter, err) < 0) || answer_begin(init, err) < 0)
         return -1;
-    /* Beside the lifeline: this needs no help from init, which the job can slow down. */
+    /* Init also exits when its control socket closes, but the job could slow that down. */
     if (prctl(PR_SET_PDEATHSIG, (unsigned long)SIGKILL, 0UL, 0UL, 0UL) < 0)
         return error_errno(err, "tie init to the supervisor");
     if (chdir(workdir) < 0) {

@@ -139,7 +139,7 @@ static void reap(struct runner *runner, int children_fd)
                 end_call(runner, &runner->calls[i], (struct note){ NOTE_ENDED, 0, status, 0 });
 }
 
-/* The command itself may have shed its mark. */
+/* The command is also killed by its PID, since it may have changed the limit that marks it. */
 static void end_trees(struct runner *runner)
 {
     size_t kept = 0;

@@ -15,7 +15,7 @@
 /* A cold disk, or a system on NFS, takes minutes. */
 #define LONGEST_SEARCH_MS 300000
 
-/* The system's packages have samples with every other name that a credential file has. */
+/* Only these names count in /usr, where packages ship samples of the other credential files. */
 static const char *const personal_names[] = {
     ".netrc", ".git-credentials", ".pgpass", ".vault-token", ".ssh", ".aws", ".gnupg", ".kube"
 };

@@ -187,7 +187,7 @@ static uint64_t engine_allowance(const struct probe_run *probed, enum limit limi
     return (uint64_t)json_integer_value(json_object_get(engine, limit_kinds[limit].key));
 }
 
-/* The sandbox's own init and folders take a little on top. */
+/* The kernel's caps may be a little above the plan's, for the sandbox's own init and folders. */
 void judge_read_back(const struct check_run *run)
 {
     enum limit limit = run->check->detail;

@@ -123,7 +123,7 @@ bool probe_run_await_answer(struct probe_run *probed, int timeout_ms)
     return probed->answer;
 }
 
-/* It is the bridge's one child. */
+/* The engine is the only child of cordon-bridge. */
 static pid_t engine_below(pid_t pid)
 {
     AUTO_FREE char *list = xformat("/proc/%d/task/%d/children", pid, pid),

@@ -122,7 +122,7 @@ void console_waits(const struct console *console, struct pollfd waits[CONSOLE_WA
     waits[2] = stream_wait(&console->streams[1]);
 }
 
-/* Returns how much of it the limit allows. */
+/* Returns how many of those bytes the output limit allows. */
 static size_t count_output(struct console *console, int stream, const char *data, size_t size)
 {
     if (size > console->allowance) {

@@ -26,7 +26,8 @@ void inlet_connect(struct inlet *inlet, int source, int job_end)
         inlet->kind = INLET_SOCKET;
     } else if (S_ISFIFO(status.st_mode) && (fcntl(source, F_GETFL) & O_ACCMODE) == O_RDONLY) {
         inlet->kind = INLET_PIPE;
-        /* With room for one piece, the sink is writable exactly when the job has read it. */
+        /* The pipe holds one piece, so it becomes writable exactly when the job has read that
+         * piece. */
         inlet->showing = fcntl(inlet->sink, F_SETPIPE_SZ, getpagesize()) > 0;
     } else if (isatty(source)) {
         inlet->kind = INLET_TERMINAL;

@@ -95,7 +95,7 @@ static struct manifest_entry as_input(const struct output *output)
     };
 }
 
-/* Only a file that has the size of a departed one is hashed for this. */
+/* To find a moved file, only files with the size of a deleted input are hashed. */
 static const struct manifest_entry *
 take_by_content(const struct gate_order *order, struct departed *departed, struct output *output)
 {
@@ -130,7 +130,8 @@ static void descend_from(const struct gate_order *order, struct output *output,
                                      << FINDING_SECRET;
     if (same_place && same_bytes && no_new_execute_bit)
         ancestry->old_in_structure = ancestry->old_in_content = KINDS_THAT_CAN_BE_OLD;
-    /* The job's copy may have been made writable for it. */
+    /* The job's copy may have a write bit that the host's file lacks, which is no change of mode.
+     */
     if (order->in_place && output->mode == origin->mode)
         output->mode = origin->host_mode & (S_IFMT | 0777);
 }

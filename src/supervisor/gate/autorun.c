@@ -96,7 +96,7 @@ static const struct {
     { "autorun.inf", "Windows runs what it names" },
 };
 
-/* Every rule has one of these, so most paths are spared the table. */
+/* Every rule contains one of these, so a path with none of them need not be matched. */
 static bool may_match(const char *path)
 {
     static const char *const marks[] = { "/.",         ".git",      "customize.py",
@@ -114,7 +114,7 @@ static bool matches_anywhere(const char *pattern, const char *path)
     return glob_matches(anywhere, path);
 }
 
-/* ".vscode -> x" makes x/tasks.json the editor's. */
+/* With a link ".vscode -> x", the editor would read x/tasks.json as its own. */
 static bool stands_in(const char *pattern, const char *path)
 {
     AUTO_FREE char *folder = xstrdup(pattern);

@@ -39,7 +39,7 @@ static bool has_same_bytes(const struct collection *collection, const struct tre
     return fd >= 0 && digest_of_file(fd, &now) == 0 && digest_equal(&now, &input->digest);
 }
 
-/* Settles the input's fate too. */
+/* It also records on the input whether the job changed it. */
 static bool is_untouched(const struct collection *collection, const struct tree_entry *entry,
                          struct manifest_entry *input, const char *target)
 {
@@ -60,7 +60,7 @@ static bool is_untouched(const struct collection *collection, const struct tree_
         return false;
     if (S_ISDIR(mode))
         return !order->in_place || !((mode ^ input->mode) & 0777);
-    /* In place, a file that is as it was has nothing to deliver, unless it is owed. */
+    /* In place, an unchanged file is no output, unless --require names it. */
     bool writing_counts = !order->in_place || any_glob_matches(&order->rules->require, entry->path);
     if (S_ISLNK(mode))
         return same_time || !writing_counts;
@@ -110,7 +110,7 @@ static enum tree_step hold_unlisted(struct collection *collection, const struct 
     if (!folder || strcmp(folder->path, entry->path) != 0)
         folder = add_output(collection, entry, "");
     folder->refused = true;
-    /* What was not seen was not seen to be deleted. */
+    /* Inputs in a folder that could not be listed do not count as deleted. */
     for (size_t i = 0; collection->order->inputs && i < collection->order->inputs->count; i++)
         if (path_within(collection->order->inputs->items[i].path, entry->path))
             collection->order->inputs->items[i].fate = INPUT_INTACT;

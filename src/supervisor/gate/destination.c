@@ -103,7 +103,7 @@ static int open_or_make_folder(struct destination *destination, const char *path
     return open_beneath(parent, path_name(path), O_PATH | O_DIRECTORY, 0);
 }
 
-/* The umask and the clock have had their say in the staged copy. */
+/* The mode and time come from the staged copy, to which the umask and the clock were applied. */
 static struct file_state state_as_staged(const struct output *output, const struct staged *staged)
 {
     struct file_state state = output_state(output);

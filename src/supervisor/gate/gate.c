@@ -35,7 +35,7 @@ void note_trouble(struct gate_result *result, const struct error *err)
         result->trouble = *err;
 }
 
-/* With no destination, that the job made it has to do. */
+/* With no destination, a required output counts as delivered if the job made it. */
 static bool is_delivered(const struct gate_order *order, const struct outputs *outputs,
                          const char *pattern)
 {
@@ -64,7 +64,7 @@ static void guard_state_folder(const struct gate_order *order, struct outputs *o
             output_find(output, order->rules, FINDING_PATH, "it lies in cordon's state folder");
 }
 
-/* In place, an input that is as it was is there already. */
+/* In place, an unchanged input is in the destination already. */
 static bool keeps_any(const struct gate_order *order, const struct gate_result *result,
                       const char *pattern)
 {

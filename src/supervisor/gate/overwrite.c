@@ -35,7 +35,7 @@ static bool is_there_already(const struct output *output, const struct file_stat
            (now->mode & S_IFMT) == (output->mode & S_IFMT);
 }
 
-/* In place, the job's own input may go, and nothing else. */
+/* In place, only a file that the job was given may be replaced or deleted. */
 static void judge_in_place(const struct output_rules *rules, struct output *output,
                            const struct file_state *now)
 {
@@ -62,7 +62,7 @@ void judge_overwrite(struct destination_view *view, struct output *output,
     if (output->target && link_leads_out(&view->links, order->destination_fd, output))
         output_find(output, rules, FINDING_PATH,
                     "a link that another one in the destination leads out of it");
-    /* What is there already starts nothing new. */
+    /* A file that the destination already has is no new autorun finding. */
     VECTOR_EACH (finding, &output->findings)
         finding->allowed |= finding->kind == FINDING_AUTORUN && is_there_already(output, now) &&
                             !(output->mode & ~now->mode & 0111);

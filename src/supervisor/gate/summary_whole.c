@@ -105,7 +105,7 @@ static void add_allowances(struct buffer *flags, const char *kind, const struct 
     add_flag(flags, "--allow-output", kind, folder, "**");
 }
 
-/* Members of archives count against the budget too, so it is asked for twice over. */
+/* The suggested budget is doubled, since members of archives count against it too. */
 static char *flags_that_go_on(const struct gate_result *result, bool *needs_exclude)
 {
     struct obstacles obstacles = gather(result);

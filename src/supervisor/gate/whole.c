@@ -111,7 +111,7 @@ static int judge(struct release *release, struct item *item)
     return 0;
 }
 
-/* Contents first, since a folder goes only if they all do. */
+/* A folder's contents are judged before it, since it is removed only if they all are. */
 static int judge_all(struct release *release, struct error *err)
 {
     struct outputs *lists[] = { &release->result->outputs, &release->result->removals };

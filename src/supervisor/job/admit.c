@@ -103,7 +103,7 @@ int job_take_lease(struct job *job, struct error *err)
         return 0;
     if (!job->options.reaped_lately)
         reap_in_passing(state, job->options.notifier);
-    /* One job in 256. */
+    /* Ids end in random hex digits, so this prunes the state folder once in 256 jobs. */
     if (ends_with(job->id.text, "00"))
         store_prune_sparingly(state);
     if (lease_create(state, job->id, &job->lease, err) < 0)

@@ -12,7 +12,7 @@
 
 #define SYSTEM_PATH "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"
 
-/* An image's own values of these are about a user that the job is not. */
+/* An image's values for these describe the image's user, not the job's, so they are ignored. */
 static const char *const identity[][2] = {
     { "HOME", JOB_HOME },
     { "USER", JOB_USER },
@@ -27,7 +27,7 @@ static const char *value_in(const struct strings *variables, const char *name)
     return NULL;
 }
 
-/* A granted value wins, and else the first. */
+/* Sets the variable unless the plan or an earlier call has set it. */
 static void add_default(struct job *job, const char *name, const char *value)
 {
     if (value_in(&job->variables, name))
@@ -119,7 +119,8 @@ void job_make_environment(struct job *job)
     add_defaults(job, images);
     add_default(job, "SHELL", "/bin/sh");
     add_default(job, "LANG", "C.UTF-8");
-    /* Their look for a newer self would be blocked, and the user advised to grant it. */
+    /* npm and pip look for updates. That would be blocked, and the user advised to grant the host.
+     */
     add_default(job, "npm_config_update_notifier", "false");
     add_default(job, "PIP_DISABLE_PIP_VERSION_CHECK", "1");
     if (job->console.terminal_streams)

@@ -140,7 +140,7 @@ static void explain_limits(const struct job *job)
     explain_soft_limits(&job->options.plan->limits, job->hit,
                         job->outcome.exit_code ? recent : NULL, job->options.notifier);
     job_retell_weaknesses(job);
-    /* Being slowed is worth a word only when it may be why time ran out. */
+    /* The cpus limit is mentioned only if it may be why the job timed out. */
     if (job->hit[LIMIT_CPUS] && job->hit[LIMIT_TIMEOUT])
         notify_event(job->options.notifier, limit_event(LIMIT_CPUS),
                      "the job was slowed by its cpus limit (%s)",

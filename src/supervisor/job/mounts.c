@@ -73,7 +73,7 @@ static int compare_endings(const void *ending, const void *known)
     return strcmp(ending, *(const char *const *)known);
 }
 
-/* The rule is asked whether a file of this name would count if it did hold a credential. */
+/* True if no content could make a file of this name a credential file, so it need not be read. */
 static bool is_plain_by_name(const struct search *search, const char *path)
 {
     static const char a_credential[] = "password=Tr0ub4dor3x";

@@ -90,7 +90,7 @@ static int vet_value(const struct job *job, struct strings *words, const char *n
 {
     AUTO_FREE char *core = xstrndup(value, strcspn(value, "\r\n"));
     bool in_command = false;
-    /* A shorter one turns up by chance. */
+    /* A shorter value could appear in a command by chance. */
     if (strlen(core) < 6)
         return 0;
     VECTOR_EACH (word, words) {

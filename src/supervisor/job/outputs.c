@@ -76,7 +76,7 @@ static char *why_cut_short(const struct job *job)
     return NULL;
 }
 
-/* Where the changes of a session that named no destination would be at home; or NULL. */
+/* The input folder that a session's changes are applied to if it named no destination; or NULL. */
 static const char *first_top_folder(const struct plan *plan)
 {
     VECTOR_EACH (input, &plan->inputs)

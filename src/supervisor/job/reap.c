@@ -118,7 +118,7 @@ static int close_orphan(const struct state *state, const char *id, json_t *facts
     return cleanup_needs_retry(&cleanup);
 }
 
-/* A lease with no whole line made nothing. */
+/* If the lease has no complete line, its job had not made anything yet. */
 int reap_one(const struct state *state, const char *id, json_t *reaped, struct error *err)
 {
     struct lease lease;
@@ -154,7 +154,8 @@ void reap_in_passing(const struct state *state, const struct notifier *notifier)
     struct error left_for_gc;
     size_t index;
     const json_t *job;
-    /* One that has a record has resisted already, and trying again can take seconds. */
+    /* A job that has a record already failed to be cleaned up once. Retrying is slow, so gc does
+     * it. */
     lease_list(state, &ids, &left_for_gc);
     VECTOR_EACH (id, &ids)
         if (!record_exists(state, *id))

@@ -43,7 +43,7 @@ static json_t *digest_json(struct digest digest)
     return json_sprintf("sha256:%s", digest_hex(digest).text);
 }
 
-/* What only init could confirm is null until it has. */
+/* The user and the capabilities are null until init has confirmed them. */
 static json_t *runtime_json(const struct job *job)
 {
     static const struct boundary_facts none;

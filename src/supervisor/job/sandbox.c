@@ -33,7 +33,7 @@ struct sandbox_options sandbox_defaults(const struct plan *plan, const struct st
                                      .log_fd = -1 };
 }
 
-/* The first words after a command's output say whether that left its line open. */
+/* Marks the first event after a command's output if that output did not end with a newline. */
 static void pass_on_event(void *context, const struct event *given)
 {
     struct sandbox *sandbox = context;

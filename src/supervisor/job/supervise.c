@@ -173,7 +173,7 @@ void job_supervise(struct job *job)
     size_t more = job->session ? SESSION_MOST_WAITS : 0;
     watch.sample_at = watch.deadline.began_ms + job->boundary->sample_every_ms;
     AUTO_FREE struct pollfd *waits = xcalloc(OWN_WAITS + more, sizeof(*waits));
-    /* Its set-up may have taken long. */
+    /* A pause may have begun while the job was being set up. */
     if (job->egress.rules.all.count)
         job_heed_pause(job);
     while (!watch.over)

@@ -59,7 +59,7 @@ bool job_advise_toolchain(const struct job *job, const char *command, bool found
         add_mount_for(job, found, &mounts);
     if (real && !job_sees(plan, real))
         add_mount_for(job, real, &mounts);
-    /* Whoever mounts that toolchain elsewhere, or sets the job's PATH, has chosen. */
+    /* No advice for a user who has mounted that toolchain elsewhere, or has set the job's PATH. */
     VECTOR_EACH (mount, &plan->mounts)
         if (found_inside && found && path_within(found, mount->source))
             return false;

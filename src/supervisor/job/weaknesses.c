@@ -38,7 +38,8 @@ static char *name_occasion(const struct sandbox_options *options)
                    (unsigned long long)limits[LIMIT_CPUS]);
 }
 
-/* If the note cannot be written, it is news the next time too. */
+/* True if the user has not been told yet. If that cannot be noted, they are told again next time.
+ */
 static bool note_if_news(const struct sandbox_options *options, const struct strings *weaknesses)
 {
     AUTO_BUFFER struct buffer told = { 0 };

@@ -93,7 +93,7 @@ const char *cgroups_fix(const struct cgroups *groups)
 
 static int cap_pids(const struct cgroup *group, uint64_t pids, struct error *err)
 {
-    /* A cap above the most that the kernel can number is refused, and is never reached. */
+    /* The kernel refuses a cap above its highest PID, which a job could never reach anyway. */
     if (cgroup_set(group, "pids.max", pids + 1, err) < 0 && err->number != EINVAL &&
         err->number != ERANGE)
         return -1;

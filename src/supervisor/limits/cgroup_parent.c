@@ -42,7 +42,7 @@ static bool is_root(const char *folder)
     return !file_allows(folder, "cgroup.type", F_OK);
 }
 
-/* Moving a process, even one being born, takes write access where both cgroups meet. */
+/* Moving a process, also by clone3, needs write access to the two cgroups' common ancestor. */
 static bool may_move(const char *from, const char *to)
 {
     AUTO_FREE char *ancestor = cgroup_common_ancestor(from, to);

@@ -7,7 +7,8 @@
 
 /* v1 counts TCP buffers apart from all other memory. They get this fraction of the limit. */
 #define TCP_SHARE 8
-/* A charge that kills is at most eight pages, so usage stops this near the cap. */
+/* The allocation that triggers a kill is at most eight pages, so peak usage is this near the cap.
+ */
 #define NEAR_CAP (8 * (uint64_t)getpagesize())
 
 static const struct hierarchy {

@@ -20,7 +20,7 @@ struct census {
     VECTOR(ino_t) memfds;
 };
 
-/* The job chooses only its name, and the kernel escapes a newline in that. */
+/* A job cannot forge a field: it controls only its name, in which the kernel escapes newlines. */
 static uint64_t field_bytes(const struct buffer *text, const char *label)
 {
     const char *at = strstr(buffer_text(text), label);

@@ -4,7 +4,7 @@
 #include "base/secrets/secrets.h"
 #include "base/text.h"
 
-/* The grant's own name counts: in `--in repo/.git`, "config" is git's. */
+/* The grant's own name is part of the path: with `--in repo/.git`, "config" is .git/config. */
 const char *credential_file_kind(const struct path_grant *grant, const char *path, const char *head,
                                  size_t size)
 {

@@ -109,7 +109,7 @@ static int admit_node(const struct sandbox_options *job, struct slurm_task *task
     return 0;
 }
 
-/* A node that Slurm has given up on may still be writing to its own. */
+/* Each attempt gets a file of its own: a node that Slurm has given up on may still be writing. */
 static int claim_attempt(const char *folder, size_t shard, struct slurm_task *task,
                          struct error *err)
 {

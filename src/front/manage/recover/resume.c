@@ -105,7 +105,7 @@ static enum verdict gather(const struct state *state, const struct strings *give
     return verdict;
 }
 
-/* The evidence says nothing of a pause that came after it began. */
+/* A pause that began after the checks did is not lifted by them. */
 static struct observation lift(const struct state *state, const json_t *examined)
 {
     AUTO_CLOSE int lock = openat(state->fd, ".", O_RDONLY | O_CLOEXEC);

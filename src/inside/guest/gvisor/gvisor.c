@@ -79,7 +79,8 @@ static int inside_build(struct boundary *boundary, struct error *err)
     for (size_t i = 0; i < ARRAY_LEN(unwanted); i++)
         if (remove(unwanted[i]) < 0 && errno != ENOENT)
             return error_errno(err, "take %s from the job", unwanted[i]);
-    /* The job is its owner, and what it wrote there would pass its disk limit. */
+    /* The job would own this folder, and what it wrote there would not count toward its disk limit.
+     */
     if (chown("/dev", AGENT_UID, AGENT_UID) < 0)
         return error_errno(err, "take /dev from the job");
     if (mount("none", ENGINE_FOLDER, "tmpfs", MS_RDONLY, "mode=0555") < 0)
@@ -229,7 +230,7 @@ static void inside_thaw(struct boundary *boundary)
     kill(-1, SIGCONT);
 }
 
-/* A process may be born while the signal goes round. */
+/* Repeated, because a process may fork while the others are being killed. */
 static bool inside_stop(struct boundary *boundary, struct error *reason)
 {
     (void)boundary;

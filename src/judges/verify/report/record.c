@@ -20,7 +20,7 @@ static json_t *stated(const char *text)
     return json_text(safe);
 }
 
-/* An empty list would read as "there are none", which nobody said. */
+/* A list that the profile did not declare is unknown. An empty one would mean "there are none". */
 static json_t *or_unknown(json_t *list)
 {
     if (json_array_size(list))

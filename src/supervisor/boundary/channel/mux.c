@@ -181,7 +181,7 @@ static bool take_for_stream(struct mux *mux, struct stream *stream, struct frame
                             const char *body)
 {
     if (frame.type == FRAME_CREDIT) {
-        /* What was in flight when a stop came is credited already. */
+        /* Bytes that were on their way when the stream was stopped have been credited already. */
         stream->credit += MIN(frame.size, MUX_WINDOW - stream->credit);
         mux->acknowledged[stream->opening.kind] += frame.size;
     } else if (frame.type == FRAME_STOP) {

@@ -10,7 +10,7 @@
 #include "base/path.h"
 
 #define FOLDER "vm"
-/* Raise it when the same ingredients make another file. */
+/* Raise it when a change to cordon makes a different file from the same inputs. */
 #define FORMAT_VERSION 1
 /* Only the holder of the lock builds, so one name serves, and what a crash leaves is replaced. */
 #define DRAFT "draft"
@@ -52,7 +52,7 @@ static int build(int folder, const char *folder_path, const char *name,
         return error_errno(err, "make %s", draft);
     if (recipe->build(recipe->context, fd, draft, err) < 0)
         return -1;
-    /* A root caller's QEMU is a stranger. The state folder keeps everybody else out. */
+    /* Root's QEMU runs as another user, which must read this. The state folder keeps others out. */
     if (fchmod(fd, 0444) < 0 || fsync(fd) < 0 || renameat(folder, DRAFT, folder, name) < 0)
         return error_errno(err, "keep %s/%s", folder_path, name);
     return 0;

@@ -277,7 +277,7 @@ static uint64_t leave_patience(const struct guest_boundary *guest, int workspace
                                        (held.f_files - held.f_ffree) * WORKSPACE_MS_EACH_FILE);
 }
 
-/* A guest that answers too late makes no sense, which ends the job. */
+/* An answer that comes after the timeout breaks the protocol, which ends the job. */
 static const char *guest_freeze(struct boundary *boundary, const char *path, struct error *err)
 {
     struct guest_boundary *guest = guest_of(boundary);

@@ -12,7 +12,7 @@
 #define KEPT_COMPLAINTS 400
 #define MOST_ERRNO 4095
 
-/* The rest is measured outside. */
+/* The limits that only the guest can see. The others are measured outside it. */
 static const enum limit limits_inside[] = { LIMIT_MEMORY, LIMIT_PIDS, LIMIT_DISK, LIMIT_INODES,
                                             LIMIT_FILE_SIZE };
 
@@ -111,7 +111,7 @@ void guest_read_complaints(struct guest_boundary *guest)
     buffer_commit(kept, (size_t)MAX(got, 0));
     if (kept->size <= KEPT_COMPLAINTS)
         return;
-    /* A kernel gives its reason first, and a program last. */
+    /* Both ends are kept: a kernel prints its reason first, and a program prints it last. */
     size_t half = KEPT_COMPLAINTS / 2;
     memmove(kept->data + half, kept->data + kept->size - half, half + 1);
     memset(kept->data + half, '.', 3);

@@ -40,7 +40,8 @@ static const char *const settings[] = {
     "--overlay2=none",
     /* Nothing else changes the job's files while it runs. */
     "--file-access-mounts=exclusive",
-    /* For the agent alone, which notes connections that no door leads on. */
+    /* For cordon-guest alone, which uses a raw socket to report connections that were not granted.
+     */
     "--net-raw",
     "run",
     ("--bundle=" ENGINE_FOLDER),
@@ -67,7 +68,7 @@ static unsigned long release_date(const char *answer)
     return dated ? strtoul(mark + 1, NULL, 10) : 0;
 }
 
-/* Asking takes as long as a tenth of the start-up, so the answer is kept. */
+/* Asking runsc for its version takes a tenth of a job's start-up, so the answer is cached. */
 static int learn_build(const char *program, const struct state *state, struct build *build,
                        struct error *err)
 {

@@ -94,7 +94,7 @@ static void make_parent(struct listing *listing, const char *path)
     strings_add(&listing->made, parent);
 }
 
-/* A link is copied, so it shows only what the job can see anyway. */
+/* A link is copied as a link, so it leads only to what the job can see anyway. */
 static void grant(struct listing *listing, const char *source, bool hide)
 {
     struct stat status;

@@ -239,7 +239,7 @@ static struct boundary_event native_read_event(struct boundary *boundary)
     }
 }
 
-/* The supervisor may have met only a closed feed, where init knows the cause. */
+/* The supervisor may have seen only a closed pipe. Init's last report has the real cause. */
 static void find_cause(struct native *native, int status, struct error *reason)
 {
     struct report report = { 0 };

@@ -111,7 +111,7 @@ static unsigned group_for(const struct native *native, unsigned user)
     return joins ? device.st_gid : user;
 }
 
-/* Inside a container the high ids may not exist, and then nobody's must do. */
+/* Inside a container the high ids may not exist. The job then runs as the user "nobody". */
 static bool map_other_user(struct native *native, int process_fd)
 {
     const unsigned candidates[] = { FIRST_JOB_ID + (unsigned)native->init_pid, NOBODY };

@@ -84,7 +84,7 @@ static void write_stat(struct native *native, struct buffer *out)
         view->boot_time);
 }
 
-/* ps adds a process's age to this. */
+/* ps computes a process's start time from this. */
 static uint64_t boot_time(void)
 {
     struct timespec up;

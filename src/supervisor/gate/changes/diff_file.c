@@ -75,7 +75,7 @@ static void add_header(struct buffer *text, const struct diff_side *before,
     }
 }
 
-/* What one side may show. */
+/* One side of a diff, with its credentials masked. */
 struct shown {
     struct buffer bytes;
     bool was_masked, is_binary, still_has_secret;

@@ -46,7 +46,7 @@ static void put_kinds(struct buffer *text, const char *key, unsigned kinds)
                           kinds >> kind > 1 ? "," : "]");
 }
 
-/* It leaves the object open. */
+/* Writes no closing brace, so that the caller can add fields. */
 static void put_state(struct buffer *text, const struct file_state *state)
 {
     buffer_format(text, "{\"mode\":%u", state->mode);

@@ -49,7 +49,7 @@ static struct job_id free_id(const struct state *state, enum change_store store,
     return is_free ? id : job_id_new(clock_wall_ms());
 }
 
-/* In a pause nothing ages, so there is twice the room. */
+/* Nothing expires during a pause, so the cap is doubled. */
 static int read_cap(const struct state *state, uint64_t *cap, struct error *err)
 {
     const char *given = getenv(CAP_VARIABLE);
@@ -162,7 +162,7 @@ int change_set_add_file(struct change_set *set, int folder_fd, const char *path,
                                state, err);
 }
 
-/* The kernel's own time for a file can be the same for two commands in a row. */
+/* Sets are ordered by this time. The kernel's own is too coarse to tell two commands apart. */
 void change_set_touch(const struct change_set *set)
 {
     struct timespec now[2];
@@ -261,7 +261,7 @@ int change_set_open(const struct state *state, enum change_store store, const ch
     return read_index(set, false, err);
 }
 
-/* Renaming the index decides it. Until then the data has both names. */
+/* The move takes effect when the index is renamed. Until then the data is linked in both stores. */
 int change_set_move_to_waiting(struct change_set *set, bool undone, struct error *err)
 {
     int top = set->state->fd;

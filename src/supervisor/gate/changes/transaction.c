@@ -42,7 +42,7 @@ static int open_folder(int folder_fd, const char *path)
     return open_beneath(folder_fd, path, O_PATH | O_DIRECTORY, 0);
 }
 
-/* False at the top. */
+/* Cuts the path to its parent. False if it has none. */
 static bool go_up(char *folder)
 {
     char *slash = strrchr(folder, '/');
@@ -197,7 +197,7 @@ static int write_draft(const struct transaction *transaction, struct operation *
     return stamp_file(folder, name.text, to->modified_ns);
 }
 
-/* The last look before a file is given up, since its owner may be editing it. */
+/* Checks a file again just before it is replaced or removed, since its owner may be editing it. */
 static int check_unchanged(int parent_fd, const struct operation *operation)
 {
     struct stat status;
@@ -347,7 +347,8 @@ int transaction_roll_back(const struct change_set *set, int folder_fd, enum side
     remove_drafts(set, folder_fd);
     int result = survey(&transaction, to, err);
     if (result == 0) {
-        /* If the caller may not open a folder up, the first attempt changed nothing in it. */
+        /* A folder that cannot be made writable was not changed, so there is nothing to roll back
+         * in it. */
         struct error ignored;
         each(&transaction, PARENTS_FIRST, open_up_folder, &ignored);
         result |= each(&transaction, CONTENTS_FIRST, clear_path, err);

@@ -38,7 +38,7 @@ static void list_marks(const struct state *state, struct strings *marks)
             strings_add(marks, entry->d_name);
 }
 
-/* The caller has the lock, so whoever made a mark of this place is gone. */
+/* The caller holds the destination's lock, so any mark for it was left by a process that died. */
 static int mend_place(const struct turn *turn, const struct notifier *notifier, struct error *err)
 {
     AUTO_STRINGS struct strings marks = { 0 };
@@ -73,7 +73,7 @@ int turn_take(struct turn *turn, const struct state *state, const char *destinat
     return mend_place(turn, notifier, err);
 }
 
-/* Making the mark is synced for the work that is to be whole, as its change set will be. */
+/* For an all-or-nothing change the mark is synced to disk, like its change set. */
 int turn_begin_work(struct turn *turn, const struct change_set *set, enum turn_work work,
                     struct error *err)
 {

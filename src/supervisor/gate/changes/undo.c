@@ -20,7 +20,8 @@ static bool lacks_bytes(const struct file_state *state)
     return S_ISREG(state->mode) && !state->stored;
 }
 
-/* Makes what is there now the side after, which the set can then stand for. */
+/* Stores the file as it is now as the change's "after" side, so that a forced undo keeps the edit.
+ */
 static void adopt(struct undoing *undoing, struct change *change, struct file_state *now)
 {
     file_state_free(&change->side[SIDE_AFTER]);
@@ -114,7 +115,7 @@ int change_set_undo(const struct undo_order *order, struct change_set *set, stru
     if (change_set_open(order->state, STORE_UNDO, order->id, false, set, err) < 0)
         return -1;
     AUTO_FREE char *destination = xstrdup(set->destination);
-    /* Whoever had the turn may have changed the set, so it is read again. */
+    /* Whoever held the lock may have changed the set, so it is read again. */
     change_set_free(set);
     if (turn_take(&turn, order->state, destination, order->cancel_fd, order->notifier, err) < 0 ||
         change_set_open(order->state, STORE_UNDO, order->id, false, set, err) < 0)

@@ -62,7 +62,7 @@ int call_start(struct session *session, struct caller *caller, uint64_t timeout_
     if (job_vet_words(&session->job, &details->arguments, err) < 0 ||
         job_vet_words(&session->job, &details->variables, err) < 0)
         return -1;
-    /* What happened before this command is not laid to it. */
+    /* Earlier kills and limits must not be blamed on this command. */
     catch_up(session);
     do
         session->serial++;
@@ -170,7 +170,7 @@ static bool take_end(const struct caller *caller, struct note note, struct outco
     return true;
 }
 
-/* A note about a call that is over may have crossed its end. */
+/* Notes about unknown calls are ignored: one may have been on its way when its call ended. */
 static bool hear(void *context, const char *data, size_t size)
 {
     struct session *session = context;
@@ -237,7 +237,7 @@ void call_fill_result(const struct call *call, struct sandbox_result *result)
     result->wall_ms = call->wall_ms;
 }
 
-/* Cut once masked, since half a credential is not found. */
+/* Long words are cut after masking, because half of a credential would not be recognized. */
 static json_t *shown_words(const struct strings *words)
 {
     json_t *shown = command_json(words), *word;
@@ -260,7 +260,8 @@ static void note_call(struct session *session, const struct caller *caller)
     history_add(session, is_put ? "put" : "exec", caller->call.started_ms, facts);
 }
 
-/* A limit stays hit, so only the first command that fails there is told for certain. */
+/* The boundary says only whether a limit was ever hit. After the first time, cordon can only guess.
+ */
 static void explain_failure(struct session *session, const struct caller *caller,
                             const struct notifier *notifier)
 {

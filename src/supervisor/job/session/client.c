@@ -18,7 +18,7 @@ struct feed request_details(void)
     return (struct feed){ .fd = fd, .cancel_fd = -1, .failure = fd < 0 ? errno : 0 };
 }
 
-/* A supervisor that died is cleaned up after, which leaves its record. */
+/* If the supervisor has died, this cleans up after it first, so that there is a record to read. */
 static int explain_absence(const struct client *client, struct error *err)
 {
     json_auto_t *reaped = json_array();
@@ -85,7 +85,7 @@ static void pass_on_signal(const struct client *client, int fd)
 
 int request_await(struct client *client, int fd, struct console *console, struct error *err)
 {
-    /* The console looks at it until it is collected. */
+    /* Static, because the console reads it after this function has returned. */
     static uint64_t input_read;
     input_read = 0;
     if (console)

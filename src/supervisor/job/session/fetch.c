@@ -53,7 +53,7 @@ static int begin(struct session *session, struct fetch *fetch, struct error *err
     return 0;
 }
 
-/* Time that a call spent frozen is not its own. */
+/* Time spent frozen does not count toward a command's timeout. */
 static void end(struct session *session, struct fetch *fetch)
 {
     int *fds[] = { &fetch->done_fd, &fetch->order.source_fd, &fetch->order.destination_fd,

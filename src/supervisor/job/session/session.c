@@ -49,7 +49,7 @@ size_t session_waits(struct session *session, struct pollfd *waits, uint64_t *wa
     return session->mute_until ? count : count + mux_waits(session->mux, waits + count);
 }
 
-/* When the channel ends, the boundary is about to say why. */
+/* When the channel closes, the session waits a moment for the boundary to report the cause. */
 static bool move_channel(struct session *session, const struct pollfd *waits, size_t count)
 {
     struct error err;
@@ -89,7 +89,8 @@ bool session_attend(struct session *session, const struct pollfd *waits, size_t 
 {
     size_t own = WAIT_CALLERS + session->polled_callers;
     if (waits[WAIT_LIFELINE].revents) {
-        /* An owner ends its sessions so, and like `session stop` that keeps nothing unasked. */
+        /* This is how an owner ends its sessions. As with `session stop`, no work is left waiting.
+         */
         session->plan.outputs.quarantine = false;
         return session_end(session, "owner", "stopped the session, as its owner has left");
     }
@@ -124,7 +125,8 @@ void session_withdraw(struct session *session)
     fetch_finish(session);
 }
 
-/* Corrects what the boundary's figures would say of a job that is no session. */
+/* In a session, a kill at the memory limit ends only a command, and files can meet that limit too.
+ */
 static void settle_memory(struct session *session)
 {
     struct job *job = &session->job;
@@ -208,8 +210,11 @@ static void answer_all(struct session *session)
         wire_reply(session->starter_fd, (struct wire_reply){ .kind = REPLY_ANSWER },
                    &(struct answer){ .result = { .status = STATUS_FAILED,
                                                  .error = session->job.outcome.reason } });
-    /* The record has these, and the session is not a command. */
-    result->parts[RESULT_CONNECTIONS] = result->parts[RESULT_OUTPUTS] = NULL;
+    /* A session's end gives its record alone, which has these and the outcome. */
+    for (int part = RESULT_CONNECTIONS; part <= RESULT_OUTPUTS; part++) {
+        json_decref(result->parts[part]);
+        result->parts[part] = NULL;
+    }
     result->has_outcome = false;
     VECTOR_EACH (each, &session->callers) {
         struct caller *caller = *each;
