@@ -55,7 +55,12 @@ char *helper_path(const char *name, struct error *err)
 
 char *program_on_path(const char *name)
 {
-    AUTO_FREE char *folders = xstrdup(getenv("PATH") ? getenv("PATH") : "/usr/bin");
+    return program_in(getenv("PATH") ? getenv("PATH") : "/usr/bin", name);
+}
+
+char *program_in(const char *search_path, const char *name)
+{
+    AUTO_FREE char *folders = xstrdup(search_path);
     for (char *rest = folders, *folder; (folder = strsep(&rest, ":"));) {
         char *path = path_join(folder, name);
         if (*folder == '/' && access(path, X_OK) == 0)

@@ -16,6 +16,8 @@ char *cordon_path(void);
 
 /* Where the caller's PATH has `name`, in a folder that is absolute; or NULL. The caller frees. */
 char *program_on_path(const char *name);
+/* The same for other folders, which colons separate. */
+char *program_in(const char *search_path, const char *name);
 
 /* Runs the helper argv[0] in a session of its own, with `fds` as its descriptors 0, 1, 2... and no
  * other. A -1 there stands for /dev/null. `environment` may be NULL. Returns a pidfd. */

@@ -26,6 +26,8 @@ sources += files(
   'registry/settings.c',
   'registry/url.c',
 )
+sources += custom_target('boot_files_script', output: 'boot_files_script.c', capture: true,
+  input: 'boot_files/build.sh', command: [embed_text, 'boot_files_script', '@INPUT@'])
 
 # The parts of the broker that need OpenSSL.
 broker_sources = files(

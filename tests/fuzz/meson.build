@@ -18,7 +18,6 @@ foreach name : [
   'runner_notes',
   'guest_reports',
   'guest_tree',
-  'elf',
   'archive',
   'profile',
   'assess',

@@ -9,31 +9,15 @@
 #include <sys/wait.h>
 
 #include "base/fd.h"
-#include "base/path.h"
 #include "base/spawn.h"
-#include "base/units.h"
 
-#define MOST_DECOMPRESSED (512 * MIB)
-
-static const char *const folders[] = { "/usr/local/bin", "/usr/bin", "/usr/sbin", "/bin", "/sbin" };
-
-static const struct {
-    const char *magic, *program, *package;
-} formats[] = {
-    { "\x02\x21\x4c\x18", "lz4", "lz4" },
-    { "\x28\xb5\x2f\xfd", "zstd", "zstd" },
-    { "\xfd\x37\x7a\x58\x5a", "xz", "xz-utils" },
-    { "\x1f\x8b", "gzip", "gzip" },
-};
+#define FOLDERS "/usr/local/bin:/usr/bin:/usr/sbin:/bin:/sbin"
 
 char *tool_find(const char *name, const char *package, struct error *err)
 {
-    for (size_t i = 0; i < ARRAY_LEN(folders); i++) {
-        char *path = path_join(folders[i], name);
-        if (access(path, X_OK) == 0)
-            return path;
-        free(path);
-    }
+    char *path = program_in(FOLDERS, name);
+    if (path)
+        return path;
     error_set(err, "%s is missing; install the package %s", name, package);
     err->number = ENOENT;
     return NULL;
@@ -82,33 +66,6 @@ int tool_run_with(const char *const argv[], const char *const environment[], int
 int tool_run(const char *const argv[], int input_fd, int output_fd, int cancel_fd,
              struct error *err)
 {
-    static const char *const environment[] = { "LC_ALL=C", NULL };
+    static const char *const environment[] = { "LC_ALL=C", "PATH=" FOLDERS, NULL };
     return tool_run_with(argv, environment, input_fd, output_fd, cancel_fd, err);
-}
-
-static int filter(const char *program, struct buffer *data, struct error *err)
-{
-    AUTO_CLOSE int input = memfd_create("input", MFD_CLOEXEC);
-    AUTO_CLOSE int output = memfd_create("output", MFD_CLOEXEC);
-    if (input < 0 || output < 0 || write_all(input, data->data, data->size) < 0 ||
-        lseek(input, 0, SEEK_SET) < 0)
-        return error_errno(err, "make the input of %s", program);
-    if (tool_run((const char *[]){ program, "-dc", NULL }, input, output, -1, err) < 0)
-        return -1;
-    buffer_free(data);
-    if (lseek(output, 0, SEEK_SET) < 0 || read_all(output, MOST_DECOMPRESSED, data) < 0)
-        return error_errno(err, "read the output of %s", program);
-    return 0;
-}
-
-int tool_decompress(struct buffer *data, struct error *err)
-{
-    for (size_t i = 0; i < ARRAY_LEN(formats); i++) {
-        size_t size = strlen(formats[i].magic);
-        if (data->size < size || memcmp(data->data, formats[i].magic, size) != 0)
-            continue;
-        AUTO_FREE char *program = tool_find(formats[i].program, formats[i].package, err);
-        return program ? filter(program, data, err) : -1;
-    }
-    return 0;
 }

@@ -14,7 +14,3 @@ int tool_run(const char *const argv[], int input_fd, int output_fd, int cancel_f
              struct error *err);
 int tool_run_with(const char *const argv[], const char *const environment[], int input_fd,
                   int output_fd, int cancel_fd, struct error *err);
-
-/* Replaces compressed `data` with what it holds, and leaves other data alone. The error's code is
- * ENOENT if the program for its format is missing. */
-int tool_decompress(struct buffer *data, struct error *err);

@@ -16,7 +16,7 @@
 #include "inside/bridge/share.h"
 #include "inside/guest/machine_parts.h"
 #include "supervisor/boundary/protocol.h"
-#include "supervisor/boundary/vm/initramfs.h"
+#include "supervisor/boundary/vm/boot_files.h"
 
 #define SHARE "/share"
 #define CGROUPS "/sys/fs/cgroup"

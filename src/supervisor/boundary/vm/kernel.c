@@ -5,40 +5,25 @@
 
 #include "base/fd.h"
 #include "base/host/places.h"
-#include "base/host/tool.h"
 #include "base/path.h"
 #include "base/spawn.h"
 #include "base/text.h"
-#include "base/units.h"
-#include "supervisor/boundary/guest/cache.h"
-#include "supervisor/boundary/vm/elf.h"
 
 #define VARIABLE "CORDON_VM_KERNEL"
 #define OR_NAME_ONE                                                                                \
     ", which needs no root, or unpack a package such as Debian's linux-image-cloud-amd64 and "     \
     "set " VARIABLE " to its boot/vmlinuz-*"
-#define MOST_KERNEL (256 * MIB)
 
 /* From the x86 boot protocol. */
 #define SECTOR 512
-#define AT_SETUP_SECTORS 0x1f1
 #define AT_MAGIC 0x202
 #define AT_VERSION_TEXT 0x20e
-#define AT_PAYLOAD_OFFSET 0x248
-#define AT_PAYLOAD_SIZE 0x24c
 #define HEADER_SIZE 0x250
-
-static size_t number_at(const char *header, size_t offset, size_t size)
-{
-    size_t value = 0;
-    while (size--)
-        value = value << 8 | (uint8_t)header[offset + size];
-    return value;
-}
 
 static char *read_release(const char *path, struct error *err)
 {
-    char header[HEADER_SIZE], version[65] = "";
+    uint8_t header[HEADER_SIZE];
+    char version[65] = "";
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (fd < 0) {
         error_errno(err, "read %s", path);
@@ -47,7 +32,7 @@ static char *read_release(const char *path, struct error *err)
     if (pread(fd, header, sizeof(header), 0) != sizeof(header) ||
         memcmp(header + AT_MAGIC, "HdrS", 4) != 0 ||
         pread(fd, version, sizeof(version) - 1,
-              (off_t)number_at(header, AT_VERSION_TEXT, 2) + SECTOR) <= 0) {
+              (header[AT_VERSION_TEXT] | header[AT_VERSION_TEXT + 1] << 8) + SECTOR) <= 0) {
         error_set(err, "%s is not a Linux kernel for x86 (a bzImage)", path);
         return NULL;
     }
@@ -85,7 +70,7 @@ static int adopt(struct kernel *kernel, const char *path, struct error *err)
     return 0;
 }
 
-/* A kernel that is made for guests boots sooner. Then the newest. */
+/* Kernels that are made for guests come first, since they boot sooner. Then newer before older. */
 static int compare_merit(const void *first, const void *second)
 {
     const char *one = *(char *const *)first, *other = *(char *const *)second;
@@ -144,43 +129,6 @@ int kernel_find(struct kernel *kernel, struct error *err)
         return 0;
     error_context(err, VARIABLE);
     return advise(err);
-}
-
-/* The compressed ELF file in a bzImage. Its length follows it, which only gzip takes as its own. */
-static void copy_payload(const struct buffer *image, struct buffer *payload)
-{
-    if (image->size < HEADER_SIZE)
-        return;
-    size_t start = (number_at(image->data, AT_SETUP_SECTORS, 1) + 1) * SECTOR +
-                   number_at(image->data, AT_PAYLOAD_OFFSET, 4);
-    size_t size = number_at(image->data, AT_PAYLOAD_SIZE, 4);
-    if (size > 4 && start + size <= image->size)
-        buffer_add(payload, image->data + start, image->data[start] == 0x1f ? size : size - 4);
-}
-
-/* A kernel that unpacks itself under emulation takes half as long again to boot, but it boots. */
-static int build(const void *context, int fd, const char *path, struct error *err)
-{
-    const struct kernel *kernel = context;
-    AUTO_BUFFER struct buffer image = { 0 }, payload = { 0 };
-    if (read_file(AT_FDCWD, kernel->path, MOST_KERNEL, &image) < 0)
-        return error_errno(err, "read %s", kernel->path);
-    copy_payload(&image, &payload);
-    struct error flaw;
-    if (tool_decompress(&payload, &flaw) < 0 && flaw.number != ENOENT)
-        return error_set(err, "%s: %s", kernel->path, flaw.text);
-    const struct buffer *chosen = elf_has_pvh_entry(&payload) ? &payload : &image;
-    return write_all(fd, chosen->data, chosen->size) < 0 ? error_errno(err, "write %s", path) : 0;
-}
-
-char *kernel_provide(const struct kernel *kernel, const struct state *state, struct error *err)
-{
-    struct hasher key;
-    hasher_start(&key);
-    if (cache_key_add_file(&key, kernel->path, err) < 0)
-        return NULL;
-    struct cache_recipe recipe = { "kernel", hasher_digest(&key), build, kernel };
-    return cache_provide(state, &recipe, err);
 }
 
 void kernel_free(struct kernel *kernel)

@@ -4,8 +4,8 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "supervisor/boundary/vm/boot_files.h"
 #include "supervisor/boundary/vm/disk.h"
-#include "supervisor/boundary/vm/initramfs.h"
 #include "supervisor/boundary/vm/qemu.h"
 
 /* What the guest holds beside the job: its kernel, which also takes a share of every page. */
@@ -61,7 +61,8 @@ static int prepare(const struct boundary_order *order, struct engine_launch *lau
         return -1;
     AUTO_FREE char *program = qemu.program;
     AUTO_KERNEL struct kernel kernel = { 0 };
-    if (kernel_find(&kernel, err) < 0 || add_files(order, &kernel, launch, err) < 0)
+    if (kernel_find(&kernel, err) < 0 || boot_files_find_tools(err) < 0 ||
+        add_files(order, &kernel, launch, err) < 0)
         return -1;
     size_guest(limits, &qemu);
     qemu_command(&qemu, &launch->command);
@@ -80,7 +81,7 @@ char *vm_survey(struct error *err)
         return NULL;
     free(qemu.program);
     AUTO_KERNEL struct kernel kernel = { 0 };
-    if (kernel_find(&kernel, err) < 0)
+    if (kernel_find(&kernel, err) < 0 || boot_files_find_tools(err) < 0)
         return NULL;
     AUTO_FREE char *maker = disk_find_maker(err), *description = describe(&qemu, &kernel);
     return xformat("%s from %s%s%s", description, kernel.path, maker ? "" : "; for an image, ",
