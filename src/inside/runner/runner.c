@@ -27,7 +27,7 @@ struct call {
 struct runner {
     struct mux *mux;
     struct call calls[MOST_CALLS];
-    VECTOR(struct note) doomed; /* each NOTE_END_TREE that is not done yet */
+    VECTOR(struct note) to_end; /* each NOTE_END_TREE that is not done yet */
     struct buffer words;
     struct rlimit open_files; /* as the job had it */
     int oom_score_fd;
@@ -119,7 +119,7 @@ static bool hear(void *context, const char *data, size_t size)
     if (note.kind == NOTE_WORDS)
         buffer_add(&runner->words, data + sizeof(note), size - sizeof(note));
     else if (note.kind == NOTE_END_TREE)
-        *VECTOR_ADD(&runner->doomed) = note;
+        *VECTOR_ADD(&runner->to_end) = note;
     else if (note.kind == NOTE_START && call && note.value > 0)
         start_call(runner, call, note);
     else if (note.kind == NOTE_SIGNAL && call && call->pid > 0)
@@ -143,17 +143,17 @@ static void reap(struct runner *runner, int children_fd)
 static void end_trees(struct runner *runner)
 {
     size_t kept = 0;
-    VECTOR_EACH (order, &runner->doomed) {
+    VECTOR_EACH (order, &runner->to_end) {
         const struct call *call = find_call(runner, order->call);
         bool found = command_end_tree(order->number);
         if (call && call->pid > 0)
             kill(-call->pid, SIGKILL);
         if (found || call)
-            runner->doomed.items[kept++] = *order;
+            runner->to_end.items[kept++] = *order;
         else
             tell(runner, (struct note){ .kind = NOTE_TREE_GONE, .call = order->call });
     }
-    runner->doomed.count = kept;
+    runner->to_end.count = kept;
 }
 
 /* Nothing wakes the runner when a pipe is read. Returns how long it may sleep, or -1. */
@@ -204,7 +204,7 @@ static int serve(struct error *err)
         int sleep = watch_inputs(&runner);
         size_t count = mux_waits(runner.mux, waits + 1);
         waits[0] = (struct pollfd){ children_fd, POLLIN, 0 };
-        if (poll(waits, 1 + count, runner.doomed.count ? 2 : sleep) < 0 && errno != EINTR)
+        if (poll(waits, 1 + count, runner.to_end.count ? 2 : sleep) < 0 && errno != EINTR)
             return error_errno(err, "watch the session's commands");
         going = mux_move(runner.mux, waits + 1, count, err);
         if (waits[0].revents)
