@@ -42,7 +42,7 @@ def test_it_builds_without_a_warning_and_works(bootstrap, conda):
     old.add_release("bookworm")
     old.run("apt-get -qy -t bookworm install libc6")
     folders = f"-B{conda}/x86_64-conda-linux-gnu/sysroot/usr/lib64 -B/usr/lib/x86_64-linux-gnu"
-    old.shared.append(conda)
+    old.shared.append(conda.parent)
     old.run(f"echo {conda}/lib > /etc/ld.so.conf.d/0-conda.conf; ldconfig")
     old.environment.update(
         CC=f"{conda}/bin/x86_64-conda-linux-gnu-gcc", PKG_CONFIG_PATH=f"{conda}/lib/pkgconfig",
