@@ -28,7 +28,8 @@ def test_a_warning_stops_our_build_and_not_a_users(debian):
 def test_each_missing_package_is_named(debian):
     debian.run("tools/need build")
     failed = debian.attempt(
-        "mount -t tmpfs none /usr/share/publicsuffix; export PKG_CONFIG_LIBDIR=$(mktemp -d); "
+        "list=/usr/share/publicsuffix; mv $list $list.away; trap 'mv $list.away $list' EXIT; "
+        "export PKG_CONFIG_LIBDIR=$(mktemp -d); "
         "cp /usr/lib/*/pkgconfig/*.pc $PKG_CONFIG_LIBDIR; rm $PKG_CONFIG_LIBDIR/gumbo.pc; "
         "meson setup $(mktemp -d)")
     message = failed.stdout.partition("cannot be built without these:")[2]
