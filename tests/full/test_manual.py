@@ -21,7 +21,7 @@ from scene import leases
 sys.path.insert(0, str(ROOT / "examples/npm-install"))
 from mirror import Mirror, pack  # noqa: E402
 
-PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
 TOKEN = secrets.token_hex(16)
 COMMAND = re.compile(
     r"(?:^ {4}|^\$ |`|build/)cordon ((?:(?:image|profile|session) )?[a-z]+)\b([^`;|\n]*)", re.M)
@@ -107,7 +107,7 @@ def test_a_pages_commands_print_what_it_shows(page, request):
     reader = request.getfixturevalue("npm_user" if page.stem == "registries" else "reader")
     if page.stem == "images":
         pack_root(reader, request)
-    if page.stem == "README":
+    if page.stem in ("README", "work-on-a-project"):
         for name in "LICENSE", "README.md":
             shutil.copy(ROOT / name, reader.folder)
         assert type_in(reader, "git init -q && git add LICENSE README.md && git -c user.name=T "

@@ -57,7 +57,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     lines_add(&lines, "\n", 1, take, &peer);
     buffer_free(&lines.line);
 
-    AUTO_FREE char *shown = excerpt((const char *)data, size, MOST_SHOWN);
+    bool cut;
+    AUTO_FREE char *shown = excerpt((const char *)data, size, MOST_SHOWN, &cut);
     REQUIRE(strlen(shown) < MOST_SHOWN + 64 && is_plain_text(shown, strlen(shown)));
     return 0;
 }

@@ -4,7 +4,7 @@
 #include <jansson.h>
 #include <sys/types.h>
 
-/* The boot, PID namespace, PID and birth time of a process. The caller owns it. */
+/* The boot, PID namespace, PID and start time of a process. The caller owns it. */
 json_t *process_mark(pid_t pid);
 
 enum process_state {

@@ -10,6 +10,7 @@
 #include "supervisor/gate/ledger.h"
 #include "supervisor/record/store.h"
 
+/* Its name in the state folder, as the manual of the first release has it. */
 #define OUTBOXES "trays"
 
 int outbox_open(const struct state *state, struct outbox *outbox, struct error *err)

@@ -1,4 +1,4 @@
-/* What can be said of the outward grants only once the whole draft is there. */
+/* What can be said of the network grants and secrets only once the whole draft is there. */
 #include <string.h>
 #include <unistd.h>
 
