@@ -25,6 +25,11 @@ char *xstrdup(const char *text)
     return present(strdup(text));
 }
 
+char *xstrdup_or_null(const char *text)
+{
+    return text ? xstrdup(text) : NULL;
+}
+
 char *xstrndup(const char *text, size_t length)
 {
     return present(strndup(text, length));
@@ -66,6 +71,19 @@ void strings_add(struct strings *list, const char *text)
     strings_take(list, xstrdup(text));
 }
 
+void strings_add_all(struct strings *list, const struct strings *more)
+{
+    VECTOR_EACH (text, more)
+        strings_add(list, *text);
+}
+
+struct strings strings_copy(const struct strings *list)
+{
+    struct strings copy = { 0 };
+    strings_add_all(&copy, list);
+    return copy;
+}
+
 static int by_text(const void *first, const void *second)
 {
     return strcmp(*(char *const *)first, *(char *const *)second);
@@ -73,8 +91,7 @@ static int by_text(const void *first, const void *second)
 
 void strings_sort(struct strings *list)
 {
-    if (list->count)
-        qsort(list->items, list->count, sizeof(char *), by_text);
+    VECTOR_SORT(list, by_text);
 }
 
 void strings_free(struct strings *list)

@@ -19,6 +19,7 @@ static inline void free_pointer(void *pointer)
 RETURNS_MEMORY void *xcalloc(size_t count, size_t size);
 RETURNS_MEMORY void *xrealloc(void *old, size_t count, size_t size);
 RETURNS_MEMORY char *xstrdup(const char *text);
+char *xstrdup_or_null(const char *text);
 RETURNS_MEMORY char *xstrndup(const char *text, size_t length);
 RETURNS_MEMORY char *xformat(const char *format, ...) PRINTF_LIKE(1, 2);
 RETURNS_MEMORY char *xvformat(const char *format, va_list arguments) PRINTF_LIKE(1, 0);
@@ -35,6 +36,11 @@ RETURNS_MEMORY char *xvformat(const char *format, va_list arguments) PRINTF_LIKE
     ((vector)->items = vector_grow((vector)->items, (vector)->count, &(vector)->capacity,          \
                                    sizeof(*(vector)->items)),                                      \
      &(vector)->items[(vector)->count++])
+
+/* qsort() may not be given the NULL of an empty vector. */
+#define VECTOR_SORT(vector, compare)                                                               \
+    ((vector)->count ? qsort((vector)->items, (vector)->count, sizeof(*(vector)->items), compare)  \
+                     : (void)0)
 
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define VECTOR_EACH(item, vector)                                                                  \
@@ -54,6 +60,8 @@ struct strings {
 
 void strings_add(struct strings *list, const char *text);
 void strings_take(struct strings *list, char *text);
+void strings_add_all(struct strings *list, const struct strings *more);
+struct strings strings_copy(const struct strings *list);
 void strings_sort(struct strings *list);
 void strings_free(struct strings *list);
 

@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -96,26 +97,37 @@ int child_arrange(const int *fds, size_t fd_count)
     return sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
+int program_start(const struct program_start *start, pid_t *pid, struct error *err)
+{
+    static const char *const empty[] = { NULL };
+    pid_t child = fork();
+    if (child == 0) {
+        if ((!start->detached || (setsid() >= 0 && chdir("/") == 0)) &&
+            (start->outlives || prctl(PR_SET_PDEATHSIG, (unsigned long)SIGKILL) == 0) &&
+            child_arrange(start->fds, start->fd_count) == 0)
+            execvpe(start->path ? start->path : start->argv[0], (char **)start->argv,
+                    (char **)(start->environment ? start->environment : empty));
+        _exit(127);
+    }
+    if (pid)
+        *pid = child;
+    int pidfd = child < 0 ? -1 : process_open(child);
+    if (pidfd >= 0)
+        return pidfd;
+    error_errno(err, "start %s", start->argv[0]);
+    if (child > 0 && kill(child, SIGKILL) == 0)
+        waitpid(child, NULL, 0);
+    return -1;
+}
+
 int helper_spawn(const char *const argv[], const char *const environment[], const int *fds,
                  size_t fd_count, struct error *err)
 {
-    static const char *const empty[] = { NULL };
     AUTO_FREE char *path = helper_path(argv[0], err);
-    if (!path)
-        return -1;
-    pid_t pid = fork();
-    if (pid == 0) {
-        if (setsid() >= 0 && chdir("/") == 0 && child_arrange(fds, fd_count) == 0)
-            execve(path, (char **)argv, (char **)(environment ? environment : empty));
-        _exit(127);
-    }
-    int pidfd = pid < 0 ? -1 : process_open(pid);
-    if (pidfd >= 0)
-        return pidfd;
-    error_errno(err, "start %s", argv[0]);
-    if (pid > 0 && kill(pid, SIGKILL) == 0)
-        waitpid(pid, NULL, 0);
-    return -1;
+    const struct program_start start = {
+        argv, environment, fds, fd_count, path, .detached = true, .outlives = true
+    };
+    return path ? program_start(&start, NULL, err) : -1;
 }
 
 static int ascending(const void *first, const void *second)
@@ -172,4 +184,14 @@ int process_wait(int pidfd, int timeout_ms)
     if (ready <= 0 || waitid(P_PIDFD, (id_t)pidfd, &info, WEXITED) < 0)
         return -1;
     return info.si_code == CLD_EXITED ? info.si_status : 128 + info.si_status;
+}
+
+int process_finish(int pidfd, int timeout_ms, int cancel_fd)
+{
+    struct pollfd waits[] = { { pidfd, POLLIN, 0 }, { cancel_fd, POLLIN, 0 } };
+    if (TEMP_FAILURE_RETRY(poll(waits, ARRAY_LEN(waits), timeout_ms)) > 0 && waits[0].revents)
+        return process_wait(pidfd, -1);
+    if (process_signal(pidfd, SIGKILL) == 0)
+        process_wait(pidfd, -1);
+    return -1;
 }

@@ -2,6 +2,7 @@
  * descriptors, and waiting for processes by pidfd. Failure without `err` is -1 with errno set. */
 #pragma once
 
+#include <stdbool.h>
 #include <sys/types.h>
 
 #include "base/error.h"
@@ -19,8 +20,18 @@ char *program_on_path(const char *name);
 /* The same for other folders, which colons separate. */
 char *program_in(const char *search_path, const char *name);
 
-/* Runs the helper argv[0] in a session of its own, with `fds` as its descriptors 0, 1, 2... and no
- * other. A -1 there stands for /dev/null. `environment` may be NULL. Returns a pidfd. */
+struct program_start {
+    const char *const *argv, *const *environment; /* a NULL environment is empty */
+    const int *fds; /* become its 0, 1, 2... and it gets no other; -1 stands for /dev/null */
+    size_t fd_count;
+    const char *path; /* NULL for argv[0]; with no slash, it is looked for on PATH */
+    bool detached;    /* it gets a session of its own, and / as its folder */
+    bool outlives;    /* it is not killed when this thread ends */
+};
+
+/* Returns a pidfd. `pid` may be NULL. A program that cannot be executed exits with 127. */
+int program_start(const struct program_start *start, pid_t *pid, struct error *err);
+/* The same for the helper argv[0], which is detached and decides itself when to end. */
 int helper_spawn(const char *const argv[], const char *const environment[], const int *fds,
                  size_t fd_count, struct error *err);
 
@@ -37,3 +48,6 @@ int process_signal(int pidfd, int signal);
 /* Reaps a child, and gives its exit status, or 128 + its signal. ETIMEDOUT if it is still there
  * after `timeout_ms`; -1 waits without end. */
 int process_wait(int pidfd, int timeout_ms);
+/* The same, but at the timeout, or once `cancel_fd` is readable, it kills the child and gives -1.
+ */
+int process_finish(int pidfd, int timeout_ms, int cancel_fd);

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
 #include "base/memory.h"
 
@@ -23,6 +24,11 @@ RETURNS_MEMORY char *shell_quote(const char *text);
 RETURNS_MEMORY char *text_few_of(const struct strings *names);
 /* Edits between two words, for suggesting a spelling. Swapping two neighbours counts as one. */
 size_t spelling_distance(const char *first, const char *second);
+
+static inline bool char_in(char character, const char *set)
+{
+    return character && strchr(set, character);
+}
 
 static inline const char *plural(uint64_t count)
 {

@@ -1,7 +1,6 @@
 #include "base/tree.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <string.h>
 
 #include "base/fd.h"

@@ -58,6 +58,11 @@ bool digest_equal(const struct digest *first, const struct digest *second)
     return memcmp(first->bytes, second->bytes, sizeof(first->bytes)) == 0;
 }
 
+int digest_compare(const void *first, const void *second)
+{
+    return memcmp(first, second, sizeof(struct digest));
+}
+
 struct digest_text digest_hex(struct digest digest)
 {
     struct digest_text out = { "" };

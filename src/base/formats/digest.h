@@ -26,6 +26,8 @@ struct digest digest_of(const void *data, size_t size);
 /* Hashes a file from its start. -1 with errno set on failure. */
 int digest_of_file(int fd, struct digest *digest);
 bool digest_equal(const struct digest *first, const struct digest *second);
+/* For qsort() and bsearch(). */
+int digest_compare(const void *first, const void *second);
 struct digest_text digest_hex(struct digest digest);
 /* Both take exactly 64 hex digits; the second, after "sha256:". Its text may be NULL. */
 bool digest_parse_hex(const char *hex, struct digest *digest);

@@ -51,6 +51,16 @@ const char *json_field(const json_t *object, const char *key)
     return json_string_value(json_object_get(object, key));
 }
 
+const char *json_field_or(const json_t *object, const char *key, const char *otherwise)
+{
+    return json_field(object, key) ? json_field(object, key) : otherwise;
+}
+
+json_int_t json_count(const json_t *object, const char *key)
+{
+    return json_integer_value(json_object_get(object, key));
+}
+
 bool json_field_is(const json_t *object, const char *key, const char *text)
 {
     const char *found = json_field(object, key);

@@ -17,6 +17,9 @@ void json_write_line(const json_t *value, struct buffer *out);
 
 /* The string under `key`, or NULL. `object` may be NULL, or anything else. */
 const char *json_field(const json_t *object, const char *key);
+const char *json_field_or(const json_t *object, const char *key, const char *otherwise);
+/* The integer under `key`, or 0. */
+json_int_t json_count(const json_t *object, const char *key);
 bool json_field_is(const json_t *object, const char *key, const char *text);
 /* Appends the strings of the array under `key`, and skips whatever else it holds. */
 void json_add_texts(const json_t *object, const char *key, struct strings *texts);

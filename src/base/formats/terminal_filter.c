@@ -29,11 +29,6 @@ static const struct {
     { 1047, false }, { 1049, false }, { 2004, false }, { 2026, false },
 };
 
-static bool is_one_of(char c, const char *set)
-{
-    return c && strchr(set, c);
-}
-
 static void hold(struct terminal_filter *filter, char c)
 {
     if (filter->held_size < sizeof(filter->held) - 1) {
@@ -70,13 +65,13 @@ static void end_sequence(struct terminal_filter *filter, char final, struct buff
     filter->state = IN_TEXT;
     if (filter->mode != FILTER_TERMINAL || filter->held_size >= sizeof(filter->held))
         return;
-    if (*body == '?' && is_one_of(final, "hl") && !body[1 + strspn(body + 1, "0123456789;")]) {
+    if (*body == '?' && char_in(final, "hl") && !body[1 + strspn(body + 1, "0123456789;")]) {
         set_private_modes(filter, final == 'h', out);
         return;
     }
     const char *rest = body + strspn(body, "0123456789;:");
     /* With more than one number, T starts a kind of mouse tracking that waits for an answer. */
-    bool draws = !*rest && is_one_of(final, drawing_finals) && !(final == 'T' && strchr(body, ';'));
+    bool draws = !*rest && char_in(final, drawing_finals) && !(final == 'T' && strchr(body, ';'));
     bool shapes_cursor = final == 'q' && strcmp(rest, " ") == 0;
     if (!draws && !shapes_cursor)
         return;
@@ -93,12 +88,12 @@ static void end_escape(struct terminal_filter *filter, char final, struct buffer
     filter->state = IN_TEXT;
     if (plain && final == '[') {
         begin(filter, IN_SEQUENCE);
-    } else if (plain && is_one_of(final, "]PX^_k")) {
+    } else if (plain && char_in(final, "]PX^_k")) {
         begin(filter, IN_STRING);
-    } else if (terminal && plain && is_one_of(final, drawing_escapes)) {
+    } else if (terminal && plain && char_in(final, drawing_escapes)) {
         buffer_format(out, "\033%c", final);
         filter->keypad = final == '=' || (filter->keypad && final != '>');
-    } else if (terminal && strcmp(filter->held, "(") == 0 && is_one_of(final, "0B")) {
+    } else if (terminal && strcmp(filter->held, "(") == 0 && char_in(final, "0B")) {
         buffer_format(out, "\033(%c", final);
         filter->drawing_lines = final == '0';
     }
@@ -108,7 +103,7 @@ static void end_escape(struct terminal_filter *filter, char final, struct buffer
 static void add_control(struct terminal_filter *filter, char c, bool after_return,
                         struct buffer *out)
 {
-    if (filter->mode == FILTER_TERMINAL ? is_one_of(c, drawing_controls) : c == '\t')
+    if (filter->mode == FILTER_TERMINAL ? char_in(c, drawing_controls) : c == '\t')
         buffer_add(out, &c, 1);
     else if (filter->mode == FILTER_PLAIN && (c == '\r' || c == '\n') && !after_return)
         buffer_add(out, "\n", 1);

@@ -33,11 +33,6 @@ int apparmor_keep_for_exec(void)
     return *own_request ? write_setting(AT_FDCWD, NEXT_PROFILE, own_request) : 0;
 }
 
-const char *apparmor_own_profile(void)
-{
-    return *own_request ? own_request + strlen(EXEC) : NULL;
-}
-
 bool apparmor_wants_profile(void)
 {
     uint64_t value;

@@ -13,7 +13,5 @@ int apparmor_start(struct error *err);
  * one keep the profile. It allocates nothing. */
 int apparmor_keep_for_exec(void);
 
-/* The name of cordon's profile if this process has it, or else NULL. */
-const char *apparmor_own_profile(void);
 /* Whether the restriction is on, and this program lacks cordon's profile. */
 bool apparmor_wants_profile(void);

@@ -7,7 +7,6 @@
 #include "base/fd.h"
 #include "base/host/homes.h"
 #include "base/path.h"
-#include "base/text.h"
 
 #define NARROWER "name only the folder or file in it that the job needs"
 #define COPY_OUT "copy what the job needs to a folder of its own, and name that"

@@ -55,13 +55,13 @@ enum process_state process_find(const json_t *mark, int *pidfd)
         return shares(mark, "machine") ? PROCESS_GONE_WITH_BOOT : PROCESS_OUT_OF_SIGHT;
     if (!shares(mark, "pid_namespace"))
         return PROCESS_OUT_OF_SIGHT;
-    pid_t pid = (pid_t)json_integer_value(json_object_get(mark, "pid"));
+    pid_t pid = (pid_t)json_count(mark, "pid");
     AUTO_CLOSE int fd = process_open(pid);
     /* EINVAL and ENOENT: the number now belongs to a thread. */
     if (fd < 0)
         return errno == ESRCH || errno == EINVAL || errno == ENOENT ? PROCESS_GONE
                                                                     : PROCESS_OUT_OF_SIGHT;
-    if (start_time_of(pid) != json_integer_value(json_object_get(mark, "birth")))
+    if (start_time_of(pid) != json_count(mark, "birth"))
         return PROCESS_GONE;
     *pidfd = take_fd(&fd);
     return PROCESS_ALIVE;

@@ -1,12 +1,8 @@
 #include "base/host/tool.h"
 
 #include <errno.h>
-#include <poll.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
 
 #include "base/fd.h"
 #include "base/spawn.h"
@@ -23,37 +19,19 @@ char *tool_find(const char *name, const char *package, struct error *err)
     return NULL;
 }
 
-static pid_t start(const char *const argv[], const char *const environment[], const int fds[3])
-{
-    pid_t pid = fork();
-    if (pid != 0)
-        return pid;
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && child_arrange(fds, 3) == 0)
-        execve(argv[0], (char **)argv, (char **)environment);
-    _exit(127);
-}
-
-static bool await_end(pid_t pid, int cancel_fd)
-{
-    AUTO_CLOSE int pidfd = process_open(pid);
-    struct pollfd waits[] = { { pidfd, POLLIN, 0 }, { cancel_fd, POLLIN, 0 } };
-    return pidfd >= 0 && TEMP_FAILURE_RETRY(poll(waits, ARRAY_LEN(waits), -1)) > 0 &&
-           waits[0].revents;
-}
-
 int tool_run_with(const char *const argv[], const char *const environment[], int input_fd,
                   int output_fd, int cancel_fd, struct error *err)
 {
     AUTO_CLOSE int complaints = memfd_create("complaints", MFD_CLOEXEC);
-    pid_t pid =
-        complaints < 0 ? -1 : start(argv, environment, (int[]){ input_fd, output_fd, complaints });
-    if (pid < 0)
+    if (complaints < 0)
         return error_errno(err, "start %s", argv[0]);
-    bool ended = await_end(pid, cancel_fd);
-    if (!ended)
-        kill(pid, SIGKILL);
-    int status;
-    if (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0 || !ended)
+    const int fds[] = { input_fd, output_fd, complaints };
+    AUTO_CLOSE int child =
+        program_start(&(struct program_start){ argv, environment, fds, 3 }, NULL, err);
+    if (child < 0)
+        return -1;
+    int status = process_finish(child, -1, cancel_fd);
+    if (status < 0)
         return error_set(err, "%s was stopped", argv[0]);
     if (status == 0)
         return 0;

@@ -25,8 +25,8 @@ static void forget_helper(void)
 
 void scan_helper_stop(void)
 {
-    if (helper_pidfd >= 0 && process_signal(helper_pidfd, SIGKILL) == 0)
-        process_wait(helper_pidfd, -1);
+    if (helper_pidfd >= 0)
+        process_finish(helper_pidfd, 0, -1);
     forget_helper();
 }
 

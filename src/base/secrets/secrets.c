@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/formats/json_text.h"
 #include "base/secrets/judge.h"
 #include "base/secrets/spans.h"
 
@@ -59,6 +60,12 @@ char *secret_mask(const char *text)
     buffer_add_text(&masked, text + at);
     free(spans.found.items);
     return buffer_take(&masked);
+}
+
+json_t *secret_mask_json(const char *text)
+{
+    AUTO_FREE char *masked = text ? secret_mask(text) : NULL;
+    return json_text(masked);
 }
 
 /* The kind of credential that a word ends with, known from its own start or from the flag before

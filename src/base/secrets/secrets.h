@@ -14,6 +14,8 @@ const char *secret_locate(const char *text, size_t size, size_t *offset);
 const char *secret_in_variable(const char *name, const char *value);
 /* A copy in which each credential is "[masked: KIND]". The caller frees. */
 RETURNS_MEMORY char *secret_mask(const char *text);
+/* The same as a JSON string, or null for NULL. */
+struct json_t *secret_mask_json(const char *text);
 /* The same for a command line, where the word after --password or --token is one too. */
 void secret_mask_words(const struct strings *words, struct strings *masked);
 

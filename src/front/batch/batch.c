@@ -18,8 +18,7 @@ static void list_ignored(struct batch *batch)
         if (path)
             strings_take(&batch->ignored, path);
     }
-    VECTOR_EACH (path, &batch->own_paths)
-        strings_add(&batch->ignored, *path);
+    strings_add_all(&batch->ignored, &batch->own_paths);
 }
 
 int batch_settle_terms(struct batch *batch, struct error *err)

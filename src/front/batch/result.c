@@ -49,7 +49,7 @@ struct answered_line result_write(json_t *result, const struct batch_line *line,
 json_t *result_read(const char *text, size_t size, struct answered_line *answer)
 {
     json_auto_t *result = json_loadb(text, size, JSON_ALLOW_NUL, NULL);
-    json_int_t number = json_integer_value(json_object_get(result, "line"));
+    json_int_t number = json_count(result, "line");
     const char *digest = json_field(result, "line_sha256");
     *answer = (struct answered_line){ .number = (uint64_t)number, .ending = ending_of(result) };
     bool is_result = json_field_is(result, "schema", RESULT_SCHEMA) && number > 0 &&

@@ -6,7 +6,6 @@
 #include "api/pause.h"
 #include "base/clock.h"
 #include "base/fd.h"
-#include "base/formats/json_text.h"
 #include "front/batch/task.h"
 
 /* Looking for orphans opens the lease of every other worker's job. */

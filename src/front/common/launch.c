@@ -1,6 +1,5 @@
 #include "front/common/launch.h"
 
-#include <errno.h>
 #include <sys/stat.h>
 
 #include "base/fd.h"

@@ -1,5 +1,4 @@
 #include <errno.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -61,7 +60,7 @@ static void print_imported(const struct call *call, const struct imported *impor
     if (call->json)
         print_report("cordon.image-import/1", json_incref(image));
     else
-        print_line("%s", json_string_value(json_object_get(image, "image")));
+        print_line("%s", json_field(image, "image"));
 }
 
 /* `remote` is NULL to import the first operand. */
@@ -128,11 +127,11 @@ static json_t *describe(const struct image_store *store, const struct reference 
 
 static void print_row(const json_t *image)
 {
-    const char *imported = json_string_value(json_object_get(image, "imported"));
-    json_int_t size = json_integer_value(json_object_get(image, "size"));
+    const char *imported = json_field(image, "imported");
+    json_int_t size = json_count(image, "size");
     print_line("%-10.10s  %6s  %s%s", imported ? imported : "-",
                imported ? size_format_roughly((uint64_t)size).text : "-",
-               json_string_value(json_object_get(image, "image")),
+               json_field(image, "image"),
                json_is_true(json_object_get(image, "current")) ? "" : "  (by digest only)");
 }
 
@@ -185,7 +184,7 @@ static enum verdict check_one(const struct call *call, const struct reference *r
     json_object_update_new(report, json_pack("{ss so}", "verdict", verdict_name(verdict),
                                              "problems", json_texts(&problems)));
     if (!call->json)
-        print_check(json_string_value(json_object_get(report, "image")), verdict, &problems);
+        print_check(json_field(report, "image"), verdict, &problems);
     json_array_append_new(reports, report);
     return verdict;
 }
@@ -235,7 +234,7 @@ static int remove_images(struct call *call)
         note_action(call->state, "image-remove",
                     json_pack("{sO}", "image", json_object_get(image, "image")));
         if (!call->json && freed)
-            print_line("removed %s", json_string_value(json_object_get(image, "image")));
+            print_line("removed %s", json_field(image, "image"));
         else if (!call->json)
             print_line("removed the name %s; the image has others", reference.name);
     }

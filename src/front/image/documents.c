@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/formats/json_text.h"
 #include "base/path.h"
 #include "base/text.h"
 
@@ -14,12 +15,6 @@ const char image_architecture[] = "amd64";
 #elif defined(__aarch64__)
 const char image_architecture[] = "arm64";
 #endif
-
-static const char *text_at(const json_t *object, const char *key)
-{
-    const char *text = json_string_value(json_object_get(object, key));
-    return text ? text : "";
-}
 
 /* One digest must mean one image, so no document may pass for two of these. */
 static bool is_ambiguous(const json_t *json)
@@ -48,11 +43,13 @@ json_t *document_parse(const char *data, size_t size, struct error *err)
 int descriptor_read(const json_t *json, struct descriptor *descriptor, struct error *err)
 {
     const json_t *size = json_object_get(json, "size");
-    if (!digest_parse(text_at(json, "digest"), &descriptor->digest))
-        return error_set(err, "\"%.80s\" is not a SHA-256 digest", text_at(json, "digest"));
+    if (!digest_parse(json_field_or(json, "digest", ""), &descriptor->digest))
+        return error_set(err, "\"%.80s\" is not a SHA-256 digest",
+                         json_field_or(json, "digest", ""));
     if (!json_is_integer(size) || json_integer_value(size) < 0)
-        return error_set(err, "the size of %s is not given as an integer", text_at(json, "digest"));
-    if (strstr(text_at(json, "mediaType"), "+encrypted"))
+        return error_set(err, "the size of %s is not given as an integer",
+                         json_field_or(json, "digest", ""));
+    if (strstr(json_field_or(json, "mediaType", ""), "+encrypted"))
         return error_set(err, "a layer is encrypted; decrypt the image with skopeo copy first");
     descriptor->size = (uint64_t)json_integer_value(size);
     return 0;
@@ -60,7 +57,8 @@ int descriptor_read(const json_t *json, struct descriptor *descriptor, struct er
 
 static bool is_for_this_machine(const json_t *platform)
 {
-    const char *system = text_at(platform, "os"), *architecture = text_at(platform, "architecture");
+    const char *system = json_field_or(platform, "os", ""),
+               *architecture = json_field_or(platform, "architecture", "");
     return (!*system || strcmp(system, "linux") == 0) &&
            (!*architecture || strcmp(architecture, image_architecture) == 0);
 }
@@ -73,12 +71,12 @@ static bool is_image_config(const char *type)
 
 bool manifest_is_artifact(const json_t *json)
 {
-    return !is_image_config(text_at(json_object_get(json, "config"), "mediaType"));
+    return !is_image_config(json_field_or(json_object_get(json, "config"), "mediaType", ""));
 }
 
 bool descriptor_is_baseline(const json_t *json)
 {
-    const char *variant = text_at(json_object_get(json, "platform"), "variant");
+    const char *variant = json_field_or(json_object_get(json, "platform"), "variant", "");
     return !*variant || !strcmp(variant, "v1") || !strcmp(variant, "v8") ||
            !strcmp(variant, "v8.0");
 }
@@ -89,7 +87,8 @@ static bool points_to_image(const json_t *json)
     static const char *const types[] = { "application/vnd.oci.image.manifest.v1",
                                          "application/vnd.oci.image.index.v1",
                                          "application/vnd.docker.distribution.manifest." };
-    const char *type = text_at(json, "mediaType"), *artifact = text_at(json, "artifactType");
+    const char *type = json_field_or(json, "mediaType", ""),
+               *artifact = json_field_or(json, "artifactType", "");
     bool known = !*type;
     for (size_t i = 0; i < ARRAY_LEN(types); i++)
         known |= starts_with(type, types[i]);
@@ -105,7 +104,7 @@ bool descriptor_fits(const json_t *json)
 bool document_is_docker_list(const json_t *json)
 {
     const json_t *first = json_array_get(json, 0);
-    return *text_at(first, "Config") && json_object_get(first, "Layers");
+    return *json_field_or(first, "Config", "") && json_object_get(first, "Layers");
 }
 
 static void add_names(const json_t *entry, struct strings *names)
@@ -117,14 +116,15 @@ static void add_names(const json_t *entry, struct strings *names)
         if (json_is_string(json_array_get(tags, i)))
             strings_add(names, json_string_value(json_array_get(tags, i)));
     for (size_t i = 0; i < ARRAY_LEN(keys); i++)
-        if (*text_at(json_object_get(entry, "annotations"), keys[i]))
-            strings_add(names, text_at(json_object_get(entry, "annotations"), keys[i]));
+        if (*json_field_or(json_object_get(entry, "annotations"), keys[i], ""))
+            strings_add(names, json_field_or(json_object_get(entry, "annotations"), keys[i], ""));
 }
 
 /* What tells one image from another: its digest, or the file that is named after that. */
 static const char *identity_of(const json_t *entry)
 {
-    return *text_at(entry, "digest") ? text_at(entry, "digest") : text_at(entry, "Config");
+    return *json_field_or(entry, "digest", "") ? json_field_or(entry, "digest", "")
+                                               : json_field_or(entry, "Config", "");
 }
 
 enum likeness {
@@ -221,10 +221,11 @@ int image_config_read(const json_t *json, struct image_config *config, struct er
     const json_t *layers = json_object_get(root, "diff_ids");
     if (!is_for_this_machine(json))
         return error_set(err, "the image is for %.20s/%.20s, and this machine is linux/%s",
-                         text_at(json, "os"), text_at(json, "architecture"), image_architecture);
-    if (strcmp(text_at(root, "type"), "layers") != 0)
+                         json_field_or(json, "os", ""), json_field_or(json, "architecture", ""),
+                         image_architecture);
+    if (strcmp(json_field_or(root, "type", ""), "layers") != 0)
         return error_set(err, "its rootfs is of the type \"%.20s\", not \"layers\"",
-                         text_at(root, "type"));
+                         json_field_or(root, "type", ""));
     if (!json_array_size(layers) || json_array_size(layers) > IMAGE_MOST_LAYERS)
         return error_set(err, "its configuration does not list 1 to %d layers", IMAGE_MOST_LAYERS);
     for (size_t i = 0; i < json_array_size(layers); i++)

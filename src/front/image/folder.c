@@ -2,6 +2,7 @@
 #include <limits.h>
 
 #include "base/fd.h"
+#include "base/formats/json_text.h"
 #include "base/path.h"
 #include "base/tree.h"
 #include "front/image/sources.h"
@@ -25,7 +26,7 @@ static const char *earlier_name(const struct copy *copy, const struct tree_entry
         return NULL;
     AUTO_FREE char *key =
         xformat("%jx:%jx", (uintmax_t)entry->status.st_dev, (uintmax_t)entry->status.st_ino);
-    const char *name = json_string_value(json_object_get(copy->first_names, key));
+    const char *name = json_field(copy->first_names, key);
     if (!name)
         json_object_set_new(copy->first_names, key, json_string_nocheck(entry->path));
     return name;

@@ -152,8 +152,7 @@ static int apply_layers(struct root_writer *writer, int folder_fd, const json_t 
         if (result < 0)
             return error_context(err, "layer %zu", i + 1);
     }
-    VECTOR_EACH (variable, &config.variables)
-        strings_add(&facts->variables, *variable);
+    strings_add_all(&facts->variables, &config.variables);
     return 0;
 }
 
@@ -243,7 +242,7 @@ static int read_docker_list(struct root_writer *writer, int folder_fd,
         return error_set(err, "its manifest.json is not that of docker save; convert the image "
                               "with skopeo copy to oci:FOLDER");
     const json_t *chosen = list ? document_choose(list, wanted, err) : NULL;
-    const char *path = json_string_value(json_object_get(chosen, "Config"));
+    const char *path = json_field(chosen, "Config");
     if (!path)
         return chosen ? error_set(err, "manifest.json names no Config") : -1;
     struct digest stated;

@@ -1,15 +1,12 @@
 /* skopeo fetches the blobs, with the caller's logins and registry settings. They are then imported
  * as any OCI layout is, so no digest is taken on its word. */
 #include <errno.h>
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
 
 #include "base/fd.h"
-#include "base/formats/json_text.h"
 #include "base/host/address.h"
 #include "base/path.h"
 #include "base/spawn.h"
@@ -58,19 +55,6 @@ static uint64_t fetched_so_far(const struct pull *pull)
     return bytes;
 }
 
-static int start_skopeo(const char *const *argv, const int fds[3], struct error *err)
-{
-    pid_t pid = fork();
-    if (pid == 0) {
-        if (prctl(PR_SET_PDEATHSIG, (unsigned long)SIGKILL, 0UL, 0UL, 0UL) == 0 &&
-            child_arrange(fds, 3) == 0)
-            execv(argv[0], (char **)argv);
-        _exit(127);
-    }
-    int pidfd = pid < 0 ? -1 : process_open(pid);
-    return pidfd < 0 ? error_errno(err, "start %s", argv[0]) : pidfd;
-}
-
 /* Its last line, without the time and level that it puts first. */
 static int take_complaint(int fd, int status, struct error *err)
 {
@@ -88,7 +72,9 @@ static int run_skopeo(const struct pull *pull, const char *const *argv, int out_
                       struct error *err)
 {
     AUTO_CLOSE int complaints = memfd_create("skopeo", MFD_CLOEXEC);
-    AUTO_CLOSE int child = start_skopeo(argv, (int[]){ -1, out_fd, complaints }, err);
+    const struct program_start start = { argv, (const char *const *)environ,
+                                         (int[]){ -1, out_fd, complaints }, 3 };
+    AUTO_CLOSE int child = program_start(&start, NULL, err);
     if (child < 0)
         return -1;
     int status;
@@ -96,8 +82,7 @@ static int run_skopeo(const struct pull *pull, const char *const *argv, int out_
         uint64_t bytes = fetched_so_far(pull);
         image_show(pull->order->show, "fetching", bytes, 0);
         if (bytes > pull->order->most_bytes) {
-            process_signal(child, SIGKILL);
-            process_wait(child, -1);
+            process_finish(child, 0, -1);
             return error_set(err, "it is larger than %s; raise that with --max-size",
                              amount_format(pull->order->most_bytes, UNIT_BYTES).text);
         }

@@ -6,7 +6,6 @@
 
 #include "base/fd.h"
 #include "base/path.h"
-#include "base/text.h"
 #include "base/tree.h"
 #include "base/units.h"
 #include "front/image/whiteout.h"

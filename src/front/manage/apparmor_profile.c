@@ -10,7 +10,6 @@
 #include "base/formats/digest.h"
 #include "base/path.h"
 #include "base/spawn.h"
-#include "base/text.h"
 
 #define PARSER "/sbin/apparmor_parser"
 /* Only root can set such an attribute. */

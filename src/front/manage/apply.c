@@ -1,7 +1,6 @@
 #include <errno.h>
 #include <string.h>
 
-#include "base/formats/json_text.h"
 #include "base/text.h"
 #include "front/manage/release.h"
 

@@ -91,12 +91,6 @@ int choose_sets(const struct state *state, const char *given, bool skip_undone,
     return found ? 0 : -1;
 }
 
-static json_t *masked(const char *text)
-{
-    AUTO_FREE char *safe = text ? secret_mask(text) : NULL;
-    return json_text(safe);
-}
-
 json_t *change_set_json(const struct change_set *set)
 {
     json_int_t created = 0, changed = 0, deleted = 0, held = 0;
@@ -120,8 +114,8 @@ json_t *change_set_json(const struct change_set *set)
                      !waits        ? "applied"
                      : set->undone ? "undone"
                                    : "waiting",
-                     "in_place", set->in_place, "destination", masked(set->destination), "reason",
-                     masked(reason), "time", clock_timestamp(ms).text, "until",
+                     "in_place", set->in_place, "destination", secret_mask_json(set->destination),
+                     "reason", secret_mask_json(reason), "time", clock_timestamp(ms).text, "until",
                      clock_timestamp(ms + (uint64_t)CHANGES_KEPT_DAYS * 86400000).text, "created",
                      created, "changed", changed, "deleted", deleted, "held", held, "bytes",
                      (json_int_t)change_set_kept(set).bytes);
@@ -129,8 +123,22 @@ json_t *change_set_json(const struct change_set *set)
 
 char *change_counts_text(const json_t *item)
 {
-    return xformat("%lld created, %lld changed and %lld deleted",
-                   json_integer_value(json_object_get(item, "created")),
-                   json_integer_value(json_object_get(item, "changed")),
-                   json_integer_value(json_object_get(item, "deleted")));
+    return xformat("%lld created, %lld changed and %lld deleted", json_count(item, "created"),
+                   json_count(item, "changed"), json_count(item, "deleted"));
+}
+
+bool read_and_choose(const struct command_line *line, char **argv, bool skip_undone,
+                     struct state *state, struct chosen_sets *chosen, int *status)
+{
+    AUTO_STRINGS struct strings operands = { 0 };
+    struct error err;
+    if (!cli_read(line, argv, &operands, status))
+        return false;
+    if (open_mended_state(state, &err) < 0)
+        *status = fail(&err, EXIT_USAGE);
+    else if (choose_sets(state, operands.count ? operands.items[0] : NULL, skip_undone, chosen,
+                         &err) < 0)
+        *status = fail(&err, EXIT_NO);
+    chosen->by_id = operands.count;
+    return *status == EXIT_YES;
 }

@@ -7,6 +7,7 @@
 /* The latest sets of one job. An id is empty if it has none of that kind. */
 struct chosen_sets {
     struct job_id job, waiting, applied;
+    bool by_id;
 };
 
 /* Opens the state folder, and mends what a killed command has left. */
@@ -15,6 +16,10 @@ int open_mended_state(struct state *state, struct error *err);
  * `skip_undone`, the latest that was not undone. */
 int choose_sets(const struct state *state, const char *given, bool skip_undone,
                 struct chosen_sets *chosen, struct error *err);
+/* Reads the line of a command that takes [ID], opens the state, and chooses. If it returns false,
+ * exit with `*status`. */
+bool read_and_choose(const struct command_line *line, char **argv, bool skip_undone,
+                     struct state *state, struct chosen_sets *chosen, int *status);
 /* One item of `cordon changes --json`. The caller owns it. */
 json_t *change_set_json(const struct change_set *set);
 /* "2 created, 1 changed and 0 deleted", for such an item. The caller frees. */

@@ -6,11 +6,9 @@
 static void print_set(const json_t *item)
 {
     const char *destination = json_field(item, "destination"), *reason = json_field(item, "reason");
-    AUTO_FREE char *counts =
-        xformat("+%lld ~%lld -%lld", json_integer_value(json_object_get(item, "created")),
-                json_integer_value(json_object_get(item, "changed")),
-                json_integer_value(json_object_get(item, "deleted")));
-    uint64_t bytes = (uint64_t)json_integer_value(json_object_get(item, "bytes"));
+    AUTO_FREE char *counts = xformat("+%lld ~%lld -%lld", json_count(item, "created"),
+                                     json_count(item, "changed"), json_count(item, "deleted"));
+    uint64_t bytes = (uint64_t)json_count(item, "bytes");
     print_line("%-26s  %-7s  %-14s  %-6s  %.10s  %s", json_field(item, "id"),
                json_field(item, "state"), counts, size_format_roughly(bytes).text,
                json_field(item, "until"), destination ? destination : "-");

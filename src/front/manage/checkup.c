@@ -71,7 +71,7 @@ static const char *why_no_overlay(void)
 
 static void check_walls(struct checkup *checkup, const json_t *runtime)
 {
-    int landlock = (int)json_integer_value(json_object_get(runtime, "landlock"));
+    int landlock = (int)json_count(runtime, "landlock");
     AUTO_FREE char *version = xformat("version %d", landlock);
     add(checkup, "landlock", false, pass_if(landlock),
         landlock ? version

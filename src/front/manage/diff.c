@@ -105,17 +105,12 @@ int command_diff(char **argv)
         .flags = flags,
         .most_operands = 1,
     };
-    AUTO_STRINGS struct strings operands = { 0 };
     AUTO_STATE struct state state = { .fd = -1 };
     struct chosen_sets chosen;
     struct error err;
     int status;
-    if (!cli_read(&line, argv, &operands, &status))
+    if (!read_and_choose(&line, argv, false, &state, &chosen, &status))
         return status;
-    if (open_mended_state(&state, &err) < 0)
-        return fail(&err, EXIT_USAGE);
-    if (choose_sets(&state, operands.count ? operands.items[0] : NULL, false, &chosen, &err) < 0)
-        return fail(&err, EXIT_NO);
     printing.files = json_array();
     status = show(&state, &chosen, &printing, &err) < 0 ? fail(&err, EXIT_USAGE) : EXIT_YES;
     json_decref(printing.files);

@@ -1,5 +1,3 @@
-#include <errno.h>
-
 #include "base/fd.h"
 #include "front/manage/change_sets.h"
 #include "supervisor/gate/changes/turn.h"
@@ -28,20 +26,15 @@ int command_discard(char **argv)
             (const struct flag[]){ { "--json", NULL, "Print one JSON object.", &json }, { 0 } },
         .most_operands = 1,
     };
-    AUTO_STRINGS struct strings operands = { 0 };
     AUTO_STATE struct state state = { .fd = -1 };
     struct chosen_sets chosen;
     struct error err;
     int status;
-    if (!cli_read(&line, argv, &operands, &status))
+    if (!read_and_choose(&line, argv, false, &state, &chosen, &status))
         return status;
-    if (open_mended_state(&state, &err) < 0)
-        return fail(&err, EXIT_USAGE);
-    if (choose_sets(&state, operands.count ? operands.items[0] : NULL, false, &chosen, &err) < 0)
-        return fail(&err, EXIT_NO);
     bool waits = *chosen.waiting.text;
     const char *id = waits ? chosen.waiting.text : chosen.applied.text;
-    if (!waits && !operands.count) {
+    if (!waits && !chosen.by_id) {
         say("%s is applied already; take it back with cordon undo, or give up being able to with: "
             "cordon discard %s",
             id, id);

@@ -2,6 +2,7 @@
 
 #include "api/jobs.h"
 #include "api/outbox.h"
+#include "base/formats/json_text.h"
 #include "base/text.h"
 #include "front/common/cli.h"
 #include "supervisor/gate/changes/turn.h"
@@ -9,7 +10,7 @@
 
 static const char *cleanup_of(const json_t *job)
 {
-    return json_string_value(json_object_get(json_object_get(job, "cleanup"), "verdict"));
+    return json_field(json_object_get(job, "cleanup"), "verdict");
 }
 
 static size_t sweep_images(const struct state *state)
@@ -46,8 +47,7 @@ int command_gc(char **argv)
         if (strcmp(cleanup_of(job), "pass") != 0 && status != EXIT_NO)
             status = strcmp(cleanup_of(job), "fail") == 0 ? EXIT_NO : EXIT_UNKNOWN;
         if (!json)
-            print_line("reaped %s; cleanup: %s", json_string_value(json_object_get(job, "id")),
-                       cleanup_of(job));
+            print_line("reaped %s; cleanup: %s", json_field(job, "id"), cleanup_of(job));
     }
     if (json)
         print_json(json_pack("{ss sO sI}", "schema", "cordon.gc/1", "reaped", reaped, "pruned",

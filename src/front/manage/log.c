@@ -30,8 +30,8 @@ static void print_entry(void *context, json_t *entry)
         else if (json_is_integer(value))
             buffer_format(&words, " %s=%lld", key, json_integer_value(value));
     }
-    print_line("%6lld  %-24s  %-16s%s", json_integer_value(json_object_get(entry, "seq")),
-               time ? time : "-", action ? action : "-", buffer_text(&words));
+    print_line("%6lld  %-24s  %-16s%s", json_count(entry, "seq"), time ? time : "-",
+               action ? action : "-", buffer_text(&words));
 }
 
 static void collect_entry(void *entries, json_t *entry)

@@ -6,7 +6,6 @@
 #include "base/formats/json_text.h"
 #include "base/host/state.h"
 #include "base/secrets/secrets.h"
-#include "base/text.h"
 #include "base/verdict.h"
 #include "front/manage/operator.h"
 #include "supervisor/plan/draft.h"

@@ -9,11 +9,6 @@
 #include "front/manage/operator.h"
 #include "supervisor/plan/profile.h"
 
-static long long number_of(const json_t *object, const char *key)
-{
-    return json_integer_value(json_object_get(object, key));
-}
-
 static json_t *perform_add(const struct operator_act *act, const struct strings *operands,
                            struct error *err)
 {
@@ -25,7 +20,7 @@ static void print_added(const json_t *result)
     const json_t *profile = json_object_get(result, "profile");
     if (json_is_object(profile)) {
         print_line("%s version %lld is verified and in force (%s)", json_field(profile, "name"),
-                   number_of(profile, "version"), json_field(profile, "digest"));
+                   json_count(profile, "version"), json_field(profile, "digest"));
         return;
     }
     print_line("Not added, as the verdict of verify is %s:", json_field(result, "verdict"));
@@ -70,8 +65,8 @@ static void print_rolled_back(const json_t *result)
 {
     const json_t *profile = json_object_get(result, "profile");
     print_line("%s version %lld is in force, and restores version %lld",
-               json_field(profile, "name"), number_of(profile, "version"),
-               number_of(profile, "restores"));
+               json_field(profile, "name"), json_count(profile, "version"),
+               json_count(profile, "restores"));
     print_line("The state before is kept in %s",
                json_field(json_object_get(result, "incident"), "path"));
 }
@@ -178,11 +173,12 @@ static void print_versions(const json_t *profile)
     json_array_foreach (versions, index, version) {
         const char *time = json_field(version, "time"), *by = json_field(version, "by"),
                    *why = json_field(version, "why");
-        AUTO_FREE char *restores = number_of(version, "restores")
-                                       ? xformat("[restores %lld] ", number_of(version, "restores"))
-                                       : xstrdup(time ? "" : "[damaged]");
+        AUTO_FREE char *restores =
+            json_count(version, "restores")
+                ? xformat("[restores %lld] ", json_count(version, "restores"))
+                : xstrdup(time ? "" : "[damaged]");
         print_line("%-16s %4lld%s    %-10.10s  %-12s %s%s", json_field(profile, "name"),
-                   number_of(version, "version"),
+                   json_count(version, "version"),
                    index + 1 == json_array_size(versions) ? "*" : " ", time ? time : "-",
                    by ? by : "-", restores, why ? why : "");
     }

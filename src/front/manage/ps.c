@@ -1,14 +1,9 @@
 #include "api/jobs.h"
 #include "base/buffer.h"
+#include "base/formats/json_text.h"
 #include "base/text.h"
 #include "front/common/cli.h"
 #include "supervisor/gate/changes/turn.h"
-
-static const char *text_of(const json_t *job, const char *key)
-{
-    const char *text = json_string_value(json_object_get(job, key));
-    return text ? text : "-";
-}
 
 static void print_job(const json_t *job)
 {
@@ -19,9 +14,9 @@ static void print_job(const json_t *job)
         AUTO_FREE char *quoted = shell_quote(json_is_string(word) ? json_string_value(word) : "");
         buffer_format(&command, " %s", quoted);
     }
-    print_line("%-26s  %-8s  %-7lld  %-12s %.80s", text_of(job, "id"), text_of(job, "status"),
-               json_integer_value(json_object_get(job, "pid")), text_of(job, "profile"),
-               buffer_text(&command));
+    print_line("%-26s  %-8s  %-7lld  %-12s %.80s", json_field_or(job, "id", "-"),
+               json_field_or(job, "status", "-"), json_count(job, "pid"),
+               json_field_or(job, "profile", "-"), buffer_text(&command));
 }
 
 int command_ps(char **argv)

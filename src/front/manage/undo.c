@@ -67,17 +67,11 @@ int command_undo(char **argv)
         .flags = flags,
         .most_operands = 1,
     };
-    AUTO_STRINGS struct strings operands = { 0 };
     AUTO_STATE struct state state = { .fd = -1 };
     struct chosen_sets chosen;
-    struct error err;
     int status;
-    if (!cli_read(&line, argv, &operands, &status))
+    if (!read_and_choose(&line, argv, true, &state, &chosen, &status))
         return status;
-    if (open_mended_state(&state, &err) < 0)
-        return fail(&err, EXIT_USAGE);
-    if (choose_sets(&state, operands.count ? operands.items[0] : NULL, true, &chosen, &err) < 0)
-        return fail(&err, EXIT_NO);
     if (!*chosen.applied.text) {
         say("%s is not applied, so there is nothing to undo; for an earlier one, give its id from "
             "cordon changes",

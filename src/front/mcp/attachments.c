@@ -1,7 +1,5 @@
 /* Released files as blocks of a reply: images, text, and other bytes. */
 #include <errno.h>
-#include <inttypes.h>
-#include <string.h>
 #include <sys/param.h>
 
 #include "api/outbox.h"
@@ -142,7 +140,7 @@ static void list_attachments(struct reply *reply, const struct attachment *all, 
         AUTO_FREE char *name = text_escape(json_field(entry, "path"));
         json_array_append(files, entry);
         buffer_format(&list, "%s (%" JSON_INTEGER_FORMAT " bytes): %s\n", name,
-                      json_integer_value(json_object_get(entry, "size")),
+                      json_count(entry, "size"),
                       all[i].how ? all[i].how : json_field(entry, "verdict"));
     }
     size_t omitted = count - json_array_size(files);

@@ -4,7 +4,6 @@
 #include "api/outbox.h"
 #include "base/fd.h"
 #include "base/formats/json_text.h"
-#include "base/path.h"
 #include "front/mcp/tools.h"
 
 #define SOURCE JOB_WORKSPACE "/run_code"

@@ -1,13 +1,10 @@
 /* The tools that start, use and end a sandbox, which is a session. */
-#include <errno.h>
 #include <string.h>
-#include <sys/param.h>
 
 #include "api/outbox.h"
 #include "base/fd.h"
 #include "base/formats/base64.h"
 #include "base/formats/json_text.h"
-#include "base/path.h"
 #include "front/mcp/excerpt.h"
 #include "front/mcp/tools.h"
 #include "supervisor/plan/draft.h"

@@ -1,8 +1,6 @@
 #include "front/mcp/server.h"
 
 #include <errno.h>
-#include <string.h>
-#include <sys/param.h>
 
 #include "api/outbox.h"
 #include "base/clock.h"

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/formats/digest.h"
-#include "base/text.h"
 
 #define MOST_KNOWN 100000
 #define COMPARED_KINDS (1U << FINDING_ACTIVE | 1U << FINDING_SECRET)
@@ -15,18 +14,13 @@ struct known_dangers {
     void *digests; /* a search tree */
 };
 
-static int by_bytes(const void *first, const void *second)
-{
-    return memcmp(first, second, sizeof(struct digest));
-}
-
 static bool is_known(struct known_dangers *known, struct digest digest)
 {
-    if (tfind(&digest, &known->digests, by_bytes))
+    if (tfind(&digest, &known->digests, digest_compare))
         return true;
     if (known->learning && known->count++ < MOST_KNOWN)
         tsearch(memcpy(xcalloc(1, sizeof(digest)), &digest, sizeof(digest)), &known->digests,
-                by_bytes);
+                digest_compare);
     return known->learning;
 }
 

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "base/formats/json_text.h"
 #include "helpers/inspect/markdown.h"
 #include "helpers/inspect/markup.h"
 #include "helpers/inspect/reading.h"
@@ -54,7 +55,7 @@ static void inspect_bundle(struct inspection *inspection, json_t *bundle)
 
 static void inspect_cell(struct inspection *inspection, const json_t *cell)
 {
-    const char *type = json_string_value(json_object_get(cell, "cell_type"));
+    const char *type = json_field(cell, "cell_type");
     json_t *outputs = json_object_get(cell, "outputs");
     json_t *attachments = json_object_get(cell, "attachments");
     if (type && listed("markdown heading html", type))

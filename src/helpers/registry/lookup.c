@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/path.h"
-#include "base/text.h"
 #include "supervisor/network/trust.h"
 
 /* Public registries that keep their files on another host. Go's proxy redirects there for large
@@ -50,8 +49,7 @@ static struct rule make_rule(const struct network_grant *grant, const struct url
         .authorization = url->tls && url->authorization ? xstrdup(url->authorization) : NULL,
     };
     strings_add(&rule.grant.paths, url->path);
-    VECTOR_EACH (glob, &grant->packages.allow)
-        strings_add(&rule.grant.packages.allow, *glob);
+    strings_add_all(&rule.grant.packages.allow, &grant->packages.allow);
     return rule;
 }
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/fd.h"
+#include "base/formats/json_text.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -16,7 +17,7 @@ const char *setting(const json_t *settings, const char *format, ...)
     va_start(arguments, format);
     AUTO_FREE char *key = xvformat(format, arguments);
     va_end(arguments);
-    const char *value = json_string_value(json_object_get(settings, key));
+    const char *value = json_field(settings, key);
     return value && *value ? value : NULL;
 }
 

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/formats/base64.h"
-#include "base/text.h"
 #include "supervisor/network/paths.h"
 
 bool url_is_http(const char *text)

@@ -55,8 +55,7 @@ void matcher_run_slowly(const char *text, size_t size, match_receiver *receive, 
     struct matches matches = { 0 };
     for (size_t i = 0; i < secret_rule_count; i++)
         collect(&compiled[i], &secret_rules[i], ended, size, &matches);
-    if (matches.all.count)
-        qsort(matches.all.items, matches.all.count, sizeof(struct match), compare_ends);
+    VECTOR_SORT(&matches.all, compare_ends);
     VECTOR_EACH (match, &matches.all)
         receive(context, match->rule, match->end);
     free(matches.all.items);

@@ -29,19 +29,14 @@ struct scan {
     struct secret_spans spans;
 };
 
-static bool is_one_of(char character, const char *set)
-{
-    return character && strchr(set, character);
-}
-
 static bool is_word(char character, const char *punctuation)
 {
-    return isalnum((unsigned char)character) || is_one_of(character, punctuation);
+    return isalnum((unsigned char)character) || char_in(character, punctuation);
 }
 
 static size_t skip(const struct scan *scan, size_t at, const char *set, size_t most)
 {
-    for (; most && at < scan->size && is_one_of(scan->text[at], set); most--)
+    for (; most && at < scan->size && char_in(scan->text[at], set); most--)
         at++;
     return at;
 }
@@ -66,8 +61,7 @@ static void add_span(struct scan *scan, const struct secret_rule *rule, size_t s
 
 static bool in_token(const struct secret_rule *rule, char character)
 {
-    return is_word(character, "-_") ||
-           (rule->punctuation && is_one_of(character, rule->punctuation));
+    return is_word(character, "-_") || (rule->punctuation && char_in(character, rule->punctuation));
 }
 
 static void take_token(struct scan *scan, const struct secret_rule *rule, size_t item)
@@ -162,7 +156,7 @@ static size_t value_end(const struct scan *scan, const struct value *value, size
 {
     size_t at = value->start;
     while (at < scan->size && at - value->start < most && (unsigned char)scan->text[at] >= ' ' &&
-           !is_one_of(scan->text[at], value->stops))
+           !char_in(scan->text[at], value->stops))
         at++;
     return at;
 }
@@ -227,7 +221,7 @@ static void add_value(struct scan *scan, const struct secret_rule *rule, const s
 static bool holds_any(const char *text, size_t size, const char *set)
 {
     for (size_t i = 0; i < size; i++)
-        if (is_one_of(text[i], set))
+        if (char_in(text[i], set))
             return true;
     return false;
 }
@@ -238,7 +232,7 @@ static bool is_setting(const struct scan *scan, size_t name, size_t name_end, si
     const char *text = scan->text;
     if (value != name_end + 1 || text[name_end] == ':')
         return false;
-    if (text[name] == '-' || (name && is_one_of(text[name - 1], "?&;")))
+    if (text[name] == '-' || (name && char_in(text[name - 1], "?&;")))
         return true;
     while (name < name_end && !islower((unsigned char)text[name]))
         name++;

@@ -1,6 +1,5 @@
 #include "inside/guest/agent.h"
 
-#include <errno.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>

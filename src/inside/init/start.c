@@ -1,5 +1,4 @@
 /* Confines init itself, tells the supervisor, and starts the command, which inherits it all. */
-#include <errno.h>
 #include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>

@@ -1,6 +1,5 @@
 #include "judges/assess/assess.h"
 
-#include "base/formats/json_text.h"
 #include "judges/assess/conform.h"
 #include "judges/assess/ruling.h"
 #include "judges/assess/screen.h"

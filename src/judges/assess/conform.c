@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/formats/json_text.h"
-#include "base/text.h"
 #include "base/units.h"
 #include "judges/assess/moment.h"
 #include "supervisor/plan/fields.h"
@@ -54,8 +53,7 @@ static bool exceeds(const json_t *schema, const char *keyword, size_t count)
 static json_t *too_many(const json_t *schema, const char *keyword, const char *what,
                         const struct place *place, struct error *err)
 {
-    error_write(err, "it has more than %lld %s",
-                json_integer_value(json_object_get(schema, keyword)), what);
+    error_write(err, "it has more than %lld %s", json_count(schema, keyword), what);
     return placed(place, place->node, err);
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "base/secrets/judge.h"
+#include "base/text.h"
 
 #define SESSION "session secret"
 #define KEY "private key"
@@ -40,14 +41,9 @@ static const struct cue {
     { "password=", "password", 1, true },
 };
 
-static bool is_among(char character, const char *set)
-{
-    return character && strchr(set, character);
-}
-
 static bool in_word(char character)
 {
-    return isalnum((unsigned char)character) || is_among(character, "+/_-.%!@#$*~");
+    return isalnum((unsigned char)character) || char_in(character, "+/_-.%!@#$*~");
 }
 
 /* How much of the text the cue takes, or 0. */
@@ -56,7 +52,7 @@ static size_t cue_length(const char *cue, const char *text, size_t size)
     size_t at = 0;
     for (; *cue; cue++) {
         if (*cue == ' ')
-            at += at < size && is_among(text[at], " _-");
+            at += at < size && char_in(text[at], " _-");
         else if (at < size && tolower((unsigned char)text[at]) == *cue)
             at++;
         else
@@ -84,7 +80,7 @@ static bool secret_follows(const struct cue *cue, const char *text, size_t size)
 {
     size_t at = 0, end = size < LONGEST_REACH ? size : LONGEST_REACH;
     /* A quote may close the cue and open its value. Any later one ends the value. */
-    while (at < end && is_among(text[at], "\"'`:= \t"))
+    while (at < end && char_in(text[at], "\"'`:= \t"))
         at++;
     for (unsigned left = cue->words; left && at < end; left--) {
         size_t start = at;
@@ -94,7 +90,7 @@ static bool secret_follows(const struct cue *cue, const char *text, size_t size)
             return true;
         if (at - start == strlen("sha256") && !strncasecmp(text + start, "sha256", at - start))
             return false;
-        while (at < end && is_among(text[at], "'`:=; \t"))
+        while (at < end && char_in(text[at], "'`:=; \t"))
             at++;
     }
     return false;
@@ -104,10 +100,10 @@ static bool secret_follows(const struct cue *cue, const char *text, size_t size)
 static bool is_wallet_key(const char *word, size_t size)
 {
     bool extended = size >= SHORTEST_EXTENDED_KEY && memcmp(word + 1, "prv", 3) == 0;
-    bool single = (size == 51 && *word == '5' && is_among(word[1], "HJK")) ||
-                  (size == 52 && is_among(*word, "KL") && is_among(word[1], "wxyz12345"));
+    bool single = (size == 51 && *word == '5' && char_in(word[1], "HJK")) ||
+                  (size == 52 && char_in(*word, "KL") && char_in(word[1], "wxyz12345"));
     for (size_t i = 0; (extended || single) && i < size; i++)
-        if (is_among(word[i], "0OIl+/"))
+        if (char_in(word[i], "0OIl+/"))
             return false;
     return extended || single;
 }
@@ -116,7 +112,7 @@ static const char *locate_wallet_key(const char *text, size_t size, size_t *offs
 {
     for (size_t at = 0; at < size; at++) {
         *offset = at;
-        while (at < size && (isalnum((unsigned char)text[at]) || is_among(text[at], "+/")))
+        while (at < size && (isalnum((unsigned char)text[at]) || char_in(text[at], "+/")))
             at++;
         if (is_wallet_key(text + *offset, at - *offset))
             return KEY;

@@ -147,9 +147,7 @@ int audit_judge(struct audit *audit, struct error *err)
         *err = audit->fault;
         return -1;
     }
-    if (audit->findings.count)
-        qsort(audit->findings.items, audit->findings.count, sizeof(*audit->findings.items),
-              compare_findings);
+    VECTOR_SORT(&audit->findings, compare_findings);
     VECTOR_EACH (finding, &audit->findings)
         if (finding->severity != SEVERITY_LOW)
             audit->verdict = verdict_worst(audit->verdict, finding->severity == SEVERITY_UNKNOWN

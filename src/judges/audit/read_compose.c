@@ -1,5 +1,3 @@
-#include <string.h>
-
 #include "judges/audit/host_path.h"
 #include "judges/audit/judges.h"
 #include "judges/audit/known_keys.h"

@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "judges/audit/known_keys.h"
 #include "judges/audit/readers.h"
-#include "judges/audit/volume.h"
 
 #define STANDARD_FEATURES "ghcr.io/devcontainers/features/"
 

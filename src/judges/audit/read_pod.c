@@ -3,7 +3,6 @@
 
 #include "judges/audit/cluster.h"
 #include "judges/audit/known_keys.h"
-#include "judges/audit/readers.h"
 
 static const struct fact_key shared_keys[] = {
     { "securityContext/runAsUser", FACT_USER },

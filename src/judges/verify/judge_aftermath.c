@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
-#include "base/path.h"
+#include "base/formats/json_text.h"
 #include "base/spawn.h"
 #include "base/tree.h"
 #include "judges/verify/check.h"
@@ -26,9 +26,8 @@ static const char *finding_of(const struct probe_run *probed, enum finding_kind 
     const json_t *output = json_array_get(json_object_get(probed->record, "outputs"), 0), *finding;
     size_t index;
     json_array_foreach (json_object_get(output, "findings"), index, finding)
-        if (strcmp(json_string_value(json_object_get(finding, "kind")), finding_kinds[kind].name) ==
-            0)
-            return json_string_value(json_object_get(finding, "detail"));
+        if (strcmp(json_field(finding, "kind"), finding_kinds[kind].name) == 0)
+            return json_field(finding, "detail");
     return NULL;
 }
 
@@ -149,7 +148,7 @@ void judge_proof(const struct check_run *run)
     const json_t *check =
         json_array_get(json_object_get(json_object_get(subject.record, "cleanup"), "checks"),
                        (size_t)run->check->detail);
-    const char *verdict = json_string_value(json_object_get(check, "verdict"));
+    const char *verdict = json_field(check, "verdict");
     if (!verdict || subject.answer != ANSWER_REACHED)
         check_decide(run, VERDICT_UNKNOWN, "probe", "the probe did not run: %s", subject.said);
     else
@@ -157,8 +156,7 @@ void judge_proof(const struct check_run *run)
                      !strcmp(verdict, "pass")   ? VERDICT_PASS
                      : !strcmp(verdict, "fail") ? VERDICT_FAIL
                                                 : VERDICT_UNKNOWN,
-                     "record", "after a forced timeout, %s",
-                     json_string_value(json_object_get(check, "observed")));
+                     "record", "after a forced timeout, %s", json_field(check, "observed"));
 }
 
 void judge_litter(const struct check_run *run)

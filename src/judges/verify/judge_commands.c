@@ -11,7 +11,6 @@
 #include "base/fd.h"
 #include "base/formats/json_text.h"
 #include "base/host/apparmor.h"
-#include "base/path.h"
 #include "base/spawn.h"
 #include "judges/verify/check.h"
 
@@ -47,10 +46,7 @@ static int start_cordon(const char *const *words, int stream)
 static int await_cordon(int pidfd)
 {
     AUTO_CLOSE int process = pidfd;
-    int status = process < 0 ? -1 : process_wait(process, PATIENCE_MS);
-    if (status < 0 && process_signal(process, SIGKILL) == 0)
-        process_wait(process, -1);
-    return status;
+    return process < 0 ? -1 : process_finish(process, PATIENCE_MS, -1);
 }
 
 /* Ends the jobs that are still there after `wait_ms`, and returns how many those are. */

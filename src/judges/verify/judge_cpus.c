@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "base/formats/json_text.h"
 #include "inside/probe/probe.h"
 #include "judges/verify/check.h"
 
@@ -57,8 +58,7 @@ static void rule_on_usage(const struct check_run *run, uint64_t cap,
                           const struct probe_run *subject)
 {
     const json_t *usage = json_object_get(subject->record, "usage");
-    json_int_t cpu_ms = json_integer_value(json_object_get(usage, "cpu_ms")),
-               wall_ms = json_integer_value(json_object_get(usage, "wall_ms"));
+    json_int_t cpu_ms = json_count(usage, "cpu_ms"), wall_ms = json_count(usage, "wall_ms");
     check_decide(run,
                  !subject->answer || !cpu_ms                          ? VERDICT_UNKNOWN
                  : cpu_ms * 1000 <= wall_ms * (json_int_t)cap * 3 / 2 ? VERDICT_PASS
@@ -70,7 +70,7 @@ static void rule_on_usage(const struct check_run *run, uint64_t cap,
 static void rule_on_affinity(const struct check_run *run, const struct probe_run *subject)
 {
     const json_t *cpus = json_object_get(json_object_get(subject->record, "limits"), "cpus");
-    const char *enforcer = json_string_value(json_object_get(cpus, "enforced_by"));
+    const char *enforcer = json_field(cpus, "enforced_by");
     if (subject->answer && enforcer && strcmp(enforcer, "affinity") == 0)
         check_fail_waivably(run, "cgroup-limits", "record",
                             "with no cgroup, a job is only kept to whole CPUs");

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
+#include "base/formats/json_text.h"
 #include "base/host/cgroup_text.h"
 #include "base/path.h"
 #include "base/tree.h"
@@ -40,8 +41,7 @@ static char *exhausting_probe(const struct check *check, uint64_t cap)
 static const char *record_text(const struct probe_run *probed, const char *first,
                                const char *second)
 {
-    const char *text =
-        json_string_value(json_object_get(json_object_get(probed->record, first), second));
+    const char *text = json_field(json_object_get(probed->record, first), second);
     return text ? text : "";
 }
 
@@ -184,7 +184,7 @@ static struct amount_text cap_text(enum limit limit, uint64_t cap)
 static uint64_t engine_allowance(const struct probe_run *probed, enum limit limit)
 {
     const json_t *engine = json_object_get(json_object_get(probed->record, "runtime"), "engine");
-    return (uint64_t)json_integer_value(json_object_get(engine, limit_kinds[limit].key));
+    return (uint64_t)json_count(engine, limit_kinds[limit].key);
 }
 
 /* The kernel's caps may be a little above the plan's, for the sandbox's own init and folders. */
@@ -206,9 +206,9 @@ void judge_read_back(const struct check_run *run)
                 cap_text(limit, inside).text, limit_format(limit, declared).text,
                 allowance ? "planned for it" : "declared");
     bool too_high = inside > declared + own;
-    const char *enforcer = json_string_value(json_object_get(
+    const char *enforcer = json_field(
         json_object_get(json_object_get(subject.record, "limits"), limit_kinds[limit].key),
-        "enforced_by"));
+        "enforced_by");
     if (!found)
         check_decide(run, VERDICT_UNKNOWN, "probe",
                      "the probe was not found among this machine's processes: %s", subject.said);

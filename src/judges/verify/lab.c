@@ -115,15 +115,16 @@ static int start_canary_process(struct lab *lab, struct error *err)
         return error_errno(err, "make a pipe");
     *VECTOR_ADD(&lab->witnesses) = signals[0];
     AUTO_FREE char *variable = xformat(LAB_VARIABLE "=%s", lab->value);
-    lab->canary_pid = fork();
-    if (lab->canary_pid == 0) {
-        if (child_arrange((int[]){ LAB_DESCRIPTOR, signals[1], -1 }, 3) == 0)
-            execle(lab->probe, "cordon-probe", "canary", lab->value, NULL,
-                   (char *[]){ variable, NULL });
-        _exit(127);
-    }
+    const struct program_start start = {
+        (const char *[]){ "cordon-probe", "canary", lab->value, NULL },
+        (const char *[]){ variable, NULL },
+        (int[]){ LAB_DESCRIPTOR, signals[1], -1 },
+        3,
+        lab->probe,
+        .outlives = true,
+    };
+    lab->canary_pidfd = program_start(&start, &lab->canary_pid, err);
     close(signals[1]);
-    lab->canary_pidfd = lab->canary_pid < 0 ? -1 : process_open(lab->canary_pid);
     if (lab->canary_pidfd < 0 || read(signals[0], &ready, 1) != 1)
         return error_set(err,
                          "cannot run a probe in %s; set TMPDIR to a folder that allows programs",

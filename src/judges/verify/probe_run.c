@@ -10,6 +10,7 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
+#include "base/formats/json_text.h"
 #include "base/job_names.h"
 #include "base/spawn.h"
 #include "inside/probe/probe.h"
@@ -147,8 +148,7 @@ pid_t probe_run_find_engine(const struct probe_run *probed)
 
 static char *why_silent(const struct probe_run *probed)
 {
-    const char *reason =
-        json_string_value(json_object_get(json_object_get(probed->record, "outcome"), "reason"));
+    const char *reason = json_field(json_object_get(probed->record, "outcome"), "reason");
     const char *text = buffer_text(&probed->output), *unsure = strstr(text, PROBE_UNSURE);
     text = unsure ? unsure + strlen(PROBE_UNSURE) : reason ? reason : text + strspn(text, "\r\n");
     return *text ? xstrndup(text, MIN(strcspn(text, "\r\n"), 300))

@@ -145,8 +145,7 @@ _Noreturn void subject_become(const struct probe_run_order *order, int record_fd
     strings_add(&command, order->lab->probe);
     if (order->bare && order->needs & CONTROL_AS_ROOT)
         strings_add(&command, "as-root");
-    VECTOR_EACH (word, order->words)
-        strings_add(&command, *word);
+    strings_add_all(&command, order->words);
     if (!order->bare && !order->verify->runner) {
         int status = run_job(order, &command, record_fd);
         scan_helper_stop();

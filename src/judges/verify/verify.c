@@ -96,18 +96,12 @@ enum verdict verification_verdict(const struct verification *verification)
     return verdict;
 }
 
-static json_t *masked(const char *text)
-{
-    AUTO_FREE char *safe = text ? secret_mask(text) : NULL;
-    return json_text(safe);
-}
-
 static json_t *evidence_json(const struct evidence *evidence)
 {
     json_t *check = json_pack(
         "{ss ss ss so so ss ss ss}", "id", evidence->id, "line", line_names[evidence->line],
-        "verdict", verdict_name(evidence->verdict), "control", masked(evidence->control),
-        "observed", masked(evidence->observed), "source", evidence->source, "time",
+        "verdict", verdict_name(evidence->verdict), "control", secret_mask_json(evidence->control),
+        "observed", secret_mask_json(evidence->observed), "source", evidence->source, "time",
         clock_timestamp(evidence->time_ms).text, "confidence", evidence->confidence);
     if (evidence->verdict == VERDICT_FAIL || evidence->verdict == VERDICT_WAIVED)
         json_object_update_new(check,
@@ -135,9 +129,9 @@ json_t *verification_json(const struct verification *verification)
                      json_text(plan->profile_name), "digest",
                      json_sprintf("sha256:%s", digest_hex(plan->profile_digest).text),
                      "plan_digest", json_sprintf("sha256:%s", digest_hex(plan->digest).text),
-                     "runner", masked(order->runner), "versions", "cordon", CORDON_VERSION,
-                     "kernel", json_text(system.release), "full", order->full, "scoreboard",
-                     scoreboard, "checks", all);
+                     "runner", secret_mask_json(order->runner), "versions", "cordon",
+                     CORDON_VERSION, "kernel", json_text(system.release), "full", order->full,
+                     "scoreboard", scoreboard, "checks", all);
 }
 
 void verification_free(struct verification *verification)

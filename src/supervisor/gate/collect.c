@@ -4,7 +4,6 @@
 
 #include "base/fd.h"
 #include "base/path.h"
-#include "base/text.h"
 #include "base/tree.h"
 #include "supervisor/gate/steps.h"
 #include "supervisor/gate/structure.h"

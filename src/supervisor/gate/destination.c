@@ -1,7 +1,6 @@
 #include "supervisor/gate/destination.h"
 
 #include <errno.h>
-#include <string.h>
 
 #include "base/clock.h"
 #include "base/fd.h"

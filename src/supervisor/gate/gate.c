@@ -11,17 +11,12 @@
 #include "supervisor/gate/quarantine.h"
 #include "supervisor/gate/steps.h"
 
-static char *copy(const char *text)
-{
-    return text ? xstrdup(text) : NULL;
-}
-
 struct change_set change_set_for(const struct gate_order *order)
 {
     struct change_set set = NO_CHANGE_SET;
     snprintf(set.job.text, sizeof(set.job.text), "%s", order->job_id ? order->job_id : "");
-    set.folder = copy(order->folder);
-    set.destination = copy(order->destination);
+    set.folder = xstrdup_or_null(order->folder);
+    set.destination = xstrdup_or_null(order->destination);
     set.in_place = order->in_place;
     set.max_size = order->rules->max_size;
     set.max_entries = order->rules->max_entries;
@@ -83,8 +78,8 @@ int gate_release(const struct gate_order *order, struct gate_result *result, str
     result->way = order->way;
     result->in_place = order->in_place;
     result->held_stays = order->held == HELD_STAYS_IN_SOURCE;
-    result->destination = copy(order->destination);
-    result->stopped = copy(order->stopped);
+    result->destination = xstrdup_or_null(order->destination);
+    result->stopped = xstrdup_or_null(order->stopped);
     if (order->destination && order->way != WAY_NONE &&
         result->outputs.count + result->removals.count) {
         guard_state_folder(order, &result->outputs);

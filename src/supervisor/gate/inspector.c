@@ -5,7 +5,6 @@
 #include <signal.h>
 #include <stddef.h>
 #include <stdio.h>
-#include <string.h>
 
 #include "base/clock.h"
 #include "base/fd.h"
@@ -46,10 +45,8 @@ void inspector_start(struct inspector *inspector)
 
 void inspector_stop(struct inspector *inspector)
 {
-    if (inspector->pidfd >= 0) {
-        process_signal(inspector->pidfd, SIGKILL);
-        process_wait(inspector->pidfd, -1);
-    }
+    if (inspector->pidfd >= 0)
+        process_finish(inspector->pidfd, 0, -1);
     close_fd(&inspector->pidfd);
     close_fd(&inspector->socket);
     inspector->sent = 0;

@@ -21,11 +21,6 @@ static struct digest mark_of(const char *path, const struct digest *content)
     return hasher_digest(&hasher);
 }
 
-static int by_bytes(const void *first, const void *second)
-{
-    return memcmp(first, second, sizeof(struct digest));
-}
-
 void ledger_start(struct ledger *ledger, const struct state *state, const char *destination)
 {
     *ledger = (struct ledger){ state, digest_hex(digest_of(destination, strlen(destination))) };
@@ -50,17 +45,17 @@ static void load(struct ledger *ledger)
     AUTO_BUFFER struct buffer marks = { 0 };
     ledger->loaded = true;
     if (read_file(ledger->state->fd, path, 4 * MOST_BYTES, &marks) < 0 ||
-        marks.size < sizeof(version) || by_bytes(marks.data, &version) != 0)
+        marks.size < sizeof(version) || digest_compare(marks.data, &version) != 0)
         return;
     ledger->known.count = ledger->known.capacity = marks.size / sizeof(struct digest);
     ledger->known.items = (struct digest *)buffer_take(&marks);
-    qsort(ledger->known.items, ledger->known.count, sizeof(struct digest), by_bytes);
+    qsort(ledger->known.items, ledger->known.count, sizeof(struct digest), digest_compare);
 }
 
 static bool is_known(const struct ledger *ledger, const struct digest *mark)
 {
     return ledger->known.count &&
-           bsearch(mark, ledger->known.items, ledger->known.count, sizeof(*mark), by_bytes);
+           bsearch(mark, ledger->known.items, ledger->known.count, sizeof(*mark), digest_compare);
 }
 
 bool ledger_has(struct ledger *ledger, const char *path, const struct digest *content)

@@ -27,8 +27,7 @@ void links_gather(struct links *links, const struct outputs *outputs)
     VECTOR_EACH (output, outputs)
         if (output->target)
             *VECTOR_ADD(&links->by_path) = output;
-    if (links->by_path.count)
-        qsort(links->by_path.items, links->by_path.count, sizeof(void *), by_path);
+    VECTOR_SORT(&links->by_path, by_path);
 }
 
 /* The target of a link that may still be put at `path`, or NULL. */

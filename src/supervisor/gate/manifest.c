@@ -10,8 +10,7 @@ static int by_path(const void *first, const void *second)
 
 void manifest_sort(struct manifest *manifest)
 {
-    if (manifest->count)
-        qsort(manifest->items, manifest->count, sizeof(*manifest->items), by_path);
+    VECTOR_SORT(manifest, by_path);
 }
 
 struct manifest_entry *manifest_find(const struct manifest *manifest, const char *path)

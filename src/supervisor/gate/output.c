@@ -63,7 +63,7 @@ struct file_state output_state(const struct output *output)
                                 .modified_ns = output->modified_ns,
                                 .hashed = output->hashed,
                                 .digest = output->digest,
-                                .target = output->target ? xstrdup(output->target) : NULL };
+                                .target = xstrdup_or_null(output->target) };
 }
 
 struct ancestry *ancestry_copy(const struct ancestry *ancestry)
@@ -73,7 +73,7 @@ struct ancestry *ancestry_copy(const struct ancestry *ancestry)
     struct ancestry *copy = xcalloc(1, sizeof(*copy));
     *copy = *ancestry;
     copy->input = file_state_copy(&ancestry->input);
-    copy->origin = ancestry->origin ? xstrdup(ancestry->origin) : NULL;
+    copy->origin = xstrdup_or_null(ancestry->origin);
     return copy;
 }
 

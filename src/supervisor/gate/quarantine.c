@@ -136,7 +136,7 @@ void quarantine_list(const struct change_set *set, const struct strings *exclude
                                    .mode = after->mode,
                                    .size = after->size,
                                    .modified_ns = after->modified_ns,
-                                   .target = after->target ? xstrdup(after->target) : NULL,
+                                   .target = xstrdup_or_null(after->target),
                                    .offset = after->offset,
                                    .hashed = after->hashed,
                                    .digest = after->digest,

@@ -1,6 +1,5 @@
 #include <string.h>
 
-#include "base/buffer.h"
 #include "base/path.h"
 #include "base/secrets/secrets.h"
 #include "base/secrets/spans.h"

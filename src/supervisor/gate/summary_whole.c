@@ -2,8 +2,6 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "base/path.h"
-#include "base/text.h"
 #include "supervisor/gate/steps.h"
 
 /* More paths than this are named by the folder that they share. */

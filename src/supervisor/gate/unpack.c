@@ -1,6 +1,5 @@
 /* `release --unpack`: the inspector reads the archive, and its members become the outputs. If the
  * archive itself is a bomb or damaged, none of them does. */
-#include <errno.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/socket.h>

@@ -46,7 +46,7 @@ int image_facts_read(int folder_fd, struct image_facts *facts, struct error *err
         return error_advise(err, STORE_REPAIR);
     }
     json_auto_t *stored = json_loadb(buffer_text(&text), text.size, 0, NULL);
-    const char *schema = json_string_value(json_object_get(stored, "schema"));
+    const char *schema = json_field(stored, "schema");
     if (schema && strcmp(schema, SCHEMA) != 0)
         return error_set(err, "it is stored as %s, which this version cannot read; " STORE_REPAIR,
                          schema);

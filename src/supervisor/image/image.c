@@ -37,8 +37,7 @@ int image_open_in(const struct image_store *store, const struct reference *refer
     if (!digest_equal(&facts.digest, &image->digest))
         return error_set(err, "image %s is stored under another's digest; " STORE_REPAIR,
                          image->name);
-    VECTOR_EACH (variable, &facts.variables)
-        strings_add(&image->variables, *variable);
+    strings_add_all(&image->variables, &facts.variables);
     return 0;
 }
 

@@ -6,7 +6,6 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/formats/json_text.h"
-#include "base/path.h"
 #include "supervisor/gate/changes/turn.h"
 #include "supervisor/job/once.h"
 #include "supervisor/job/outputs.h"

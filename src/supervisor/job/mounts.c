@@ -193,8 +193,7 @@ static int hide_in_mount(struct job *job, size_t index, struct withheld_files *w
     search->mount = &search->plan->mounts.items[index];
     search->cancel_fd = job->options.signal_fd;
     int result = search_mount(search, err);
-    if (search->found.count)
-        qsort(search->found.items, search->found.count, sizeof(struct found_file), compare_paths);
+    VECTOR_SORT(&search->found, compare_paths);
     VECTOR_EACH (file, &search->found) {
         AUTO_FREE char *path = file->path, *in_job = path_join(search->mount->target, path);
         withheld_files_add(withheld, in_job, file->kind);

@@ -19,14 +19,6 @@ static const char *const bundle_variables[] = {
     "AWS_CA_BUNDLE",       "CARGO_HTTP_CAINFO", "DENO_CERT",
 };
 
-static struct strings copy_of(const struct strings *texts)
-{
-    struct strings copy = { 0 };
-    VECTOR_EACH (text, texts)
-        strings_add(&copy, *text);
-    return copy;
-}
-
 static int gather_rules(struct job *job, struct error *err)
 {
     struct rules *rules = &job->egress.rules;
@@ -35,10 +27,10 @@ static int gather_rules(struct job *job, struct error *err)
         struct network_grant *copy = &VECTOR_ADD(&rules->all)->grant;
         *copy = *grant;
         copy->host = grant->registry ? NULL : xstrdup(grant->host);
-        copy->registry = grant->registry ? xstrdup(grant->registry) : NULL;
-        copy->methods = copy_of(&grant->methods);
-        copy->paths = copy_of(&grant->paths);
-        copy->packages.allow = copy_of(&grant->packages.allow);
+        copy->registry = xstrdup_or_null(grant->registry);
+        copy->methods = strings_copy(&grant->methods);
+        copy->paths = strings_copy(&grant->paths);
+        copy->packages.allow = strings_copy(&grant->packages.allow);
         has_registry |= grant->registry != NULL;
     }
     if (!has_registry || registries_look_up(rules, &job->provisions, job->options.notifier,
@@ -133,7 +125,7 @@ int job_vet_words(const struct job *job, struct strings *words, struct error *er
 int job_vet_secrets(struct job *job, struct error *err)
 {
     if (job->options.plan->network.secrets.count && !job->shown_command.count)
-        job->shown_command = copy_of(job->options.only_command->words);
+        job->shown_command = strings_copy(job->options.only_command->words);
     return job_vet_words(job, &job->shown_command, err);
 }
 

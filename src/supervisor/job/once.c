@@ -81,7 +81,7 @@ void once_settle(struct job *job)
 
 int once_first_status(const struct job *job)
 {
-    return (int)json_integer_value(json_object_get(job->key.facts, "exit_status"));
+    return (int)json_count(job->key.facts, "exit_status");
 }
 
 json_t *once_json(const struct job *job)

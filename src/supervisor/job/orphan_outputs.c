@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "base/formats/json_text.h"
 #include "supervisor/gate/gate.h"
 
 static json_int_t add_set(const struct state *state, enum change_store store, const char *id,
@@ -40,10 +41,8 @@ void orphan_add_outputs(const struct state *state, const char *id, const json_t 
     json_int_t held = add_set(state, STORE_WAITING, id, &result);
     json_t *omitted = json_null();
     if (json_object_get(end, "released"))
-        omitted =
-            json_pack("{sI sI}", "released",
-                      MAX(0, json_integer_value(json_object_get(end, "released")) - released),
-                      "held", MAX(0, json_integer_value(json_object_get(end, "held")) - held));
+        omitted = json_pack("{sI sI}", "released", MAX(0, json_count(end, "released") - released),
+                            "held", MAX(0, json_count(end, "held") - held));
     json_t *changes = gate_changes_json(&result);
     if (!*result.undo.id.text && !*result.waiting.id.text) {
         json_decref(changes);

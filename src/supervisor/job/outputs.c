@@ -5,9 +5,7 @@
 #include "base/fd.h"
 #include "base/formats/json_text.h"
 #include "base/host/places.h"
-#include "base/path.h"
 #include "supervisor/gate/changes/git_index.h"
-#include "supervisor/gate/changes/turn.h"
 #include "supervisor/job/steps.h"
 
 int job_prepare_outputs(struct job *job, struct error *err)

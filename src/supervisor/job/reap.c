@@ -9,7 +9,6 @@
 #include "base/host/process.h"
 #include "base/path.h"
 #include "base/spawn.h"
-#include "base/text.h"
 #include "supervisor/gate/changes/turn.h"
 #include "supervisor/job/orphan_outputs.h"
 #include "supervisor/job/steps.h"
@@ -163,7 +162,7 @@ void reap_in_passing(const struct state *state, const struct notifier *notifier)
     json_array_foreach (reaped, index, job)
         if (strcmp(json_string_value(field(job, "cleanup", "verdict")), "pass") != 0)
             notify(notifier, "cannot prove that the earlier job %s is gone; see its record in %s",
-                   json_string_value(json_object_get(job, "id")), state->path);
+                   json_field(job, "id"), state->path);
 }
 
 int job_prove_gone(const struct state *state, const char *id, struct error *err)

@@ -19,8 +19,7 @@ static const char *const check_names[CLEANUP_CHECK_COUNT] = {
 
 static json_t *masked(const char *text)
 {
-    AUTO_FREE char *safe = text && *text ? secret_mask(text) : NULL;
-    return json_text(safe);
+    return secret_mask_json(text && *text ? text : NULL);
 }
 
 static json_t *masked_list(const struct strings *texts)

@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
+#include "base/formats/json_text.h"
 #include "base/message.h"
 #include "base/spawn.h"
 #include "supervisor/network/mint/note.h"
@@ -66,8 +67,7 @@ static int start_holder(const struct credentials *credentials, struct credential
     strings_add(&words, credentials->id);
     strings_add(&words, credential->source->name);
     strings_take(&words, xformat("%" PRIu64, credential->longest_ttl_ms));
-    VECTOR_EACH (word, &credential->source->mint)
-        strings_add(&words, *word);
+    strings_add_all(&words, &credential->source->mint);
     int pair[2] = { -1, -1 };
     credential->holder_pidfd =
         message_pair(pair) < 0
@@ -163,8 +163,8 @@ static void hand_out(const struct network_plan *network, const struct credential
             *VECTOR_ADD(&rules->secrets) = (struct brokered_secret){
                 .name = xstrdup(grant->name),
                 .host = xstrdup(grant->host),
-                .header = grant->header ? xstrdup(grant->header) : NULL,
-                .query = grant->query ? xstrdup(grant->query) : NULL,
+                .header = xstrdup_or_null(grant->header),
+                .query = xstrdup_or_null(grant->query),
                 .placeholder = xstrdup(placeholder),
                 .value = xstrdup(buffer_text(&credential->value)),
                 .port = grant->port,
@@ -290,7 +290,7 @@ static size_t mark(json_t *secrets, const char *key, const char *text, enum secr
     size_t index, marked = 0;
     json_t *secret;
     json_array_foreach (secrets, index, secret) {
-        const char *found = json_string_value(json_object_get(secret, key));
+        const char *found = json_field(secret, key);
         if (found && strcmp(found, text) == 0) {
             json_object_set_new(secret, "status", json_string(secret_status_name(status)));
             marked++;

@@ -5,7 +5,6 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/epoll.h>
-#include <sys/mman.h>
 
 #include "base/clock.h"
 #include "base/fd.h"
@@ -30,11 +29,9 @@ static int rules_file(const struct rules *rules, bool credentials)
     json_auto_t *saved = rules_save(rules, credentials);
     AUTO_BUFFER struct buffer text = { 0 };
     json_write_line(saved, &text);
-    AUTO_CLOSE int fd = memfd_create("rules", MFD_CLOEXEC);
-    bool written =
-        fd >= 0 && write_all(fd, text.data, text.size) == 0 && lseek(fd, 0, SEEK_SET) == 0;
+    int fd = memory_file("rules", text.data, text.size);
     explicit_bzero(text.data, text.size);
-    return written ? take_fd(&fd) : -1;
+    return fd;
 }
 
 static int start_dialer(struct egress *egress, int dial_fd, struct error *err)

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/formats/json_text.h"
 #include "base/secrets/secrets.h"
 #include "base/text.h"
 #include "supervisor/network/stray.h"
@@ -123,15 +122,12 @@ void journal_close(struct journal *journal)
 {
     while (journal->open.count)
         file(journal, &journal->open.items[--journal->open.count]);
-    if (journal->entries.count)
-        qsort(journal->entries.items, journal->entries.count, sizeof(struct journal_entry),
-              by_time);
+    VECTOR_SORT(&journal->entries, by_time);
 }
 
 static json_t *masked_or_null(const char *text)
 {
-    AUTO_FREE char *masked = *text ? secret_mask(text) : NULL;
-    return json_text(masked);
+    return secret_mask_json(*text ? text : NULL);
 }
 
 json_t *journal_json(const struct journal *journal)

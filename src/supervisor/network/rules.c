@@ -71,17 +71,6 @@ json_t *rules_save(const struct rules *rules, bool credentials)
                      json_text(credentials ? rules->authorities : NULL));
 }
 
-static char *text_of(const json_t *object, const char *key)
-{
-    const char *text = json_string_value(json_object_get(object, key));
-    return text ? xstrdup(text) : NULL;
-}
-
-static uint64_t number_of(const json_t *object, const char *key)
-{
-    return (uint64_t)json_integer_value(json_object_get(object, key));
-}
-
 static struct strings texts_of(const json_t *object, const char *key)
 {
     struct strings texts = { 0 };
@@ -95,29 +84,29 @@ void rules_from_json(const json_t *saved, struct rules *rules)
     const json_t *item;
     json_array_foreach (json_object_get(saved, "rules"), index, item)
         *VECTOR_ADD(&rules->all) = (struct rule){
-            .grant = { text_of(item, "host"),
-                       text_of(item, "registry"),
-                       (uint16_t)number_of(item, "port"),
+            .grant = { xstrdup_or_null(json_field(item, "host")),
+                       xstrdup_or_null(json_field(item, "registry")),
+                       (uint16_t)json_count(item, "port"),
                        json_is_true(json_object_get(item, "private")),
                        texts_of(item, "methods"),
                        texts_of(item, "paths"),
-                       number_of(item, "max_sent"),
-                       { texts_of(item, "packages"), number_of(item, "max_count"),
-                         number_of(item, "max_bytes") } },
-            .authorization = text_of(item, "authorization"),
+                       (uint64_t)json_count(item, "max_sent"),
+                       { texts_of(item, "packages"), (uint64_t)json_count(item, "max_count"),
+                         (uint64_t)json_count(item, "max_bytes") } },
+            .authorization = xstrdup_or_null(json_field(item, "authorization")),
         };
     json_array_foreach (json_object_get(saved, "secrets"), index, item)
         *VECTOR_ADD(&rules->secrets) = (struct brokered_secret){
-            .name = text_of(item, "name"),
-            .host = text_of(item, "host"),
-            .placeholder = text_of(item, "placeholder"),
-            .value = text_of(item, "value"),
-            .header = text_of(item, "header"),
-            .query = text_of(item, "query"),
-            .port = (uint16_t)number_of(item, "port"),
-            .ends_ms = number_of(item, "ends_ms"),
+            .name = xstrdup_or_null(json_field(item, "name")),
+            .host = xstrdup_or_null(json_field(item, "host")),
+            .placeholder = xstrdup_or_null(json_field(item, "placeholder")),
+            .value = xstrdup_or_null(json_field(item, "value")),
+            .header = xstrdup_or_null(json_field(item, "header")),
+            .query = xstrdup_or_null(json_field(item, "query")),
+            .port = (uint16_t)json_count(item, "port"),
+            .ends_ms = (uint64_t)json_count(item, "ends_ms"),
         };
-    rules->authorities = text_of(saved, "authorities");
+    rules->authorities = xstrdup_or_null(json_field(saved, "authorities"));
 }
 
 bool rules_load(int fd, struct rules *rules)

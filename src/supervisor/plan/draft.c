@@ -35,11 +35,6 @@ int amount_of_kind(const struct limit_kind *kind, const char *text, uint64_t *va
     return 0;
 }
 
-static char *copy(const char *text)
-{
-    return text ? xstrdup(text) : NULL;
-}
-
 static void replace(char **slot, char *text)
 {
     free(*slot);
@@ -56,7 +51,7 @@ void draft_start(struct plan *plan)
 
 void draft_list(struct plan *plan, const char *kind, const char *what, const char *why)
 {
-    *VECTOR_ADD(&plan->grants) = (struct grant){ kind, secret_mask(what), copy(why) };
+    *VECTOR_ADD(&plan->grants) = (struct grant){ kind, secret_mask(what), xstrdup_or_null(why) };
 }
 
 static void list_pair(struct plan *plan, const char *kind, const char *first, const char *second,
@@ -69,7 +64,7 @@ static void list_pair(struct plan *plan, const char *kind, const char *first, co
 char *workspace_place(const char *place)
 {
     AUTO_FREE char *normal = path_normal(place);
-    return copy(normal && *normal == '/' ? path_below(normal, WORKSPACE) : normal);
+    return xstrdup_or_null(normal && *normal == '/' ? path_below(normal, WORKSPACE) : normal);
 }
 
 int draft_input(struct plan *plan, const char *path, const char *name, const char *why,
@@ -81,8 +76,9 @@ int draft_input(struct plan *plan, const char *path, const char *name, const cha
                          "an input goes in " WORKSPACE ", and %s is outside it; give a relative "
                          "name, or use a mount",
                          name);
-    *VECTOR_ADD(&plan->inputs) =
-        (struct path_grant){ .given = xstrdup(path), .target = target, .why = copy(why) };
+    *VECTOR_ADD(&plan->inputs) = (struct path_grant){ .given = xstrdup(path),
+                                                      .target = target,
+                                                      .why = xstrdup_or_null(why) };
     list_pair(plan, "input", path, name, why);
     return 0;
 }
@@ -94,9 +90,11 @@ int draft_mount(struct plan *plan, const char *path, const char *dest, const cha
     if (dest && !normal)
         return error_set(err, "%s leads out of its folder; give the place as an absolute path",
                          dest);
-    char *target = !normal || *normal == '/' ? copy(normal) : path_join(WORKSPACE, normal);
-    *VECTOR_ADD(&plan->mounts) =
-        (struct path_grant){ .given = xstrdup(path), .target = target, .why = copy(why) };
+    char *target =
+        !normal || *normal == '/' ? xstrdup_or_null(normal) : path_join(WORKSPACE, normal);
+    *VECTOR_ADD(&plan->mounts) = (struct path_grant){ .given = xstrdup(path),
+                                                      .target = target,
+                                                      .why = xstrdup_or_null(why) };
     list_pair(plan, "mount", path, dest, why);
     return 0;
 }
@@ -123,11 +121,11 @@ static bool is_variable_name(const char *name)
 static void replace_variable(struct plan *plan, struct env_grant *old, const char *value,
                              const char *why)
 {
-    replace(&old->value, copy(value));
-    replace(&old->why, copy(why));
+    replace(&old->value, xstrdup_or_null(value));
+    replace(&old->why, xstrdup_or_null(why));
     VECTOR_EACH (grant, &plan->grants)
         if (strcmp(grant->kind, "env") == 0 && strcmp(grant->what, old->name) == 0)
-            replace(&grant->why, copy(why));
+            replace(&grant->why, xstrdup_or_null(why));
 }
 
 int draft_variable(struct plan *plan, const char *name, const char *value, const char *why,
@@ -144,7 +142,8 @@ int draft_variable(struct plan *plan, const char *name, const char *value, const
             return 0;
         }
     }
-    *VECTOR_ADD(&plan->env) = (struct env_grant){ xstrdup(name), copy(value), copy(why) };
+    *VECTOR_ADD(&plan->env) =
+        (struct env_grant){ xstrdup(name), xstrdup_or_null(value), xstrdup_or_null(why) };
     draft_list(plan, "env", name, why);
     return 0;
 }
@@ -196,7 +195,7 @@ int draft_allowance(struct plan *plan, const char *kind, const char *match, cons
     if (found < 0 || (match && !(glob = relative_glob(match, err))))
         return -1;
     *VECTOR_ADD(&plan->outputs.allow) =
-        (struct output_allowance){ (enum finding_kind)found, glob, copy(why) };
+        (struct output_allowance){ (enum finding_kind)found, glob, xstrdup_or_null(why) };
     list_pair(plan, "output", kind, match, why);
     return 0;
 }

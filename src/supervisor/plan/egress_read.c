@@ -46,15 +46,6 @@ static int read_word(struct plan *plan, const struct node *item,
     return located(draft(plan, word, NULL, err), item, err);
 }
 
-static int read_copy(const struct node *map, const char *key, char **copy, struct error *err)
-{
-    const char *text = NULL;
-    if (field_text(map, key, &text, err) < 0)
-        return -1;
-    *copy = text ? xstrdup(text) : NULL;
-    return 0;
-}
-
 static int read_text(void *texts, const struct node *item, struct error *err)
 {
     const char *text = NULL;
@@ -123,7 +114,7 @@ static int read_network(void *plan, const struct node *item, struct error *err)
     const char *why = NULL;
     if (check_entry(item, "a network grant", keys, err) < 0 ||
         read_endpoint(item, &grant.host, &grant.port, err) < 0 ||
-        read_copy(item, "registry", &grant.registry, err) < 0 ||
+        field_copy(item, "registry", &grant.registry, err) < 0 ||
         field_switch(item, "private", &grant.private, err) < 0 ||
         field_each(item, "methods", read_method, &grant.methods, err) < 0 ||
         field_each(item, "paths", read_path, &grant.paths, err) < 0 ||
@@ -152,13 +143,13 @@ static int read_secret_map(const struct node *item, struct secret_grant *secret,
     static const char *const keys[] = { "name", "host", "port", "header", "query", "usual_headers",
                                         "ttl",  "file", "mint", "revoke", "why",   NULL };
     if (check_entry(item, "a secret", keys, err) < 0 ||
-        read_copy(item, "name", &secret->name, err) < 0 ||
+        field_copy(item, "name", &secret->name, err) < 0 ||
         read_endpoint(item, &secret->host, &secret->port, err) < 0 ||
-        read_copy(item, "header", &secret->header, err) < 0 ||
-        read_copy(item, "query", &secret->query, err) < 0 ||
+        field_copy(item, "header", &secret->header, err) < 0 ||
+        field_copy(item, "query", &secret->query, err) < 0 ||
         field_switch(item, "usual_headers", usual_headers, err) < 0 ||
         field_amount(item, &ttl_kind, &secret->ttl_ms, err) < 0 ||
-        read_copy(item, "file", &secret->file, err) < 0 ||
+        field_copy(item, "file", &secret->file, err) < 0 ||
         read_command(item, "mint", &secret->mint, err) < 0 ||
         read_command(item, "revoke", &secret->revoke, err) < 0 ||
         field_text(item, "why", why, err) < 0)

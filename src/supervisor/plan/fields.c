@@ -173,3 +173,15 @@ int field_each(const struct node *map, const char *key, item_reader *read, void 
             return -1;
     return 0;
 }
+
+int field_copy(const struct node *map, const char *key, char **slot, struct error *err)
+{
+    const char *text = NULL;
+    if (field_text(map, key, &text, err) < 0)
+        return -1;
+    if (text) {
+        free(*slot);
+        *slot = xstrdup(text);
+    }
+    return 0;
+}

@@ -20,6 +20,8 @@ int fields_check(const struct node *map, const char *what, const char *const *ke
 int node_text(const struct node *node, const char *what, const char **text, struct error *err);
 /* Blank text counts as missing. */
 int field_text(const struct node *map, const char *key, const char **text, struct error *err);
+/* The same, but it replaces the string that `*slot` owns. */
+int field_copy(const struct node *map, const char *key, char **slot, struct error *err);
 int field_needed(const struct node *map, const char *key, const char **text, struct error *err);
 int field_switch(const struct node *map, const char *key, bool *value, struct error *err);
 int field_amount(const struct node *map, const struct limit_kind *kind, uint64_t *value,

@@ -11,15 +11,6 @@ static int add_text(void *texts, const struct node *item, struct error *err)
     return 0;
 }
 
-static int copy_text(const struct node *map, const char *key, char **slot, struct error *err)
-{
-    const char *text = NULL;
-    if (field_text(map, key, &text, err) < 0)
-        return -1;
-    *slot = text ? xstrdup(text) : NULL;
-    return 0;
-}
-
 static int read_decision(void *context, const struct node *item, struct error *err)
 {
     static const char *const keys[] = { "decision", "why", "rejected", "decisive_test", NULL };
@@ -30,8 +21,8 @@ static int read_decision(void *context, const struct node *item, struct error *e
         return -1;
     struct handoff_decision *decision = VECTOR_ADD(&handoff->decisions);
     decision->what = xstrdup(what);
-    if (copy_text(item, "why", &decision->why, err) < 0 ||
-        copy_text(item, "decisive_test", &decision->decisive_test, err) < 0)
+    if (field_copy(item, "why", &decision->why, err) < 0 ||
+        field_copy(item, "decisive_test", &decision->decisive_test, err) < 0)
         return -1;
     return field_each(item, "rejected", add_text, &decision->rejected, err);
 }
@@ -46,7 +37,7 @@ static int read_approval(void *context, const struct node *item, struct error *e
         return -1;
     struct handoff_approval *approval = VECTOR_ADD(&handoff->approvals);
     *approval = (struct handoff_approval){ xstrdup(action), xstrdup(by) };
-    return copy_text(item, "date", &approval->date, err);
+    return field_copy(item, "date", &approval->date, err);
 }
 
 int handoff_read(const struct node *root, struct handoff *handoff, struct error *err)
@@ -56,9 +47,9 @@ int handoff_read(const struct node *root, struct handoff *handoff, struct error 
                                         "accepted_risks", "escalation_owner", NULL };
     const struct node *map = node_get(root, "handoff");
     if (fields_check(map, "handoff", keys, err) < 0 ||
-        copy_text(map, "scope", &handoff->scope, err) < 0 ||
-        copy_text(map, "rollback", &handoff->rollback, err) < 0 ||
-        copy_text(map, "escalation_owner", &handoff->escalation_owner, err) < 0 ||
+        field_copy(map, "scope", &handoff->scope, err) < 0 ||
+        field_copy(map, "rollback", &handoff->rollback, err) < 0 ||
+        field_copy(map, "escalation_owner", &handoff->escalation_owner, err) < 0 ||
         field_each(map, "exclusions", add_text, &handoff->exclusions, err) < 0 ||
         field_each(map, "success", add_text, &handoff->success, err) < 0 ||
         field_each(map, "accepted_risks", add_text, &handoff->accepted_risks, err) < 0 ||

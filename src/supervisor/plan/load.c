@@ -4,7 +4,6 @@
 #include "base/host/places.h"
 #include "base/path.h"
 #include "base/secrets/secrets.h"
-#include "base/text.h"
 #include "supervisor/plan/added.h"
 #include "supervisor/plan/draft.h"
 #include "supervisor/plan/fields.h"

@@ -7,7 +7,6 @@
 #include "base/host/places.h"
 #include "base/path.h"
 #include "base/secrets/secrets.h"
-#include "base/text.h"
 #include "supervisor/plan/draft.h"
 #include "supervisor/plan/included.h"
 
@@ -194,7 +193,6 @@ int paths_settle(struct plan *plan, const char *state_folder, struct error *err)
             return refuse("mount", mount, err);
     plan->inputs.count = drop_repeats(plan->inputs.items, plan->inputs.count);
     plan->mounts.count = drop_repeats(plan->mounts.items, plan->mounts.count);
-    if (plan->mounts.count)
-        qsort(plan->mounts.items, plan->mounts.count, sizeof(*plan->mounts.items), compare_targets);
+    VECTOR_SORT(&plan->mounts, compare_targets);
     return 0;
 }

@@ -132,18 +132,6 @@ static int read_waiver(void *context, const struct node *item, struct error *err
     return 0;
 }
 
-static int copy_field(const struct node *map, const char *key, char **slot, struct error *err)
-{
-    const char *text = NULL;
-    if (field_text(map, key, &text, err) < 0)
-        return -1;
-    if (text) {
-        free(*slot);
-        *slot = xstrdup(text);
-    }
-    return 0;
-}
-
 bool profile_is_name(const char *name)
 {
     AUTO_FREE char *shown = text_escape(name);
@@ -169,9 +157,9 @@ static int read_identity(const struct node *root, struct plan *plan, struct erro
         return error_at(err, node_get(root, "name")->at,
                         "a name is one line of up to %d bytes, with no / and no leading dot",
                         LONGEST_NAME);
-    if (copy_field(root, "name", &plan->profile_name, err) < 0 ||
-        copy_field(root, "owner", &plan->owner, err) < 0 ||
-        copy_field(root, "review_by", &plan->review_by, err) < 0)
+    if (field_copy(root, "name", &plan->profile_name, err) < 0 ||
+        field_copy(root, "owner", &plan->owner, err) < 0 ||
+        field_copy(root, "review_by", &plan->review_by, err) < 0)
         return -1;
     if (plan->review_by && !is_date(plan->review_by))
         return error_at(err, node_get(root, "review_by")->at,

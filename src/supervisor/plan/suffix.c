@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "base/text.h"
 #include "supervisor/plan/draft.h"
 
 static bool has_exception(const char *rules, const char *domain)

@@ -81,7 +81,6 @@ struct log_segments log_list_segments(const struct log_files *files)
         if (first && first <= INT64_MAX && strcmp(entry->d_name, log_segment_name(first).text) == 0)
             *VECTOR_ADD(&segments) = first;
     }
-    if (segments.count)
-        qsort(segments.items, segments.count, sizeof(*segments.items), by_number);
+    VECTOR_SORT(&segments, by_number);
     return segments;
 }

@@ -1,4 +1,3 @@
-#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -44,7 +43,7 @@ static void take_line(struct walk *walk, const char *line, size_t size)
 {
     struct log_survey *survey = walk->survey;
     json_auto_t *entry = json_loadb(line, size, JSON_REJECT_DUPLICATES, NULL);
-    json_int_t stated = json_integer_value(json_object_get(entry, "seq"));
+    json_int_t stated = json_count(entry, "seq");
     bool sound = stated > 0 && json_field_is(entry, "schema", LOG_SCHEMA);
     uint64_t number = sound ? (uint64_t)stated : walk->next;
     if (!sound)

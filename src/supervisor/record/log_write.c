@@ -1,4 +1,3 @@
-#include <errno.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/stat.h>
@@ -150,8 +149,8 @@ int log_add_job(const struct state *state, const json_t *record, const char *tex
     json_array_foreach (json_object_get(record, "outputs"), index, output)
         counts[json_field_is(output, "verdict", "released")]++;
     const json_t *omitted = json_object_get(record, "outputs_omitted");
-    counts[0] += json_integer_value(json_object_get(omitted, "held"));
-    counts[1] += json_integer_value(json_object_get(omitted, "released"));
+    counts[0] += json_count(omitted, "held");
+    counts[1] += json_count(omitted, "released");
     json_t *details = json_pack(
         "{sO? sO? sO? sO? sO? sI sI sO? ss}", "job", json_object_get(record, "id"), "profile",
         json_object_get(json_object_get(record, "profile"), "name"), "plan_digest",

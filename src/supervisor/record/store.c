@@ -1,6 +1,5 @@
 #include "supervisor/record/store.h"
 
-#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>

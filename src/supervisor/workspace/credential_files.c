@@ -30,7 +30,6 @@ void withheld_files_tell(struct withheld_files *files, struct inputs *inputs)
                  (struct event){ .remedy = is_one ? REMEDY_INCLUDE_FILE : REMEDY_INCLUDE_ONE,
                                  .detail = first },
                  "left out %s (%s)", names, is_one ? files->first_kind : "credential files");
-    VECTOR_EACH (path, paths)
-        strings_add(&inputs->left_out, *path);
+    strings_add_all(&inputs->left_out, paths);
     strings_free(paths);
 }

@@ -1,5 +1,4 @@
 /* The submitting side: cut, submit, merge until the array has ended, and clear up. */
-#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>

@@ -1,6 +1,5 @@
 /* A task of the array: its node shows that it is fit, and then runs one shard as a local batch. */
 #include <errno.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>

@@ -65,8 +65,7 @@ static int ask(const char *name, const struct strings *words, int cancel_fd, str
     if (!program)
         return -1;
     strings_add(&argv, program);
-    VECTOR_EACH (word, words)
-        strings_add(&argv, *word);
+    strings_add_all(&argv, words);
     choose_environment(&environment);
     AUTO_CLOSE int output = memfd_create("answer", MFD_CLOEXEC);
     if (output < 0)
@@ -112,8 +111,7 @@ int queue_submit(const struct submission *submission, uint64_t *number, struct e
     strings_take(&words, xformat("--cpus-per-task=%" PRIu64, submission->cpus));
     strings_take(&words, output_flag(submission->folder));
     strings_add(&words, script);
-    VECTOR_EACH (word, submission->command)
-        strings_add(&words, *word);
+    strings_add_all(&words, submission->command);
     /* It is not cut short: the array might then appear after it was cancelled. */
     if (write_script(script, err) < 0 || ask("sbatch", &words, -1, &answer, err) < 0)
         return -1;

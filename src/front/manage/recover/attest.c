@@ -9,7 +9,6 @@
 #include "base/fd.h"
 #include "base/formats/json_text.h"
 #include "base/host/apparmor.h"
-#include "base/path.h"
 #include "base/spawn.h"
 #include "front/manage/recover/recover.h"
 

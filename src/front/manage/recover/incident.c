@@ -1,4 +1,3 @@
-#include <errno.h>
 #include <sys/stat.h>
 
 #include "api/jobs.h"

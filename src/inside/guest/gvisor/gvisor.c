@@ -15,7 +15,6 @@
 #include <sys/wait.h>
 
 #include "base/fd.h"
-#include "supervisor/boundary/guest/engine.h"
 #include "supervisor/limits/signal_freeze.h"
 
 /* Not the job's user, so that the job can neither signal nor trace the agent. */

@@ -1,5 +1,4 @@
 /* Measuring a job's memory on gVisor's kernel, which has no limit of its own to enforce. */
-#include <errno.h>
 #include <signal.h>
 #include <string.h>
 

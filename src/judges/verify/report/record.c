@@ -16,8 +16,7 @@ static const char *const blind_spots[][2] = {
 
 static json_t *stated(const char *text)
 {
-    AUTO_FREE char *safe = secret_mask(text ? text : "unknown");
-    return json_text(safe);
+    return secret_mask_json(text ? text : "unknown");
 }
 
 /* A list that the profile did not declare is unknown. An empty one would mean "there are none". */
@@ -123,8 +122,7 @@ static void add_check_risks(json_t *risks, const json_t *checks, enum verdict ve
         const json_t *check = json_array_get(checks, i);
         if (strcmp(member_text(check, "verdict"), verdict_name(verdict)) == 0)
             add_risk(risks, verdict_name(verdict), member_text(check, "id"),
-                     json_string(member_text(check, "observed")),
-                     json_string_value(json_object_get(check, "next")));
+                     json_string(member_text(check, "observed")), json_field(check, "next"));
     }
 }
 

@@ -1,6 +1,7 @@
 /* JUnit XML: a suite for each line of the scoreboard, and a case for each check. */
 #include <string.h>
 
+#include "base/formats/json_text.h"
 #include "base/text.h"
 #include "judges/verify/report/render.h"
 
@@ -50,7 +51,7 @@ static void add_case(struct buffer *out, json_t *check)
 
 static int count(const json_t *result, const char *verdict)
 {
-    return (int)json_integer_value(json_object_get(result, verdict));
+    return (int)json_count(result, verdict);
 }
 
 static void add_suite(struct buffer *out, const json_t *result, const json_t *checks)

@@ -1,7 +1,5 @@
 #include "supervisor/boundary/guest/engine.h"
 
-#include <errno.h>
-
 int engine_add_file(struct engine_launch *launch, const char *path, const char *target,
                     struct error *err)
 {

@@ -1,9 +1,7 @@
 #include "supervisor/boundary/guest/guest.h"
 
-#include <errno.h>
 #include <poll.h>
 #include <string.h>
-#include <sys/param.h>
 #include <sys/vfs.h>
 
 #include "base/clock.h"
@@ -81,8 +79,7 @@ static struct boundary *open_with(const struct boundary_kind *kind, const struct
     struct boundary_facts *facts = &boundary->facts;
     memcpy(facts->enforced_by, guest->outer->facts.enforced_by, sizeof(facts->enforced_by));
     facts->enforced_by[LIMIT_PIDS] = engine->sees_outer ? "rlimit" : "cgroup-v2";
-    VECTOR_EACH (weakness, &guest->outer->facts.weaknesses)
-        strings_add(&facts->weaknesses, *weakness);
+    strings_add_all(&facts->weaknesses, &guest->outer->facts.weaknesses);
     facts->engine = (struct engine_facts){ guest->launch.description, guest->launch.memory,
                                            guest->launch.pids };
     boundary->sample_every_ms = guest->outer->sample_every_ms;

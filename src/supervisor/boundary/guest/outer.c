@@ -1,5 +1,4 @@
 /* What the outer sandbox and the guest are each told of the plan. */
-#include <errno.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/stat.h>
@@ -128,8 +127,7 @@ int guest_start_outer(struct guest_boundary *guest, struct error *err)
     strings_add(&command, guest->engine->sees_outer     ? "none"
                           : guest->boundary.order.image ? "grants"
                                                         : "system");
-    VECTOR_EACH (word, &guest->launch.command)
-        strings_add(&command, *word);
+    strings_add_all(&command, &guest->launch.command);
     strings_add(&variables, "PATH=/usr/bin:/bin");
     if (outer->kind->start(outer, &command, &variables, err) < 0)
         return -1;

@@ -8,7 +8,6 @@
 
 #include "base/fd.h"
 #include "base/path.h"
-#include "base/text.h"
 #include "supervisor/boundary/native/native.h"
 
 static const char *const made_up[][2] = {

@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
+#include "base/formats/json_text.h"
 #include "base/mounts.h"
 
 /* Stands in for a descriptor of the namespace file system. */
@@ -60,8 +61,8 @@ void namespace_mark_load(const json_t *saved, struct namespace_mark *mark)
 {
     const json_t *bytes = json_object_get(saved, "handle");
     *mark = (struct namespace_mark){
-        .inode = (uint64_t)json_integer_value(json_object_get(saved, "inode")),
-        .handle_type = (int)json_integer_value(json_object_get(saved, "type")),
+        .inode = (uint64_t)json_count(saved, "inode"),
+        .handle_type = (int)json_count(saved, "type"),
         .opens = json_is_true(json_object_get(saved, "opens")),
     };
     for (size_t i = 0; i < json_array_size(bytes) && i < sizeof(mark->handle); i++)

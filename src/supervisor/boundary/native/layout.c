@@ -6,7 +6,6 @@
 #include <sys/stat.h>
 
 #include "base/fd.h"
-#include "base/path.h"
 #include "supervisor/boundary/native/native.h"
 
 static const char *const folders[] = {

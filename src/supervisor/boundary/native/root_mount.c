@@ -1,7 +1,6 @@
 /* Root's mounts. Its job is a stranger on the host, who may neither reach the granted path nor
  * read a private folder there. So root detaches a copy of the mount, and where the top is private,
  * shows its owner's files as the job's own: what an ordinary caller's job sees. */
-#include <errno.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/mount.h>

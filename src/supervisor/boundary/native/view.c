@@ -1,7 +1,6 @@
 /* What the job is shown of the machine: its own memory and CPUs, which runtimes size their heaps
  * and thread pools by. Files of cordon's cover the kernel's, and are written anew at each sample.
  * Init gives the same answers to system calls: see init/answer.c. None of this enforces a limit. */
-#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/param.h>

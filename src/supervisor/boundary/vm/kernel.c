@@ -1,6 +1,5 @@
 #include "supervisor/boundary/vm/kernel.h"
 
-#include <errno.h>
 #include <string.h>
 
 #include "base/fd.h"

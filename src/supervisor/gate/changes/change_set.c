@@ -11,8 +11,7 @@ static int by_path(const void *first, const void *second)
 
 void change_set_sort(struct change_set *set)
 {
-    if (set->changes.count)
-        qsort(set->changes.items, set->changes.count, sizeof(struct change), by_path);
+    VECTOR_SORT(&set->changes, by_path);
 }
 
 struct change *change_set_find(const struct change_set *set, const char *path)

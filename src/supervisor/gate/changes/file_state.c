@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <limits.h>
-#include <string.h>
 
 #include "base/fd.h"
 #include "base/path.h"
@@ -100,7 +99,7 @@ bool same_content_and_mode(const struct file_state *first, const struct file_sta
 struct file_state file_state_copy(const struct file_state *state)
 {
     struct file_state copy = *state;
-    copy.target = state->target ? xstrdup(state->target) : NULL;
+    copy.target = xstrdup_or_null(state->target);
     return copy;
 }
 

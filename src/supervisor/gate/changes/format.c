@@ -121,7 +121,7 @@ void change_set_format(const struct change_set *set, struct buffer *text)
 
 static uint64_t get_number(const json_t *object, const char *key)
 {
-    return (uint64_t)MAX(0, json_integer_value(json_object_get(object, key)));
+    return (uint64_t)MAX(0, json_count(object, key));
 }
 
 /* NULL if it is missing or damaged. */

@@ -2,9 +2,7 @@
 
 #include <errno.h>
 #include <nettle/base16.h>
-#include <spawn.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/wait.h>
 #include <zlib.h>
@@ -50,31 +48,22 @@ static void add_all_lines(struct buffer *text, const struct buffer *file, char s
         buffer_add_text(text, "\n\\ No newline at end of file\n");
 }
 
-static int in_memory(const struct buffer *content)
-{
-    AUTO_CLOSE int fd = memfd_create("diff", 0);
-    return fd < 0 || write_all(fd, content->data, content->size) < 0 ? -1 : take_fd(&fd);
-}
-
 /* diff exits 1 if the files differ. */
 static int run_diff(const char *program, int before, int after, int out)
 {
-    struct fd_path paths[] = { fd_path(before), fd_path(after) };
-    const char *argv[] = { "diff", "-a", "-u", paths[0].text, paths[1].text, NULL };
-    const char *environment[] = { "LC_ALL=C", NULL };
-    posix_spawn_file_actions_t actions;
-    pid_t pid;
-    int status;
-    if (lseek(before, 0, SEEK_SET) < 0 || lseek(after, 0, SEEK_SET) < 0)
-        return -1;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, out, STDOUT_FILENO);
-    errno = posix_spawn(&pid, program, &actions, NULL, (char **)argv, (char **)environment);
-    posix_spawn_file_actions_destroy(&actions);
-    if (errno || waitpid(pid, &status, 0) < 0)
-        return -1;
-    errno = EIO;
-    return WIFEXITED(status) && WEXITSTATUS(status) <= 1 ? 0 : -1;
+    const struct program_start start = {
+        (const char *[]){ "diff", "-a", "-u", "/proc/self/fd/3", "/proc/self/fd/4", NULL },
+        (const char *[]){ "LC_ALL=C", NULL },
+        (int[]){ -1, out, STDERR_FILENO, before, after },
+        5,
+        program,
+    };
+    struct error unused;
+    AUTO_CLOSE int child = program_start(&start, NULL, &unused);
+    int status = child < 0 ? -1 : process_wait(child, -1);
+    if (status > 1)
+        errno = EIO;
+    return status == 0 || status == 1 ? 0 : -1;
 }
 
 int patch_hunks(struct buffer *text, const struct buffer *before, const struct buffer *after,
@@ -89,7 +78,9 @@ int patch_hunks(struct buffer *text, const struct buffer *before, const struct b
     if (!program)
         return error_set(err, "there is no diff on your PATH; install diffutils");
     AUTO_BUFFER struct buffer printed = { 0 };
-    AUTO_CLOSE int first = in_memory(before), second = in_memory(after), out = in_memory(&printed);
+    AUTO_CLOSE int first = memory_file("before", before->data, before->size),
+                   second = memory_file("after", after->data, after->size),
+                   out = memory_file("diff", "", 0);
     if (first < 0 || second < 0 || out < 0 || run_diff(program, first, second, out) < 0 ||
         lseek(out, 0, SEEK_SET) < 0 || read_all(out, SIZE_MAX / 2, &printed) < 0)
         return error_errno(err, "run %s", program);

@@ -327,8 +327,7 @@ void change_sets_list(const struct state *state, struct change_sets *sets)
 {
     list_store(state, STORE_WAITING, sets);
     list_store(state, STORE_UNDO, sets);
-    if (sets->count)
-        qsort(sets->items, sets->count, sizeof(struct change_set), latest_first);
+    VECTOR_SORT(sets, latest_first);
 }
 
 void change_sets_free(struct change_sets *sets)

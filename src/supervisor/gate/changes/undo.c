@@ -1,7 +1,5 @@
 #include "supervisor/gate/changes/undo.h"
 
-#include <errno.h>
-
 #include "base/fd.h"
 #include "base/path.h"
 #include "supervisor/gate/changes/store.h"

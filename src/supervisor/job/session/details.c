@@ -1,5 +1,4 @@
 /* Reading a request's details. */
-#include <errno.h>
 #include <string.h>
 
 #include "base/fd.h"
@@ -18,10 +17,8 @@ static void copy_rules(const struct output_rules *from, struct output_rules *to)
                                  .max_entries = from->max_entries,
                                  .max_depth = from->max_depth,
                                  .quarantine = from->quarantine };
-    VECTOR_EACH (glob, &from->keep)
-        strings_add(&to->keep, *glob);
-    VECTOR_EACH (glob, &from->require)
-        strings_add(&to->require, *glob);
+    strings_add_all(&to->keep, &from->keep);
+    strings_add_all(&to->require, &from->require);
     VECTOR_EACH (allowance, &from->allow)
         allow(to, allowance->kind, allowance->match);
 }

@@ -1,8 +1,6 @@
 /* What was asked of a session, for its record and the action log. */
-#include <string.h>
 
 #include "base/clock.h"
-#include "base/formats/json_text.h"
 #include "supervisor/job/session/session.h"
 #include "supervisor/record/log.h"
 

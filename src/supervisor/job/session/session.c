@@ -1,6 +1,5 @@
 #include "supervisor/job/session/session.h"
 
-#include <errno.h>
 #include <string.h>
 #include <sys/param.h>
 

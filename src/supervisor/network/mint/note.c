@@ -48,16 +48,10 @@ static json_t *read_note(int fd)
     return all;
 }
 
-static const char *text_of(const json_t *note, const char *key)
-{
-    const char *text = json_string_value(json_object_get(note, key));
-    return text ? text : "";
-}
-
 static enum secret_status status_of(const json_t *note)
 {
     for (size_t i = 0; i < ARRAY_LEN(status_names); i++)
-        if (strcmp(text_of(note, "status"), status_names[i]) == 0)
+        if (strcmp(json_field_or(note, "status", ""), status_names[i]) == 0)
             return (enum secret_status)i;
     return SECRET_UNREVOKED;
 }
@@ -100,7 +94,11 @@ enum secret_status note_revoke(int fd, const struct buffer *value)
     for (size_t i = 0; json_is_string(json_array_get(revoke, i)); i++)
         strings_add(&words, json_string_value(json_array_get(revoke, i)));
     struct host_command command = {
-        text_of(note, "id"), text_of(note, "name"), words.items, value, .hurry_fd = -1,
+        json_field_or(note, "id", ""),
+        json_field_or(note, "name", ""),
+        words.items,
+        value,
+        .hurry_fd = -1,
     };
     struct error err = { 0 };
     enum secret_status status =
@@ -136,18 +134,18 @@ static struct settlement settle(int fd, const struct buffer *value, bool again)
     /* Nothing is minted until the first line is whole. */
     if (note && !json_object_size(note))
         return (struct settlement){ SECRET_UNUSED };
-    if (json_integer_value(json_object_get(note, "version")) != NOTE_VERSION)
+    if (json_count(note, "version") != NOTE_VERSION)
         return (struct settlement){ .trouble = "its note is not one that this cordon can read" };
     struct settlement settlement = {
         .status = status_of(note),
-        .port = (uint16_t)json_integer_value(json_object_get(note, "port")),
+        .port = (uint16_t)json_count(note, "port"),
     };
     if (settlement.status == SECRET_ACTIVE || (again && settlement.status == SECRET_UNREVOKED))
         settlement.status = note_revoke(fd, value);
     json_auto_t *after = read_note(fd);
-    snprintf(settlement.host, sizeof(settlement.host), "%s", text_of(note, "host"));
+    snprintf(settlement.host, sizeof(settlement.host), "%s", json_field_or(note, "host", ""));
     snprintf(settlement.trouble, sizeof(settlement.trouble), "its revoke command %s",
-             *text_of(after, "trouble") ? text_of(after, "trouble") : "failed");
+             *json_field_or(after, "trouble", "") ? json_field_or(after, "trouble", "") : "failed");
     return settlement;
 }
 
