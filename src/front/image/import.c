@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/fd.h"
+#include "base/formats/json_text.h"
 #include "base/path.h"
 #include "front/image/sources.h"
 #include "supervisor/image/listing.h"
@@ -41,6 +42,19 @@ static int draft_begin(struct draft *draft, const struct import_order *order,
     return 0;
 }
 
+static int write_facts(int folder_fd, const struct image_facts *facts, struct error *err)
+{
+    json_auto_t *stored =
+        json_pack("{ss ss+ ss+ ss ss ss sI sI so}", "schema", IMAGE_SCHEMA, "digest",
+                  "sha256:", digest_hex(facts->digest).text, "listing",
+                  "sha256:", digest_hex(facts->listing).text, "kind", facts->kind, "name",
+                  facts->name, "imported", facts->imported.text, "size", (json_int_t)facts->size,
+                  "entries", (json_int_t)facts->entries, "env", json_texts(&facts->variables));
+    AUTO_BUFFER struct buffer text = { 0 };
+    json_write_line(stored, &text);
+    return image_store_write(folder_fd, IMAGE_FACTS_FILE, &text, err);
+}
+
 static int describe(const struct import_order *order, const struct draft *draft,
                     struct image_facts *facts, struct error *err)
 {
@@ -60,7 +74,7 @@ static int describe(const struct import_order *order, const struct draft *draft,
     facts->imported = clock_timestamp(clock_wall_ms());
     if (image_store_write(draft->folder_fd, STORE_LISTING, &listing.text, err) < 0)
         return -1;
-    return image_facts_write(draft->folder_fd, facts, err);
+    return write_facts(draft->folder_fd, facts, err);
 }
 
 static int finish(const struct import_order *order, const struct image_work *work,

@@ -8,9 +8,6 @@
 #include "base/units.h"
 #include "supervisor/image/store.h"
 
-#define SCHEMA "cordon.image/1"
-#define FILE_NAME "image.json"
-
 static bool take_facts(json_t *stored, struct image_facts *facts)
 {
     static const char *const kinds[] = { IMAGE_KIND_OCI, IMAGE_KIND_DOCKER, IMAGE_KIND_FILES };
@@ -41,31 +38,18 @@ static bool take_facts(json_t *stored, struct image_facts *facts)
 int image_facts_read(int folder_fd, struct image_facts *facts, struct error *err)
 {
     AUTO_BUFFER struct buffer text = { 0 };
-    if (read_file(folder_fd, FILE_NAME, 32 * MIB, &text) < 0) {
-        error_errno(err, "read its " FILE_NAME);
+    if (read_file(folder_fd, IMAGE_FACTS_FILE, 32 * MIB, &text) < 0) {
+        error_errno(err, "read its " IMAGE_FACTS_FILE);
         return error_advise(err, STORE_REPAIR);
     }
     json_auto_t *stored = json_loadb(buffer_text(&text), text.size, 0, NULL);
     const char *schema = json_field(stored, "schema");
-    if (schema && strcmp(schema, SCHEMA) != 0)
+    if (schema && strcmp(schema, IMAGE_SCHEMA) != 0)
         return error_set(err, "it is stored as %s, which this version cannot read; " STORE_REPAIR,
                          schema);
     if (!schema || !take_facts(stored, facts))
-        return error_set(err, "its " FILE_NAME " is damaged; " STORE_REPAIR);
+        return error_set(err, "its " IMAGE_FACTS_FILE " is damaged; " STORE_REPAIR);
     return 0;
-}
-
-int image_facts_write(int folder_fd, const struct image_facts *facts, struct error *err)
-{
-    json_auto_t *stored =
-        json_pack("{ss ss+ ss+ ss ss ss sI sI so}", "schema", SCHEMA, "digest",
-                  "sha256:", digest_hex(facts->digest).text, "listing",
-                  "sha256:", digest_hex(facts->listing).text, "kind", facts->kind, "name",
-                  facts->name, "imported", facts->imported.text, "size", (json_int_t)facts->size,
-                  "entries", (json_int_t)facts->entries, "env", json_texts(&facts->variables));
-    AUTO_BUFFER struct buffer text = { 0 };
-    json_write_line(stored, &text);
-    return image_store_write(folder_fd, FILE_NAME, &text, err);
 }
 
 void image_facts_free(struct image_facts *facts)

@@ -3,49 +3,17 @@
 #include <string.h>
 
 #include "api/wire.h"
-#include "base/clock.h"
 #include "base/fd.h"
 #include "base/formats/json_text.h"
-#include "base/host/process.h"
 #include "base/path.h"
-#include "base/spawn.h"
 #include "supervisor/gate/changes/turn.h"
 #include "supervisor/job/orphan_outputs.h"
 #include "supervisor/job/steps.h"
 #include "supervisor/record/log.h"
 
-#define KILL_WAIT_MS 60000
-
 static json_t *field(const json_t *object, const char *first, const char *second)
 {
     return json_object_get(json_object_get(object, first), second);
-}
-
-static void describe(const struct state *state, const char *id, json_t *list)
-{
-    struct lease lease;
-    enum lease_status status = lease_open(state, id, false, &lease);
-    json_auto_t *facts = status == LEASE_GONE ? NULL : lease_read(&lease);
-    const json_t *record = json_object_get(facts, "record");
-    if (record)
-        json_array_append_new(list, json_pack("{ss ss sO? sO? sO? sO?}", "id", id, "status",
-                                              status == LEASE_LIVE ? "running" : "orphaned", "pid",
-                                              field(facts, "supervisor", "pid"), "started",
-                                              json_object_get(record, "started"), "profile",
-                                              field(record, "profile", "name"), "command",
-                                              json_object_get(record, "command")));
-    lease_close(&lease);
-}
-
-json_t *jobs_list(const struct state *state, struct error *err)
-{
-    AUTO_STRINGS struct strings ids = { 0 };
-    if (lease_list(state, &ids, err) < 0)
-        return NULL;
-    json_t *list = json_array();
-    VECTOR_EACH (id, &ids)
-        describe(state, *id, list);
-    return list;
 }
 
 /* What the job used and wrote went with its supervisor, so the record says unknown, not zero. */
@@ -136,16 +104,6 @@ int reap_one(const struct state *state, const char *id, json_t *reaped, struct e
     return result;
 }
 
-int reap_orphans(const struct state *state, json_t *reaped, struct error *err)
-{
-    AUTO_STRINGS struct strings ids = { 0 };
-    int result = lease_list(state, &ids, err);
-    VECTOR_EACH (id, &ids)
-        if (reap_one(state, *id, reaped, err) < 0)
-            result = -1;
-    return result;
-}
-
 void reap_in_passing(const struct state *state, const struct notifier *notifier)
 {
     json_auto_t *reaped = json_array();
@@ -178,38 +136,4 @@ int job_prove_gone(const struct state *state, const char *id, struct error *err)
     if (!json_field_is(json_object_get(record, "cleanup"), "verdict", "pass"))
         return error_set(err, "cannot prove that session %s is gone; see its record", id);
     return 0;
-}
-
-static int signal_supervisor(const struct lease *lease, struct error *err)
-{
-    json_auto_t *facts = lease_read(lease);
-    AUTO_CLOSE int pidfd = -1;
-    enum process_state found = process_find(json_object_get(facts, "supervisor"), &pidfd);
-    if (found == PROCESS_OUT_OF_SIGHT)
-        return error_set(err,
-                         "job %s runs in another container or on another machine; kill it there",
-                         lease->id.text);
-    if (found == PROCESS_ALIVE && process_signal(pidfd, SIGNAL_KILL_JOB) == 0)
-        process_signal(pidfd, SIGCONT);
-    return 0;
-}
-
-int job_kill(const struct state *state, const char *id, struct error *err)
-{
-    uint64_t give_up = clock_steady_ms() + KILL_WAIT_MS;
-    for (bool signalled = false;; signalled = true) {
-        struct lease lease;
-        enum lease_status status = lease_open(state, id, false, &lease);
-        int result = status == LEASE_LIVE && !signalled ? signal_supervisor(&lease, err) : 0;
-        lease_close(&lease);
-        json_auto_t *reaped = json_array();
-        if (result < 0 || status != LEASE_LIVE)
-            return result < 0 ? -1 : reap_one(state, id, reaped, err);
-        if (clock_steady_ms() > give_up)
-            return error_set(err,
-                             "job %s was told to end and has not closed its record; see "
-                             "whether anything reads its output",
-                             id);
-        sleep_ms(5);
-    }
 }
