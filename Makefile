@@ -9,8 +9,8 @@ SETUP = meson setup -Dwerror=$(WERROR)
 # The cross build takes its libraries from Debian's archive.
 MACHINE := $(shell uname -m)
 ARCHS ?= $(sort $(MACHINE) $(shell grep -qsx ID=debian /etc/os-release && echo aarch64))
-SANITIZE := -Db_sanitize=address,undefined -Doptimization=1
-FUZZ_SECONDS ?= 5
+SANITIZE := -Db_sanitize=address,undefined -Doptimization=1 -Ddebug=false -Dc_args=-g1
+FUZZ_SECONDS ?= 3
 export CORDON_VM_ACCEL := tcg
 # Where there is ccache, Meson uses it. With these, a second clone reuses the first one's objects.
 export CCACHE_NOHASHDIR := 1

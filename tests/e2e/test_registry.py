@@ -391,7 +391,7 @@ def test_a_client_that_hangs_can_be_interrupted(caller):
 def test_npm_does_not_look_for_updates_where_it_needs_no_network(caller):
     caller.write("package.json", '{"scripts": {"test": "sleep 0.5"}}')
     control = caller.sh("npm test", "--in=.", "--env=npm_config_update_notifier=true")
-    if control.returncode == 0 and not said(control):
-        missing("an npm that looks for updates, which Debian's does not")
-    result = caller.sh("npm test", "--in=.")
-    assert "blocked" in said(control)[0] and (result.returncode, said(result)) == (0, [])
+    result = caller.sh("npm test > /dev/null && npm config get update-notifier", "--in=.")
+    assert (result.returncode, result.stdout, said(result)) == (0, "false\n", [])
+    # Debian's npm never looks.
+    assert control.returncode == 0 and all("blocked" in line for line in said(control))

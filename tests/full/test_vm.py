@@ -130,12 +130,21 @@ def test_the_npm_example_runs_in_the_vm(caller):
     assert result.stdout.count("worked   failed") == 5 and "software emulation" in result.stdout
 
 
+SAMPLE_OF_CHECKS = """job-starts pinned-image not-root-on-host capabilities nested-namespace
+    socket-in-a-mount credential-in-a-mount brokered-secret host-file tcp-public terminal-query
+    granted-tls-works memory-cap memory pids output-clean output-fifo unseen-file-in-place
+    daemon-after-timeout no-writable-state-left""".split()
+
+
 def test_verify_passes_with_a_pinned_image_and_no_waiver(caller, give_image):
-    """It boots a guest for each probe, and a small one boots soonest."""
+    """It boots a guest for each probe, so only VM_CHECKS=all runs every check."""
+    only = [] if os.environ.get("VM_CHECKS") == "all" else SAMPLE_OF_CHECKS
     result = caller("verify", "--json", "--no-waivers", VM, f"--image={give_image(caller)}",
-                    "--cpus=1", "--memory=256M", "--disk=64M", timeout=1500)
-    checks = json.loads(result.stdout)["checks"]
+                    "--cpus=1", "--memory=256M", "--disk=64M",
+                    *(["--only", ",".join(only)] if only else []), timeout=1500)
+    checks = [check for check in json.loads(result.stdout)["checks"]
+              if not only or check["id"] in only]
     others = [f"{check['id']}: {check['control']}; {check['observed']}" for check in checks
               if check["verdict"] != "pass"]
     assert not others, "\n".join(others)
-    assert result.returncode == 0 and len(checks) > 100
+    assert len(checks) == len(only) if only else result.returncode == 0 and len(checks) > 100
