@@ -122,7 +122,7 @@ def test_talk_of_secrets_is_not_a_secret(caller, text):
 
 
 def test_ordinary_english_is_no_seed_phrase(caller):
-    pages = [ROOT / "LICENSE", *sorted((ROOT / "docs").glob("*.md"))]
+    pages = [ROOT / "LICENSE", *sorted((ROOT / "docs").rglob("*.md"))]
     prose = " ".join(word for page in pages for word in page.read_text().split() if word.isalpha())
     report = {"schema": "cordon.record/1", "stdout": {"tail": prose}}
     assert len(prose) > 50000

@@ -2,6 +2,7 @@
 import json
 import os
 import re
+import shutil
 import signal
 import time
 
@@ -172,3 +173,12 @@ def test_every_command_has_help_with_an_example(caller):
         result = caller(*command.split(), "--help")
         assert (result.returncode, result.stderr) == (0, "")
         assert f"cordon {command}" in result.stdout.split("Example")[1]
+
+
+def test_setup_refuses_a_copy_with_a_program_that_every_user_can_write(caller):
+    folder = shutil.copytree(os.path.dirname(caller.program), caller.base / "bin",
+                             ignore=shutil.ignore_patterns("kernel"))
+    assert caller.bare(folder / "cordon", "setup", "--undo").returncode == 0
+    (folder / "cordon-verify").chmod(0o757)
+    result = caller.bare(folder / "cordon", "setup", "--undo")
+    assert result.returncode == 1 and f"can write {folder}/cordon-verify" in result.stderr

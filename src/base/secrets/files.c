@@ -132,7 +132,8 @@ static bool line_sets_credential(char *line)
     return hint != HINT_KEY && judge_setting(hint, value, strlen(value));
 }
 
-/* In a file of settings a name can be believed, so this asks less of a value than a scan does. */
+/* In a settings file, a name such as "password" is good evidence, so this accepts weaker values
+ * than the rules do. */
 static bool sets_credential(const char *head, size_t size)
 {
     AUTO_FREE char *lines = xstrndup(head, size);
@@ -164,7 +165,7 @@ static bool is_der_key(const unsigned char *head, size_t size)
            head[at + 2] <= 1;
 }
 
-/* A file that opens so is a key, even if it is cut short. */
+/* A file that starts with a private key's header is a key, even if it is truncated. */
 static bool opens_private_key(const char *head, size_t size)
 {
     return size > 11 && memcmp(head, "-----BEGIN ", 11) == 0 &&

@@ -61,7 +61,8 @@ static void write_up_to(struct secret_masker *masker, const struct secret_spans 
     }
 }
 
-/* The middle of a very long credential is never shown, and its two ends still tell what it is. */
+/* Drops the middle of a very long credential, to bound the memory held. It would be masked anyway,
+ * and the rules need only its two ends. */
 static void shorten_long_span(struct secret_masker *masker, const struct secret_spans *spans)
 {
     struct buffer *pending = &masker->pending;
@@ -75,7 +76,8 @@ static void shorten_long_span(struct secret_masker *masker, const struct secret_
     }
 }
 
-/* Without its start, the rest of a credential would be read as something else. */
+/* Drops written text but for some context. If that cuts a credential, `begun` remembers it, since
+ * its second half alone could be mistaken for something else. */
 static void forget_written(struct secret_masker *masker, const struct secret_spans *spans)
 {
     size_t forgotten = line_start(masker->pending.data, masker->done);

@@ -10,6 +10,7 @@
 #include "base/formats/digest.h"
 #include "base/path.h"
 #include "base/spawn.h"
+#include "base/text.h"
 
 #define PARSER "/sbin/apparmor_parser"
 /* Only root can set such an attribute. */
@@ -38,7 +39,20 @@ static int vet_path(const char *path, struct error *err)
     return is_shared;
 }
 
-/* A path is a pattern there, and may hold any byte. */
+/* cordon passes its profile on to its own programs, which all lie beside cordon-init. */
+static int vet_programs(const char *init, struct error *err)
+{
+    AUTO_FREE char *folder = path_parent(init);
+    AUTO_CLOSEDIR DIR *listing = folder_open(AT_FDCWD, folder);
+    for (struct dirent *entry; listing && (entry = folder_next(listing));) {
+        AUTO_FREE char *path = path_join(folder, entry->d_name);
+        if (starts_with(entry->d_name, "cordon-") && vet_path(path, err) < 0)
+            return -1;
+    }
+    return listing ? 0 : error_errno(err, "list %s", folder);
+}
+
+/* AppArmor reads the path as a pattern, so its special and unprintable bytes are escaped. */
 static void add_attachment(struct buffer *text, const struct apparmor_profile *profile)
 {
     buffer_format(text, "%s \"", profile->name);
@@ -57,7 +71,7 @@ int apparmor_profile_make(struct apparmor_profile *profile, struct error *err)
     if (!profile->program)
         return error_errno(err, "find cordon's own path through /proc");
     AUTO_FREE char *init = helper_path("cordon-init", err);
-    int shared = init && vet_path(init, err) >= 0 ? vet_path(profile->program, err) : -1;
+    int shared = init && vet_programs(init, err) == 0 ? vet_path(profile->program, err) : -1;
     if (shared < 0)
         return -1;
     profile->needs_mark = shared;

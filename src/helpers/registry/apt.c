@@ -44,7 +44,7 @@ static int ask_places(const struct lookup *lookup, json_t *places, struct error 
     return 0;
 }
 
-/* One file, and those of a folder that match. Either may be NULL. */
+/* Lists one file, and the files of a folder that match. Either may be NULL. */
 static void list_files(const char *file, const char *folder, const char *pattern,
                        struct strings *paths)
 {
@@ -69,7 +69,8 @@ static void read_logins(const json_t *places, struct buffer *logins)
     }
 }
 
-/* Its place in the job, for the caller to free. apt tells formats apart by the name's ending. */
+/* Copies a file of keys for the job, and returns its path there, which the caller frees. The ending
+ * is kept, since apt tells the format by it. */
 static char *provide_keys(const struct lookup *lookup, const char *path, const char *folder)
 {
     AUTO_BUFFER struct buffer keys = { 0 };

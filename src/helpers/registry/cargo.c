@@ -10,8 +10,8 @@
 
 #define SPARSE "sparse+"
 #define MOST_REPLACEMENTS 8
-/* No variable can replace a source, and cargo's home must be writable. But cargo also looks for
- * this file in every folder above its own. */
+/* cargo has no variable for replacing a source, so the job needs a file. It cannot be in cargo's
+ * home, which must stay writable, but cargo also looks in every folder above the current one. */
 #define JOBS_CONFIG "/.cargo/config.toml"
 
 #define VARIABLE_START "CARGO_REGISTRIES_"
@@ -47,8 +47,8 @@ static void read_home(json_t *settings)
     }
 }
 
-/* A registry needs no line in a file. Its variable does not tell a dash from an underscore, so the
- * job gets variables too. */
+/* A registry may be defined by a variable alone. Its name could then have had a dash or an
+ * underscore, so the job is configured through variables too. */
 static void read_variables(json_t *settings)
 {
     for (char **variable = environ; *variable; variable++) {

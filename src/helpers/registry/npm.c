@@ -51,7 +51,8 @@ static void log_in_at(const json_t *settings, const char *place, struct url *url
         url_log_in(url, user, buffer_text(&password));
 }
 
-/* As npm does: //host/a/, //host/a, //host/, //host. */
+/* Looks for a token under ever shorter prefixes, as npm does: //host/a/, //host/a, //host/, //host.
+ */
 static void log_in(const json_t *settings, struct url *url)
 {
     AUTO_FREE char *place = xformat("%s/", strstr(url->text, "//"));
@@ -111,7 +112,8 @@ int npm_look_up(const struct lookup *lookup, struct error *err)
     read_npmrc(lookup, setting(said, "globalconfig"), settings);
     read_npmrc(lookup, setting(said, "userconfig"), settings);
     read_variables(settings);
-    /* npm has the last word, except where it hides a part of a value. */
+    /* npm's own answer overrides what the files say, except where it has masked a part of a value.
+     */
     const char *key;
     json_t *value;
     json_object_foreach (said, key, value)

@@ -74,7 +74,7 @@ static void take_token(struct scan *scan, const struct secret_rule *rule, size_t
         return;
     struct secret_span *last = last_span(scan);
     if (last && end <= last->end) {
-        /* A service's name says more than "assignment" does. */
+        /* Report a token by its service, which tells the user more than "assignment" does. */
         if (last->rule->shape != SHAPE_TOKEN && last->rule->shape != SHAPE_KEY_BLOCK)
             last->rule = rule;
         return;
@@ -199,8 +199,8 @@ static size_t count_odd(const struct scan *scan, size_t at, size_t end)
     return odd;
 }
 
-/* Weights and media hold "pwd=" or "://" many times in a gigabyte, but amid bytes of which most are
- * odd. A line in an older code page has only a few such bytes. */
+/* A gigabyte of model weights or video holds "pwd=" or "://" many times by chance, but among bytes
+ * that are mostly not text. A line in a legacy code page has only a few such bytes. */
 static bool lies_in_text(const struct scan *scan, size_t start, size_t end)
 {
     end = MIN(end, start + LONGEST_JUDGED);
@@ -268,7 +268,7 @@ static void take_assignment(struct scan *scan, const struct secret_rule *rule, s
     size_t name = name_end;
     while (name && name_end - name < LONGEST_JUDGED && is_word(text[name - 1], "-_"))
         name--;
-    /* Test suites report each case that passes so. */
+    /* Test suites print "PASS: name" for each case that passes. */
     if (item - name == strlen("PASS:") && memcmp(text + name, "PASS:", item - name) == 0)
         return;
     size_t at = skip(scan, skip(scan, item, "=>", 1), " \t", 8);

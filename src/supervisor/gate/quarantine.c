@@ -13,7 +13,8 @@ struct keeping {
     struct error cause;
 };
 
-/* A set in place lists even what can never leave, so that it is not taken for whole without it. */
+/* A change set for work in place also lists the files that can never be released. Otherwise
+ * applying the rest would look like applying all of it. */
 static void keep(struct keeping *keeping, struct output *output)
 {
     const struct gate_order *order = keeping->order;
@@ -48,8 +49,8 @@ static void lose_all(struct keeping *keeping, struct outputs *outputs)
     }
 }
 
-/* Held files may take half of the room, so that a job cannot fill it against work that must wait.
- */
+/* Held files may use only half of the quarantine, so that a hostile job cannot fill it and leave no
+ * room for work that was merely paused or interrupted. */
 static int keep_all(struct keeping *keeping, struct gate_result *result)
 {
     const struct gate_order *order = keeping->order;

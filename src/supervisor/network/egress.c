@@ -93,7 +93,8 @@ static int watch(const struct egress *egress, int operation, int fd)
     return epoll_ctl(egress->watch_fd, operation, fd, &(struct epoll_event){ .events = EPOLLIN });
 }
 
-/* Ours are closed either way, so that the job is refused at once when the broker is gone. */
+/* The supervisor's copies of the sockets are closed even on failure, so that the job's connections
+ * are refused at once if the broker is gone. */
 static void hand_over(struct egress *egress)
 {
     VECTOR_EACH (socket, &egress->sockets) {
