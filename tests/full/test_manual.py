@@ -160,3 +160,10 @@ def test_every_link_leads_somewhere():
     assert len(links) > 100
     assert [(target, anchor) for target, anchor in links
             if not target.exists() or anchor and anchor not in anchors_of(target)] == []
+
+
+def test_every_path_of_the_source_exists():
+    paths = [(page.name, path) for page in PAGES if page.name != "CHANGELOG.md"
+             for path in re.findall(r"`((?:src|tests|tools)/[^`\s]*)", page.read_text())]
+    assert len(paths) > 15
+    assert [(page, path) for page, path in paths if not any(ROOT.glob(path))] == []
