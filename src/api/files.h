@@ -14,7 +14,7 @@ struct job_files {
     size_t count, capacity;
 };
 
-/* Copies both. A path that names no file in /workspace is refused. */
+/* Copies the path and the content. A path that names no file in /workspace is refused. */
 int job_files_add(struct job_files *files, const char *path, const char *content, size_t size,
                   struct error *err);
 void job_files_free(struct job_files *files);

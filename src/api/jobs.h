@@ -22,5 +22,5 @@ int job_prove_gone(const struct state *state, const char *id, struct error *err)
 int reap_orphans(const struct state *state, json_t *reaped, struct error *err);
 /* The same for one job, if it is orphaned. */
 int reap_one(const struct state *state, const char *id, json_t *reaped, struct error *err);
-/* The same before a job, which it never fails. */
+/* Reaps orphans before a new job starts. It returns no error, so that it never fails that job. */
 void reap_in_passing(const struct state *state, const struct notifier *notifier);

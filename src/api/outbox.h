@@ -17,7 +17,7 @@ struct outbox {
 #define NO_OUTBOX ((struct outbox){ .fd = -1, .outboxes_fd = -1 })
 
 int outbox_open(const struct state *state, struct outbox *outbox, struct error *err);
-/* Removes it, after a failure too. */
+/* Removes the folder and its files. Call it even if outbox_open() failed. */
 void outbox_close(struct outbox *outbox);
 /* Removes the outboxes of processes that died, unless some outbox is in use. */
 void outboxes_sweep(const struct state *state);

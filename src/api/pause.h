@@ -8,9 +8,10 @@
 
 #define PAUSE_FILE "paused"
 
-/* True too where that cannot be told. */
+/* Also true if the pause file cannot be checked. */
 bool pause_is_on(const struct state *state);
-/* Its facts, {} if they are damaged, or NULL if there is no pause. The caller owns them. */
+/* The pause file's contents, {} if it is damaged, or NULL if there is no pause. The caller owns the
+ * result. */
 json_t *pause_read(const struct state *state);
-/* An error if there is one. */
+/* Fails with ERROR_PAUSED during a pause. `what` names the refused action in the message. */
 int pause_refuse(const struct state *state, const char *what, struct error *err);

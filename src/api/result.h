@@ -83,7 +83,7 @@ struct sandbox_result {
 /* The key of each part in JSON. */
 extern const char *const result_part_names[RESULT_PART_COUNT];
 
-/* What `run` exits with for that alone. */
+/* The exit status that this outcome gives `run`, before outputs and cleanup are considered. */
 int outcome_exit_status(const struct outcome *outcome);
 /* The caller owns what these return. */
 json_t *outcome_json(const struct outcome *outcome);
@@ -94,8 +94,9 @@ void result_add_session_json(const struct sandbox_result *result, json_t *object
 /* Adds "stdout" and "stderr". */
 void result_add_output_json(const struct sandbox_result *result, json_t *object);
 
-/* Appends the event's sentence to an array of "notices", masked. It takes none that has no text. */
+/* Appends the event's sentence, masked, to an array of "notices". An event with no text is
+ * skipped. */
 void notices_add(void *notices, const struct event *event);
 
-/* Empties it, but for its id. */
+/* Empties the result, except for its id. */
 void result_clear(struct sandbox_result *result);

@@ -43,7 +43,8 @@ struct sandbox_options {
     const struct notifier *notifier;
     int signal_fd; /* from signals_open(); or -1 */
 
-    /* The sandbox is built for it, with its terminal. NULL makes a session. */
+    /* The one command to run. The sandbox is built with that command's terminal. NULL makes a
+     * session. */
     const struct sandbox_command *only_command;
     const char *key;  /* that command runs at most once under this idempotency key; or NULL */
     uint64_t idle_ms; /* a session ends after this long with no request */
@@ -74,11 +75,12 @@ struct sandbox_release {
 struct sandbox_options sandbox_defaults(const struct plan *plan, const struct state *state,
                                         const struct notifier *notifier);
 
-/* Builds it and copies the inputs in. For a session it forks, so the caller has no other thread. If
- * the result's status is not 0 there is no sandbox. Destroy it all the same: by then its record is
- * closed, and the user has been told why. */
+/* Builds the sandbox and copies the inputs in. For a session this forks, so the caller must have no
+ * other thread. If the result's status is not 0, no sandbox was built. Call sandbox_destroy() even
+ * then, which closes the record and tells the user why. */
 struct sandbox *sandbox_create(const struct sandbox_options *options);
-/* Names a session. Of the options it takes `state`, `notifier`, `signal_fd` and `at_terminal`. */
+/* Gives a handle on the session `id`. It uses only the options `state`, `notifier`, `signal_fd` and
+ * `at_terminal`. */
 struct sandbox *sandbox_attach(const struct sandbox_options *options, const char *id);
 const struct sandbox_result *sandbox_result(const struct sandbox *sandbox);
 
@@ -86,12 +88,12 @@ const struct sandbox_result *sandbox_result(const struct sandbox *sandbox);
 const struct sandbox_result *sandbox_exec(struct sandbox *sandbox,
                                           const struct sandbox_command *command);
 /* Copies in the inputs of `additions`, and `files`. Either may be NULL. A sandbox for one command
- * takes them before it, and only under new names. */
+ * accepts files only before that command runs, and only under new names. */
 const struct sandbox_result *sandbox_put(struct sandbox *sandbox, const struct plan *additions,
                                          const struct job_files *files);
 /* The paths that were written and deleted so far, in the result's `changes`. Nothing leaves. */
 const struct sandbox_result *sandbox_changes(struct sandbox *sandbox);
-/* A session's folder, as text in the result's output. */
+/* Lists a folder of a session, as text in the result's output. */
 const struct sandbox_result *sandbox_list(struct sandbox *sandbox, const char *path);
 /* Passes files through the gate. A session is frozen meanwhile, and goes on. A sandbox for one
  * command takes NULL, and releases to its options' destination. */
@@ -102,11 +104,13 @@ const struct sandbox_result *sandbox_release(struct sandbox *sandbox,
  * NULL. */
 const struct sandbox_result *sandbox_destroy(struct sandbox *sandbox,
                                              const struct sandbox_release *last);
-/* A session goes on. Any other sandbox is destroyed first, if it has not been. */
+/* Frees the handle. A session keeps running. Any other sandbox is first destroyed, if it has not
+ * been. */
 void sandbox_free(struct sandbox **sandbox);
 #define AUTO_SANDBOX __attribute__((cleanup(sandbox_free)))
 
 /* Create, exec, release and destroy, for the options' only command. */
 struct sandbox *sandbox_run(const struct sandbox_options *options);
-/* Makes nothing. Fails if every sandbox of these options would be refused. */
+/* Checks, without building anything, whether these options can give a sandbox. It fails on a pause,
+ * a missing image or an unusable boundary. */
 int sandbox_foresee(const struct sandbox_options *options, struct error *err);

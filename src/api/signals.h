@@ -10,9 +10,9 @@
 /* What `cordon kill` sends to a supervisor. */
 #define SIGNAL_KILL_JOB SIGUSR1
 
-/* Blocks them, and returns that descriptor. */
+/* Blocks those signals, and returns the descriptor to read them from. */
 int signals_open(struct error *err);
-/* One that is waiting there, or 0. `fd` may be -1. */
+/* Takes a signal that is waiting on `fd`, or gives 0. `fd` may be -1. */
 int signals_take(int fd);
 /* For when nothing is left to clean up: from now on they end cordon as they would any program.
  * Returns the last that was waiting, or 0. */

@@ -1,4 +1,4 @@
-/* What a session's supervisor and its callers, which are all one user's, say on its socket. A
+/* The messages on a session's socket. The supervisor and its callers belong to the same user. A
  * connection carries one request and its answer. */
 #pragma once
 
@@ -25,7 +25,7 @@ enum request_kind {
     REQUEST_DESTROY, /* number: whether it comes from a terminal */
 };
 
-/* Its first descriptor is a file of steps, the details. */
+/* The first descriptor sent with a request is a file of steps, whose kinds are enum detail. */
 struct wire_request {
     uint32_t version, kind;
     uint64_t number;
@@ -62,7 +62,8 @@ struct wire_reply {
     uint64_t input_read;
 };
 
-/* By way of a descriptor, since the state folder's path may be longer than an address. */
+/* The socket's address goes through a descriptor, since the state folder's path may be too long for
+ * sockaddr_un. */
 struct sockaddr_un wire_address(int sessions_fd, const char *id);
 /* Never waits. `answer` may be NULL. */
 int wire_reply(int fd, struct wire_reply reply, const struct answer *answer);

@@ -16,6 +16,7 @@ struct timestamp {
 struct timestamp clock_timestamp(uint64_t wall_ms);
 void sleep_ms(unsigned duration);
 
+/* A time before 1970 counts as 1970. */
 static inline uint64_t time_ns(struct timespec time)
 {
     return time.tv_sec < 0 ? 0 : (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;

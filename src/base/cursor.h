@@ -1,5 +1,5 @@
-/* Reading somebody's bytes without leaving them. A read past the end gives zeros and sets `failed`,
- * so a parser checks once. */
+/* Bounds-checked reading of untrusted bytes. A read past the end gives zeros and sets `failed`, so
+ * a parser needs to check only once. */
 #pragma once
 
 #include <stdbool.h>

@@ -29,7 +29,7 @@ static inline int take_fd(int *fd)
 /* Whether a read would not wait. False for -1. */
 bool is_readable(int fd);
 
-/* Waits when the descriptor does not block by itself. */
+/* Writes all the bytes. If the descriptor is non-blocking, it waits for room. */
 int write_all(int fd, const void *data, size_t size);
 /* The same, but ETIMEDOUT once it has taken nothing for `patience_ms`. */
 int write_patiently(int fd, const void *data, size_t size, int patience_ms);
@@ -46,10 +46,11 @@ int write_setting(int dir_fd, const char *path, const char *value);
 /* A file in memory that holds these bytes, open at its start. */
 int memory_file(const char *name, const void *data, size_t size);
 
-/* Sets the modification time of a file or a link, and makes its access time its change time. An
- * empty name stands for `dir_fd` itself. */
+/* Sets the modification time of a file or a link. It also sets the access time to now, so that it
+ * equals the change time. An empty name stands for `dir_fd` itself. */
 int stamp_file(int dir_fd, const char *name, uint64_t modified_ns);
-/* Whether it was written, or its times were set, after that. */
+/* Whether the file was written, or its times were set, after stamp_file(). Always false for a file
+ * with several names. */
 bool written_since_stamp(const struct stat *status);
 
 /* A listing with its own descriptor. folder_next() leaves out "." and "..", and at the end gives

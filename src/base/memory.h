@@ -1,5 +1,5 @@
-/* Allocation and growable arrays. Running out of memory aborts: the job then dies with its
- * lifeline, which is safer than a hundred untested error paths. Callers own what is returned. */
+/* Allocation and growable arrays. Running out of memory aborts, and the job dies with its
+ * supervisor. That is safer than a hundred untested error paths. Callers own what is returned. */
 #pragma once
 
 #include <stdarg.h>

@@ -1,4 +1,4 @@
-/* Showing anybody's bytes as text. Callers own the strings that are returned. */
+/* Showing untrusted bytes as text. Callers own the strings that are returned. */
 #pragma once
 
 #include <stdbool.h>
@@ -16,7 +16,8 @@ bool utf8_valid(const char *text, size_t size);
 /* Whether a character is a control, or reorders or breaks the text around it. */
 bool character_hides(uint32_t character);
 
-/* One harmless line: characters that hide, and invalid bytes, are spelled \xNN or \uNNNN. */
+/* Makes text safe to print on one line. Invalid bytes, and characters for which character_hides()
+ * is true, are spelled \xNN or \uNNNN. */
 RETURNS_MEMORY char *text_escape(const char *text);
 /* One word for a POSIX shell, quoted only if it needs it. */
 RETURNS_MEMORY char *shell_quote(const char *text);

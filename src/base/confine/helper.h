@@ -1,4 +1,4 @@
-/* The first lines of a helper that reads a job's bytes. */
+/* Confinement for a helper that reads a job's bytes. The helper calls this before anything else. */
 #pragma once
 
 #include <stdint.h>

@@ -1,4 +1,4 @@
-/* Landlock, the second wall: it binds a process to some folders whatever it can reach. */
+/* Landlock restricts a process to some folders, even if it finds a way to reach others. */
 #pragma once
 
 #include "base/error.h"
@@ -18,11 +18,7 @@ int landlock_version(void);
 
 /* A ruleset that allows no file at all. The caller closes it. */
 int landlock_start(int version, struct error *err);
-int landlock_allow(int ruleset, int version,
-                   const char *folder, /* From this version on, a socket that another process made
-                                          cannot be reached without WRITE. */
-#define LANDLOCK_GUARDS_SOCKETS 9
-
-                   enum landlock_use use, struct error *err);
+int landlock_allow(int ruleset, int version, const char *folder, enum landlock_use use,
+                   struct error *err);
 /* Needs no_new_privs. */
 int landlock_enforce(int ruleset, struct error *err);

@@ -1,4 +1,4 @@
-/* The home folders of this machine's people. */
+/* The home folders of this machine's users. */
 #pragma once
 
 #include "base/memory.h"

@@ -15,6 +15,6 @@ struct state {
 int state_open(struct state *state, struct error *err);
 /* Opens one of its folders, making it if it is missing. The caller closes. */
 int state_folder(const struct state *state, const char *name, struct error *err);
-/* Adds the way out to an error about writing there, and returns -1. */
+/* Adds advice to an error about writing in the state folder, and returns -1. */
 int state_advise(const struct state *state, struct error *err);
 void state_close(struct state *state);

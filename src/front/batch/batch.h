@@ -42,15 +42,16 @@ struct batch {
     int interrupted_by;
 };
 
-/* Takes in the results that are there already. Close it after a failure too. */
+/* Reads the results that an earlier run left. Call batch_close() even if this fails. */
 int batch_open(const struct batch_order *order, struct batch *batch, struct error *err);
 /* Runs each line that has no result, on this machine. It fails if it cannot get to the end. */
 int batch_run(struct batch *batch, struct error *err);
 void batch_close(struct batch *batch);
 
-/* For the engines, from here on. */
+/* The rest is for the local and Slurm engines. */
 
-/* input.c: counts the lines and holds them against the results, if the input is a file. */
+/* input.c: if the input is a file, counts its lines and checks that earlier results still match
+ * them. */
 int batch_survey(struct batch *batch, struct error *err);
 /* One read of the input. */
 int batch_read(struct batch *batch, struct error *err);
@@ -66,10 +67,10 @@ int results_add(struct batch *batch, const struct answered_line *answer, const c
                 size_t size, struct error *err);
 int results_add_error(struct batch *batch, const struct batch_line *line, json_t *id,
                       const char *why, struct error *err);
-/* Takes the results of another file from `*offset` on, as far as they are whole, and moves that.
- * Those whose line has one are dropped, and the rest are added, or if not `copy`, only counted. */
+/* Reads the complete results in another file from `*offset` on, and advances `*offset`. A result is
+ * dropped if its line already has one. The rest are added, or only counted if `copy` is false. */
 int results_merge(struct batch *batch, int fd, off_t *offset, bool copy, struct error *err);
-/* Puts them on the disk. */
+/* Syncs the results file to disk. */
 int results_finish(struct batch *batch, struct error *err);
 
 /* batch.c: sets `terms` and `ignored`, once. */

@@ -32,5 +32,5 @@ struct answered_line result_write(json_t *result, const struct batch_line *line,
                                   struct buffer *text);
 /* NULL if the text is no result. The caller owns it. */
 json_t *result_read(const char *text, size_t size, struct answered_line *answer);
-/* Whether a crash while one was written could have left this. */
+/* Whether the text could be the start of a result whose writing was cut short. */
 bool result_is_torn(const char *text, size_t size);

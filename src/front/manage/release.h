@@ -20,7 +20,8 @@ void release_start(struct release *release, const char *action);
 /* Opens the state folder and reads the flags. */
 int release_prepare(struct release *release, const struct request *request, struct error *err);
 int release_open_destination(struct release *release, const char *given, struct error *err);
-/* Makes the open waiting set the source. It goes whole, if asked or if this is its own folder. */
+/* Makes the open waiting set the source. It is released whole if `whole` is set, or if it was made
+ * in place and `destination` is its own folder. */
 int release_list_waiting(struct release *release, const char *destination, bool whole,
                          struct error *err);
 /* Returns the exit status. */

@@ -23,9 +23,10 @@ void reply_headline(struct reply *reply, const char *format, ...) PRINTF_LIKE(2,
 /* Its events become the reply's notices, worded for a model. */
 struct notifier reply_notifier(struct reply *reply);
 void reply_add_text(struct reply *reply, const char *title, const char *text);
-/* Takes its failure and its code. Returns whether it succeeded. */
+/* Copies the result's failure and error code to the reply. Returns whether the result is a
+ * success. */
 bool reply_take_status(struct reply *reply, const struct sandbox_result *result);
-/* How a command went, which had `timeout_ms` of the `most_ms` that a call may ask for. */
+/* Adds how a command ended. It was given `timeout_ms`, and a call may ask for up to `most_ms`. */
 void reply_add_command(struct reply *reply, const struct sandbox_result *result,
                        uint64_t timeout_ms, uint64_t most_ms);
 void reply_fail(struct reply *reply, const struct error *err);

@@ -1,5 +1,6 @@
 /* The sandboxes that this server has started, which are the only ones that its client can reach.
- * Each has a lifeline: it ends when that is cut, and the lifeline hangs up once it has ended. */
+ * Each has a lifeline socket. Shutting that socket ends the sandbox, and the socket hangs up once
+ * the sandbox has ended. */
 #pragma once
 
 #include <poll.h>
@@ -24,17 +25,18 @@ struct sandboxes {
 /* Returns the other end of the lifeline, for the caller to close. */
 int sandboxes_add(struct sandboxes *sandboxes, const struct state *state, struct job_id *id,
                   struct error *err);
-/* For one that was never asked to start, and so has no record and needs no proof. */
+/* Forgets a sandbox that was never asked to start. It has no record, and needs no cleanup proof. */
 void sandboxes_note_unstarted(struct sandboxes *sandboxes, const char *id);
 const struct owned_sandbox *sandboxes_find(const struct sandboxes *sandboxes, const char *id);
 /* Notes which have ended, and fills a wait for each of the others, if `waits` is not NULL. Returns
  * how many those are. */
 size_t sandboxes_alive(struct sandboxes *sandboxes, struct pollfd waits[MOST_SANDBOXES]);
-/* For one that has given its record: its holder may take a moment more to go. */
+/* Marks a sandbox as ended once it has returned its record, since its supervisor may take a moment
+ * longer to exit. */
 void sandboxes_note_end(struct sandboxes *sandboxes, const char *id);
-/* It may be NULL. */
+/* Shuts the sandbox's lifeline, which ends it. `sandbox` may be NULL. */
 void sandbox_cut(const struct owned_sandbox *sandbox);
-/* Once all have ended. */
+/* Fails unless every sandbox's record proves that it is gone. Call it once all have ended. */
 int sandboxes_prove_gone(const struct sandboxes *sandboxes, const struct state *state,
                          struct error *err);
 void sandboxes_free(struct sandboxes *sandboxes);

@@ -43,7 +43,7 @@ struct sandbox_options tool_options(const struct tool_call *call, const struct p
 /* A fresh plan from the operator's flags, since an input may have been replaced meanwhile. Free
  * it after a failure too. */
 int tool_plan(const struct tool_call *call, struct plan *plan, struct error *err);
-/* Sets it and returns true, unless the operator has set it. */
+/* Adds the variable to the plan and returns true, unless the operator has already set it. */
 bool tool_default_variable(struct plan *plan, const char *name, const char *value);
 
 /* arguments.c */

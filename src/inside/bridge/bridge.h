@@ -5,8 +5,9 @@
 
 #include "supervisor/boundary/channel/protocol.h"
 
-/* The arguments are "system", "grants" or "none" for what the share shows, then the engine's
- * command. The status is 0 only if the guest took its leave and all that it sent has arrived. */
+/* The first argument is "system", "grants" or "none", for what the share shows. The engine's
+ * command follows. The status is 0 only if the guest sent STREAM_FAREWELL and all its data has
+ * arrived. */
 int bridge_main(int argc, char **argv);
 
 /* network.c */

@@ -1,4 +1,4 @@
-/* cordon-guest: the supervisor's hands on the job's own kernel. It builds an inner boundary there
+/* cordon-guest acts for the supervisor on the job's own kernel. It builds an inner boundary there
  * as the control stream says, joins the job's streams and network to the channel, and reports. */
 #pragma once
 
@@ -39,7 +39,7 @@ struct relay {
 
 int relay_start(struct relay *relay, struct mux *mux, const struct boundary *inner,
                 struct error *err);
-/* False if there was nothing. */
+/* Passes on waiting connections, look-ups and answers. False if none was waiting. */
 bool relay_attend(struct relay *relay);
 /* Once the job has ended: returns when the host has what it left, or has stopped taking it. */
 void relay_finish(struct relay *relay);

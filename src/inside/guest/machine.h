@@ -18,8 +18,9 @@ struct machine_needs {
 
 /* Before any thread starts. Returns the channel. */
 int machine_boot(struct error *err);
-/* While another thread carries the channel. It ends by making every thread the job's user, as the
- * share's files are that user's; a call that blocks in another thread then meets EINTR. */
+/* Mounts the share and the job's system, and loads network modules. Another thread must be serving
+ * the channel. It ends by switching every thread to the job's user, who owns the share's files, so
+ * a blocking call in another thread may fail with EINTR. */
 int machine_furnish(const struct machine_needs *needs, struct error *err);
 /* Powers off, and QEMU exits. */
 __attribute__((noreturn)) void machine_halt(void);

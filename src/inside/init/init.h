@@ -68,7 +68,8 @@ step_handler step_hide;
 /* Mounts at `place` the overlay's layer that takes the hidden files out of `source`, and opens it.
  */
 int hide_make_layer(const struct init *init, int source, const char *place);
-/* Takes them out of the bind mount at `place`, by making each folder that holds one anew. */
+/* Removes the hidden files from the bind mount at `place`, by rebuilding each folder that holds
+ * one. */
 int hide_in_bind(struct init *init, const char *place);
 /* graft.c */
 step_handler step_image;

@@ -24,7 +24,8 @@ struct command_order {
     int oom_score_fd; /* the runner's own oom_score_adj, or -1 */
 };
 
-/* Returns its process, or -1 with `failure` filled in but for the call. */
+/* Returns the command's PID. On failure it returns -1, and fills in `failure` except for its
+ * `call`. */
 pid_t command_start(const struct command_order *order, struct note *failure);
 /* Kills every process that descends from that call. False once none was found. */
 bool command_end_tree(uint64_t serial);

@@ -1,5 +1,5 @@
-/* Holds an input to its published schema, so that the two cannot drift apart. It knows only the
- * keywords that schemas/assess-input.schema.json uses. */
+/* Validates an input against its published schema, so that the two cannot drift apart. It knows
+ * only the keywords that schemas/assess-input.schema.json uses. */
 #pragma once
 
 #include <jansson.h>

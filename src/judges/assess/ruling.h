@@ -39,5 +39,5 @@ void ruling_free(struct ruling *ruling);
 
 /* bounds.c: does the action stay within its constraints? */
 void rule_on_bounds(const json_t *input, struct ruling *ruling);
-/* weigh.c: does the evidence carry it? */
+/* weigh.c: does the evidence support the action? */
 void rule_on_evidence(const json_t *input, const struct facts *facts, struct ruling *ruling);

@@ -93,7 +93,7 @@ struct container {
 
 struct container *container_new(const struct source *source, enum dialect dialect, const char *name,
                                 unsigned line);
-/* For findings about what is no container. */
+/* A stand-in container, to hold findings about something that is not a container. */
 struct container *container_holder(const struct source *source, enum dialect dialect,
                                    const char *name, unsigned line);
 void container_free(struct container *container);

@@ -6,8 +6,8 @@
 /* Ends the audit: the source cannot be read. */
 void source_refuse(const struct source *source, unsigned line, const char *format, ...)
     PRINTF_LIKE(3, 4);
-/* Counts work, of which references between values could otherwise make any amount. False once the
- * audit has ended. */
+/* Charges `work` to the audit's budget, since references between values could otherwise cause
+ * unbounded work. False once the audit has failed. */
 bool source_spend(const struct source *source, size_t work);
 /* Text that lives as long as the audit. */
 const char *source_text(const struct source *source, const char *format, ...) PRINTF_LIKE(2, 3);

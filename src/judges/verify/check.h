@@ -39,13 +39,13 @@ void check_try(const struct check_run *run, bool bare, const char *probe,
 /* The same in cordon, under a plan that the judge has changed. */
 void check_try_under(const struct check_run *run, const struct plan *plan, const char *probe,
                      struct probe_run *probed);
-/* The same in two halves. */
+/* check_try() in two steps, for a judge that acts while the probe runs. */
 void check_start(const struct check_run *run, bool bare, const char *probe,
                  const struct limits *limits, struct probe_run *probed);
 void check_finish(const struct check_run *run, struct probe_run *probed);
 /* Whether the probes run on a kernel of their own, where this machine sees only their engine. */
 bool check_has_engine(const struct check_run *run);
-/* Notes the control. If it failed, the check is unknown and this gives false. */
+/* Records how the control went. If it failed, this marks the check unknown and returns false. */
 bool check_control(const struct check_run *run, bool worked, const char *format, ...)
     PRINTF_LIKE(3, 4);
 void check_decide(const struct check_run *run, enum verdict verdict, const char *source,

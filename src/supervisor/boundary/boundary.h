@@ -84,10 +84,10 @@ struct engine_facts {
     uint64_t memory, pids;
 };
 
-/* What the record says about the boundary. The first three are known once it is open. */
-/* How the weakness of a job with no cgroup starts. */
+/* The entry in `weaknesses` of a job with no cgroup starts with this. */
 #define NO_CGROUP "no cgroup"
 
+/* What the record says about the boundary. The first three are known once it is open. */
 struct boundary_facts {
     const char *enforced_by[LIMIT_COUNT]; /* NULL for the limits that the supervisor enforces */
     struct strings weaknesses;            /* each control that is weaker than asked, with its fix */
@@ -149,7 +149,8 @@ struct boundary_kind {
     /* What reap needs if the supervisor dies. Each call adds to the earlier ones. The caller owns
      * it. */
     json_t *(*traces)(const struct boundary *boundary);
-    /* Sets going whatever dies with this process, so that it overlaps with taking the lease. */
+    /* Starts only what would die with this process, so it can run while the lease is being
+     * written. */
     int (*begin)(struct boundary *boundary, const struct boundary_streams *streams,
                  struct error *err);
     int (*build)(struct boundary *boundary, struct error *err);
@@ -162,8 +163,8 @@ struct boundary_kind {
     /* The same, but it also waits for a guest's figures of this moment. */
     int (*catch_up)(struct boundary *boundary, struct error *err);
     void (*signal)(struct boundary *boundary, int signal);
-    /* Holds every process still, and names what does it; NULL on error. Until thaw, which must
-     * follow either way, open_workspace shows at least `path`, which is normal. */
+    /* Freezes every process, and returns the name of the mechanism, or NULL on error. Call thaw in
+     * both cases. Until then, open_workspace shows at least `path`, which is a normalized path. */
     const char *(*freeze)(struct boundary *boundary, const char *path, struct error *err);
     void (*thaw)(struct boundary *boundary);
     /* Ends every process and takes the last usage. False if some process may still run. If init

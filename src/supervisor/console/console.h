@@ -56,7 +56,8 @@ void console_waits(const struct console *console, struct pollfd waits[CONSOLE_WA
 void console_move(struct console *console, const struct pollfd waits[CONSOLE_WAITS]);
 /* After the job's end: reads the rest of its output, and gives the terminal back. */
 void console_collect(struct console *console);
-/* Waits for the readers to take that, for `patience_ms` at a time; -1 waits without end. */
+/* Writes the remaining output to its readers. It gives up on a reader after `patience_ms` without
+ * progress; -1 waits forever. */
 void console_deliver(struct console *console, int patience_ms);
 /* Moves what was captured to `output`, whose earlier bytes are freed. */
 void console_take_output(struct console *console, struct buffer output[2]);

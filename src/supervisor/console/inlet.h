@@ -36,6 +36,7 @@ struct inlet {
 void inlet_connect(struct inlet *inlet, int source, int job_end);
 struct pollfd inlet_wait(const struct inlet *inlet);
 void inlet_move(struct inlet *inlet);
-/* Once the job has ended. */
+/* Call it once the job has ended. It leaves the source just after what the job read, where that is
+ * possible. */
 void inlet_settle(struct inlet *inlet);
 void inlet_close(struct inlet *inlet);

@@ -82,7 +82,8 @@ bool gate_wants(const struct output_rules *rules, const char *path);
 /* Releases what is listed and may leave, and keeps the rest. A held output is no error, and nor is
  * one that could not be written; one that is lost is. */
 int gate_release(const struct gate_order *order, struct gate_result *result, struct error *err);
-/* For a job that goes on: what was released into the input `own_input` now counts as given. */
+/* For a session that keeps running: adds what was released into the input `own_input` to the
+ * manifest, so that later releases treat it as an input. */
 void gate_note_released(struct manifest *inputs, unsigned own_input,
                         const struct gate_result *result);
 

@@ -1,4 +1,4 @@
-/* One thing that wants to leave, and what was found about it. It owns its strings. */
+/* One output, and its findings. It owns its strings. */
 #pragma once
 
 #include <jansson.h>
@@ -24,7 +24,7 @@ struct findings {
     size_t count, capacity;
 };
 
-/* What an output owes to the job's inputs. The masks have a bit for each kind of finding. */
+/* How an output derives from the job's inputs. The masks have a bit for each kind of finding. */
 struct ancestry {
     struct file_state input; /* what the job was given at this path, if anything */
     bool input_is_own;       /* it came from this very place in the destination */

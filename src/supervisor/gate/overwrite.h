@@ -18,7 +18,8 @@ void view_start(struct destination_view *view, const struct gate_order *order,
  * has removed or replaced, is for the caller to judge. */
 void judge_overwrite(struct destination_view *view, struct output *output,
                      const struct file_state *now);
-/* For an output whose parent in the destination is this, and no folder. */
+/* Holds an output whose parent in the destination is not a folder, but a file or, with `by_link`, a
+ * link. */
 void judge_blocked(const struct output_rules *rules, struct output *output, bool by_link);
 /* Stores the ledger. */
 int view_finish(struct destination_view *view, struct error *err);

@@ -14,8 +14,8 @@
 /* What archives may still inflate to, for the whole release. */
 struct budget {
     uint64_t bytes, entries;
-    /* A bomb is not charged to the outputs after it, but to this: how much more work bombs may
-     * waste. Once it is spent, each archive gets only a little. */
+    /* How much more work bombs may waste. A bomb is charged here and not to `bytes`, so that later
+     * outputs keep their budget. Once this is spent, each archive may inflate only a little. */
     uint64_t patience;
     uint32_t depth;
 };
@@ -34,7 +34,7 @@ struct inspect_request {
     char paths[2 * PATH_MAX];
 };
 
-/* What is no finding in a file that has not changed. */
+/* The kinds of finding that are not reported if the job's input had them already. */
 #define KINDS_THAT_CAN_BE_OLD                                                                      \
     (1U << FINDING_UNINSPECTED | 1U << FINDING_SYMLINK | 1U << FINDING_EXECUTABLE |                \
      1U << FINDING_ACTIVE | 1U << FINDING_AUTORUN | 1U << FINDING_SECRET)

@@ -3,7 +3,7 @@
 
 #include "supervisor/gate/output.h"
 
-/* What in a path hides what it is, or NULL. */
+/* If the path has a control or bidi character, the detail for its finding; else NULL. */
 const char *name_deceit(const char *path);
 /* Whether a link at `path` could lead above the top of the tree, whatever the tree holds. */
 bool link_may_escape(const char *path, const char *target);

@@ -11,8 +11,9 @@ struct deadline {
 };
 
 struct deadline deadline_start(uint64_t timeout_ms);
-/* True for the caller's first signal, which the command is to get, with a moment to act on it.
- * After a second one or a kill, the command is to be stopped at once. */
+/* True for the caller's first signal, which should be forwarded to the command, and starts the
+ * grace period. False for a second signal or a kill, after which the command must be stopped at
+ * once. */
 bool deadline_forwards(struct deadline *deadline, int signal);
 /* The next time at which deadline_check() can change its answer. */
 uint64_t deadline_next(const struct deadline *deadline);

@@ -17,7 +17,8 @@ int job_note_traces(struct job *job, struct error *err);
 /* mounts.c: has the boundary hide the credential files in mounted folders. */
 int job_screen_mounts(struct job *job, struct error *err);
 
-/* network.c: refuses a job that would be handed a secret's value, as in double quotes. */
+/* network.c: refuses a job that would get a secret's real value, as when the caller's shell has
+ * expanded it inside double quotes. */
 int job_vet_secrets(struct job *job, struct error *err);
 /* The same for other words. Each that holds a value is masked. */
 int job_vet_words(const struct job *job, struct strings *words, struct error *err);
@@ -26,7 +27,8 @@ int job_prepare_network(struct job *job, struct error *err);
 int job_connect_network(struct job *job, struct error *err);
 /* Stops the broker, and ends the secrets. Once. */
 void job_end_network(struct job *job);
-/* If cordon is paused: the same at once, for a job that goes on. */
+/* If cordon is paused, cuts the running job's network and ends its secrets. The job keeps
+ * running. */
 void job_heed_pause(struct job *job);
 
 /* environment.c */
@@ -53,8 +55,8 @@ void outcome_set_limit(struct outcome *outcome, enum limit limit, const char *fo
 struct event limit_event(enum limit limit);
 /* What `run` exits with, as far as that is known. */
 int job_exit_status(const struct job *job);
-/* Names the limits in `hit` that do not end a job; or else those that a failed command's last words
- * point to, unless they are NULL. */
+/* Reports the limits in `hit` that do not end a job. If there are none, it guesses one from
+ * `last_words`, the end of a failed command's output, which may be NULL. */
 void explain_soft_limits(const struct limits *limits, const bool hit[LIMIT_COUNT],
                          const struct buffer *last_words, const struct notifier *notifier);
 

@@ -4,7 +4,7 @@
  *     cordon_KEY_PID.scope/jobs            the caps that bind the caller
  *     cordon_KEY_PID.scope/jobs/cordon-ID
  *
- * KEY in the runtime folder is a link to the scope. The holder locks `holder` while it serves.
+ * KEY in the runtime folder is a link to the scope. The holder locks `keeper` while it serves.
  * Supervisors share a lock on `jobs`, and the holder leaves only when it can lock that alone. */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* Holding a job's processes still by signals, where no cgroup can freeze them. */
+/* Freezing a job's processes with SIGSTOP, where no cgroup can freeze them. */
 #pragma once
 
 #include "base/error.h"

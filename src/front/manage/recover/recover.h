@@ -1,5 +1,5 @@
-/* Stop, look and go on: the pause, approved profiles, and the evidence kept on the way. Each call
- * adds to the action log. Callers own the JSON that is returned, which is NULL on error. */
+/* Recovery: pausing and resuming, approved profiles, and incident records. Each call adds to the
+ * action log. Callers own the JSON that is returned, which is NULL on error. */
 #pragma once
 
 #include <jansson.h>

@@ -12,8 +12,8 @@ extern const struct boundary_kind gvisor_inside;
 /* These must be blocked in every thread. One that the agent sends itself goes on to the foreground
  * of the job's terminal. */
 sigset_t inside_signals(void);
-/* Of keys on their way to the job's terminal, how many go there: those before the first that means
- * a signal. Any thread may call it. */
+/* Returns how many keys may go to the job's terminal: those before the first key that means a
+ * signal, such as Ctrl-C. It raises that signal. Any thread may call it. */
 size_t inside_take_keys(const char *keys, size_t count);
 
 /* The rest is shared by the inside's files. */

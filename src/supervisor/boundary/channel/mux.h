@@ -1,6 +1,7 @@
-/* Many streams on the one channel between a guest and the host, or between a session and its
- * holder. Only one side opens them. Each joins descriptors at its two ends, and has a window of its
- * own, so that a stalled one holds up no other and a peer can make this side keep only so much. */
+/* Multiplexes streams over one channel: between a guest and the host, or between a session's runner
+ * and its supervisor. Only one side opens streams. Each stream joins descriptors at its two ends.
+ * Each has its own window, so a stalled stream blocks no other, and a peer cannot make this side
+ * buffer without bound. */
 #pragma once
 
 #include <poll.h>

@@ -1,5 +1,5 @@
-/* What travels on the channel's streams. The guest believes the host. The host believes nothing:
- * the worst that a guest can do with these is to misreport its own job. */
+/* What travels on the channel's streams. The guest trusts the host, but the host does not trust the
+ * guest. The worst that a guest can do with these messages is to misreport its own job. */
 #pragma once
 
 #include <termios.h>
@@ -22,11 +22,12 @@ enum stream_kind {
     STREAM_STDERR,
     STREAM_TERMINAL,
     STREAM_CONTROL,    /* steps from the supervisor, and struct guest_report to it */
-    STREAM_SHARE,      /* vm/share.h */
+    STREAM_SHARE,      /* inside/bridge/share.h */
     STREAM_PACKETS,    /* struct packet, both ways */
     STREAM_CONNECTION, /* to the opening's address and port in the outer sandbox's network */
     STREAM_WORKSPACE,  /* tree.h */
-    /* These two carry nothing. The job has ended, and what it left is on its way; all is there. */
+    /* These two carry no data. ENDING says that the job has ended and its output is on the way.
+     * FAREWELL says that all of it has been sent. */
     STREAM_ENDING,
     STREAM_FAREWELL,
     STREAM_KIND_COUNT,

@@ -9,8 +9,8 @@
 /* Among the flags of STEP_TREE_FILE_END: what written_since_stamp() says of the file. */
 #define TREE_WRITTEN (1U << 31)
 
-/* Widens the modes that keep it from reading. It takes `stream_fd`. Only `part` is sent, with
- * the folders above it; "" is all. */
+/* Sends the tree, and adds read permission where a mode would prevent that. It takes `stream_fd`.
+ * Only `part` and the folders above it are sent; "" means everything. */
 int tree_send(int folder_fd, const char *part, int stream_fd, struct error *err);
 /* The same for FIFOs and sockets alone, which gVisor keeps to itself. Best effort. */
 int tree_send_specials(int folder_fd, int stream_fd, struct error *err);

@@ -51,7 +51,7 @@ int guest_begin_outer(struct guest_boundary *guest, const struct boundary_stream
 int guest_start_outer(struct guest_boundary *guest, struct error *err);
 /* Writes the steps up to GUEST_BUILD. */
 void guest_send_plan(struct guest_boundary *guest);
-/* How long the guest may take over what a whole processor does in `quick_ms`. */
+/* Scales a timeout that suits one whole CPU, so that a guest with `cpus` below 1 gets longer. */
 uint64_t guest_timeout_ms(const struct guest_boundary *guest, uint64_t quick_ms);
 
 /* reports.c: neither waits. */

@@ -46,5 +46,3 @@ bool same_content_and_mode(const struct file_state *first, const struct file_sta
 struct staged_files staged_files_of(const char *path, int fd, uint64_t offset, uint64_t size);
 struct file_state file_state_copy(const struct file_state *state);
 void file_state_free(struct file_state *state);
-
-/* A time before 1970 counts as 1970. */

@@ -1,5 +1,6 @@
-/* One command at a time writes to a destination. While it does, an empty file in the state folder's
- * unfinished/ names its change set, so that the next command can mend what a kill has left. */
+/* A turn is the lock that lets one command at a time write to a destination. During the writing, an
+ * empty file in the state folder's unfinished/ names the change set. If the command is killed, the
+ * next one finds that file and repairs the destination. */
 #pragma once
 
 #include "base/event.h"
@@ -32,7 +33,8 @@ int turn_finish_work(struct turn *turn);
 /* Work that was not finished is left for the next command. */
 void turn_end(struct turn *turn);
 
-/* Mends every destination that a killed command has left, and says so. False if one resists. */
+/* Repairs every destination that a killed command left half changed, and says so. False if one
+ * cannot be repaired. */
 bool turns_mend(const struct state *state, const struct notifier *notifier);
 /* Whether a command is, or was, in the middle of that work on the set. */
 bool turn_is_unfinished(const struct state *state, const char *id, enum turn_work work);

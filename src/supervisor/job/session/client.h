@@ -15,7 +15,8 @@ struct client {
 
 /* start.c: forks the supervisor, and waits until it is ready. */
 void client_start(struct client *client);
-/* The console is prepared, and is left collected. */
+/* The caller has called console_prepare(). This opens the console, runs the command, and collects
+ * its output. */
 void client_exec(struct client *client, const struct sandbox_command *command,
                  struct console *console);
 /* put.c */

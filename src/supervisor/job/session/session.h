@@ -10,7 +10,7 @@
 #include "supervisor/job/job.h"
 #include "supervisor/job/session/protocol.h"
 
-/* How long the runner may take over an order, on a whole processor. */
+/* How long the runner may take to carry out an order, when the job has a whole CPU. */
 #define RUNNER_PATIENCE_MS 10000
 
 enum session_wait {
@@ -107,7 +107,8 @@ int session_begin(struct session *session, int to_job, int from_job, struct erro
 size_t session_waits(struct session *session, struct pollfd *waits, uint64_t *wake_at);
 /* False ends the job, with the outcome that it has set. */
 bool session_attend(struct session *session, const struct pollfd *waits, size_t count);
-/* Before the job's processes are ended, and after. */
+/* Call the first before the job's processes are ended: it cancels a release that is under way. Call
+ * the second afterwards: it reads the runner's last messages and settles the outcome. */
 void session_withdraw(struct session *session);
 void session_collect(struct session *session);
 void session_add_to_record(struct session *session, json_t *record);
@@ -121,7 +122,7 @@ void callers_stop_listening(struct session *session);
 void callers_accept(struct session *session);
 /* False if the session is to end. */
 bool caller_hear(struct session *session, struct caller *caller);
-/* The caller is then done with. */
+/* Both reply to the caller, and close its connection. */
 void caller_answer(struct caller *caller, const struct answer *answer);
 void caller_refuse(struct caller *caller, const struct error *err);
 void callers_sweep(struct session *session);
@@ -139,7 +140,8 @@ int call_start(struct session *session, struct caller *caller, uint64_t timeout_
 void call_signal(struct session *session, struct caller *caller, int signal);
 /* Decides which commands the latest kills at the memory limit belong to. */
 void calls_heed_memory_kills(struct session *session);
-/* Keeps its time, and answers once it is over. False if the session is to end. */
+/* Enforces the command's deadline, and answers its caller once it is over. False if the session
+ * must end. */
 bool call_attend(struct session *session, struct caller *caller, uint64_t now);
 /* For a session that has ended: notes it in the history. */
 void call_cut_short(struct session *session, struct caller *caller);
