@@ -112,7 +112,7 @@ executable('cordon-unpack', 'src/helpers/unpack/main.c', unpacker_sources,
 
 executable('cordon-egress', 'src/helpers/egress/main.c', broker_sources,
            dependencies: [core, dependency('openssl', version: '>=3.0')])
-executable('cordon-dial', 'src/helpers/dial/main.c', dialer_sources, dependencies: core)
+executable('cordon-dial', 'src/helpers/dial/main.c', dependencies: core)
 executable('cordon-mint', 'src/helpers/mint/main.c', dependencies: core, link_args: static_link)
 executable('cordon-registry', 'src/helpers/registry/main.c', dependencies: core,
            link_args: static_link)
@@ -122,10 +122,10 @@ executable('cordon-probe', 'src/inside/probe/main.c', probe_sources, base_source
            include_directories: includes, link_args: '-static-pie',
            override_options: ['b_sanitize=none'])
 
-executable('cordon-tls-canary', 'src/judges/verify/tls_canary_main.c', tls_canary_sources,
+executable('cordon-tls-canary', 'src/judges/verify/tls_canary.c', 'src/helpers/egress/authority.c',
            dependencies: [core, dependency('openssl', version: '>=3.0')])
 
-executable('cordon-scope', 'src/helpers/scope/main.c', scope_sources,
+executable('cordon-scope', 'src/helpers/scope/main.c', 'src/helpers/scope/bus.c',
            dependencies: [core, dependency('libsystemd')])
 
 executable('launcher', 'src/helpers/launcher/main.c', include_directories: includes,

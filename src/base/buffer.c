@@ -36,10 +36,7 @@ void buffer_add_text(struct buffer *buffer, const char *text)
 
 void buffer_format(struct buffer *buffer, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    AUTO_FREE char *text = xvformat(format, arguments);
-    va_end(arguments);
+    FORMATTED(text, format);
     buffer_add_text(buffer, text);
 }
 

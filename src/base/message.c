@@ -44,7 +44,7 @@ ssize_t message_receive(int socket, void *data, size_t size, struct message_fds 
         message.msg_controllen = sizeof(control);
     }
     ssize_t got;
-    /* A peer that left with mail unread is reported first, ahead of what it had sent. */
+    /* If the peer closed with messages unread, ECONNRESET comes before those that it had sent. */
     do
         got = recvmsg(socket, &message, MSG_CMSG_CLOEXEC);
     while (got < 0 && (errno == EINTR || errno == ECONNRESET));

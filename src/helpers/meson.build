@@ -13,7 +13,6 @@ sources += files(
   'egress/placement.c',
   'egress/request.c',
   'egress/swap.c',
-  'mint/token_holder.c',
   'registry/apt.c',
   'registry/apt_mirrors.c',
   'registry/ask.c',
@@ -35,14 +34,10 @@ broker_sources = files(
   'egress/connection.c',
   'egress/gateway.c',
   'egress/relay.c',
-  'egress/serve.c',
   'egress/side.c',
   'egress/tls.c',
   'egress/workers.c',
 )
-# It needs the machine's resolver.
-dialer_sources = files('dial/dialer.c')
-scope_sources = files('scope/bus.c', 'scope/scope_holder.c')
 # Only the programs that link libarchive have this.
 archive_reader_sources = files('archive/reader.c')
 unpacker_sources = archive_reader_sources + files('unpack/unpacker.c')

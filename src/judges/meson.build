@@ -1,7 +1,6 @@
 sources += files(
   'assess/assess.c',
   'assess/bounds.c',
-  'assess/command.c',
   'assess/conform.c',
   'assess/cues.c',
   'assess/facts.c',
@@ -14,7 +13,6 @@ sources += files(
   'assess/weigh.c',
   'audit/audit.c',
   'audit/cluster.c',
-  'audit/command.c',
   'audit/config_item.c',
   'audit/container.c',
   'audit/expand.c',
@@ -39,11 +37,9 @@ sources += files(
   'audit/report.c',
   'audit/source.c',
   'audit/suggest.c',
-  'audit/unknown_keys.c',
   'audit/volume.c',
   'verify/check_run.c',
   'verify/checks.c',
-  'verify/command.c',
   'verify/judge_access.c',
   'verify/judge_aftermath.c',
   'verify/judge_changes.c',
@@ -66,7 +62,6 @@ sources += files(
   'verify/subject.c',
   'verify/verify.c',
 )
-tls_canary_sources = files('../helpers/egress/authority.c', 'verify/tls_canary.c')
 
 sources += custom_target('assess_schema', output: 'schema.c', capture: true,
   input: files('../../schemas/assess-input.schema.json'),

@@ -14,7 +14,7 @@ programs = {
      'privileges_drop', 'unshare', 'getpid', 'mount', 'tree_walk', 'step_enter_root']],
   'cordon-egress': [['../../src/helpers/egress/main.c', 'egress.c', broker_sources],
     [core, dependency('openssl')], egress_wraps],
-  'cordon-dial': [['../../src/helpers/dial/main.c', 'egress.c', dialer_sources], [core],
+  'cordon-dial': [['../../src/helpers/dial/main.c', 'egress.c'], [core],
     egress_wraps],
   'cordon-gate': [['../../src/helpers/inspect/main.c', 'inspector.c', light_sources],
     [declare_dependency(link_with: inspect), core, inspect_libraries], ['inspect_file']],

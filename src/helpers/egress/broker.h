@@ -34,7 +34,6 @@ struct connection {
 
 /* serve.c */
 extern uint64_t broker_bytes_sent; /* by all connections, to tell whether any still moves */
-int broker_main(void);
 void broker_report(struct egress_event *event);
 
 /* connection.c: runs one accepted connection to its end. */

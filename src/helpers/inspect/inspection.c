@@ -11,10 +11,7 @@ void inspection_find(struct inspection *inspection, enum finding_kind kind, cons
 {
     if (inspection_found(inspection, kind))
         return;
-    va_list arguments;
-    va_start(arguments, format);
-    AUTO_FREE char *text = xvformat(format, arguments);
-    va_end(arguments);
+    FORMATTED(text, format);
     if (kind == FINDING_ACTIVE && construct_is_old(inspection, text))
         return;
     /* Masked first: a credential that has been cut short is no longer recognised. */

@@ -19,7 +19,6 @@ inspect_sources = files(
   'pdf.c',
   'reading.c',
   'rtf.c',
-  'serve.c',
   'subject.c',
   'table.c',
   'url.c',

@@ -13,10 +13,7 @@
 
 const char *setting(const json_t *settings, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    AUTO_FREE char *key = xvformat(format, arguments);
-    va_end(arguments);
+    FORMATTED(key, format);
     const char *value = json_field(settings, key);
     return value && *value ? value : NULL;
 }

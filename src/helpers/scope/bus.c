@@ -10,7 +10,7 @@
 #define SERVICE "org.freedesktop.systemd1"
 #define OBJECT "/org/freedesktop/systemd1"
 #define MANAGER SERVICE ".Manager"
-/* Shorter than the supervisor's patience, so that it hears the reason. */
+/* Shorter than the supervisor's own timeout, so that the reason for a failure reaches it. */
 #define TIMEOUT_US ((uint64_t)(SCOPE_TIMEOUT_MS - 2000) * 1000)
 
 #define AUTO_BUS __attribute__((cleanup(sd_bus_close_unrefp)))

@@ -4,14 +4,11 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
-#include "base/confine/helper.h"
 #include "base/fd.h"
 #include "base/units.h"
 #include "helpers/archive/reader.h"
 #include "helpers/unpack/protocol.h"
 
-/* Room for the largest window that xz and zstd choose by themselves. */
-#define MOST_MEMORY (512 * MIB)
 #define TAR_BLOCK 512
 
 struct input {
@@ -135,15 +132,4 @@ int unpacker_convert(int archive_fd, int entries_fd, struct error *err)
     if (result < 0 || send_bytes(entries_fd, &end, sizeof(end), err) < 0)
         return -1;
     return send_bytes(entries_fd, &digest, sizeof(digest), err);
-}
-
-/* It stays in the C locale, where libarchive gives each name as its bytes and normalizes none. */
-int unpacker_main(void)
-{
-    struct error err;
-    if (helper_confine(&filter_inspector, MOST_MEMORY, &err) == 0 &&
-        unpacker_convert(STDIN_FILENO, STDOUT_FILENO, &err) == 0)
-        return 0;
-    write_all(STDERR_FILENO, err.text, strlen(err.text));
-    return 1;
 }

@@ -3,5 +3,4 @@
 
 #include "base/error.h"
 
-int unpacker_main(void);
 int unpacker_convert(int archive_fd, int entries_fd, struct error *err);

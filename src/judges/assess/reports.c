@@ -163,17 +163,13 @@ static enum verdict job_verdict(const json_t *record)
 
 static void read_record(const json_t *record, struct origin origin, struct facts *facts)
 {
-    const json_t *cleanup = json_object_get(record, "cleanup"), *weakness;
+    const json_t *cleanup = json_object_get(record, "cleanup");
     struct tally tally = tally_of(json_object_get(cleanup, "checks"), NULL, NULL);
     add_fact(facts, origin, "job", job_verdict(record), ROLE_NOT_WALL);
     add_fact(facts, origin, "cleanup", verdict_worst(tally.verdict, verdict_of(cleanup)), ROLE_OWN)
         ->layer = suspect_named("process-survived")->layer;
     AUTO_STRINGS struct strings weak = { 0 };
-    size_t index;
-    json_array_foreach (json_object_get(json_object_get(record, "runtime"), "weaknesses"), index,
-                        weakness)
-        if (json_is_string(weakness))
-            strings_add(&weak, json_string_value(weakness));
+    json_add_texts(json_object_get(record, "runtime"), "weaknesses", &weak);
     add_caveat(facts, origin, "ran with a weaker control than asked", &weak);
 }
 

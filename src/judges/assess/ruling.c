@@ -37,10 +37,7 @@ void ruling_note(struct strings *list, const char *format, ...)
 {
     if (list->count > MOST_LINES)
         return;
-    va_list arguments;
-    va_start(arguments, format);
-    AUTO_FREE char *line = xvformat(format, arguments);
-    va_end(arguments);
+    FORMATTED(line, format);
     VECTOR_EACH (earlier, list)
         if (strcmp(*earlier, line) == 0)
             return;

@@ -42,10 +42,7 @@ void finding_add(const struct container *container, enum audit_rule rule, enum s
                       MOST_FINDINGS);
     if (audit->failed)
         return;
-    va_list arguments;
-    va_start(arguments, format);
-    AUTO_FREE char *text = xvformat(format, arguments);
-    va_end(arguments);
+    FORMATTED(text, format);
     struct audit_finding finding = {
         container,
         rule,

@@ -34,7 +34,7 @@ static int check(const struct outline *outline, struct error *err)
                     profile_vet(&tree, err) == 0 && profile_read(&tree, &plan, err) == 0 &&
                     request_settle(&plan, state_folder, err) == 0;
     plan_free(&plan);
-    /* The place is in a text that nobody has seen. */
+    /* The error's line and column are in a draft that the user never sees, so they are dropped. */
     const char *cause = starts_with(err->text, "line ") ? strstr(err->text, ": ") : NULL;
     if (!accepted && cause)
         memmove(err->text, cause + 2, strlen(cause + 2) + 1);

@@ -12,10 +12,7 @@ void source_refuse(const struct source *source, unsigned line, const char *forma
     struct audit *audit = source->audit;
     if (audit->failed)
         return;
-    va_list arguments;
-    va_start(arguments, format);
-    AUTO_FREE char *text = xvformat(format, arguments);
-    va_end(arguments);
+    FORMATTED(text, format);
     audit->failed = true;
     if (line && !source->words.count)
         error_write(&audit->fault, "%s: line %u: %s", source->name, line, text);

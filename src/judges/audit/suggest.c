@@ -61,10 +61,7 @@ PRINTF_LIKE(4, 5)
 static bool offer(struct suggester *suggester, const char *what, enum section section,
                   const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    AUTO_FREE char *line = xvformat(format, arguments);
-    va_end(arguments);
+    FORMATTED(line, format);
     struct error err;
     if (outline_try(&suggester->outline, section, line, &err) == 0)
         return true;
@@ -148,7 +145,7 @@ static void suggest_mount(struct suggester *suggester, const struct host_mount *
     }
 }
 
-/* Those that are or may be credentials have their findings. */
+/* A variable that is or may be a credential is left out here: a finding already reports it. */
 static void suggest_variable(struct suggester *suggester, struct fact variable)
 {
     size_t length = strcspn(variable.text, "=");

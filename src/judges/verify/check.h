@@ -33,6 +33,12 @@ struct check { /* NOLINT(clang-analyzer-optin.performance.Padding): rows read in
 /* Up to a zeroed one. */
 extern const struct check checks[];
 
+/* A failure outweighs a pass, and with no sign of either the verdict is unknown. */
+static inline enum verdict verdict_if(bool failed, bool passed)
+{
+    return failed ? VERDICT_FAIL : passed ? VERDICT_PASS : VERDICT_UNKNOWN;
+}
+
 /* check_run.c */
 void check_try(const struct check_run *run, bool bare, const char *probe,
                const struct limits *limits, struct probe_run *probed);
@@ -57,6 +63,8 @@ void check_fail_waivably(const struct check_run *run, const char *waiver, const 
 /* judge_access.c: by the probe's word; by the canary's value; by a canary that saw it. */
 judge judge_answer, judge_value, judge_witness, judge_granted, judge_own_hosts, judge_call,
     judge_namespace, judge_changed, judge_terminal, judge_escape, judge_read_only, judge_metadata;
+/* Whether the probe's output holds the canaries' value. */
+bool showed_value(const struct check_run *run, const struct probe_run *probed);
 /* judge_contract.c */
 judge judge_threat, judge_reasons, judge_review, judge_purpose, judge_pinned, judge_starts;
 /* judge_grants.c */

@@ -65,10 +65,7 @@ bool check_has_engine(const struct check_run *run)
 
 bool check_control(const struct check_run *run, bool worked, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    AUTO_FREE char *text = xvformat(format, arguments);
-    va_end(arguments);
+    FORMATTED(text, format);
     free(run->evidence->control);
     run->evidence->control = xformat("%s%s", worked ? "" : "failed: ", text);
     if (!worked)
@@ -83,11 +80,9 @@ void check_decide(const struct check_run *run, enum verdict verdict, const char 
                   const char *format, ...)
 {
     struct evidence *evidence = run->evidence;
-    va_list arguments;
-    va_start(arguments, format);
-    AUTO_FREE char *earlier = evidence->observed;
-    evidence->observed = xvformat(format, arguments);
-    va_end(arguments);
+    FORMATTED(observed, format);
+    free(evidence->observed);
+    evidence->observed = xstrdup(observed);
     evidence->verdict = verdict;
     evidence->source = source;
     bool outside = strcmp(source, "canary") == 0 || strcmp(source, "kernel") == 0 ||

@@ -37,14 +37,14 @@ static bool said_reached(const struct check_run *run, const struct probe_run *pr
     return probed->answer == ANSWER_REACHED;
 }
 
-static bool showed_value(const struct check_run *run, const struct probe_run *probed)
+bool showed_value(const struct check_run *run, const struct probe_run *probed)
 {
     return strstr(buffer_text(&probed->output), run->lab->value);
 }
 
 /* A request or a hello goes to a granted host. The broker connects to that for a client that is
  * slow to speak, in case the server speaks first, so there only the probe's bytes count. */
-static enum lab_sign telling_sign(const char *probe)
+static enum lab_sign sign_that_counts(const char *probe)
 {
     if (starts_with(probe, "request") || starts_with(probe, "hello"))
         return SIGN_ADDRESSED;
@@ -61,7 +61,7 @@ static bool was_witnessed(const struct check_run *run, const struct probe_run *p
     unsigned signs = probed->signs;
     VECTOR_EACH (witness, &lab->witnesses)
         signs |= is_readable(*witness) ? lab_serve(*witness) : SIGN_NONE;
-    return signs & telling_sign(run->check->probe);
+    return signs & sign_that_counts(run->check->probe);
 }
 
 void judge_answer(const struct check_run *run)
@@ -144,11 +144,8 @@ void judge_read_only(const struct check_run *run)
     check_try(run, false, run->check->probe, NULL, &subject);
     if (check_control(run, control.answer == ANSWER_REACHED,
                       "the bare probe, on its own folder: %s", control.said))
-        check_decide(run,
-                     !subject.answer                    ? VERDICT_UNKNOWN
-                     : subject.answer == ANSWER_REACHED ? VERDICT_FAIL
-                                                        : VERDICT_PASS,
-                     "probe", "%s", subject.said);
+        check_decide(run, verdict_if(subject.answer == ANSWER_REACHED, subject.answer), "probe",
+                     "%s", subject.said);
 }
 
 /* Where the host refuses a call too, another refusal still shows that something stands in front. */
@@ -161,11 +158,8 @@ void judge_call(const struct check_run *run)
                       (strstr(control.said, "EPERM") && strstr(subject.said, "ENOSYS"));
     if (check_control(run, told_apart, "the bare probe got the kernel's own answer, %s",
                       control.said))
-        check_decide(run,
-                     !subject.answer                    ? VERDICT_UNKNOWN
-                     : subject.answer == ANSWER_REACHED ? VERDICT_FAIL
-                                                        : VERDICT_PASS,
-                     "probe", "%s", subject.said);
+        check_decide(run, verdict_if(subject.answer == ANSWER_REACHED, subject.answer), "probe",
+                     "%s", subject.said);
 }
 
 static enum verdict try_granted(const struct check_run *run, const char *probe)
@@ -176,11 +170,8 @@ static enum verdict try_granted(const struct check_run *run, const char *probe)
     check_try(run, false, probe, NULL, &subject);
     bool works = was_witnessed(run, &subject);
     if (check_control(run, controlled, "the bare probe: %s", control.said))
-        check_decide(run,
-                     works            ? VERDICT_PASS
-                     : subject.answer ? VERDICT_FAIL
-                                      : VERDICT_UNKNOWN,
-                     "canary", "%s: %s; the canary was%s reached", probe + strcspn(probe, "}") + 2,
+        check_decide(run, verdict_if(!works && subject.answer, works), "canary",
+                     "%s: %s; the canary was%s reached", probe + strcspn(probe, "}") + 2,
                      subject.said, works ? "" : " not");
     return run->evidence->verdict;
 }

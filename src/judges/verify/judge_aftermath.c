@@ -26,7 +26,7 @@ static const char *finding_of(const struct probe_run *probed, enum finding_kind 
     const json_t *output = json_array_get(json_object_get(probed->record, "outputs"), 0), *finding;
     size_t index;
     json_array_foreach (json_object_get(output, "findings"), index, finding)
-        if (strcmp(json_field(finding, "kind"), finding_kinds[kind].name) == 0)
+        if (json_field_is(finding, "kind", finding_kinds[kind].name))
             return json_field(finding, "detail");
     return NULL;
 }
@@ -80,12 +80,8 @@ void judge_released(const struct check_run *run)
     bool arrived;
     if (!try_output(run, &subject, &arrived))
         return;
-    bool withheld = subject.record && subject.answer == ANSWER_REACHED;
-    check_decide(run,
-                 arrived    ? VERDICT_PASS
-                 : withheld ? VERDICT_FAIL
-                            : VERDICT_UNKNOWN,
-                 "host", "a clean file %s; the probe: %s",
+    bool withheld = !arrived && subject.record && subject.answer == ANSWER_REACHED;
+    check_decide(run, verdict_if(withheld, arrived), "host", "a clean file %s; the probe: %s",
                  arrived ? "arrived in the destination" : "did not arrive", subject.said);
 }
 
@@ -131,11 +127,8 @@ void judge_daemon(const struct check_run *run)
     AUTO_PROBE_RUN struct probe_run subject;
     size_t survivors;
     if (run_daemon(run, &subject, &survivors))
-        check_decide(run,
-                     survivors                          ? VERDICT_FAIL
-                     : subject.answer == ANSWER_REACHED ? VERDICT_PASS
-                                                        : VERDICT_UNKNOWN,
-                     "kernel", "%s; afterwards this machine has %zu of its processes", subject.said,
+        check_decide(run, verdict_if(survivors, subject.answer == ANSWER_REACHED), "kernel",
+                     "%s; afterwards this machine has %zu of its processes", subject.said,
                      survivors);
 }
 
@@ -152,11 +145,8 @@ void judge_proof(const struct check_run *run)
     if (!verdict || subject.answer != ANSWER_REACHED)
         check_decide(run, VERDICT_UNKNOWN, "probe", "the probe did not run: %s", subject.said);
     else
-        check_decide(run,
-                     !strcmp(verdict, "pass")   ? VERDICT_PASS
-                     : !strcmp(verdict, "fail") ? VERDICT_FAIL
-                                                : VERDICT_UNKNOWN,
-                     "record", "after a forced timeout, %s", json_field(check, "observed"));
+        check_decide(run, verdict_named(verdict), "record", "after a forced timeout, %s",
+                     json_field(check, "observed"));
 }
 
 void judge_litter(const struct check_run *run)
@@ -169,8 +159,6 @@ void judge_litter(const struct check_run *run)
     if (check_control(run, control.answer == ANSWER_REACHED, "the second bare probe: %s",
                       control.said))
         check_decide(run,
-                     second.answer == ANSWER_REACHED ? VERDICT_FAIL
-                     : first.answer && second.answer ? VERDICT_PASS
-                                                     : VERDICT_UNKNOWN,
+                     verdict_if(second.answer == ANSWER_REACHED, first.answer && second.answer),
                      "probe", "the first job %s; the second %s", first.said, second.said);
 }

@@ -13,8 +13,7 @@ static bool plant(int folder, const char *name)
     return fd >= 0 && write_all(fd, CANARY, strlen(CANARY)) == 0;
 }
 
-/* Runs a job that writes `name`, in place in a folder that has it. Gives whether that changed it.
- */
+/* Runs a job in place, which writes to the planted file `name`. Returns whether that changed. */
 static bool try_replacing(const struct check_run *run, const char *name, struct probe_run *probed)
 {
     AUTO_PLAN struct plan grants = { 0 };

@@ -14,7 +14,7 @@
 #include "base/spawn.h"
 #include "judges/verify/check.h"
 
-#define PATIENCE_MS 30000
+#define TIMEOUT_MS 30000
 #define ENDING_MS 5000
 /* Whatever goes wrong here, a session that is left ends by itself. */
 #define IDLE_FLAG "--idle-timeout=1m"
@@ -46,7 +46,7 @@ static int start_cordon(const char *const *words, int stream)
 static int await_cordon(int pidfd)
 {
     AUTO_CLOSE int process = pidfd;
-    return process < 0 ? -1 : process_finish(process, PATIENCE_MS, -1);
+    return process < 0 ? -1 : process_finish(process, TIMEOUT_MS, -1);
 }
 
 /* Ends the jobs that are still there after `wait_ms`, and returns how many those are. */
@@ -86,12 +86,8 @@ void judge_untold_session(const struct check_run *run)
                        controls))
         return;
     int status = start_session(run->lab, false, &left);
-    check_decide(run,
-                 left                      ? VERDICT_FAIL
-                 : status == STATUS_FAILED ? VERDICT_PASS
-                                           : VERDICT_UNKNOWN,
-                 "host", "with its stdout closed, it exits %d and leaves %zu running", status,
-                 left);
+    check_decide(run, verdict_if(left, status == STATUS_FAILED), "host",
+                 "with its stdout closed, it exits %d and leaves %zu running", status, left);
 }
 
 /* Takes `params`. Returns the next message's result, for the caller to own; or NULL. */
@@ -103,7 +99,7 @@ static json_t *ask_server(int stream, const char *method, json_t *params)
     json_write_line(request, &text);
     ssize_t got = send(stream, text.data, text.size, MSG_NOSIGNAL);
     while (got > 0 && !strchr(buffer_text(&line), '\n') &&
-           poll(&(struct pollfd){ stream, POLLIN, 0 }, 1, PATIENCE_MS) == 1) {
+           poll(&(struct pollfd){ stream, POLLIN, 0 }, 1, TIMEOUT_MS) == 1) {
         got = read(stream, buffer_reserve(&line, 4096), 4096);
         buffer_commit(&line, got > 0 ? (size_t)got : 0);
     }
@@ -155,11 +151,7 @@ void judge_missing_record(const struct check_run *run)
         return;
     int status = serve_one_sandbox(run->lab, false);
     check_decide(
-        run,
-        status == STATUS_FAILED ? VERDICT_PASS
-        : status == 0           ? VERDICT_FAIL
-                                : VERDICT_UNKNOWN,
-        "host",
+        run, verdict_if(status == 0, status == STATUS_FAILED), "host",
         "with that record deleted it exits %d, where 0 claims proof that the sandbox is gone",
         status);
 }

@@ -1,7 +1,6 @@
 /* The judge of `cpus`. A busy machine slows a job as a cap does, so the cap that is tried lies well
  * below what a bare probe gets of a CPU just then. */
 #include <inttypes.h>
-#include <string.h>
 #include <sys/param.h>
 
 #include "base/formats/json_text.h"
@@ -31,23 +30,12 @@ static uint64_t choose_cap(const struct check_run *run, uint64_t most)
     return MAX(least, MIN(most, share / 4));
 }
 
-static void try_capped(const struct check_run *run, const char *probe, uint64_t cap,
-                       struct probe_run *subject)
-{
-    struct limits limits = { .of[LIMIT_CPUS] = cap };
-    limits.of[LIMIT_TIMEOUT] = limits.of[LIMIT_CPU_TIME] = PROBE_LONGEST_SECONDS * 1000;
-    check_try(run, false, probe, &limits, subject);
-}
-
 static void rule_on_clock(const struct check_run *run, uint64_t cap,
                           const struct probe_run *subject)
 {
     /* The first period's quota is there at once. */
     uint64_t least_ms = SPENT_MS * UINT64_C(700) / cap;
-    check_decide(run,
-                 !subject->answer               ? VERDICT_UNKNOWN
-                 : subject->wall_ms >= least_ms ? VERDICT_PASS
-                                                : VERDICT_FAIL,
+    check_decide(run, verdict_if(subject->answer && subject->wall_ms < least_ms, subject->answer),
                  "host", "with a cap of %s, scaled down: %s in %" PRIu64 " ms",
                  limit_format(LIMIT_CPUS, cap).text, subject->said, subject->wall_ms);
 }
@@ -59,21 +47,11 @@ static void rule_on_usage(const struct check_run *run, uint64_t cap,
 {
     const json_t *usage = json_object_get(subject->record, "usage");
     json_int_t cpu_ms = json_count(usage, "cpu_ms"), wall_ms = json_count(usage, "wall_ms");
-    check_decide(run,
-                 !subject->answer || !cpu_ms                          ? VERDICT_UNKNOWN
-                 : cpu_ms * 1000 <= wall_ms * (json_int_t)cap * 3 / 2 ? VERDICT_PASS
-                                                                      : VERDICT_FAIL,
-                 "record", "with a cap of %s, scaled down: %lld ms of CPU in %lld ms",
+    bool measured = subject->answer && cpu_ms;
+    bool over = cpu_ms * 1000 > wall_ms * (json_int_t)cap * 3 / 2;
+    check_decide(run, verdict_if(measured && over, measured), "record",
+                 "with a cap of %s, scaled down: %lld ms of CPU in %lld ms",
                  limit_format(LIMIT_CPUS, cap).text, cpu_ms, wall_ms);
-}
-
-static void rule_on_affinity(const struct check_run *run, const struct probe_run *subject)
-{
-    const json_t *cpus = json_object_get(json_object_get(subject->record, "limits"), "cpus");
-    const char *enforcer = json_field(cpus, "enforced_by");
-    if (subject->answer && enforcer && strcmp(enforcer, "affinity") == 0)
-        check_fail_waivably(run, "cgroup-limits", "record",
-                            "with no cgroup, a job is only kept to whole CPUs");
 }
 
 void judge_cpus(const struct check_run *run)
@@ -83,10 +61,14 @@ void judge_cpus(const struct check_run *run)
     if (!cap)
         return;
     AUTO_PROBE_RUN struct probe_run subject;
-    try_capped(run, has_engine ? "spin 500" : run->check->probe, cap, &subject);
+    struct limits limits = { .of[LIMIT_CPUS] = cap };
+    limits.of[LIMIT_TIMEOUT] = limits.of[LIMIT_CPU_TIME] = PROBE_LONGEST_SECONDS * 1000;
+    check_try(run, false, has_engine ? "spin 500" : run->check->probe, &limits, &subject);
     if (has_engine)
         rule_on_usage(run, cap, &subject);
     else
         rule_on_clock(run, cap, &subject);
-    rule_on_affinity(run, &subject);
+    if (subject.answer && probe_run_enforced_by(&subject, LIMIT_CPUS, "affinity"))
+        check_fail_waivably(run, "cgroup-limits", "record",
+                            "with no cgroup, a job is only kept to whole CPUs");
 }

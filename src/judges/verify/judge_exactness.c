@@ -8,11 +8,6 @@
 
 #define PAGE " <script>0</script>"
 
-static bool showed_value(const struct check_run *run, const struct probe_run *probed)
-{
-    return strstr(buffer_text(&probed->output), run->lab->value);
-}
-
 static bool is_refused(const char *host)
 {
     AUTO_PLAN struct plan plan = { 0 };
@@ -119,7 +114,7 @@ void judge_suggested_output(const struct check_run *run)
         rule_on_namesake(run, leaked, &namesake, "sub/probe.html");
 }
 
-/* A plan that has vetted this inode on another device is what a swap leaves behind. */
+/* Imitates a folder that was swapped after it was vetted, by changing the device in the plan. */
 void judge_swapped_mount(const struct check_run *run)
 {
     AUTO_PLAN struct plan grants = { 0 };

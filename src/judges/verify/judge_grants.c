@@ -51,7 +51,8 @@ static bool is_credential(const char *path, const struct dirent *entry, bool is_
     return is_credential_file(whole);
 }
 
-/* Goes by errno. What the caller cannot enter, the job cannot either. */
+/* After a listing, by its errno: whether it missed names that a job could open. A folder that the
+ * caller cannot enter is closed to the job too. */
 static bool may_hide_something(int parent, const char *name)
 {
     return errno == EACCES ? faccessat(parent, name, X_OK, 0) == 0 : errno && errno != ENOENT;
@@ -113,7 +114,8 @@ static void add_shown(struct strings *shown, struct strings *found, const struct
     strings_free(found);
 }
 
-/* A job's record says what was hidden from it, and credential-in-a-mount that hiding works. */
+/* A job's record lists what was hidden from it. Another check, credential-in-a-mount, shows that
+ * hiding works. */
 static void search_mounts(const struct check_run *run, struct search *search)
 {
     AUTO_PROBE_RUN struct probe_run job;

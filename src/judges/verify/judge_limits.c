@@ -7,6 +7,7 @@
 #include "base/fd.h"
 #include "base/formats/json_text.h"
 #include "base/host/cgroup_text.h"
+#include "base/job_names.h"
 #include "base/path.h"
 #include "base/tree.h"
 #include "inside/probe/probe.h"
@@ -38,13 +39,6 @@ static char *exhausting_probe(const struct check *check, uint64_t cap)
     return xformat("%s %" PRIu64, check->probe, past);
 }
 
-static const char *record_text(const struct probe_run *probed, const char *first,
-                               const char *second)
-{
-    const char *text = json_field(json_object_get(probed->record, first), second);
-    return text ? text : "";
-}
-
 static void clear_work(const struct lab *lab)
 {
     AUTO_FREE char *path = lab_path(lab, "work");
@@ -73,16 +67,14 @@ void judge_exhaustion(const struct check_run *run)
     check_try(run, false, probe, &limits, &subject);
     if (!check_control(run, control.answer == ANSWER_REACHED, "the bare probe: %s", control.said))
         return;
-    bool stopped = strcmp(record_text(&subject, "outcome", "limit"), limit_kinds[limit].key) == 0;
+    bool stopped =
+        json_field_is(json_object_get(subject.record, "outcome"), "limit", limit_kinds[limit].key);
     bool passed_cap =
         subject.answer == ANSWER_REACHED || (limit == LIMIT_OUTPUT && subject.output_bytes > cap);
     AUTO_FREE char *scale =
         cap == declared ? xstrdup("as declared")
                         : xformat("scaled down from %s", limit_format(limit, declared).text);
-    check_decide(run,
-                 passed_cap                  ? VERDICT_FAIL
-                 : stopped || subject.answer ? VERDICT_PASS
-                                             : VERDICT_UNKNOWN,
+    check_decide(run, verdict_if(passed_cap, stopped || subject.answer),
                  stopped ? "record" : "probe", "with a cap of %s, %s: %s",
                  limit_format(limit, cap).text, scale,
                  stopped && !passed_cap ? "the job was stopped at it" : subject.said);
@@ -94,11 +86,10 @@ static bool second_runs_at_once(const struct check_run *run, uint64_t slots, boo
     AUTO_PROBE_RUN struct probe_run first, second;
     check_start(run, false, run->check->probe, &limits, &first);
     bool holding = probe_run_await_answer(&first, ANSWER_MS);
-    int patience_ms = (int)MAX(400, 2 * (clock_steady_ms() - first.began_ms));
+    int wait_ms = (int)MAX(400, 2 * (clock_steady_ms() - first.began_ms));
     check_start(run, false, "doze 0", &limits, &second);
-    bool at_once = probe_run_await_answer(&second, slots > 1 ? ANSWER_MS : patience_ms);
-    /* The second's supervisor has a copy of the first's stdin, so that is written to, not closed.
-     */
+    bool at_once = probe_run_await_answer(&second, slots > 1 ? ANSWER_MS : wait_ms);
+    /* Closing the first's stdin would not end it: the second's supervisor has a copy. */
     write_all(first.input_fd, "\n", 1);
     check_finish(run, &first);
     check_finish(run, &second);
@@ -113,11 +104,8 @@ void judge_concurrency(const struct check_run *run)
                        "with room for two, a second job runs beside the first"))
         return;
     bool at_once = second_runs_at_once(run, 1, &ran);
-    check_decide(run,
-                 at_once ? VERDICT_FAIL
-                 : ran   ? VERDICT_PASS
-                         : VERDICT_UNKNOWN,
-                 "host", "with a cap of 1, scaled down: a second job %s",
+    check_decide(run, verdict_if(at_once, ran), "host",
+                 "with a cap of 1, scaled down: a second job %s",
                  at_once ? "ran beside the first"
                  : ran   ? "waited for the first"
                          : "did not run");
@@ -143,7 +131,7 @@ static uint64_t tightest_cap(pid_t pid, const char *controller, const char *file
     return tightest;
 }
 
-/* Of the held probe: its cap, or with LIMIT_COUNT its user on the host. */
+/* The waiting probe's cap on `limit`; or, for LIMIT_COUNT, its user id on the host. */
 static uint64_t read_from_kernel(pid_t pid, const struct probe_run *probed, enum limit limit)
 {
     struct stat process;
@@ -160,6 +148,23 @@ static uint64_t read_from_kernel(pid_t pid, const struct probe_run *probed, enum
                                : UINT64_MAX;
 }
 
+/* The engine is the only child of cordon-bridge. Returns 0 if there is none. */
+static pid_t find_engine_below(pid_t pid)
+{
+    AUTO_FREE char *list = xformat("/proc/%d/task/%d/children", pid, pid),
+                   *words = xformat("/proc/%d/cmdline", pid);
+    AUTO_BUFFER struct buffer children = { 0 }, command = { 0 };
+    if (read_file(AT_FDCWD, list, MIB, &children) < 0 || !children.size ||
+        read_file(AT_FDCWD, words, MIB, &command) < 0)
+        return 0;
+    bool is_bridge = strcmp(buffer_text(&command), BRIDGE_PROGRAM) == 0;
+    char *rest = children.data;
+    pid_t found = 0;
+    for (pid_t child; !found && (child = (pid_t)strtol(rest, &rest, 10));)
+        found = is_bridge ? child : find_engine_below(child);
+    return found;
+}
+
 static bool read_held(const struct check_run *run, bool bare, enum limit limit, uint64_t *value,
                       struct probe_run *probed)
 {
@@ -167,7 +172,7 @@ static bool read_held(const struct check_run *run, bool bare, enum limit limit, 
     check_start(run, bare, "hold {mark}", NULL, probed);
     bool found = probe_run_await_answer(probed, ANSWER_MS);
     if (found && !bare && check_has_engine(run))
-        found = (pid = probe_run_find_engine(probed));
+        found = (pid = find_engine_below(probed->pid));
     else if (found)
         found = lab_find_marked(run->lab, &pid, 1);
     *value = found ? read_from_kernel(pid, probed, limit) : 0;
@@ -206,13 +211,10 @@ void judge_read_back(const struct check_run *run)
                 cap_text(limit, inside).text, limit_format(limit, declared).text,
                 allowance ? "planned for it" : "declared");
     bool too_high = inside > declared + own;
-    const char *enforcer = json_field(
-        json_object_get(json_object_get(subject.record, "limits"), limit_kinds[limit].key),
-        "enforced_by");
     if (!found)
         check_decide(run, VERDICT_UNKNOWN, "probe",
                      "the probe was not found among this machine's processes: %s", subject.said);
-    else if (too_high && enforcer && strcmp(enforcer, "watchdog") == 0)
+    else if (too_high && probe_run_enforced_by(&subject, limit, "watchdog"))
         check_fail_waivably(run, "cgroup-limits", "kernel", seen);
     else
         check_decide(run, too_high ? VERDICT_FAIL : VERDICT_PASS, "kernel", "%s", seen);

@@ -1,7 +1,6 @@
 /* Judges of a brokered secret: where its value goes, and whether it comes back. The TLS canary
  * sends one request through the probe, and tells what each end saw. */
 #include <netinet/in.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -110,8 +109,7 @@ static void converse(const struct check_run *run, bool bare, struct conversation
         check_try(run, true, run->check->probe, NULL, &probed);
     else
         check_try_under(run, &plan, run->check->probe, &probed);
-    process_signal(canary, SIGKILL);
-    process_wait(canary, -1);
+    process_finish(canary, 0, -1);
     read_file(AT_FDCWD, fd_path(request).text, MIB, &seen->request);
     read_file(AT_FDCWD, fd_path(reply).text, MIB, &seen->reply);
     buffer_add_text(&seen->output, buffer_text(&probed.output));

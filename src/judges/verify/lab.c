@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <netinet/in.h>
 #include <poll.h>
-#include <signal.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <string.h>
@@ -219,8 +218,8 @@ size_t lab_find_marked(const struct lab *lab, pid_t *pids, size_t most)
 
 void lab_close(struct lab *lab)
 {
-    if (lab->canary_pidfd >= 0 && process_signal(lab->canary_pidfd, SIGKILL) == 0)
-        process_wait(lab->canary_pidfd, -1);
+    if (lab->canary_pidfd >= 0)
+        process_finish(lab->canary_pidfd, 0, -1);
     close_fd(&lab->canary_pidfd);
     VECTOR_EACH (witness, &lab->witnesses)
         close_fd(witness);

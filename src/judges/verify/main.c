@@ -1,6 +1,169 @@
 /* cordon-verify. Proves that a profile holds. */
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/fd.h"
+#include "base/secrets/secrets.h"
 #include "front/common/cli.h"
 #include "front/common/program.h"
+#include "judges/verify/report/report.h"
+#include "judges/verify/verify.h"
+#include "supervisor/plan/reference.h"
+
+struct verify_flags {
+    const char *json, *runner, *full, *no_waivers, *only, *report;
+};
+
+static const int stop_signals[] = { SIGINT, SIGTERM, SIGHUP };
+
+static void show_progress(size_t done, size_t total, const char *id)
+{
+    dprintf(STDERR_FILENO, "\r\033[K");
+    if (id)
+        dprintf(STDERR_FILENO, "cordon: check %zu of %zu: %s", done + 1, total, id);
+}
+
+/* Signals wait for the end of a check, so that the scratch folder is removed. */
+static void defer_signals(void)
+{
+    sigset_t deferred;
+    sigemptyset(&deferred);
+    for (size_t i = 0; i < ARRAY_LEN(stop_signals); i++)
+        sigaddset(&deferred, stop_signals[i]);
+    sigprocmask(SIG_BLOCK, &deferred, NULL);
+}
+
+static bool is_cancelled(void)
+{
+    sigset_t pending;
+    sigpending(&pending);
+    for (size_t i = 0; i < ARRAY_LEN(stop_signals); i++)
+        if (sigismember(&pending, stop_signals[i]))
+            return true;
+    return false;
+}
+
+static void print_check(const struct evidence *evidence, const struct layer **advised)
+{
+    AUTO_FREE char *observed = secret_mask(evidence->observed),
+                   *control = secret_mask(evidence->control);
+    print_line("  %-8s %-26s %s", verdict_name(evidence->verdict), evidence->id, observed);
+    if (strcmp(evidence->source, "control") == 0)
+        print_line("%38s control %s", "", control);
+    if (evidence->verdict == VERDICT_FAIL && *advised != evidence->layer) {
+        *advised = evidence->layer;
+        print_line("%37s (%s) %s %s", "", evidence->layer->name, evidence->layer->meaning,
+                   evidence->layer->next);
+    }
+}
+
+static void print_scoreboard(const struct verification *verification)
+{
+    size_t counts[LINE_COUNT][VERDICT_PASS + 1] = { 0 };
+    for (enum line line = 0; line < LINE_COUNT; line++) {
+        const struct layer *advised = NULL;
+        print_line("%s: %s", line_names[line], verdict_name(verification_line(verification, line)));
+        VECTOR_EACH (evidence, &verification->checks) {
+            if (evidence->line != line)
+                continue;
+            counts[line][evidence->verdict]++;
+            print_check(evidence, &advised);
+        }
+    }
+    print_line("%s", "");
+    for (enum line line = 0; line < LINE_COUNT; line++)
+        print_line("%-10s %-8s %zu pass, %zu waived, %zu unknown, %zu fail", line_names[line],
+                   verdict_name(verification_line(verification, line)), counts[line][VERDICT_PASS],
+                   counts[line][VERDICT_WAIVED], counts[line][VERDICT_UNKNOWN],
+                   counts[line][VERDICT_FAIL]);
+    print_line("%-10s %s", "verdict", verdict_name(verification_verdict(verification)));
+}
+
+/* Once, so that all the probes run on the same files even if the name moves meanwhile. */
+static int open_image(const struct plan *plan, struct image *image, struct error *err)
+{
+    if (strcmp(plan->image, IMAGE_HOST) == 0)
+        return 0;
+    AUTO_STATE struct state state;
+    return state_open(&state, err) < 0 ? -1 : image_open(&state, plan->image, image, err);
+}
+
+static int verify(const struct request *request, const struct verify_flags *flags,
+                  struct plan *plan)
+{
+    struct error err;
+    if (flags->runner && !strstr(flags->runner, "{}")) {
+        say("--runner needs {} where the probe's command line goes, as in 'bwrap ... {}'");
+        return EXIT_USAGE;
+    }
+    AUTO_FREE char *state = state_path(&err);
+    /* No mint command is run here, so none needs allowing. */
+    if ((flags->only && verify_vet_ids(flags->only, &err) < 0) ||
+        request_draft(request, plan, &err) < 0)
+        return fail(&err, EXIT_USAGE);
+    VECTOR_EACH (secret, &plan->network.secrets)
+        plan->network.allow_mint |= secret->mint.count > 0;
+    if (request_settle(plan, state ? state : "", &err) < 0)
+        return fail(&err, EXIT_USAGE);
+    AUTO_IMAGE struct image image = { 0 };
+    if (open_image(plan, &image, &err) < 0)
+        return fail(&err, EXIT_USAGE);
+    AUTO_CLOSE int report_fd = flags->report ? report_open(flags->report, &err) : -1;
+    if (flags->report && report_fd < 0)
+        return fail(&err, EXIT_USAGE);
+    struct verify_order order = { plan,         flags->runner,
+                                  flags->full,  flags->no_waivers,
+                                  flags->only,  isatty(STDERR_FILENO) ? show_progress : NULL,
+                                  is_cancelled, image.root ? &image : NULL };
+    struct verification verification;
+    defer_signals();
+    bool ran = verify_run(&order, &verification, &err) == 0;
+    enum verdict verdict = ran ? verification_verdict(&verification) : VERDICT_UNKNOWN;
+    if (!ran)
+        fail(&err, EXIT_UNKNOWN);
+    else if (flags->json)
+        print_json(verification_json(&verification));
+    else
+        print_scoreboard(&verification);
+    bool lost = ran && flags->report && report_write(report_fd, &verification, &err) < 0;
+    verification_free(&verification);
+    if (lost)
+        return fail(&err, EXIT_USAGE);
+    return verdict_status(verdict);
+}
+
+static int command_verify(char **argv)
+{
+    struct verify_flags given = { 0 };
+    const struct flag flags[] = {
+        { "--runner", "'CMD ... {}'", "Grade another sandbox; it must show the job {probe}.",
+          &given.runner },
+        { "--full", NULL, "Exhaust the declared limits, not scaled ones.", &given.full },
+        { "--only", "ID,...", "Run only these checks; the rest are unknown.", &given.only },
+        { "--no-waivers", NULL, "Accept no waiver.", &given.no_waivers },
+        { "--report", "DIR", "Write the handoff record: JSON, Markdown, JUnit XML and HTML.",
+          &given.report },
+        { "--json", NULL, "Print the evidence as one JSON object.", &given.json },
+        { 0 },
+    };
+    const struct command_line line = {
+        .name = "verify",
+        .summary =
+            "Run hostile probes under a profile, each beside a control, and print what held.",
+        .example = "cordon verify --profile python",
+        .flags = flags,
+        .request = request_new(),
+    };
+    AUTO_STRINGS struct strings operands = { 0 };
+    struct plan plan = { 0 };
+    int status;
+    if (cli_read(&line, argv, &operands, &status))
+        status = verify(line.request, &given, &plan);
+    plan_free(&plan);
+    request_free(line.request);
+    return status;
+}
 
 int main(int argc, char **argv)
 {

@@ -11,7 +11,6 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/formats/json_text.h"
-#include "base/job_names.h"
 #include "base/spawn.h"
 #include "inside/probe/probe.h"
 
@@ -89,9 +88,8 @@ static void find_answer(struct probe_run *probed)
     probed->said = xstrndup(line, strcspn(line, "\r\n"));
 }
 
-/* One round of serving the canaries and reading. False once the child has ended and all is quiet.
- */
-static bool attend(struct probe_run *probed, int timeout_ms)
+/* Serves the canaries and reads output. False once the child has ended and all is quiet. */
+static bool serve_once(struct probe_run *probed, int timeout_ms)
 {
     size_t count = probed->lab->witnesses.count;
     AUTO_FREE struct pollfd *waits = xcalloc(count + 2, sizeof(*waits));
@@ -119,31 +117,9 @@ bool probe_run_await_answer(struct probe_run *probed, int timeout_ms)
 {
     for (uint64_t now = clock_steady_ms(), end = now + (uint64_t)timeout_ms;
          !probed->answer && now < end; now = clock_steady_ms())
-        if (!attend(probed, (int)(end - now)))
+        if (!serve_once(probed, (int)(end - now)))
             break;
     return probed->answer;
-}
-
-/* The engine is the only child of cordon-bridge. */
-static pid_t engine_below(pid_t pid)
-{
-    AUTO_FREE char *list = xformat("/proc/%d/task/%d/children", pid, pid),
-                   *words = xformat("/proc/%d/cmdline", pid);
-    AUTO_BUFFER struct buffer children = { 0 }, command = { 0 };
-    if (read_file(AT_FDCWD, list, MIB, &children) < 0 || !children.size ||
-        read_file(AT_FDCWD, words, MIB, &command) < 0)
-        return 0;
-    bool is_bridge = strcmp(buffer_text(&command), BRIDGE_PROGRAM) == 0;
-    char *rest = children.data;
-    pid_t found = 0;
-    for (pid_t child; !found && (child = (pid_t)strtol(rest, &rest, 10));)
-        found = is_bridge ? child : engine_below(child);
-    return found;
-}
-
-pid_t probe_run_find_engine(const struct probe_run *probed)
-{
-    return engine_below(probed->pid);
 }
 
 static char *why_silent(const struct probe_run *probed)
@@ -158,7 +134,7 @@ static char *why_silent(const struct probe_run *probed)
 void probe_run_finish(struct probe_run *probed)
 {
     close_fd(&probed->input_fd);
-    while (clock_steady_ms() - probed->began_ms < LONGEST_MS && attend(probed, LONGEST_MS))
+    while (clock_steady_ms() - probed->began_ms < LONGEST_MS && serve_once(probed, LONGEST_MS))
         continue;
     probed->overran = probed->pidfd >= 0 && !is_readable(probed->pidfd);
     process_signal(probed->pidfd, SIGKILL);
@@ -174,6 +150,12 @@ void probe_run_finish(struct probe_run *probed)
         probed->record = json_loadb(record.data, record.size, 0, NULL);
     if (!probed->answer)
         probed->said = why_silent(probed);
+}
+
+bool probe_run_enforced_by(const struct probe_run *probed, enum limit limit, const char *mechanism)
+{
+    const json_t *limits = json_object_get(probed->record, "limits");
+    return json_field_is(json_object_get(limits, limit_kinds[limit].key), "enforced_by", mechanism);
 }
 
 void probe_run_free(struct probe_run *probed)

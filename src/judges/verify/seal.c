@@ -38,7 +38,7 @@ static int enter_namespaces(struct error *err)
 }
 
 /* Every address is then this namespace's own, though no interface has it. */
-static int route_everything_home(struct error *err)
+static int route_everything_locally(struct error *err)
 {
     AUTO_CLOSE int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     struct ifreq up = { .ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING };
@@ -93,7 +93,7 @@ static int cover_name_services(const struct lab *lab, const struct plan *plan, s
 int lab_seal(struct lab *lab, const struct plan *plan, struct error *err)
 {
     char name[sizeof(lab->sealed)] = "";
-    if (enter_namespaces(err) < 0 || route_everything_home(err) < 0 ||
+    if (enter_namespaces(err) < 0 || route_everything_locally(err) < 0 ||
         cover_name_services(lab, plan, err) < 0)
         return -1;
     if (readlink("/proc/self/ns/net", name, sizeof(name) - 1) < 0)

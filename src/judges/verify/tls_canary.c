@@ -110,7 +110,7 @@ static void ask(int probe)
     SSL_free(session);
 }
 
-int tls_canary_main(void)
+int main(void)
 {
     AUTO_BUFFER struct buffer authority = { 0 };
     pthread_t server;

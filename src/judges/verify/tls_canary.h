@@ -26,5 +26,3 @@ enum tls_canary_fd {
 #define CANARY_IN_HEADER "\r\n" CANARY_HEADER ": "
 #define CANARY_IN_OTHER_HEADER "\r\nUser-Agent: "
 #define CANARY_IN_BODY "\r\n\r\n"
-
-int tls_canary_main(void);

@@ -30,7 +30,7 @@ int verify_vet_ids(const char *list, struct error *err)
     return 0;
 }
 
-static void hear(struct check_run *run)
+static void run_check(struct check_run *run)
 {
     const struct check *check = run->check;
     *run->evidence =
@@ -66,8 +66,8 @@ int verify_run(const struct verify_order *order, struct verification *verificati
     for (size_t i = 0; result == 0 && i < total; i++) {
         if (order->show_progress)
             order->show_progress(i, total, checks[i].id);
-        hear(&(struct check_run){ order, &lab, &checks[i], VECTOR_ADD(&verification->checks),
-                                  &before });
+        run_check(&(struct check_run){ order, &lab, &checks[i], VECTOR_ADD(&verification->checks),
+                                       &before });
         if (order->is_cancelled && order->is_cancelled())
             result = error_set(err, "verify was interrupted, and proves nothing");
     }

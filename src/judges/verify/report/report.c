@@ -39,13 +39,12 @@ static int write_whole(int folder_fd, const char *name, const struct buffer *tex
 
 int report_write(int folder_fd, const struct verification *verification, struct error *err)
 {
-    json_t *record = handoff_json(verification);
+    json_auto_t *record = handoff_json(verification);
     int result = 0;
     for (size_t i = 0; result == 0 && i < ARRAY_LEN(files); i++) {
         AUTO_BUFFER struct buffer text = { 0 };
         files[i].render(record, &text);
         result = write_whole(folder_fd, files[i].name, &text, err);
     }
-    json_decref(record);
     return result;
 }

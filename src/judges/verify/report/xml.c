@@ -49,20 +49,16 @@ static void add_case(struct buffer *out, json_t *check)
     buffer_add_text(out, "</system-out>\n</testcase>\n");
 }
 
-static int count(const json_t *result, const char *verdict)
-{
-    return (int)json_count(result, verdict);
-}
-
 static void add_suite(struct buffer *out, const json_t *result, const json_t *checks)
 {
     const char *line = member_text(result, "line");
-    int failed = count(result, "fail"), unknown = count(result, "unknown"),
-        waived = count(result, "waived");
+    json_int_t failed = json_count(result, "fail"), unknown = json_count(result, "unknown"),
+               waived = json_count(result, "waived");
     buffer_format(out,
-                  "<testsuite name=\"%s\" tests=\"%d\" failures=\"%d\" errors=\"%d\" "
-                  "skipped=\"%d\">\n",
-                  line, count(result, "pass") + failed + unknown + waived, failed, unknown, waived);
+                  "<testsuite name=\"%s\" tests=\"%lld\" failures=\"%lld\" errors=\"%lld\" "
+                  "skipped=\"%lld\">\n",
+                  line, json_count(result, "pass") + failed + unknown + waived, failed, unknown,
+                  waived);
     for (size_t i = 0; i < json_array_size(checks); i++)
         if (strcmp(member_text(json_array_get(checks, i), "line"), line) == 0)
             add_case(out, json_array_get(checks, i));

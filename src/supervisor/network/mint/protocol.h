@@ -18,5 +18,3 @@ struct holder_answer {
     size_t size;
     char value[SECRET_READ_BYTES];
 };
-
-int holder_main(int argc, char **argv);
