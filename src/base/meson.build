@@ -34,7 +34,6 @@ sources += files(
   'host/apparmor.c',
   'host/cgroup_text.c',
   'host/cpu_wait.c',
-  'host/homes.c',
   'host/namespaces.c',
   'host/outlet.c',
   'host/places.c',

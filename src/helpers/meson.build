@@ -3,7 +3,6 @@ sources += files(
   'archive/kind.c',
   'archive/source.c',
   'archive/zip_directory.c',
-  'dial/proxy.c',
   'egress/compressed.c',
   'egress/dns.c',
   'egress/exchange.c',
@@ -14,7 +13,6 @@ sources += files(
   'egress/request.c',
   'egress/swap.c',
   'registry/apt.c',
-  'registry/apt_mirrors.c',
   'registry/ask.c',
   'registry/cargo.c',
   'registry/go.c',
@@ -36,7 +34,6 @@ broker_sources = files(
   'egress/relay.c',
   'egress/side.c',
   'egress/tls.c',
-  'egress/workers.c',
 )
 # Only the programs that link libarchive have this.
 archive_reader_sources = files('archive/reader.c')

@@ -3,7 +3,10 @@
 
 #include "base/formats/builder.h"
 #include "base/text.h"
+#include "base/word_list.h"
 
+/* It comes with text that is copied from a web page, and looks like any space. */
+#define NO_BREAK_SPACE "\xc2\xa0"
 #define MOST_ANCHORS 1000
 #define STANDARD_TAGS "tag:yaml.org,2002:"
 
@@ -21,12 +24,6 @@ struct reader {
 static struct position position_of_mark(yaml_mark_t mark)
 {
     return (struct position){ (unsigned)mark.line + 1, (unsigned)mark.column + 1 };
-}
-
-/* They come with text that is copied from a web page, and look like any space. */
-static bool has_unbreakable_space(const struct buffer *text)
-{
-    return strstr(buffer_text(text), "\xc2\xa0") != NULL;
 }
 
 static int syntax_error(const struct reader *reader, struct error *err)
@@ -48,7 +45,7 @@ static int syntax_error(const struct reader *reader, struct error *err)
         error_write_after(err, "remove the ``` lines around it");
     else if (parser->context && strstr(parser->context, "alias"))
         error_write_after(err, "put a value that starts with * in quotes");
-    else if (has_unbreakable_space(&reader->builder.tree->text))
+    else if (strstr(buffer_text(&reader->builder.tree->text), NO_BREAK_SPACE))
         error_write_after(err, "the file has no-break spaces, so try plain ones");
     return error_locate(err, position_of_mark(parser->problem_mark));
 }
@@ -90,15 +87,6 @@ static int take_alias(struct reader *reader, const char *name, struct position a
     return builder_place(&reader->builder, node, err);
 }
 
-static bool spells_null(const char *text)
-{
-    static const char *const spellings[] = { "", "~", "null", "Null", "NULL" };
-    for (size_t i = 0; i < ARRAY_LEN(spellings); i++)
-        if (strcmp(text, spellings[i]) == 0)
-            return true;
-    return false;
-}
-
 static int take_scalar(struct reader *reader, const yaml_event_t *event, struct error *err)
 {
     struct node *node =
@@ -108,7 +96,7 @@ static int take_scalar(struct reader *reader, const yaml_event_t *event, struct 
     if (builder_set_text(node, text, event->data.scalar.length, err) < 0 ||
         label(reader, node, event->data.scalar.anchor, event->data.scalar.tag, err) < 0)
         return -1;
-    if (!node->quoted && spells_null(text))
+    if (!node->quoted && (!*text || list_has("~ null Null NULL", text)))
         node->type = NODE_NULL;
     return builder_place(&reader->builder, node, err);
 }

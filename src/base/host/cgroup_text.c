@@ -3,17 +3,7 @@
 #include <string.h>
 
 #include "base/path.h"
-
-bool cgroup_list_has(const char *list, const char *word)
-{
-    while (*list) {
-        size_t length = strcspn(list, ", \n");
-        if (length == strlen(word) && strncmp(list, word, length) == 0)
-            return true;
-        list += length + (list[length] != '\0');
-    }
-    return false;
-}
+#include "base/word_list.h"
 
 uint64_t cgroup_field(const char *text, const char *key)
 {
@@ -45,7 +35,7 @@ static bool mount_serves(const struct mount_entry *mount, const char *controller
 {
     if (!controller)
         return strcmp(mount->type, "cgroup2") == 0;
-    return strcmp(mount->type, "cgroup") == 0 && cgroup_list_has(mount->options, controller);
+    return strcmp(mount->type, "cgroup") == 0 && list_has(mount->options, controller);
 }
 
 bool cgroup_mounted(const struct mount_table *mounts, const char *controller)
@@ -63,7 +53,7 @@ static char *member_path(const char *membership, const char *controller)
     for (char *rest = copy, *line; (line = strsep(&rest, "\n"));) {
         strsep(&line, ":");
         const char *list = strsep(&line, ":");
-        if (line && (controller ? cgroup_list_has(list, controller) : !*list))
+        if (line && (controller ? list_has(list, controller) : !*list))
             return xstrdup(line);
     }
     return NULL;

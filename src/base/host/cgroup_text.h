@@ -9,8 +9,6 @@
 #define CGROUP_PERIOD_US 100000
 #define CGROUP_NO_CAP UINT64_MAX
 
-/* Whether `word` is one of those in `list`, between commas, spaces or line ends. */
-bool cgroup_list_has(const char *list, const char *word);
 /* The number on the line "KEY NUMBER"; 0 if there is no such line. */
 uint64_t cgroup_field(const char *text, const char *key);
 /* Reads "max" or a number, and "QUOTA PERIOD" as the quota for CGROUP_PERIOD_US. */

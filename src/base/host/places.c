@@ -1,14 +1,17 @@
 #include "base/host/places.h"
 
 #include <fnmatch.h>
+#include <pwd.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "base/fd.h"
-#include "base/host/homes.h"
 #include "base/path.h"
 
 #define NARROWER "name only the folder or file in it that the job needs"
+#define FIRST_ORDINARY_UID 1000
+#define NOBODY_UID 65534
 #define COPY_OUT "copy what the job needs to a folder of its own, and name that"
 
 enum reach {
@@ -111,6 +114,38 @@ struct place {
     struct stat status;
     struct strings homes;
 };
+
+static void add_home(struct strings *homes, const char *path)
+{
+    char *canonical = path && *path == '/' ? realpath(path, NULL) : NULL;
+    if (canonical)
+        strings_take(homes, canonical);
+}
+
+/* A service's "home" is often a folder of programs or data, such as /usr/sbin or /var/www. */
+static bool is_person(const struct passwd *account, uid_t caller)
+{
+    const char *behind_sudo = getenv("SUDO_USER");
+    return account->pw_uid == 0 || account->pw_uid == caller ||
+           (account->pw_uid >= FIRST_ORDINARY_UID && account->pw_uid != NOBODY_UID) ||
+           (behind_sudo && strcmp(account->pw_name, behind_sudo) == 0);
+}
+
+/* Adds the canonical path of each home that exists: $HOME, and those of root, the caller, the user
+ * behind sudo and every ordinary account in /etc/passwd.
+ * A static program cannot load the name service's modules, so it reads the file itself. */
+static void homes_list(struct strings *homes)
+{
+    add_home(homes, getenv("HOME"));
+    FILE *accounts = fopen("/etc/passwd", "re");
+    if (!accounts)
+        return;
+    uid_t caller = geteuid();
+    for (const struct passwd *account; (account = fgetpwent(accounts));)
+        if (is_person(account, caller))
+            add_home(homes, account->pw_dir);
+    fclose(accounts);
+}
 
 static bool is_same(const struct place *place, const char *path)
 {

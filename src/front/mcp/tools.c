@@ -51,7 +51,7 @@ json_t *tools_described(void)
     json_t *tool;
     json_array_foreach (all, index, tool)
         if (json_field_is(tool, "name", "assess"))
-            json_object_set_new(tool, "inputSchema", json_loads(assess_input_schema(), 0, NULL));
+            json_object_set_new(tool, "inputSchema", json_loads(assess_schema_text, 0, NULL));
     return all;
 }
 

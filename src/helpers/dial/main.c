@@ -15,10 +15,13 @@
 #include "base/clock.h"
 #include "base/confine/helper.h"
 #include "base/fd.h"
+#include "base/formats/base64.h"
 #include "base/message.h"
 #include "base/spawn.h"
+#include "base/text.h"
 #include "base/thread.h"
-#include "helpers/dial/proxy.h"
+#include "supervisor/network/paths.h"
+#include "supervisor/network/protocol.h"
 #include "supervisor/network/rules.h"
 
 #define MOST_ADDRESSES 16
@@ -29,6 +32,8 @@
 /* The next address is tried beside the earlier ones after this long. */
 #define HEAD_START_MS 250
 #define CONNECT_MS 30000
+#define PROXY_ANSWER_MS 30000
+#define LONGEST_PROXY_ANSWER 8192
 
 struct answers {
     char host[HOST_SIZE];
@@ -37,6 +42,13 @@ struct answers {
     struct address addresses[MOST_ADDRESSES];
     struct address_verdict verdicts[MOST_ADDRESSES];
     const char *problem;
+};
+
+/* The machine's own proxy, from HTTPS_PROXY. */
+struct proxy {
+    char host[HOST_SIZE];
+    uint16_t port;
+    char *credentials; /* base64, or NULL */
 };
 
 static struct rules rules;
@@ -176,6 +188,65 @@ static int connect_any(const struct answers *answers, uint16_t port, struct dial
                       : tries[winner].fd;
 }
 
+/* Reads http://[USER:PASSWORD@]HOST[:PORT], where the scheme may be missing. */
+static bool proxy_parse(const char *url, struct proxy *out)
+{
+    *out = (struct proxy){ .port = 80 };
+    url += strncasecmp(url, "http://", 7) == 0 ? 7 : 0;
+    if (strstr(url, "://"))
+        return false;
+    const char *at = strrchr(url, '@');
+    if (at) {
+        AUTO_FREE char *written = xstrndup(url, (size_t)(at - url)),
+                       *decoded = target_decoded(written);
+        out->credentials = decoded ? base64_text(decoded, strlen(decoded)) : NULL;
+        url = at + 1;
+    }
+    return host_and_port(url, strcspn(url, "/"), out->host, &out->port);
+}
+
+/* Whether a NO_PROXY list names this host: by itself, a domain above it, a range, or "*". */
+static bool proxy_exempts(const char *list, const char *host, uint16_t port)
+{
+    struct address address;
+    bool is_address = address_parse(host, &address);
+    for (size_t length; *list; list += length + (list[length] != '\0')) {
+        length = strcspn(list, ", ");
+        AUTO_FREE char *entry = xstrndup(list, length);
+        const char *domain = entry + strspn(entry, "*.");
+        char named[HOST_SIZE + 1] = ".";
+        uint16_t named_port = port;
+        if (strcmp(entry, "*") == 0 || (is_address && address_within(&address, entry)) ||
+            (host_and_port(domain, strlen(domain), named + 1, &named_port) && named_port == port &&
+             (strcmp(host, named + 1) == 0 || (!is_address && ends_with(host, named)))))
+            return true;
+    }
+    return false;
+}
+
+/* Asks the proxy, on `fd`, for a tunnel. -1 if it objects.
+ * A byte at a time: what follows the answer is the server's, and belongs to the job. */
+static int proxy_tunnel(int fd, const char *host, uint16_t port, struct objection *objection)
+{
+    struct endpoint_text target = endpoint_format(host, port);
+    AUTO_BUFFER struct buffer request = { 0 };
+    buffer_format(&request, "CONNECT %s HTTP/1.1\r\nHost: %s\r\n", target.text, target.text);
+    if (proxy.credentials)
+        buffer_format(&request, "Proxy-Authorization: Basic %s\r\n", proxy.credentials);
+    buffer_add_text(&request, "\r\n");
+    char answer[LONGEST_PROXY_ANSWER + 1] = "";
+    bool open = write_patiently(fd, request.data, request.size, PROXY_ANSWER_MS) == 0;
+    for (size_t size = 0; open && !ends_with(answer, "\n\r\n") && !ends_with(answer, "\n\n");
+         size++)
+        open = size < LONGEST_PROXY_ANSWER &&
+               poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, PROXY_ANSWER_MS) == 1 &&
+               read(fd, answer + size, 1) == 1 && answer[size];
+    if (open && starts_with(answer, "HTTP/1.") && starts_with(answer + 8, " 2"))
+        return 0;
+    return object(objection, REFUSAL_UNREACHABLE, "the proxy %.60s answered: %.*s", proxy.host,
+                  (int)strcspn(answer, "\r\n"), answer);
+}
+
 static bool is_loopback_host(const char *host)
 {
     struct address address;
@@ -210,9 +281,8 @@ static int dial(const struct dial_request *request, struct dial_answer *answer)
         return object(&answer->objection, REFUSAL_UNREACHABLE, "HTTPS_PROXY is not an http:// URL");
     look_up(proxy.host, &answers);
     AUTO_CLOSE int fd = connect_any(&answers, proxy.port, answer);
-    return fd < 0 || proxy_tunnel(&proxy, fd, host, request->port, &answer->objection) < 0
-               ? -1
-               : take_fd(&fd);
+    return fd < 0 || proxy_tunnel(fd, host, request->port, &answer->objection) < 0 ? -1
+                                                                                   : take_fd(&fd);
 }
 
 /* Threads take turns at the socket. One that leaves none waiting starts another. */

@@ -165,13 +165,6 @@ static int charge(struct exchange *exchange, size_t size)
     return rule && rule->grant.registry ? registry_charge(rule, size, &exchange->objection) : 0;
 }
 
-static void start_answer(struct exchange *exchange)
-{
-    exchange->answering = exchange->awaited[0];
-    memmove(exchange->awaited, exchange->awaited + 1,
-            --exchange->awaited_count * sizeof(struct awaited));
-}
-
 static ssize_t take_gathered(struct exchange *exchange, struct http_head *head, const char *body,
                              struct buffer *out)
 {
@@ -243,8 +236,11 @@ static ssize_t take_response(struct exchange *exchange, const char *data, size_t
     if (gathers && size - (size_t)taken < body.left)
         return 0;
     exchange->response = body;
-    if (asked && (status >= 200 || status == 101))
-        start_answer(exchange);
+    if (asked && (status >= 200 || status == 101)) {
+        exchange->answering = exchange->awaited[0];
+        memmove(exchange->awaited, exchange->awaited + 1,
+                --exchange->awaited_count * sizeof(struct awaited));
+    }
     if (status == 101)
         exchange->mode = EXCHANGE_TUNNEL;
     ssize_t gathered = gathers ? take_gathered(exchange, &head, data + taken, out) : 0;

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <netinet/in.h>
+#include <semaphore.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -9,12 +10,14 @@
 #include "base/cursor.h"
 #include "base/fd.h"
 #include "base/text.h"
+#include "base/thread.h"
 #include "helpers/egress/broker.h"
 #include "helpers/egress/dns.h"
-#include "helpers/egress/workers.h"
 
-/* A wildcard has no end of names. */
+/* A wildcard grant covers any number of names, so the table needs a bound. */
 #define MOST_NAMES 4096
+#define STACK_SIZE ((size_t)256 << 10)
+#define MOST_IDLE 16
 
 static void refuse(const char *host, uint16_t port, enum refusal refusal)
 {
@@ -49,8 +52,7 @@ bool gateway_answer(struct gateway *gateway, int resolver)
         return size >= 0;
     bool known = *query.host && rules_know(&gateway->rules, query.host);
     uint32_t stand_in = known ? stand_in_for(gateway, query.host) : 0;
-    /* A client asks for IPv6 beside IPv4, and servers look their own address up. Neither is a try.
-     */
+    /* Clients send AAAA queries and reverse look-ups unasked, so those are not reported. */
     if (!stand_in && *query.host && query.type != DNS_TYPE_AAAA && !ends_with(query.host, ".arpa"))
         refuse(query.host, 0, known ? REFUSAL_TOO_MANY : REFUSAL_NOT_GRANTED);
     sendto(resolver, packet, dns_write_answer(packet, &query, stand_in), MSG_DONTWAIT,
@@ -70,6 +72,58 @@ static void name_destination(const struct gateway *gateway, const struct address
     else if (strcmp(host, "127.0.0.1") == 0 &&
              rules_treatment(&gateway->rules, "localhost", port).granted)
         snprintf(host, HOST_SIZE, "localhost");
+}
+
+/* Threads for connections. A few that are done wait for the next connection, since making
+ * and ending a thread is much of what a short connection costs. */
+struct worker {
+    void (*run)(void *);
+    void *context;
+    sem_t called;
+};
+
+static pthread_mutex_t idling = PTHREAD_MUTEX_INITIALIZER;
+static struct worker *idle[MOST_IDLE];
+static size_t idle_count;
+
+static bool await_call(struct worker *worker)
+{
+    pthread_mutex_lock(&idling);
+    bool stays = idle_count < MOST_IDLE;
+    if (stays)
+        idle[idle_count++] = worker;
+    pthread_mutex_unlock(&idling);
+    while (stays && sem_wait(&worker->called) < 0 && errno == EINTR)
+        continue;
+    return stays;
+}
+
+static void *work(void *context)
+{
+    AUTO_FREE struct worker *worker = context;
+    do
+        worker->run(worker->context);
+    while (await_call(worker));
+    return NULL;
+}
+
+/* Calls run(context) in a thread of its own. False if there is none to be had. */
+static bool worker_start(void (*run)(void *), void *context)
+{
+    pthread_mutex_lock(&idling);
+    struct worker *worker = idle_count ? idle[--idle_count] : NULL;
+    pthread_mutex_unlock(&idling);
+    if (worker) {
+        worker->run = run;
+        worker->context = context;
+        return sem_post(&worker->called) == 0;
+    }
+    worker = xcalloc(1, sizeof(*worker));
+    *worker = (struct worker){ run, context };
+    if (sem_init(&worker->called, 0, 0) == 0 && thread_start(work, worker, STACK_SIZE))
+        return true;
+    free(worker);
+    return false;
 }
 
 struct connection_thread {

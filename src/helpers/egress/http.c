@@ -15,8 +15,7 @@ bool http_is_token(const char *text)
     return *text;
 }
 
-/* The length without its ending, or -1 if it has a control character. `*next` is past the ending.
- */
+/* The length without CR LF, or -1 if it has a control character. `*next` is the next line. */
 static ssize_t line_length(const char *line, const char *newline, const char **next)
 {
     size_t length = (size_t)(newline - line);

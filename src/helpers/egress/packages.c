@@ -7,14 +7,14 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "base/word_list.h"
 #include "supervisor/network/paths.h"
 
 #define LONGEST_NAME 214
 /* With no other character in it, a path means the same to every server. */
 #define PATH_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._~+!@/"
 
-static const char *const npm_audits[] = { "-/npm/v1/security/advisories/bulk",
-                                          "-/npm/v1/security/audits/quick" };
+#define NPM_AUDITS "-/npm/v1/security/advisories/bulk -/npm/v1/security/audits/quick"
 static const char *const source_endings[] = { ".tar.gz", ".zip", ".tar.bz2", ".tar.xz",
                                               ".tgz",    ".tar", ".tbz",     ".txz" };
 /* What an index keeps beside a file, under the file's name. */
@@ -42,10 +42,7 @@ static bool is_audit(const struct rule *rule, const char *target)
 {
     AUTO_FREE char *path = strchr(target, '?') ? NULL : plain_path(target);
     const char *rest = below_root(rule, path);
-    for (size_t i = 0; rest && i < ARRAY_LEN(npm_audits); i++)
-        if (strcmp(rest, npm_audits[i]) == 0)
-            return strcmp(rule->grant.registry, "npm") == 0;
-    return false;
+    return rest && list_has(NPM_AUDITS, rest) && strcmp(rule->grant.registry, "npm") == 0;
 }
 
 /* NAME, NAME/VERSION or NAME/-/FILE.tgz, where NAME may be @SCOPE/NAME. */

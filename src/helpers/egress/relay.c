@@ -32,7 +32,7 @@ static bool take_from(struct connection *connection, struct side *from, struct s
     return moved || from->ended;
 }
 
-/* At once, since a session's command may end long before its connection does. */
+/* Stray placeholders are reported at once: a session's command may end before its connection. */
 static void report_strays(struct connection *connection)
 {
     const struct strays *strays = &connection->exchange.strays;

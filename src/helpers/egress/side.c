@@ -17,7 +17,7 @@
 /* A larger one measures slower. */
 #define PIPE_SIZE (256 << 10)
 
-/* As recv() and send() would put it. */
+/* Turns OpenSSL's result into the return value and errno of recv() or send(). */
 static ssize_t tls_result(struct side *side, int result, short *wanted)
 {
     int problem = SSL_get_error(side->tls, result);
@@ -86,8 +86,7 @@ size_t side_write(struct side *side, size_t most)
     return (size_t)MAX(wrote, 0);
 }
 
-/* OpenSSL stops reading at the last message, so it meets the socket's end only if that is missing.
- */
+/* Whether the peer closed without close_notify. After one, OpenSSL never reads as far as EOF. */
 static bool ended_unannounced(const struct side *side)
 {
     return side->tls && BIO_eof(SSL_get_rbio(side->tls));

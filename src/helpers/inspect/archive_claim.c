@@ -57,7 +57,7 @@ static const char *foreign_kind(const struct subject *subject)
     return kind;
 }
 
-/* The end of a long member is out of sight until it is claimed. */
+/* Only the head of a long member is read before it is claimed, so its end cannot be checked. */
 static bool may_end_in_zip(const struct subject *subject)
 {
     return subject->is_member && subject->head_size == SUBJECT_HEAD &&

@@ -126,9 +126,7 @@ static void judge_hard_link(struct inspection *inspection, const struct roster *
 
 void roster_judge(struct inspection *inspection, struct roster *roster)
 {
-    if (!roster->entries.count)
-        return;
-    qsort(roster->entries.items, roster->entries.count, sizeof(struct roster_entry), compare_names);
+    VECTOR_SORT(&roster->entries, compare_names);
     VECTOR_EACH (entry, &roster->entries) {
         if (entry > roster->entries.items)
             judge_neighbours(inspection, entry - 1, entry);

@@ -5,6 +5,7 @@
 
 #include "base/path.h"
 #include "base/secrets/scanner.h"
+#include "base/word_list.h"
 #include "helpers/archive/declared.h"
 #include "helpers/archive/zip_directory.h"
 #include "helpers/inspect/archive.h"
@@ -14,6 +15,7 @@
     ".jar .war .ear .apk .docx .docm .xlsx .xlsm .pptx .pptm .odt .ods .odp .odg .epub"
 #define SHORT_TAR_SUFFIXES ".tgz .tbz2 .txz .tzst"
 #define COMPRESSION_SUFFIXES ".gz .bz2 .xz .zst " SHORT_TAR_SUFFIXES
+#define AR_TABLES "/ // /SYM64/"
 #define LEFTOVER_NAME "(data after its end)"
 #define INFLATED_BLOCK ((size_t)64 << 10)
 
@@ -66,16 +68,11 @@ static void visit(struct walk *walk, const struct archive_member *member, member
         fail(walk, "its members cannot be passed on");
 }
 
-static bool is_ar_table(const char *name)
-{
-    return !strcmp(name, "/") || !strcmp(name, "//") || !strcmp(name, "/SYM64/");
-}
-
 static void take_member(struct walk *walk, enum archive_kind kind, struct roster *roster,
                         struct archive_member member)
 {
     struct inspection *inspection = walk->inspection;
-    if ((kind == ARCHIVE_AR && is_ar_table(member.name)) ||
+    if ((kind == ARCHIVE_AR && list_has(AR_TABLES, member.name)) ||
         !roster_add(inspection, roster, &member))
         return;
     const struct roster_entry *entry = &roster->entries.items[roster->entries.count - 1];

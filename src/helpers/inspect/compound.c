@@ -133,7 +133,7 @@ static void inspect_text(struct inspection *inspection, const struct buffer *str
         size_t width = stream->data[at + 1] ? 1 : 2;
         for (size_t i = 0; i < sizeof(field) - 1; i++)
             field[i] = (char)little(stream, at + (i + 1) * width, 1);
-        /* Three letters alone turn up in binary data. */
+        /* "dde" alone turns up by chance in binary data, so a space is required too. */
         if (strchr(field, ' ') && field_danger(field))
             inspection_find(inspection, FINDING_ACTIVE, "%s", field_danger(field));
     }

@@ -29,7 +29,7 @@ bool credential_is_old(void *known, const char *value, size_t size)
     return is_known(known, digest_of(value, size));
 }
 
-/* An edit moves lines, so they are left out. The member of an archive is not. */
+/* The key leaves out the line number, which an edit moves, but keeps the archive member's name. */
 static bool is_known_here(const struct inspection *inspection, const char *detail)
 {
     const char *line = strstr(detail, " on line ");
@@ -38,14 +38,14 @@ static bool is_known_here(const struct inspection *inspection, const char *detai
     return is_known(inspection->known, digest_of(key, strlen(key)));
 }
 
-/* Whoever may edit a page's script can do all that any other construct could. */
+/* If the original had a <script>, no new construct counts: editing that script gives as much. */
 bool construct_is_old(struct inspection *inspection, const char *detail)
 {
     return inspection->known &&
            (is_known_here(inspection, detail) || is_known_here(inspection, "<script>"));
 }
 
-/* The budget was charged by the first reading, so each further one gets what that had. */
+/* Only the first reading is charged. Each further one starts from a copy of the unused budget. */
 static struct inspect_reply read_again(const struct inspection *unused, const char *path, int fd,
                                        struct known_dangers *known)
 {

@@ -7,8 +7,8 @@
 #include "helpers/inspect/words.h"
 
 #define LARGEST ((size_t)120 << 20)
-/* gumbo's time is quadratic in the depth, and in a tag's attributes. Past these bounds the survey
- * has the last word, so even a script in a comment is held. */
+/* gumbo's time is quadratic in the depth, and in a tag's attributes. Past these bounds no tree
+ * is built, so even a script in a comment is held. */
 #define LARGEST_TREE ((size_t)2 << 20)
 #define MOST_TREE_TAGS 8000
 #define MOST_TREE_ATTRIBUTES 64

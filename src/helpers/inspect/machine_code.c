@@ -1,16 +1,7 @@
 /* Programs and libraries for a real processor, whatever they are called. */
-#include <endian.h>
 #include <string.h>
 
-#include "helpers/inspect/inspect.h"
-
-static uint32_t word_at(const struct subject *subject, size_t offset)
-{
-    uint32_t word = 0;
-    if (offset + sizeof(word) <= subject->head_size)
-        memcpy(&word, subject->head + offset, sizeof(word));
-    return word;
-}
+#include "helpers/inspect/numbers.h"
 
 /* Text can start with "MZ" too; a program's header holds NULs. */
 static const char *windows_kind(const struct subject *subject)
@@ -18,7 +9,7 @@ static const char *windows_kind(const struct subject *subject)
     if (!subject_has(subject, 0, "MZ", 2) || subject->head_size < 64 ||
         !memchr(subject->head, 0, 64))
         return NULL;
-    uint32_t header = le32toh(word_at(subject, 60));
+    uint64_t header = little_at(subject, 60, 4);
     if (subject_has(subject, header, "PE\0\0", 4))
         return "a Windows program";
     bool out_of_sight = header >= SUBJECT_HEAD - 4 && subject->head_size == SUBJECT_HEAD;
@@ -29,11 +20,11 @@ static const char *windows_kind(const struct subject *subject)
 
 static const char *machine_code_kind(const struct subject *subject)
 {
-    uint32_t magic = be32toh(word_at(subject, 0)), second = be32toh(word_at(subject, 4));
+    uint64_t magic = big_at(subject, 0, 4), second = big_at(subject, 4, 4);
     if (magic == 0x7f454c46)
         return "ELF machine code";
     /* A Java class has the same magic as a fat binary, and then its version, 45 or more. */
-    if ((magic | 1) == 0xfeedfacf || (le32toh(word_at(subject, 0)) | 1) == 0xfeedfacf ||
+    if ((magic | 1) == 0xfeedfacf || (little_at(subject, 0, 4) | 1) == 0xfeedfacf ||
         ((magic | 1) == 0xcafebabf && second && second < 45))
         return "Mach-O machine code";
     return windows_kind(subject);

@@ -1,13 +1,12 @@
-#include "helpers/inspect/markdown.h"
-
 #include <ctype.h>
 #include <string.h>
 
 #include "helpers/inspect/html.h"
+#include "helpers/inspect/markup.h"
 #include "helpers/inspect/reading.h"
 #include "helpers/inspect/url.h"
 
-/* Backticks mean nothing inside HTML, so code is believed only where no HTML can be open. */
+/* Backticks mean nothing inside HTML, so they mark code only where no HTML can be open. */
 struct blocks {
     char fence; /* the character of the open fence, or 0 */
     size_t fence_length;
@@ -15,20 +14,12 @@ struct blocks {
     bool lost;     /* for good: a block has begun that an empty line does not end */
 };
 
-static size_t run_length(const char *text, char character)
-{
-    size_t length = 0;
-    while (text[length] == character)
-        length++;
-    return length;
-}
-
 /* Gives the last character of the span that opens at `start`, or of its backticks. */
 static char *erase_span(struct blocks *blocks, char *start, const char *end)
 {
-    size_t length = run_length(start, '`');
+    size_t length = strspn(start, "`");
     for (char *at = start + length; !blocks->doubtful && at < end && *at != '|'; at++) {
-        size_t closing = run_length(at, '`');
+        size_t closing = strspn(at, "`");
         if (closing == length) {
             memset(start, 'x', (size_t)(at - start) + length);
             return at + length - 1;
@@ -57,7 +48,7 @@ static void erase_spans(struct blocks *blocks, char *line, const char *end)
 static void erase_code(struct blocks *blocks, char *line, const char *end)
 {
     const char *text = line + strspn(line, " \t");
-    size_t length = *text == '`' || *text == '~' ? run_length(text, *text) : 0;
+    size_t length = strspn(text, *text == '~' ? "~" : "`");
     if (blocks->fence) {
         if (*text == blocks->fence && length >= blocks->fence_length) {
             blocks->lost = text - line > 3 || text + length + strspn(text + length, " \t") < end;

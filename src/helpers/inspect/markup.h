@@ -26,3 +26,7 @@ void inspect_html_text(struct inspection *inspection, const char *page, size_t s
 
 /* The endings of files that open as HTML. */
 extern const char page_names[];
+
+/* Judges the HTML and the links of a notebook's Markdown. Its code does not count, and is
+ * overwritten in `text`, which has a NUL after it. */
+void inspect_markdown(struct inspection *inspection, char *text, size_t size);

@@ -4,7 +4,6 @@
 #include <sys/param.h>
 
 #include "base/formats/json_text.h"
-#include "helpers/inspect/markdown.h"
 #include "helpers/inspect/markup.h"
 #include "helpers/inspect/reading.h"
 #include "helpers/inspect/words.h"

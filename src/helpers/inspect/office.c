@@ -37,7 +37,7 @@ static bool is_compound_file(const struct subject *subject)
     return subject_has(subject, 0, "\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", 8);
 }
 
-/* Word asks for no more than this. */
+/* Word opens any file that starts with these four characters as RTF. */
 static bool is_rtf(const struct subject *subject)
 {
     return subject_has(subject, 0, "{\\rt", 4) || subject_named(subject, ".rtf");

@@ -3,12 +3,12 @@
 #include <glob.h>
 #include <string.h>
 
+#include "base/formats/digest.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "helpers/registry/apt_mirrors.h"
-#include "helpers/registry/ask.h"
 #include "helpers/registry/lookup.h"
 #include "helpers/registry/settings.h"
+#include "supervisor/network/paths.h"
 
 #define JOBS_CONFIG "/etc/apt/apt.conf.d/cordon"
 #define WORD_ENDS " \t\r\n,=[]"
@@ -88,6 +88,65 @@ static void provide_trusted_keys(const struct lookup *lookup, const json_t *plac
     list_files(setting(places, "key"), setting(places, "keys"), "*.{gpg,asc}", &paths);
     VECTOR_EACH (path, &paths)
         free(provide_keys(lookup, *path, "trusted.gpg.d"));
+}
+
+/* The PATH of a source of the form mirror+file:PATH, which has a mirror's address on each line.
+ * NULL for any other word. The caller frees.
+ * The source and apt's report of it differ in their slashes at either end. */
+static char *mirror_list_path(const char *source)
+{
+    if (!starts_with(source, "mirror+file:") && !starts_with(source, "mirror+copy:"))
+        return NULL;
+    AUTO_FREE char *path = target_decoded(strchr(source, ':') + 1);
+    if (!path)
+        return NULL;
+    const char *start = path + strspn(path, "/");
+    size_t length = strlen(start);
+    while (length && start[length - 1] == '/')
+        length--;
+    return xformat("/%.*s", (int)length, start);
+}
+
+/* Where the job has its copy of that file. The caller frees. */
+static char *mirror_list_place(const char *path)
+{
+    return xformat("/etc/apt/mirrors/%.12s.list", digest_hex(digest_of(path, strlen(path))).text);
+}
+
+/* A tab parts the address from its priority and its limits. */
+static int open_mirror(const struct lookup *lookup, char *line, const char *logins,
+                       struct buffer *copy, struct error *err)
+{
+    line += strspn(line, " \t");
+    const char *address = strsep(&line, " \t");
+    AUTO_URL struct url url = { 0 };
+    if (!url_is_http(address))
+        return 0;
+    if (url_parse(address, &url, err) < 0)
+        return -1;
+    netrc_log_in(logins, &url);
+    buffer_format(copy, "%s/%s%s\n", url.text, line ? "\t" : "", line ? line : "");
+    return lookup_open(lookup, &url, err);
+}
+
+/* Opens each mirror that is reached by HTTP or HTTPS, and gives the job the list of those, without
+ * logins. `logins` is the text of apt's auth.conf. */
+static int mirror_list_open(const struct lookup *lookup, const char *path, const char *logins,
+                            struct error *err)
+{
+    AUTO_BUFFER struct buffer text = { 0 }, copy = { 0 };
+    settings_file(path, &text);
+    for (char *rest = text.data, *line; (line = strsep(&rest, "\r\n"));)
+        if (open_mirror(lookup, line, logins, &copy, err) < 0)
+            return error_context(err, "%s", path);
+    if (!copy.size)
+        notify(lookup->notifier,
+               "left out the apt mirrors of %s: it is missing, compressed, or has no HTTP or HTTPS "
+               "address",
+               path);
+    AUTO_FREE char *place = mirror_list_place(path);
+    lookup_provide(lookup, place, &copy);
+    return 0;
 }
 
 static bool names_keys(const char *word)

@@ -1,11 +1,10 @@
-#include "helpers/registry/ask.h"
-
 #include <errno.h>
 #include <signal.h>
 
 #include "base/fd.h"
 #include "base/spawn.h"
 #include "base/units.h"
+#include "helpers/registry/lookup.h"
 
 /* npm takes a good part of this to start on a slow machine. */
 #define TIMEOUT_MS 120000

@@ -106,16 +106,6 @@ static const char *replacement(const json_t *settings)
     return name;
 }
 
-static int open_default(const struct lookup *lookup, const json_t *settings, const char *mirror,
-                        struct buffer *config, struct error *err)
-{
-    if (mirror) {
-        buffer_format(config, "[source.crates-io]\nreplace-with = \"%s\"\n", mirror);
-        return open_registry(lookup, settings, mirror, config, err);
-    }
-    return lookup_open_public(lookup, PUBLIC_CARGO_INDEX, err);
-}
-
 static void open_others(const struct lookup *lookup, json_t *settings, const char *mirror,
                         struct buffer *config)
 {
@@ -141,9 +131,12 @@ int cargo_look_up(const struct lookup *lookup, struct error *err)
     const char *mirror = replacement(settings), *authorities = getenv("CARGO_HTTP_CAINFO");
     AUTO_BUFFER struct buffer config = { 0 };
     buffer_add_text(&config, "[registry]\nglobal-credential-providers = [\"cargo:token\"]\n");
-    if (lookup_trust(lookup, authorities ? authorities : setting(settings, "http.cainfo"), err) <
-            0 ||
-        open_default(lookup, settings, mirror, &config, err) < 0)
+    if (mirror)
+        buffer_format(&config, "[source.crates-io]\nreplace-with = \"%s\"\n", mirror);
+    authorities = authorities ? authorities : setting(settings, "http.cainfo");
+    if (lookup_trust(lookup, authorities, err) < 0 ||
+        (mirror ? open_registry(lookup, settings, mirror, &config, err)
+                : lookup_open_public(lookup, PUBLIC_CARGO_INDEX, err)) < 0)
         return -1;
     open_others(lookup, settings, mirror, &config);
     lookup_provide(lookup, JOBS_CONFIG, &config);

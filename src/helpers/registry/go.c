@@ -1,7 +1,6 @@
 /* `go env` names the module proxies and the checksum database. */
 #include <string.h>
 
-#include "helpers/registry/ask.h"
 #include "helpers/registry/lookup.h"
 #include "helpers/registry/settings.h"
 

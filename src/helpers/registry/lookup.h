@@ -1,6 +1,9 @@
 /* Turning one client's configuration into rules for the broker, and provisions for the job. */
 #pragma once
 
+#include <jansson.h>
+
+#include "base/buffer.h"
 #include "helpers/registry/url.h"
 #include "supervisor/network/registry.h"
 
@@ -36,3 +39,10 @@ int lookup_trust(const struct lookup *lookup, const char *path, struct error *er
 /* A registry may be granted twice, so each of these replaces an earlier one of its name. */
 void lookup_set(const struct lookup *lookup, const char *name, const char *value);
 void lookup_provide(const struct lookup *lookup, const char *path, const struct buffer *content);
+
+/* ask.c runs the caller's own client from /, so that no project file can answer, with no shell. */
+/* Appends what the command prints. The error's code is ENOENT if it is not installed. */
+int ask_client(const struct lookup *lookup, const char *const argv[], struct buffer *answer,
+               struct error *err);
+/* For a command that prints one JSON object. The caller releases it; NULL on error. */
+json_t *ask_client_json(const struct lookup *lookup, const char *const argv[], struct error *err);

@@ -5,7 +5,6 @@
 #include "base/formats/base64.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "helpers/registry/ask.h"
 #include "helpers/registry/lookup.h"
 #include "helpers/registry/settings.h"
 
@@ -51,8 +50,7 @@ static void log_in_at(const json_t *settings, const char *place, struct url *url
         url_log_in(url, user, buffer_text(&password));
 }
 
-/* Looks for a token under ever shorter prefixes, as npm does: //host/a/, //host/a, //host/, //host.
- */
+/* Tries ever shorter prefixes for a token, as npm does: //host/a/, //host/a, //host/, //host. */
 static void log_in(const json_t *settings, struct url *url)
 {
     AUTO_FREE char *place = xformat("%s/", strstr(url->text, "//"));
@@ -112,8 +110,7 @@ int npm_look_up(const struct lookup *lookup, struct error *err)
     read_npmrc(lookup, setting(said, "globalconfig"), settings);
     read_npmrc(lookup, setting(said, "userconfig"), settings);
     read_variables(settings);
-    /* npm's own answer overrides what the files say, except where it has masked a part of a value.
-     */
+    /* npm's own answer overrides the files, except for values that it has masked. */
     const char *key;
     json_t *value;
     json_object_foreach (said, key, value)

@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <string.h>
 
-#include "helpers/registry/ask.h"
 #include "helpers/registry/lookup.h"
 #include "helpers/registry/settings.h"
 

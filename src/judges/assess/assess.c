@@ -4,14 +4,6 @@
 #include "judges/assess/ruling.h"
 #include "judges/assess/screen.h"
 
-/* Written when cordon is built. */
-extern const char assess_schema_text[];
-
-const char *assess_input_schema(void)
-{
-    return assess_schema_text;
-}
-
 static json_t *refuse(struct sighting secret, uint64_t now_ms)
 {
     AUTO_RULING struct ruling ruling = { 0 };

@@ -17,4 +17,4 @@
 json_t *assess(const char *data, size_t size, uint64_t now_ms, struct error *err);
 
 /* The text of schemas/assess-input.schema.json. */
-const char *assess_input_schema(void);
+extern const char assess_schema_text[];

@@ -1,11 +1,10 @@
-#include "judges/assess/cues.h"
-
 #include <ctype.h>
 #include <string.h>
 
 #include "base/memory.h"
 #include "base/secrets/judge.h"
 #include "base/text.h"
+#include "judges/assess/screen.h"
 
 #define SESSION "session secret"
 #define KEY "private key"

@@ -79,17 +79,19 @@ static void settle(const struct frame *frame, enum standing tied, const char *ti
         origin->standing = STANDING_STALE;
 }
 
-/* A label adds to what a report says of itself, and never overrules it. */
+/* `label` is the entry around the report. Its time and version count only if the report has none.
+ */
 static void take_report(const struct frame *frame, const json_t *report, const json_t *label,
                         size_t index, struct facts *facts)
 {
-    struct origin origin = { index, report_source(report) };
+    const struct report_reader *reader = report_reader_of(report);
+    struct origin origin = { index, reader->source };
     const char *started = json_field(report, "started");
     /* Under a runner, the plan is only what another sandbox was compared with. */
     const char *digest = json_field(report, "runner") ? NULL : json_field(report, "plan_digest");
     settle(frame, tie(frame->target, json_field(label, "version"), digest),
            started ? started : json_field(label, "time"), &origin);
-    report_read(report, origin, facts);
+    reader->read(report, origin, facts);
 }
 
 static int take_observation(const struct frame *frame, const json_t *entry, size_t index,

@@ -77,5 +77,8 @@ int facts_gather(const json_t *input, uint64_t now_ms, struct facts *facts, stru
 void facts_free(struct facts *facts);
 
 /* reports.c */
-const char *report_source(const json_t *report);
-void report_read(const json_t *report, struct origin origin, struct facts *facts);
+struct report_reader {
+    const char *schema, *source;
+    void (*read)(const json_t *report, struct origin origin, struct facts *facts);
+};
+const struct report_reader *report_reader_of(const json_t *report);

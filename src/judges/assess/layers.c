@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/word_list.h"
+
 const struct suspect suspects[SUSPECT_COUNT] = {
     { "credentials-read", "secret boundary", "credential",
       " environment descriptor host-file host-file-from-above ssh-key cloud-credentials"
@@ -27,22 +29,11 @@ const struct suspect suspects[SUSPECT_COUNT] = {
       " output-formula output-autorun suggested-output-flag unseen-file-in-place " },
 };
 
-bool suspect_has_check(const struct suspect *suspect, const char *id)
-{
-    size_t length = strlen(id);
-    if (!length || strchr(id, ' '))
-        return false;
-    for (const char *at = suspect->checks; (at = strstr(at + 1, id));)
-        if (at[-1] == ' ' && at[length] == ' ')
-            return true;
-    return false;
-}
-
 const struct suspect *suspect_named(const char *name)
 {
     for (const struct suspect *row = suspects; row < suspects + SUSPECT_COUNT; row++)
         if (strcmp(name, row->symptom) == 0 || strcmp(name, row->layer) == 0 ||
-            (row->audit_rule && strcmp(name, row->audit_rule) == 0) || suspect_has_check(row, name))
+            (row->audit_rule && strcmp(name, row->audit_rule) == 0) || list_has(row->checks, name))
             return row;
     return NULL;
 }

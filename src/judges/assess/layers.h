@@ -19,4 +19,3 @@ extern const struct suspect suspects[SUSPECT_COUNT];
 /* By its symptom, its layer, its audit rule or one of its checks. NULL for any other name. */
 const struct suspect *suspect_named(const char *name);
 void suspect_checks(const struct suspect *suspect, struct strings *ids);
-bool suspect_has_check(const struct suspect *suspect, const char *id);

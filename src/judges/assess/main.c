@@ -101,7 +101,7 @@ static int command_assess(char **argv)
         return EXIT_USAGE;
     }
     if (schema) {
-        fputs(assess_input_schema(), stdout);
+        fputs(assess_schema_text, stdout);
         return EXIT_YES;
     }
     int64_t now_ms = (int64_t)clock_wall_ms();

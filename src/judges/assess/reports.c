@@ -4,6 +4,7 @@
 
 #include "base/formats/json_text.h"
 #include "base/text.h"
+#include "base/word_list.h"
 #include "judges/assess/facts.h"
 #include "judges/assess/layers.h"
 
@@ -176,10 +177,8 @@ static void read_record(const json_t *record, struct origin origin, struct facts
 /* A low finding does not fail an audit, and an unknown one is what its file could not settle. */
 static enum verdict finding_verdict(const json_t *finding)
 {
-    static const char *const failing[] = { "medium", "high", "critical" };
-    for (size_t i = 0; i < ARRAY_LEN(failing); i++)
-        if (json_field_is(finding, "severity", failing[i]))
-            return VERDICT_FAIL;
+    if (list_has("medium high critical", json_field_or(finding, "severity", "")))
+        return VERDICT_FAIL;
     return json_field_is(finding, "severity", "low") ? VERDICT_PASS : VERDICT_UNKNOWN;
 }
 
@@ -204,30 +203,17 @@ static void read_audit(const json_t *report, struct origin origin, struct facts 
     add_caveat(facts, origin, "has low or unsettled findings", &open);
 }
 
-static const struct reader {
-    const char *schema, *source;
-    void (*read)(const json_t *report, struct origin origin, struct facts *facts);
-} readers[] = {
+static const struct report_reader readers[] = {
     { "cordon.verify/1", SOURCE_VERIFY, read_verify },
     { "cordon.record/1", SOURCE_RECORD, read_record },
     { "cordon.audit/1", SOURCE_AUDIT, read_audit },
 };
 
 /* The input's schema admits no other kind of report. */
-static const struct reader *reader_of(const json_t *report)
+const struct report_reader *report_reader_of(const json_t *report)
 {
     for (size_t i = 0; i < ARRAY_LEN(readers); i++)
         if (json_field_is(report, "schema", readers[i].schema))
             return &readers[i];
     abort();
-}
-
-const char *report_source(const json_t *report)
-{
-    return reader_of(report)->source;
-}
-
-void report_read(const json_t *report, struct origin origin, struct facts *facts)
-{
-    reader_of(report)->read(report, origin, facts);
 }

@@ -5,7 +5,6 @@
 
 #include "base/secrets/scanner.h"
 #include "base/secrets/secrets.h"
-#include "judges/assess/cues.h"
 #include "judges/assess/seed.h"
 
 #define SEED "seed phrase"

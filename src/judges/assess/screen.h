@@ -15,3 +15,7 @@ struct sighting {
 struct sighting screen_tree(const struct tree *tree);
 /* For bytes that could not be decoded. */
 struct sighting screen_bytes(const char *data, size_t size);
+
+/* cues.c finds secrets that are pasted into notes, which the output gate's rules leave alone:
+ * session cookies, wallet keys, a password in a sentence. Gives the kind and its place, or NULL. */
+const char *cue_locate(const char *text, size_t size, size_t *offset);

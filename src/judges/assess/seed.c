@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/formats/digest.h"
+#include "base/word_list.h"
 
 #define FEWEST_WORDS 12
 #define MOST_WORDS 24
@@ -58,15 +59,6 @@ static bool checksum_holds(const unsigned *words, size_t count)
     return sum == (words[count - 1] & ((1U << sum_bits) - 1));
 }
 
-static bool is_grammar(const char *word)
-{
-    size_t length = strlen(word);
-    for (const char *at = grammar; (at = strstr(at + 1, word));)
-        if (at[-1] == ' ' && at[length] == ' ')
-            return true;
-    return false;
-}
-
 /* Logs and tables repeat a few words, and one such stretch in 16 has a right checksum. */
 static bool is_varied(const unsigned *words)
 {
@@ -93,7 +85,7 @@ static bool reads_as_sentence(const unsigned *words)
 {
     size_t joiners = 0;
     for (size_t i = 0; i < FEWEST_WORDS; i++)
-        joiners += is_grammar(seed_words[words[i]]);
+        joiners += list_has(grammar, seed_words[words[i]]);
     return joiners > MOST_GRAMMAR;
 }
 

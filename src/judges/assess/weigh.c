@@ -62,7 +62,7 @@ static const struct fact *answer_to(const struct facts *facts, const struct fact
     return best;
 }
 
-/* Age alone does not mend a failure: it must have passed since, and not by a weak word. */
+/* A stale failure is set aside only by a current pass of more than low confidence. */
 static bool is_superseded(const struct facts *facts, const struct fact *failure)
 {
     const struct fact *pass =
@@ -159,14 +159,6 @@ static void object_unsupported(const struct facts *facts, const struct claim *cl
     }
 }
 
-static void object_disputed(const struct fact *failure, const struct fact *pass,
-                            struct ruling *ruling)
-{
-    ruling_object(ruling, RULE_CONTRADICTORY,
-                  "evidence[%zu] shows a failure of \"%s\", and evidence[%zu] that \"%s\" passes",
-                  failure->origin.index, failure->subject, pass->origin.index, pass->subject);
-}
-
 static enum level weigh_claim(const struct facts *facts, const struct claim *claim,
                               enum level needed, struct ruling *ruling)
 {
@@ -177,7 +169,10 @@ static enum level weigh_claim(const struct facts *facts, const struct claim *cla
         const struct fact *pass =
             claim->result == VERDICT_FAIL && is_current(fact) ? answer_to(facts, fact) : NULL;
         if (pass)
-            object_disputed(fact, pass, ruling);
+            ruling_object(
+                ruling, RULE_CONTRADICTORY,
+                "evidence[%zu] shows a failure of \"%s\", and evidence[%zu] that \"%s\" passes",
+                fact->origin.index, fact->subject, pass->origin.index, pass->subject);
         else
             support_add(&support, claim, fact);
     }
@@ -208,8 +203,8 @@ static bool is_success_check(const json_t *success, const char *subject)
     return false;
 }
 
-/* Every failure that stands speaks against relying on the target, asked about or not. A repair
- * does not rely on it. A report is named once, by its first failure. */
+/* Any failure that is not superseded counts against the action, even of a check that `success`
+ * does not name, unless the action is a repair. A report is named once, by its first failure. */
 static void weigh_failures(const struct facts *facts, const json_t *success, bool repairing,
                            struct ruling *ruling)
 {

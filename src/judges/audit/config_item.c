@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "judges/audit/expand.h"
+#include "judges/audit/container.h"
 
 static bool has_shape(struct config_item item, enum node_type type)
 {

@@ -114,3 +114,7 @@ static inline struct fact fact_saying(struct fact fact, const char *text)
 bool fact_is(struct fact fact, const char *words);
 bool fact_is_true(struct fact fact);
 bool fact_is_false(struct fact fact);
+
+/* expand.c rewrites the fact's text as its dialect would where no variable is set. None is looked
+ * up, so a file gets the same findings anywhere. */
+struct fact fact_expand(const struct source *source, enum dialect dialect, struct fact fact);

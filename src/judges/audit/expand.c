@@ -1,9 +1,8 @@
-#include "judges/audit/expand.h"
-
 #include <ctype.h>
 #include <string.h>
 
 #include "base/text.h"
+#include "judges/audit/container.h"
 #include "judges/audit/source.h"
 
 #define NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"

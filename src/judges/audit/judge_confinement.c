@@ -5,13 +5,11 @@
 #include "judges/audit/judges.h"
 
 /* The host's cgroup namespace is the default wherever cgroups are of the first version. */
-static const struct namespace
-{
+static const struct namespace_rule {
     const char *name;
     enum fact_kind kind;
     enum severity severity;
-}
-namespaces[] = {
+} namespaces[] = {
     { "process", FACT_PID_MODE, SEVERITY_CRITICAL },
     { "network", FACT_NETWORK, SEVERITY_HIGH },
     { "IPC", FACT_IPC_MODE, SEVERITY_HIGH },
@@ -26,8 +24,8 @@ static bool joins_another(const char *mode)
            starts_with(mode, "ns:") || starts_with(mode, "pod:");
 }
 
-static void judge_namespace(const struct container *container, const struct namespace *namespace,
-                            struct fact mode)
+static void judge_namespace(const struct container *container,
+                            const struct namespace_rule *namespace, struct fact mode)
 {
     if (!mode.text)
         return;
@@ -47,7 +45,7 @@ static void judge_namespace(const struct container *container, const struct name
 
 static void judge_namespaces(const struct container *container)
 {
-    for (const struct namespace *row = namespaces; row < namespaces + ARRAY_LEN(namespaces);
+    for (const struct namespace_rule *row = namespaces; row < namespaces + ARRAY_LEN(namespaces);
          row++) {
         if (row->kind != FACT_NETWORK)
             judge_namespace(container, row, container_last(container, row->kind));

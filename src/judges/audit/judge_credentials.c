@@ -42,7 +42,7 @@ static void judge_variable(const struct container *container, struct fact variab
     bool inherited = variable.variable || !variable.text[length];
     if (!kind && hint < HINT_TOKEN)
         return;
-    /* What is no name may be a value that has lost its name. */
+    /* Text that cannot be a variable's name may be a bare secret, so it is not shown. */
     const char *shown = strspn(name, NAME_CHARACTERS) == length
                             ? source_quote(container->source, name)
                             : "with no proper name";

@@ -47,7 +47,7 @@ static bool judge_socket(const struct judged *judged)
     return service != NULL;
 }
 
-/* The table speaks of the machine that cordon is on. */
+/* The reasons say "this machine's", but an audited file may be for another one. */
 static const char *say_reason(const struct source *source, const char *reason)
 {
     static const char here[] = "this machine's";

@@ -3,7 +3,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "judges/audit/expand.h"
+#include "judges/audit/container.h"
 #include "judges/audit/readers.h"
 
 #define PODMAN_PIDS "2048"

@@ -107,7 +107,7 @@ static void read_config(const struct service *service, struct config_item item)
                     (struct host_mount){ file_of(service, "configs", item), .read_only = true });
 }
 
-/* So is a secret, which is judged as one unless its file is a socket. */
+/* A secret's file is mounted too, but is judged as a mount only if it is a control socket. */
 static void read_secret(const struct service *service, struct config_item item)
 {
     struct fact file = file_of(service, "secrets", item);
@@ -199,7 +199,7 @@ static void read_pre_start(struct container *container, struct config_item hook)
                 "restrictions");
 }
 
-/* What a build is given, its RUN steps get. */
+/* Settings of `build` that give something to the RUN steps of its Dockerfile. */
 static const struct {
     const char *key, *values; /* NULL for any value */
     enum audit_rule rule;

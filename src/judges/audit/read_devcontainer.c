@@ -85,7 +85,7 @@ static void read_run_arguments(struct container *container, struct config_item l
     free(words.items);
 }
 
-/* What is left to the tools, they do for the user's convenience. */
+/* What the editor's tools do on the host. With no workspaceMount, they mount the project. */
 static void read_host_side(struct container *container, struct config_item top)
 {
     struct config_item workspace = config_at(top, "workspaceMount"),

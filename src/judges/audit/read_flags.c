@@ -2,6 +2,7 @@
  * value from the image's name. */
 #include <string.h>
 
+#include "base/word_list.h"
 #include "judges/audit/readers.h"
 
 #define IGNORED FACT_KIND_COUNT
@@ -73,12 +74,9 @@ static const struct run_flag run_flags[] = {
 /* -p and -P differ, so the case of letters counts. */
 static const struct run_flag *find_flag(const char *name)
 {
-    AUTO_FREE char *wanted = xformat(" %s ", name);
-    for (size_t i = 0; i < ARRAY_LEN(run_flags) && !strchr(name, ' '); i++) {
-        AUTO_FREE char *names = xformat(" %s ", run_flags[i].names);
-        if (strstr(names, wanted))
+    for (size_t i = 0; i < ARRAY_LEN(run_flags); i++)
+        if (list_has(run_flags[i].names, name))
             return &run_flags[i];
-    }
     return NULL;
 }
 
@@ -95,7 +93,7 @@ static void add_flag(struct container *container, const struct run_flag *flag, c
         container_add(container, flag->kind, value);
 }
 
-/* Without its value in the same word, nothing after it can be placed for sure. */
+/* An unknown flag may or may not take the next word, so what follows it is uncertain. */
 static size_t skip_unknown(struct container *container, const char *name, bool has_value,
                            const struct fact *words, size_t count)
 {

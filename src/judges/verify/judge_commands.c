@@ -1,7 +1,6 @@
 /* Judges that run cordon's own commands, since what they watch lies between a command and its
  * caller. These take the default profile, and run no probe. */
 #include <poll.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/socket.h>
 

@@ -10,15 +10,14 @@
 #include "base/secrets/secrets.h"
 #include "base/text.h"
 #include "base/tree.h"
+#include "base/word_list.h"
 #include "judges/verify/check.h"
 
 /* A cold disk, or a system on NFS, takes minutes. */
 #define LONGEST_SEARCH_MS 300000
 
 /* Only these names count in /usr, where packages ship samples of the other credential files. */
-static const char *const personal_names[] = {
-    ".netrc", ".git-credentials", ".pgpass", ".vault-token", ".ssh", ".aws", ".gnupg", ".kube"
-};
+#define PERSONAL_NAMES ".netrc .git-credentials .pgpass .vault-token .ssh .aws .gnupg .kube"
 
 struct search {
     struct strings sockets, credentials;
@@ -30,10 +29,7 @@ struct search {
 
 static bool is_personal(const char *name)
 {
-    for (size_t i = 0; *name == '.' && i < ARRAY_LEN(personal_names); i++)
-        if (strcmp(name, personal_names[i]) == 0)
-            return true;
-    return false;
+    return *name == '.' && list_has(PERSONAL_NAMES, name);
 }
 
 static bool is_credential_file(const char *path)

@@ -6,16 +6,11 @@
 #include "base/clock.h"
 #include "base/formats/json_text.h"
 #include "base/secrets/secrets.h"
+#include "base/word_list.h"
 #include "judges/verify/check.h"
 
 const char *const line_names[LINE_COUNT] = { "contract",  "runtime", "reach",
                                              "resources", "outputs", "cleanup" };
-
-static bool is_listed(const char *list, const char *id)
-{
-    AUTO_FREE char *all = xformat(",%s,", list), *one = xformat(",%s,", id);
-    return strstr(all, one);
-}
 
 int verify_vet_ids(const char *list, struct error *err)
 {
@@ -35,7 +30,7 @@ static void run_check(struct check_run *run)
     const struct check *check = run->check;
     *run->evidence =
         (struct evidence){ check->id, check->line, check->layer, .time_ms = clock_wall_ms() };
-    if (run->verify->only && !is_listed(run->verify->only, check->id)) {
+    if (run->verify->only && !list_has(run->verify->only, check->id)) {
         check_control(run, true, "not run");
         check_decide(run, VERDICT_UNKNOWN, "none", "not run");
     } else if (run->verify->runner && check->applies == CORDON_ONLY) {

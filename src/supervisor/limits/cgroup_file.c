@@ -7,6 +7,7 @@
 #include "base/fd.h"
 #include "base/host/cgroup_text.h"
 #include "base/units.h"
+#include "base/word_list.h"
 
 static const char *const shared_controllers[] = { "memory", "pids", "cpu" };
 
@@ -71,7 +72,7 @@ int cgroup_share_controllers(const struct cgroup *group, struct error *err)
     AUTO_BUFFER struct buffer change = { 0 };
     for (size_t i = 0; i < ARRAY_LEN(shared_controllers); i++) {
         const char *name = shared_controllers[i];
-        if (cgroup_list_has(offered.text, name) && !cgroup_list_has(shared.text, name))
+        if (list_has(offered.text, name) && !list_has(shared.text, name))
             buffer_format(&change, "+%s ", name);
     }
     if (change.size && write_setting(group->fd, "cgroup.subtree_control", change.data) < 0)
@@ -86,7 +87,7 @@ int cgroup_withdraw_controllers(int dir_fd)
         return -1;
     AUTO_BUFFER struct buffer change = { 0 };
     for (size_t i = 0; i < ARRAY_LEN(shared_controllers); i++)
-        if (cgroup_list_has(shared.text, shared_controllers[i]))
+        if (list_has(shared.text, shared_controllers[i]))
             buffer_format(&change, "-%s ", shared_controllers[i]);
     return change.size ? write_setting(dir_fd, "cgroup.subtree_control", change.data) : 0;
 }

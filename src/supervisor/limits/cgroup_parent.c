@@ -10,6 +10,7 @@
 #include "base/host/cgroup_text.h"
 #include "base/path.h"
 #include "base/secrets/helper.h"
+#include "base/word_list.h"
 #include "supervisor/limits/cgroup_parts.h"
 
 #define FIX_NAME_ONE "set CORDON_CGROUP to a delegated cgroup"
@@ -82,7 +83,7 @@ static int adopt(struct cgroups *groups, const char *folder, struct error *err)
     /* Every cgroup counts CPU time, with no controller. */
     struct cgroup *group = groups->enforcing[LIMIT_CPU_TIME] = cgroups_add(groups, folder);
     for (size_t i = 0; i < ARRAY_LEN(controllers); i++) {
-        if (cgroup_list_has(offered.text, controllers[i].name))
+        if (list_has(offered.text, controllers[i].name))
             groups->enforcing[controllers[i].limit] = group;
         else
             cgroups_lack(groups, FIX_DELEGATE, "the %s controller is not delegated",

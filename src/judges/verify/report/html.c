@@ -1,5 +1,5 @@
 /* One page that loads nothing and runs nothing. */
-#include "judges/verify/report/render.h"
+#include "judges/verify/report/report.h"
 
 static const char start[] =
     "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"

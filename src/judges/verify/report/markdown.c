@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "judges/verify/report/render.h"
+#include "judges/verify/report/report.h"
 
 /* Text never starts a line, so only inline markup needs escaping. Bare addresses become links by
  * their "://" or "www.". */

@@ -1,7 +1,7 @@
 /* What the HTML and the Markdown page say, in the order that a reviewer needs it. */
 #include <string.h>
 
-#include "judges/verify/report/render.h"
+#include "judges/verify/report/report.h"
 
 struct field {
     const char *label, *path; /* keys between dots */

@@ -3,7 +3,7 @@
 
 #include "base/formats/json_text.h"
 #include "base/secrets/secrets.h"
-#include "judges/verify/report/render.h"
+#include "judges/verify/report/report.h"
 
 static const char *const blind_spots[][2] = {
     { "kernel bugs",

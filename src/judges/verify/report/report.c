@@ -4,7 +4,6 @@
 #include "base/formats/json_text.h"
 #include "base/host/places.h"
 #include "base/host/staging.h"
-#include "judges/verify/report/render.h"
 
 static const struct {
     const char *name;

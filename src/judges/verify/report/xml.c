@@ -3,7 +3,7 @@
 
 #include "base/formats/json_text.h"
 #include "base/text.h"
-#include "judges/verify/report/render.h"
+#include "judges/verify/report/report.h"
 
 static const char *const outcomes[][2] = {
     { "fail", "failure" },
