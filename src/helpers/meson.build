@@ -3,7 +3,6 @@ sources += files(
   'archive/kind.c',
   'archive/source.c',
   'archive/zip_directory.c',
-  'dial/proxy.c',
   'egress/compressed.c',
   'egress/dns.c',
   'egress/exchange.c',
@@ -13,9 +12,7 @@ sources += files(
   'egress/placement.c',
   'egress/request.c',
   'egress/swap.c',
-  'mint/token_holder.c',
   'registry/apt.c',
-  'registry/apt_mirrors.c',
   'registry/ask.c',
   'registry/cargo.c',
   'registry/go.c',
@@ -35,14 +32,9 @@ broker_sources = files(
   'egress/connection.c',
   'egress/gateway.c',
   'egress/relay.c',
-  'egress/serve.c',
   'egress/side.c',
   'egress/tls.c',
-  'egress/workers.c',
 )
-# It needs the machine's resolver.
-dialer_sources = files('dial/dialer.c')
-scope_sources = files('scope/bus.c', 'scope/scope_holder.c')
 # Only the programs that link libarchive have this.
 archive_reader_sources = files('archive/reader.c')
 unpacker_sources = archive_reader_sources + files('unpack/unpacker.c')

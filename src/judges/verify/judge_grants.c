@@ -10,15 +10,14 @@
 #include "base/secrets/secrets.h"
 #include "base/text.h"
 #include "base/tree.h"
+#include "base/word_list.h"
 #include "judges/verify/check.h"
 
 /* A cold disk, or a system on NFS, takes minutes. */
 #define LONGEST_SEARCH_MS 300000
 
 /* Only these names count in /usr, where packages ship samples of the other credential files. */
-static const char *const personal_names[] = {
-    ".netrc", ".git-credentials", ".pgpass", ".vault-token", ".ssh", ".aws", ".gnupg", ".kube"
-};
+#define PERSONAL_NAMES ".netrc .git-credentials .pgpass .vault-token .ssh .aws .gnupg .kube"
 
 struct search {
     struct strings sockets, credentials;
@@ -30,10 +29,7 @@ struct search {
 
 static bool is_personal(const char *name)
 {
-    for (size_t i = 0; *name == '.' && i < ARRAY_LEN(personal_names); i++)
-        if (strcmp(name, personal_names[i]) == 0)
-            return true;
-    return false;
+    return *name == '.' && list_has(PERSONAL_NAMES, name);
 }
 
 static bool is_credential_file(const char *path)
@@ -51,7 +47,8 @@ static bool is_credential(const char *path, const struct dirent *entry, bool is_
     return is_credential_file(whole);
 }
 
-/* Goes by errno. What the caller cannot enter, the job cannot either. */
+/* After a listing, by its errno: whether it missed names that a job could open. A folder that the
+ * caller cannot enter is closed to the job too. */
 static bool may_hide_something(int parent, const char *name)
 {
     return errno == EACCES ? faccessat(parent, name, X_OK, 0) == 0 : errno && errno != ENOENT;
@@ -113,7 +110,8 @@ static void add_shown(struct strings *shown, struct strings *found, const struct
     strings_free(found);
 }
 
-/* A job's record says what was hidden from it, and credential-in-a-mount that hiding works. */
+/* A job's record lists what was hidden from it. Another check, credential-in-a-mount, shows that
+ * hiding works. */
 static void search_mounts(const struct check_run *run, struct search *search)
 {
     AUTO_PROBE_RUN struct probe_run job;
