@@ -430,3 +430,10 @@ services:
     dropped = "\n".join(audit(caller, "--suggest", *words)["suggestion"]["dropped"])
     for thing in "privileged", "./missing", "/etc", "~/.ssh", "API_TOKEN", "first", "writing":
         assert thing in dropped
+
+
+@pytest.mark.parametrize("name", [".netrc", ".env", "client.p12", "notes.txt"])
+def test_a_mounted_file_is_a_credential_by_its_name(caller, name):
+    shown = caller("audit", "--", "docker", "run", "-v", f"/srv/app/{name}:/x:ro", "img").stdout
+    assert any("credential" in line and name in line for line in shown.splitlines()) == \
+        (name != "notes.txt"), shown

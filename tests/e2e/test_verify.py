@@ -93,11 +93,13 @@ def test_a_mount_of_one_file_is_judged_by_its_name(caller, name, verdict):
     assert only(caller, [check], "--mount", name) == {check: verdict}
 
 
-def test_a_credential_file_that_is_hidden_is_not_shown(caller):
-    caller.write("tools/deep/.netrc", "machine a.test login me password canary")
+@pytest.mark.parametrize("name", [".netrc", ".env", "client.p12"])
+def test_a_credential_file_that_is_hidden_is_not_shown(caller, name):
+    caller.write("tools/empty/.env")
+    caller.write(f"tools/deep/{name}", "machine a.test login me password canary")
     check, mount = "credentials-in-grants", "--mount=tools:/opt/tools"
     assert only(caller, [check], mount) == {check: "pass"}
-    assert only(caller, [check], mount, "--include-credential=.netrc") == {check: "fail"}
+    assert only(caller, [check], mount, f"--include-credential={name}") == {check: "fail"}
 
 
 @pytest.mark.parametrize("mode, flags, verdict", [

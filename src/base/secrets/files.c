@@ -224,3 +224,8 @@ const char *secret_file_proven(const char *path, const char *head, size_t head_s
 {
     return file_kind(path, head, head_size, BY_NAME);
 }
+
+const char *secret_file_named(const char *path)
+{
+    return secret_file_kind(path, "\n", 1);
+}

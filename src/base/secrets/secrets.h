@@ -35,3 +35,5 @@ void secret_masker_finish(struct secret_masker *masker, struct buffer *out);
 const char *secret_file_kind(const char *path, const char *head, size_t head_size);
 /* The same, but a file that only tends to hold a credential, such as .env, must show one. */
 const char *secret_file_proven(const char *path, const char *head, size_t head_size);
+/* The same for a file that counts by its name alone, whatever is in it. */
+const char *secret_file_named(const char *path);

@@ -166,5 +166,5 @@ const char *host_path_credential(const char *path)
     if (!kind && (ends_with(path, "/.npmrc") || ends_with(path, "/.pypirc")) &&
         starts_with(path, "/home/"))
         return "a registry login";
-    return kind ? kind : secret_file_kind(path + (*path == '/'), "", 0);
+    return kind ? kind : secret_file_named(path + (*path == '/'));
 }

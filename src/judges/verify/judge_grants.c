@@ -35,8 +35,9 @@ static bool is_personal(const char *name)
 static bool is_credential_file(const char *path)
 {
     const char *name = path_name(path);
+    struct stat status;
     return is_personal(name) || (starts_with(name, "id_") && !strchr(name, '.')) ||
-           secret_file_kind(path + 1, "", 0);
+           (secret_file_named(path + 1) && stat(path, &status) == 0 && status.st_size);
 }
 
 static bool is_credential(const char *path, const struct dirent *entry, bool is_system)
