@@ -33,7 +33,8 @@ class Ubuntu:
 
     def run_as_other(self, script):
         return self.root.run("cd /; setpriv --reuid other --regid other --clear-groups "
-                             f"env HOME=/home/other aa-exec -p restricted -- {script}", 300)
+                             "env HOME=/home/other aa-exec -p restricted -- "
+                             f"sh -c {shlex.quote(script)}", 300)
 
     def unpack(self, folder):
         folder = shlex.quote(folder)
@@ -52,7 +53,7 @@ def ubuntu():
     (archive,) = (path.relative_to(ROOT)
                   for path in ROOT.glob(f"build/dist/cordon-*-{platform.machine()}.tar.gz"))
     with boot(packages=["apparmor", "runsc", "sudo"], release="trixie", cpus=2,
-              more_files=[str(archive), "tools/with-namespaces"]) as guest:
+              more_files=[str(archive), "tools/with-namespaces", "packaging"]) as guest:
         guest.root.output(RESTRICT)
         yield Ubuntu(guest, f"/opt/cordon/{archive}")
 
@@ -70,7 +71,7 @@ def test_the_first_command_asks_once_and_ends_with_a_job_running(ubuntu):
     program = ubuntu.unpack('/home/tester/a b,[é]{*}"@{HOME}\\')
     job = f"{program} run -- echo it ran"
     unasked = ubuntu.run(job)
-    assert unasked.returncode == 125 and unasked.stderr.endswith(f"{program} setup\n")
+    assert unasked.returncode == 125 and unasked.stderr.endswith("/bin/cordon' setup\n")
     assert ubuntu.answer("n\\n", job).returncode == 125 and ubuntu.profiles() == before
     first = ubuntu.answer("\\n", job)
     assert first.returncode == 0 and "sudo is needed once" in first.stdout
@@ -113,8 +114,8 @@ def test_verify_holds(ubuntu, cordon):
 def test_another_user_cannot_take_over_a_path_in_tmp(ubuntu):
     program = ubuntu.unpack("/tmp/shared")
     assert ubuntu.run(f"{program} setup; {program} run -- true; rm -r /tmp/shared").returncode == 0
-    planted = ubuntu.run_as_other(f"sh -c 'mkdir -p /tmp/shared/bin; cp /bin/cat {program}; "
-                                  f"{program} /proc/self/attr/apparmor/current'")
+    planted = ubuntu.run_as_other(f"mkdir -p /tmp/shared/bin; cp /bin/cat {program}; "
+                                  f"{program} /proc/self/attr/apparmor/current")
     assert planted.stdout.startswith("restricted")
 
 
@@ -126,8 +127,8 @@ def test_a_copy_that_every_user_can_write_gets_no_profile(ubuntu):
 
 def test_the_installed_profile_loads_and_attaches(ubuntu):
     ubuntu.root.output(f"""tar -xf {ubuntu.archive} -C /usr --strip-components 1 --no-overwrite-dir
-        sed 's|"/[^"]*bin/cordon"|"/usr/bin/cordon"|' /usr/share/cordon/apparmor/cordon |
-            apparmor_parser --replace""")
+        sed 's|@PROGRAM@|/usr/bin/cordon|' /opt/cordon/packaging/apparmor.in > /tmp/profile
+        apparmor_parser --replace /tmp/profile""")
     assert ubuntu.run(f"/usr/bin/cordon run -- {LABEL}").stdout == "unconfined\n"
 
 
