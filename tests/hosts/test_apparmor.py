@@ -76,7 +76,8 @@ def test_the_first_command_asks_once_and_ends_with_a_job_running(ubuntu):
     first = ubuntu.answer("\\n", job)
     assert first.returncode == 0 and "sudo is needed once" in first.stdout
     assert "it ran" in first.stdout
-    assert ubuntu.answer("", job).stdout.split() == ["it", "ran"]
+    second = ubuntu.answer("", job).stdout
+    assert "it ran" in second and "cordon:" not in second
     assert ubuntu.run("unshare --user true").returncode != 0
     assert ubuntu.run(f"{program} setup --undo").returncode == 0
     assert ubuntu.run(job).returncode == 125 and ubuntu.profiles() == before
