@@ -1,9 +1,7 @@
 sources += files(
-  'bridge/bridge.c',
   'bridge/network.c',
   'bridge/share.c',
   'bridge/share_nodes.c',
-  'guest/agent.c',
   'guest/gvisor/gvisor.c',
   'guest/gvisor/job.c',
   'guest/gvisor/memory.c',
@@ -17,7 +15,6 @@ sources += files(
   'launch.c',
   'runner/commands.c',
   'runner/files.c',
-  'runner/runner.c',
 )
 
 init_sources = files(
@@ -42,6 +39,5 @@ probe_sources = files(
   'probe/limits.c',
   'probe/network.c',
   'probe/outputs.c',
-  'probe/probe.c',
 )
 probe_sources += files('../base/host/address.c')

@@ -1,7 +1,6 @@
 #include "front/batch/batch.h"
 
 #include <string.h>
-#include <sys/signalfd.h>
 #include <sys/stat.h>
 
 #include "base/fd.h"
@@ -60,10 +59,8 @@ int batch_open(const struct batch_order *order, struct batch *batch, struct erro
 int batch_heed_signal(struct batch *batch, int wait_ms, struct error *err)
 {
     struct pollfd wait = { batch->order.job.signal_fd, POLLIN, 0 };
-    struct signalfd_siginfo info;
-    if (!batch->interrupted_by && poll(&wait, 1, wait_ms) == 1 &&
-        read(wait.fd, &info, sizeof(info)) == sizeof(info))
-        batch->interrupted_by = (int)info.ssi_signo;
+    if (!batch->interrupted_by && poll(&wait, 1, wait_ms) == 1)
+        batch->interrupted_by = signals_take(wait.fd);
     if (!batch->interrupted_by)
         return 0;
     return error_set(err, "stopped the batch on SIG%s", sigabbrev_np(batch->interrupted_by));

@@ -77,14 +77,13 @@ static int start(char **argv)
         .flags = (const struct flag[]){ { "--idle-timeout", "TIME",
                                           "End it after this long with no request (10m).", &idle },
                                         LAUNCH_FLAGS(launch),
-                                        { "--json", NULL, "Print one JSON object.", &json },
+                                        JSON_FLAG(&json),
                                         { 0 } },
         .request = launch.request,
     };
-    AUTO_STRINGS struct strings operands = { 0 };
     struct error err;
     int status = 0;
-    enum parsed parsed = cli_parse(&line, argv, &operands, &err);
+    enum parsed parsed = cli_parse(&line, argv, NULL, &err);
     if (parsed == PARSED_OK && idle &&
         limit_parse(LIMIT_TIMEOUT, idle, &launch.options.idle_ms, &err) < 0)
         parsed = error_context(&err, "--idle-timeout");
@@ -137,12 +136,6 @@ static int plan_additions(struct call *call, struct error *err)
     return request_plan_additions(call->request, call->state.path, &call->additions, err);
 }
 
-static bool is_one_of(const struct request_flag *flag, const char *const names[3])
-{
-    return !strcmp(flag->name, names[0]) || !strcmp(flag->name, names[1]) ||
-           !strcmp(flag->name, names[2]);
-}
-
 static int ask_exec(struct call *call, struct error *err)
 {
     struct strings words = { call->operands.items + 1, call->operands.count - 1 };
@@ -153,11 +146,6 @@ static int ask_exec(struct call *call, struct error *err)
                                                            .reads_stdin = !call->no_stdin,
                                                            .capture = call->json != NULL });
     return 0;
-}
-
-static bool concerns_command(const struct request_flag *flag)
-{
-    return is_one_of(flag, (const char *[]){ "--env", "--workdir", "--timeout" });
 }
 
 static int exec(char **argv)
@@ -174,7 +162,7 @@ static int exec(char **argv)
         .summary = "Run a command in a session. Its timeout ends all that it started, and no more.",
         .example = "cordon session exec \"$id\" --timeout 2m -- make test",
         .flags = flags,
-        .takes = concerns_command,
+        .takes = { "--env", "--workdir", "--timeout" },
         .stops_at_operand = 2,
         .least_operands = 2,
         .most_operands = SIZE_MAX,
@@ -196,11 +184,6 @@ static int ask_put(struct call *call, struct error *err)
     return 0;
 }
 
-static bool concerns_inputs(const struct request_flag *flag)
-{
-    return is_one_of(flag, (const char *[]){ "--in", "--exclude", "--include-credential" });
-}
-
 static int put(char **argv)
 {
     struct call call = { 0 };
@@ -209,9 +192,8 @@ static int put(char **argv)
         .operands = "ID PATH [NAME]",
         .summary = "Copy a file, or a folder's contents, into /workspace, or to /workspace/NAME.",
         .example = "cordon session put \"$id\" fix.patch patches/1.patch",
-        .flags = (const struct flag[]){ { "--json", NULL, "Print one JSON object.", &call.json },
-                                        { 0 } },
-        .takes = concerns_inputs,
+        .flags = (const struct flag[]){ JSON_FLAG(&call.json), { 0 } },
+        .takes = { "--in", "--exclude", "--include-credential" },
         .least_operands = 2,
         .most_operands = 3,
     };
@@ -238,16 +220,6 @@ static int ask_get(struct call *call, struct error *err)
     return 0;
 }
 
-static bool concerns_outputs(const struct request_flag *flag)
-{
-    return is_one_of(flag, (const char *[]){ "--keep", "--require", "--allow-output" });
-}
-
-static bool concerns_findings(const struct request_flag *flag)
-{
-    return concerns_outputs(flag) && strcmp(flag->name, "--require") != 0;
-}
-
 static int get(char **argv)
 {
     struct call call = { 0 };
@@ -258,9 +230,9 @@ static int get(char **argv)
                    "changed.",
         .example = "cordon session get \"$id\" plot.png results",
         .flags = (const struct flag[]){ { "--out", "DIR", "The same as DIR (.).", &call.out },
-                                        { "--json", NULL, "Print one JSON object.", &call.json },
+                                        JSON_FLAG(&call.json),
                                         { 0 } },
-        .takes = concerns_findings,
+        .takes = { "--keep", "--allow-output" },
         .least_operands = 2,
         .most_operands = 3,
     };
@@ -291,7 +263,7 @@ static int stop(char **argv)
         .summary = "End a session, and prove that it is gone.",
         .example = "cordon session stop \"$id\" --out results",
         .flags = flags,
-        .takes = concerns_outputs,
+        .takes = { "--keep", "--require", "--allow-output" },
         .least_operands = 1,
         .most_operands = 1,
     };

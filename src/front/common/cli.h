@@ -1,4 +1,4 @@
-/* What all commands share: reading flags, and printing. Nothing outside cli/ prints or exits. */
+/* What all commands share: reading flags, and printing. */
 #pragma once
 
 #include <jansson.h>
@@ -29,6 +29,11 @@ struct flag {
     const char **value; /* gets the argument, or the flag's name */
 };
 
+#define JSON_FLAG(value)                                                                           \
+    {                                                                                              \
+        "--json", NULL, "Print one JSON object.", value                                            \
+    }
+
 struct command_line {
     const char *name;     /* "profile check" */
     const char *operands; /* "[FILE]" */
@@ -36,8 +41,8 @@ struct command_line {
     const char *example;
     const struct flag *flags; /* up to a zeroed one */
     struct request *request;  /* if set, it gets the flags that grant and limit */
-    /* If set, only the flags of `request` that this accepts. */
-    bool (*takes)(const struct request_flag *flag);
+    /* If set, it takes only the flags of `request` that match one of these globs. */
+    const char *takes[5];
     size_t stops_at_operand; /* that one, from 1, ends the flags, as a job's command must */
     size_t least_operands, most_operands;
 };
@@ -48,13 +53,14 @@ enum parsed {
     PARSED_HELP, /* the help has been printed */
 };
 
-/* argv[0] is the command's own word. Operands are appended to `operands`. */
+/* argv[0] is the command's own word. Operands go to `operands`: NULL if it takes none. */
 enum parsed cli_parse(const struct command_line *line, char **argv, struct strings *operands,
                       struct error *err);
 /* The same for a command that judges. If it returns false, exit with `*status`. */
 bool cli_read(const struct command_line *line, char **argv, struct strings *operands, int *status);
-/* The same for one that takes only --json. */
-bool cli_read_report(struct command_line line, char **argv, bool *json, int *status);
+/* Runs a command that takes only --json and works on the state folder. Returns its exit status. */
+int cli_report(struct command_line line, char **argv,
+               int (*report)(const struct state *state, bool json));
 
 struct subcommand {
     const char *name;

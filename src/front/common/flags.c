@@ -1,3 +1,4 @@
+#include <fnmatch.h>
 #include <string.h>
 
 #include "base/buffer.h"
@@ -17,6 +18,14 @@ struct parser {
     VECTOR(struct known_flag) flags;
 };
 
+static bool is_taken(const struct command_line *line, const struct request_flag *flag)
+{
+    for (size_t i = 0; i < ARRAY_LEN(line->takes) && line->takes[i]; i++)
+        if (fnmatch(line->takes[i], flag->name, 0) == 0)
+            return true;
+    return !line->takes[0];
+}
+
 static void list_flags(struct parser *parser)
 {
     const struct command_line *line = parser->line;
@@ -27,7 +36,7 @@ static void list_flags(struct parser *parser)
         };
     const struct request_flag *grant;
     for (size_t i = 0; line->request && (grant = request_flag_at(i)); i++)
-        if (!line->takes || line->takes(grant))
+        if (is_taken(line, grant))
             *VECTOR_ADD(&parser->flags) = (struct known_flag){ .shape = *grant, .grant = grant };
 }
 
@@ -149,7 +158,8 @@ static enum parsed parse_line(const struct command_line *line, char **argv,
 enum parsed cli_parse(const struct command_line *line, char **argv, struct strings *operands,
                       struct error *err)
 {
-    enum parsed result = parse_line(line, argv, operands, err);
+    AUTO_STRINGS struct strings unexpected = { 0 };
+    enum parsed result = parse_line(line, argv, operands ? operands : &unexpected, err);
     if (result == PARSED_WRONG && err->code == ERROR_FAILED)
         err->code = ERROR_USAGE;
     return result;
@@ -163,15 +173,18 @@ bool cli_read(const struct command_line *line, char **argv, struct strings *oper
     return result == PARSED_OK;
 }
 
-bool cli_read_report(struct command_line line, char **argv, bool *json, int *status)
+int cli_report(struct command_line line, char **argv,
+               int (*report)(const struct state *state, bool json))
 {
-    const char *given = NULL;
-    const struct flag flags[] = { { "--json", NULL, "Print one JSON object.", &given }, { 0 } };
-    AUTO_STRINGS struct strings operands = { 0 };
+    const char *json = NULL;
+    const struct flag flags[] = { JSON_FLAG(&json), { 0 } };
+    struct error err;
+    int status;
     line.flags = flags;
-    bool go_on = cli_read(&line, argv, &operands, status);
-    *json = given != NULL;
-    return go_on;
+    if (!cli_read(&line, argv, NULL, &status))
+        return status;
+    AUTO_STATE struct state state;
+    return state_open(&state, &err) < 0 ? fail(&err, EXIT_USAGE) : report(&state, json);
 }
 
 int cli_dispatch(const struct subcommand *subcommands, const char *example, char **argv,

@@ -41,10 +41,7 @@ int fail(const struct error *err, int status)
 
 void print_line(const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    AUTO_FREE char *text = xvformat(format, arguments);
-    va_end(arguments);
+    FORMATTED(text, format);
     AUTO_FREE char *escaped = text_escape(text);
     puts(escaped);
 }

@@ -275,7 +275,7 @@ static int perform(const struct action *action, char **argv)
     const struct flag flags[] = {
         { "--max-size", "SIZE", "Refuse an image that unpacks to more (" DEFAULT_MOST_SIZE ").",
           &call.most_size },
-        { "--json", NULL, "Print one JSON object.", &call.json },
+        JSON_FLAG(&call.json),
         { 0 },
     };
     struct command_line line = action->line;

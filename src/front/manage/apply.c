@@ -1,14 +1,7 @@
 #include <errno.h>
-#include <string.h>
 
 #include "base/text.h"
 #include "front/manage/release.h"
-
-static bool chooses_changes(const struct request_flag *flag)
-{
-    return strcmp(flag->name, "--keep") == 0 || strcmp(flag->name, "--exclude") == 0 ||
-           strcmp(flag->name, "--allow-output") == 0 || starts_with(flag->name, "--max-");
-}
 
 /* The command that goes on must repeat them. It gives a budget of its own, if it needs one. */
 static char *flags_given(const struct plan *plan)
@@ -82,7 +75,7 @@ int command_apply(char **argv)
         .example = "cordon apply --allow-output executable:/run.sh",
         .flags = flags,
         .request = request_new(),
-        .takes = chooses_changes,
+        .takes = { "--keep", "--exclude", "--allow-output", "--max-*" },
         .most_operands = 1,
     };
     AUTO_STRINGS struct strings operands = { 0 };

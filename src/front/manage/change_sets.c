@@ -10,14 +10,11 @@
 #include "base/text.h"
 #include "supervisor/gate/changes/turn.h"
 
-int open_mended_state(struct state *state, struct error *err)
+void mend_state(const struct state *state)
 {
-    if (state_open(state, err) < 0)
-        return -1;
     turns_mend(state, &say_notifier);
     store_prune_folder(state, store_folder_name(STORE_WAITING));
     store_prune_folder(state, store_folder_name(STORE_UNDO));
-    return 0;
 }
 
 static bool fits(const char *id, const char *given)
@@ -134,10 +131,13 @@ bool read_and_choose(const struct command_line *line, char **argv, bool skip_und
     struct error err;
     if (!cli_read(line, argv, &operands, status))
         return false;
-    if (open_mended_state(state, &err) < 0)
+    if (state_open(state, &err) < 0) {
         *status = fail(&err, EXIT_USAGE);
-    else if (choose_sets(state, operands.count ? operands.items[0] : NULL, skip_undone, chosen,
-                         &err) < 0)
+        return false;
+    }
+    mend_state(state);
+    const char *id = operands.count ? operands.items[0] : NULL;
+    if (choose_sets(state, id, skip_undone, chosen, &err) < 0)
         *status = fail(&err, EXIT_NO);
     chosen->by_id = operands.count;
     return *status == EXIT_YES;

@@ -10,8 +10,8 @@ struct chosen_sets {
     bool by_id;
 };
 
-/* Opens the state folder, and mends what a killed command has left. */
-int open_mended_state(struct state *state, struct error *err);
+/* Mends what a killed command has left, and removes the sets that have expired. */
+void mend_state(const struct state *state);
 /* `given` is an id, or its start or end. NULL means the latest set of the current folder; with
  * `skip_undone`, the latest that was not undone. */
 int choose_sets(const struct state *state, const char *given, bool skip_undone,

@@ -16,28 +16,17 @@ static void print_set(const json_t *item)
         print_line("    %s", reason);
 }
 
-int command_changes(char **argv)
+static int list_sets(const struct state *state, bool json)
 {
-    const struct command_line line = {
-        .name = "changes",
-        .summary =
-            "List the change sets that wait, and those that can be undone, the latest first.",
-        .example = "cordon changes",
-    };
-    bool json;
-    int status;
-    if (!cli_read_report(line, argv, &json, &status))
-        return status;
     struct error err;
-    AUTO_STATE struct state state;
-    if (open_mended_state(&state, &err) < 0)
-        return fail(&err, EXIT_USAGE);
+    int status = EXIT_YES;
+    mend_state(state);
     struct change_sets sets = { 0 };
     json_auto_t *items = json_array();
-    change_sets_list(&state, &sets);
+    change_sets_list(state, &sets);
     VECTOR_EACH (listed, &sets) {
         AUTO_CHANGE_SET struct change_set set;
-        if (change_set_open(&state, listed->store, listed->id.text, false, &set, &err) == 0)
+        if (change_set_open(state, listed->store, listed->id.text, false, &set, &err) == 0)
             json_array_append_new(items, change_set_json(&set));
         else if (err.number != ENOENT)
             status = fail(&err, EXIT_USAGE);
@@ -51,4 +40,15 @@ int command_changes(char **argv)
     for (size_t i = 0; !json && i < json_array_size(items); i++)
         print_set(json_array_get(items, i));
     return status;
+}
+
+int command_changes(char **argv)
+{
+    const struct command_line line = {
+        .name = "changes",
+        .summary =
+            "List the change sets that wait, and those that can be undone, the latest first.",
+        .example = "cordon changes",
+    };
+    return cli_report(line, argv, list_sets);
 }

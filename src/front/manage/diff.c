@@ -94,7 +94,7 @@ int command_diff(char **argv)
     struct printing printing = { 0 };
     const struct flag flags[] = {
         { "--stat", NULL, "List the files, and how many lines of each changed.", &printing.stat },
-        { "--json", NULL, "Print one JSON object.", &printing.json },
+        JSON_FLAG(&printing.json),
         { 0 },
     };
     const struct command_line line = {

@@ -22,8 +22,7 @@ int command_discard(char **argv)
         .operands = "[ID]",
         .summary = "Destroy a change set that waits, or with its id, what is kept to undo one.",
         .example = "cordon discard",
-        .flags =
-            (const struct flag[]){ { "--json", NULL, "Print one JSON object.", &json }, { 0 } },
+        .flags = (const struct flag[]){ JSON_FLAG(&json), { 0 } },
         .most_operands = 1,
     };
     AUTO_STATE struct state state = { .fd = -1 };

@@ -33,14 +33,15 @@ static void print_table(const struct checkup *checkup, enum verdict verdict)
 
 int command_doctor(char **argv)
 {
+    const char *json = NULL;
     const struct command_line line = {
         .name = "doctor",
         .summary = "Say what this machine can enforce, and the fix for what it cannot.",
         .example = "cordon doctor",
+        .flags = (const struct flag[]){ JSON_FLAG(&json), { 0 } },
     };
-    bool json;
     int status;
-    if (!cli_read_report(line, argv, &json, &status))
+    if (!cli_read(&line, argv, NULL, &status))
         return status;
     struct checkup checkup = { 0 };
     checkup_run(&checkup);

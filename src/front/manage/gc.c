@@ -20,27 +20,16 @@ static size_t sweep_images(const struct state *state)
     return image_store_open(state, &store, &unusable) < 0 ? 0 : image_store_sweep(&store);
 }
 
-int command_gc(char **argv)
+static int clean_up(const struct state *state, bool json)
 {
-    const struct command_line line = {
-        .name = "gc",
-        .summary = "Clean up after jobs whose supervisor died, and remove old records.",
-        .example = "cordon gc",
-    };
-    bool json;
-    int status;
-    if (!cli_read_report(line, argv, &json, &status))
-        return status;
     struct error err;
-    AUTO_STATE struct state state;
-    if (state_open(&state, &err) < 0)
-        return fail(&err, EXIT_USAGE);
-    if (!turns_mend(&state, &say_notifier))
+    int status = EXIT_YES;
+    if (!turns_mend(state, &say_notifier))
         status = EXIT_NO;
-    size_t pruned = store_prune(&state) + sweep_images(&state), index;
-    outboxes_sweep(&state);
+    size_t pruned = store_prune(state) + sweep_images(state), index;
+    outboxes_sweep(state);
     json_auto_t *reaped = json_array();
-    if (reap_orphans(&state, reaped, &err) < 0)
+    if (reap_orphans(state, reaped, &err) < 0)
         status = fail(&err, EXIT_NO);
     const json_t *job;
     json_array_foreach (reaped, index, job) {
@@ -53,6 +42,16 @@ int command_gc(char **argv)
         print_json(json_pack("{ss sO sI}", "schema", "cordon.gc/1", "reaped", reaped, "pruned",
                              (json_int_t)pruned));
     else if (pruned)
-        print_line("removed %zu old file%s from %s", pruned, plural(pruned), state.path);
+        print_line("removed %zu old file%s from %s", pruned, plural(pruned), state->path);
     return status;
+}
+
+int command_gc(char **argv)
+{
+    const struct command_line line = {
+        .name = "gc",
+        .summary = "Clean up after jobs whose supervisor died, and remove old records.",
+        .example = "cordon gc",
+    };
+    return cli_report(line, argv, clean_up);
 }

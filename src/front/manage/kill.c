@@ -53,7 +53,7 @@ int command_kill(char **argv)
         .summary = "End jobs at once, and wait until their records are closed.",
         .example = "cordon kill 20270105-100000-3fa9c2d17b",
         .flags = (const struct flag[]){ { "--all", NULL, "End every job of yours.", &all },
-                                        { "--json", NULL, "Print one JSON object.", &json },
+                                        JSON_FLAG(&json),
                                         { 0 } },
         .most_operands = SIZE_MAX,
     };

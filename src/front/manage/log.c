@@ -80,7 +80,7 @@ int command_log(char **argv)
     const struct flag flags[] = {
         { "--check", NULL, "Look for an edited or removed entry, and print the head.", &check },
         { "--head", "HASH", "Check too that an earlier head is still in the chain.", &head },
-        { "--json", NULL, "Print one JSON object.", &json },
+        JSON_FLAG(&json),
         { 0 },
     };
     const struct command_line line = {
@@ -89,11 +89,10 @@ int command_log(char **argv)
         .example = "cordon log --check",
         .flags = flags,
     };
-    AUTO_STRINGS struct strings operands = { 0 };
     struct digest anchor;
     struct error err;
     int status;
-    if (!cli_read(&line, argv, &operands, &status))
+    if (!cli_read(&line, argv, NULL, &status))
         return status;
     if (head && !digest_parse_hex(head, &anchor)) {
         say("--head takes the 64 hex digits that an earlier cordon log --check printed");

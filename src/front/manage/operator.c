@@ -36,7 +36,7 @@ int operate(const struct operation *operation, char **argv)
     struct flag flags[8] = {
         { "--by", "WHO", "Who does this, for the log; by default your user name.", &by },
         { "--why", "TEXT", "The reason, for the log.", &act.why },
-        { "--json", NULL, "Print one JSON object.", &json },
+        JSON_FLAG(&json),
     };
     struct command_line line = operation->line;
     for (size_t i = 0; line.flags && line.flags[i].name; i++)

@@ -247,30 +247,21 @@ static int profile_check(char **argv)
 
 int command_profile(char **argv)
 {
-    static const char *const names[] = { "init", "check",    "add",    "list",
-                                         "show", "rollback", "remove", NULL };
-    static int (*const actions[])(char **argv) = { profile_init,  profile_check, profile_add,
-                                                   profile_list,  profile_show,  profile_rollback,
-                                                   profile_remove };
-    const char *word = argv[1];
-    if (!word) {
-        say("cordon profile needs init, check, add, list, show, rollback or remove; see cordon "
-            "profile --help");
-        return EXIT_USAGE;
-    }
-    if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0) {
-        puts("Usage: cordon profile init|check|add|list|show|rollback|remove [flags]\n\n"
-             "  init      Write a commented starter profile.\n"
-             "  check     Print what a profile grants, and why.\n"
-             "  add       Verify a profile, and store it as the next approved version.\n"
-             "  list      List the added and the bundled profiles.\n"
-             "  show      Print the text of an added or a bundled profile.\n"
-             "  rollback  Restore the last verified version.\n"
-             "  remove    Remove an added profile, with all of its versions.\n\n"
-             "Example:\n  cordon profile init job.yaml && cordon profile check job.yaml");
-        return EXIT_YES;
-    }
-    struct error err;
-    int found = choose("profile command", word, names, &err);
-    return found < 0 ? fail(&err, EXIT_USAGE) : actions[found](argv + 1);
+    static const struct subcommand subcommands[] = {
+        { "init", profile_init, "Write a commented starter profile." },
+        { "check", profile_check, "Print what a profile grants, and why." },
+        { "add", profile_add, "Verify a profile, and store it as the next approved version." },
+        { "list", profile_list, "List the added and the bundled profiles." },
+        { "show", profile_show, "Print the text of an added or a bundled profile." },
+        { "rollback", profile_rollback, "Restore the last verified version." },
+        { "remove", profile_remove, "Remove an added profile, with all of its versions." },
+        { 0 },
+    };
+    if (argv[1])
+        return cli_dispatch(subcommands,
+                            "cordon profile init job.yaml && cordon profile check job.yaml", argv,
+                            EXIT_USAGE);
+    say("cordon profile needs init, check, add, list, show, rollback or remove; see cordon "
+        "profile --help");
+    return EXIT_USAGE;
 }

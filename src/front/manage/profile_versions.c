@@ -131,7 +131,7 @@ static void print_text(char *text)
 int profile_show(char **argv)
 {
     const char *json = NULL;
-    const struct flag flags[] = { { "--json", NULL, "Print one JSON object.", &json }, { 0 } };
+    const struct flag flags[] = { JSON_FLAG(&json), { 0 } };
     const struct command_line line = {
         .name = "profile show",
         .operands = "NAME [VERSION]",
@@ -184,23 +184,9 @@ static void print_versions(const json_t *profile)
     }
 }
 
-int profile_list(char **argv)
+static int list_profiles(const struct state *state, bool json)
 {
-    const struct command_line line = {
-        .name = "profile list",
-        .summary = "List every version of the added profiles, with a * for the one in force, and "
-                   "the bundled profiles.",
-        .example = "cordon profile list",
-    };
-    bool json;
-    int status;
-    struct error err;
-    if (!cli_read_report(line, argv, &json, &status))
-        return status;
-    AUTO_STATE struct state state;
-    if (state_open(&state, &err) < 0)
-        return fail(&err, EXIT_USAGE);
-    json_auto_t *added = recover_list_profiles(&state), *bundled = json_array();
+    json_auto_t *added = recover_list_profiles(state), *bundled = json_array();
     if (!json)
         print_line("%-16s %-8s %-10s  %-12s %s", "NAME", "VERSION", "ADDED", "BY", "WHY");
     for (size_t i = 0; !json && i < json_array_size(added); i++)
@@ -214,4 +200,15 @@ int profile_list(char **argv)
         print_json(json_pack("{ss sO sO}", "schema", "cordon.profile-list/1", "added", added,
                              "bundled", bundled));
     return EXIT_YES;
+}
+
+int profile_list(char **argv)
+{
+    const struct command_line line = {
+        .name = "profile list",
+        .summary = "List every version of the added profiles, with a * for the one in force, and "
+                   "the bundled profiles.",
+        .example = "cordon profile list",
+    };
+    return cli_report(line, argv, list_profiles);
 }

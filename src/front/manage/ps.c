@@ -19,23 +19,13 @@ static void print_job(const json_t *job)
                json_field_or(job, "profile", "-"), buffer_text(&command));
 }
 
-int command_ps(char **argv)
+static int list_jobs(const struct state *state, bool json)
 {
-    const struct command_line line = {
-        .name = "ps",
-        .summary = "List your jobs that are running, or whose supervisor died (see gc).",
-        .example = "cordon ps --json",
-    };
-    bool json;
-    int status;
-    if (!cli_read_report(line, argv, &json, &status))
-        return status;
     struct error err;
-    AUTO_STATE struct state state;
-    json_auto_t *jobs = state_open(&state, &err) < 0 ? NULL : jobs_list(&state, &err);
+    json_auto_t *jobs = jobs_list(state, &err);
     if (!jobs)
         return fail(&err, EXIT_USAGE);
-    turns_mend(&state, &say_notifier);
+    turns_mend(state, &say_notifier);
     if (json) {
         print_json(json_pack("{ss sO}", "schema", "cordon.ps/1", "jobs", jobs));
         return EXIT_YES;
@@ -44,4 +34,14 @@ int command_ps(char **argv)
     for (size_t i = 0; i < json_array_size(jobs); i++)
         print_job(json_array_get(jobs, i));
     return EXIT_YES;
+}
+
+int command_ps(char **argv)
+{
+    const struct command_line line = {
+        .name = "ps",
+        .summary = "List your jobs that are running, or whose supervisor died (see gc).",
+        .example = "cordon ps --json",
+    };
+    return cli_report(line, argv, list_jobs);
 }

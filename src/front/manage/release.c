@@ -11,18 +11,8 @@
 #include "base/host/places.h"
 #include "base/path.h"
 #include "base/secrets/secrets.h"
-#include "base/text.h"
 #include "supervisor/gate/quarantine.h"
 #include "supervisor/plan/draft.h"
-
-static bool concerns_outputs(const struct request_flag *flag)
-{
-    static const char *const names[] = { "--profile", "--keep", "--require", "--allow-output" };
-    for (size_t i = 0; i < ARRAY_LEN(names); i++)
-        if (strcmp(flag->name, names[i]) == 0)
-            return true;
-    return starts_with(flag->name, "--max-");
-}
 
 void release_start(struct release *release, const char *action)
 {
@@ -39,8 +29,10 @@ void release_start(struct release *release, const char *action)
 
 int release_prepare(struct release *release, const struct request *request, struct error *err)
 {
-    if (open_mended_state(&release->state, err) < 0 ||
-        pause_refuse(&release->state, "the release", err) < 0 ||
+    if (state_open(&release->state, err) < 0)
+        return -1;
+    mend_state(&release->state);
+    if (pause_refuse(&release->state, "the release", err) < 0 ||
         change_store_check(&release->state, false, err) < 0)
         return -1;
     draft_start(&release->flags);
@@ -216,7 +208,7 @@ int command_release(char **argv)
         .example = "cordon release downloads checked --allow-output executable:bin/tool",
         .flags = flags,
         .request = request_new(),
-        .takes = concerns_outputs,
+        .takes = { "--profile", "--keep", "--require", "--allow-output", "--max-*" },
         .least_operands = 1,
         .most_operands = 2,
     };

@@ -56,7 +56,7 @@ int command_undo(char **argv)
     const struct flag flags[] = {
         { "--force", NULL, "Also take back later edits to its files; apply brings them back.",
           &force },
-        { "--json", NULL, "Print one JSON object.", &json },
+        JSON_FLAG(&json),
         { 0 },
     };
     const struct command_line line = {

@@ -37,9 +37,8 @@ int command_mcp(char **argv)
                                    { 0 } },
         .request = request_new(),
     };
-    AUTO_STRINGS struct strings operands = { 0 };
     struct error err;
-    enum parsed parsed = cli_parse(&line, argv, &operands, &err);
+    enum parsed parsed = cli_parse(&line, argv, NULL, &err);
     bool failed =
         parsed == PARSED_WRONG || (parsed == PARSED_OK && serve(line.request, idle, &err) < 0);
     request_free(line.request);

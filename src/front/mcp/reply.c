@@ -17,11 +17,9 @@ struct reply reply_new(void)
 
 void reply_headline(struct reply *reply, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
+    FORMATTED(text, format);
     free(reply->headline);
-    reply->headline = xvformat(format, arguments);
-    va_end(arguments);
+    reply->headline = xstrdup(text);
 }
 
 static void keep_event(void *context, const struct event *event)

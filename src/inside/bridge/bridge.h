@@ -5,11 +5,6 @@
 
 #include "supervisor/boundary/channel/protocol.h"
 
-/* The first argument is "system", "grants" or "none", for what the share shows. The engine's
- * command follows. The status is 0 only if the guest sent STREAM_FAREWELL and all its data has
- * arrived. */
-int bridge_main(int argc, char **argv);
-
 /* network.c */
 struct stream_ends bridge_connect(const struct stream_opening *opening);
 /* Until the stream ends. */

@@ -14,7 +14,6 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "inside/bridge/share.h"
-#include "inside/guest/machine_parts.h"
 #include "supervisor/boundary/protocol.h"
 #include "supervisor/boundary/vm/boot_files.h"
 

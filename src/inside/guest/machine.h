@@ -24,3 +24,8 @@ int machine_boot(struct error *err);
 int machine_furnish(const struct machine_needs *needs, struct error *err);
 /* Powers off, and QEMU exits. */
 __attribute__((noreturn)) void machine_halt(void);
+
+/* Loads the modules of one of the initramfs's lists. */
+int machine_load_modules(const char *list, struct error *err);
+/* Mounts the share at `path`, and starts the threads that carry it. They take `stream_fd`. */
+int machine_mount_share(const char *path, int stream_fd, struct error *err);

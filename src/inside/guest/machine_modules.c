@@ -6,7 +6,7 @@
 
 #include "base/fd.h"
 #include "base/units.h"
-#include "inside/guest/machine_parts.h"
+#include "inside/guest/machine.h"
 #include "supervisor/boundary/vm/boot_files.h"
 
 #define SIGNATURE_MARK "~Module signature appended~\n"

@@ -7,7 +7,7 @@
 #include "base/thread.h"
 #include "base/units.h"
 #include "inside/bridge/share.h"
-#include "inside/guest/machine_parts.h"
+#include "inside/guest/machine.h"
 
 #define STACK_SIZE (64 * KIB)
 

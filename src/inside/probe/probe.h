@@ -26,4 +26,3 @@ extern const struct probe access_probes[], network_probes[], limit_probes[], out
 void probe_say(bool reached, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Reached if `result` is not negative; else blocked, with errno. */
 void probe_result(long result, const char *what);
-int probe_main(int argc, char **argv);

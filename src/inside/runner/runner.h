@@ -8,12 +8,6 @@
 #include "base/error.h"
 #include "supervisor/job/session/protocol.h"
 
-/* With no argument it serves the supervisor. "put" and "list PATH" are commands that a call can
- * run. */
-int runner_main(int argc, char **argv);
-
-/* The rest is shared by the files of this folder. */
-
 /* commands.c */
 struct command_order {
     const char *folder;

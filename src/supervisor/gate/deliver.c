@@ -10,7 +10,6 @@
 #include "base/units.h"
 #include "supervisor/gate/autorun.h"
 #include "supervisor/gate/changes/transaction.h"
-#include "supervisor/gate/destination.h"
 #include "supervisor/gate/inspector.h"
 #include "supervisor/gate/steps.h"
 

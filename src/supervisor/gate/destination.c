@@ -1,5 +1,5 @@
-#include "supervisor/gate/destination.h"
-
+/* Releases file by file into a folder. No symlink in it is followed, so none can redirect a write.
+ */
 #include <errno.h>
 
 #include "base/clock.h"

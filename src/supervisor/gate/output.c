@@ -17,14 +17,12 @@ static bool is_allowed(const struct output_rules *rules, enum finding_kind kind,
 struct finding *output_find(struct output *output, const struct output_rules *rules,
                             enum finding_kind kind, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
+    FORMATTED(text, format);
     struct finding *finding = VECTOR_ADD(&output->findings);
     *finding = (struct finding){ kind,
                                  output->allowed_before & 1U << kind ||
                                      is_allowed(rules, kind, output->path),
-                                 !finding_kinds[kind].allowable, xvformat(format, arguments) };
-    va_end(arguments);
+                                 !finding_kinds[kind].allowable, xstrdup(text) };
     return finding;
 }
 

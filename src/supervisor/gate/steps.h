@@ -21,6 +21,11 @@ void inspect_outputs(const struct gate_order *order, struct gate_result *result,
 /* destination.c */
 int release_file_by_file(const struct gate_order *order, struct gate_result *result,
                          struct error *err);
+/* Judges what the hashed output would replace, and if nothing holds it, puts it in place. A
+ * link is staged here. */
+void destination_place(struct destination *destination, struct output *output,
+                       struct staged *staged);
+void destination_make_folder(struct destination *destination, struct output *output);
 /* whole.c */
 void release_whole(const struct gate_order *order, struct gate_result *result);
 

@@ -6,7 +6,6 @@
 #include "base/host/process.h"
 #include "base/text.h"
 #include "supervisor/job/steps.h"
-#include "supervisor/job/weaknesses.h"
 #include "supervisor/limits/slots.h"
 #include "supervisor/plan/reference.h"
 

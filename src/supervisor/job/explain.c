@@ -1,11 +1,10 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/formats/json_text.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "supervisor/job/once.h"
 #include "supervisor/job/steps.h"
-#include "supervisor/job/weaknesses.h"
 
 #define STALLED_READER_MS 2000
 
@@ -229,7 +228,7 @@ static void explain(const struct job *job)
 int job_exit_status(const struct job *job)
 {
     if (job->is_repeat)
-        return job->incomplete ? STATUS_FAILED : once_first_status(job);
+        return job->incomplete ? STATUS_FAILED : (int)json_count(job->key.facts, "exit_status");
     if (job->stage == JOB_READY)
         return 0;
     int status = outcome_exit_status(&job->outcome);

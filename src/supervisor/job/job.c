@@ -7,8 +7,6 @@
 #include "base/fd.h"
 #include "base/formats/json_text.h"
 #include "supervisor/gate/changes/turn.h"
-#include "supervisor/job/once.h"
-#include "supervisor/job/outputs.h"
 #include "supervisor/job/session/session.h"
 #include "supervisor/job/steps.h"
 #include "supervisor/record/log.h"

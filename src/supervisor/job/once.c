@@ -1,5 +1,4 @@
-#include "supervisor/job/once.h"
-
+/* A job under an idempotency key. */
 #include <stdio.h>
 #include <string.h>
 
@@ -77,11 +76,6 @@ void once_settle(struct job *job)
         key_withdraw(&job->key);
     else if (key_finish(job->options.state, &job->key, job_exit_status(job), job->record, &err) < 0)
         notify_error(job->options.notifier, &err);
-}
-
-int once_first_status(const struct job *job)
-{
-    return (int)json_count(job->key.facts, "exit_status");
 }
 
 json_t *once_json(const struct job *job)

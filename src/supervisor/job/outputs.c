@@ -1,5 +1,4 @@
-#include "supervisor/job/outputs.h"
-
+/* How a job's workspace goes through the gate. */
 #include <string.h>
 
 #include "base/fd.h"

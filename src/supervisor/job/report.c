@@ -6,7 +6,6 @@
 #include "base/clock.h"
 #include "base/formats/json_text.h"
 #include "base/secrets/secrets.h"
-#include "supervisor/job/once.h"
 #include "supervisor/job/session/session.h"
 #include "supervisor/job/steps.h"
 #include "supervisor/plan/reference.h"

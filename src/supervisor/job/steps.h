@@ -67,3 +67,31 @@ json_t *cleanup_json(const struct cleanup *cleanup);
 enum verdict cleanup_verdict(const struct cleanup *cleanup);
 /* Whether a process, a cgroup or a secret is left that a later gc may remove. */
 bool cleanup_needs_retry(const struct cleanup *cleanup);
+
+/* once.c: if the idempotency key's first job has ended, this one is left destroyed, with that one's
+ * id and record. A key whose first job's end is unknown is an error. */
+int once_claim(struct job *job, struct error *err);
+/* Keeps the outcome for a new key, or withdraws the key if the job never started. */
+void once_settle(struct job *job);
+/* As a result has it; NULL with no key. The caller owns it. */
+json_t *once_json(const struct job *job);
+
+/* weaknesses.c: tells of weaker controls, before the job starts. Under --strict, a weakness is an
+ * error. */
+int job_tell_weaknesses(struct job *job, struct error *err);
+/* After it: says that there was no cgroup, if the job met a limit that one would have held. */
+void job_retell_weaknesses(const struct job *job);
+
+/* outputs.c: before anything is made, opens the destination, and refuses a job whose work could not
+ * be kept. */
+int job_prepare_outputs(struct job *job, struct error *err);
+/* Once the inputs are copied: notes what each git index among them stages. */
+void job_note_git_indexes(struct job *job);
+/* How the workspace would leave for `destination`, which may be NULL. It has no descriptors yet. */
+struct gate_order job_make_gate_order(struct job *job, const char *destination);
+/* What the gate would take from that source, as a result has it; or NULL. The caller owns it. */
+json_t *list_changes(struct gate_order order, struct error *err);
+/* For a job that has stopped. */
+void job_pass_gate(struct job *job);
+/* Tells the lease how the job ended, in case no record can be stored. */
+void job_note_end(const struct job *job, bool gate_is_done);

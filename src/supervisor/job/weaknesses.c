@@ -1,10 +1,11 @@
-#include "supervisor/job/weaknesses.h"
-
+/* Telling the user of controls that are weaker than asked. Most are facts of the machine, so each
+ * is said once, and again when it changes or matters. The record always has them in full. */
 #include <string.h>
 
 #include "base/fd.h"
 #include "base/formats/digest.h"
 #include "base/text.h"
+#include "supervisor/job/steps.h"
 
 /* In the state folder: one line for the weaknesses, and one for each way that they were told. */
 #define TOLD_FILE "told"

@@ -25,10 +25,8 @@ void cgroups_lack(struct cgroups *groups, const char *fix, const char *format, .
 {
     if (groups->shortfall)
         return;
-    va_list arguments;
-    va_start(arguments, format);
-    groups->shortfall = xvformat(format, arguments);
-    va_end(arguments);
+    FORMATTED(text, format);
+    groups->shortfall = xstrdup(text);
     groups->fix = fix;
 }
 
@@ -81,14 +79,10 @@ const char *cgroups_enforcer(const struct cgroups *groups, enum limit limit)
     return groups->enforcing[limit] ? groups->version->name : NULL;
 }
 
-const char *cgroups_shortfall(const struct cgroups *groups)
+const char *cgroups_shortfall(const struct cgroups *groups, const char **fix)
 {
+    *fix = groups->fix;
     return groups->shortfall;
-}
-
-const char *cgroups_fix(const struct cgroups *groups)
-{
-    return groups->fix;
 }
 
 static int cap_pids(const struct cgroup *group, uint64_t pids, struct error *err)

@@ -27,8 +27,7 @@ const struct strings *cgroups_paths(const struct cgroups *groups);
 /* "cgroup-v1" or "cgroup-v2" for memory, pids, cpus and cpu_time; NULL if no cgroup enforces it. */
 const char *cgroups_enforcer(const struct cgroups *groups, enum limit limit);
 /* Why one of those four has no cgroup, and the fix, in a few words each. NULL if all have. */
-const char *cgroups_shortfall(const struct cgroups *groups);
-const char *cgroups_fix(const struct cgroups *groups);
+const char *cgroups_shortfall(const struct cgroups *groups, const char **fix);
 
 /* Makes the cgroups and sets the limits, with room for init beside the job's `pids`. At the
  * memory limit the kernel kills the largest process, and with `kills_all`, on v2, the rest too. */

@@ -4,9 +4,10 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/memory.h"
 #include "base/secrets/secrets.h"
 #include "base/text.h"
-#include "supervisor/network/stray.h"
+#include "supervisor/network/protocol.h"
 
 #define MOST_OPEN 4096
 #define MOST_LINES 8
@@ -70,6 +71,44 @@ static void file(struct journal *journal, const struct egress_event *event)
     }
     ++*count;
     *VECTOR_ADD(&journal->entries) = (struct journal_entry){ *event, 1 };
+}
+
+static const struct {
+    const char *words, *option;
+} places[STRAY_PLACE_COUNT] = {
+    [STRAY_IN_HEADER] = { "the header ", "header" },
+    [STRAY_IN_QUERY] = { "the query parameter ", "query" },
+    [STRAY_IN_PATH] = { "a URL's path" },
+    [STRAY_IN_BODY] = { "a request's body" },
+};
+
+static char *fix_for(const struct egress_event *event)
+{
+    const struct stray *stray = &event->stray;
+    const char *option = places[stray->place].option;
+    if (!event->ended_tls)
+        return xstrdup("a secret is sent only over TLS, so have the job use https://");
+    if (!option)
+        return xstrdup("a secret is sent only in a header or a query parameter, so have the job "
+                       "put it there");
+    uint16_t port = event->port == 443 ? 0 : (uint16_t)event->port;
+    AUTO_FREE char *grant = xformat("%s@%s,%s=%s", stray->secret,
+                                    endpoint_format(event->host, port).text, option, stray->name);
+    AUTO_FREE char *word = shell_quote(grant);
+    return xformat("if the secret belongs there, grant it with --secret %s, or with `%s` in the "
+                   "profile's entry",
+                   word, option);
+}
+
+/* Tells of a placeholder that left the job unreplaced: the place and the fix. The caller frees. */
+static char *stray_notice(const struct egress_event *event)
+{
+    AUTO_FREE char *fix = fix_for(event);
+    AUTO_FREE char *text =
+        xformat("%s got the placeholder of %s, and not its value, in %s%s; %s",
+                endpoint_format(event->host, (uint16_t)event->port).text, event->stray.secret,
+                places[event->stray.place].words, event->stray.name, fix);
+    return secret_mask(text);
 }
 
 static bool add_stray(struct journal *journal, struct egress_event *event)

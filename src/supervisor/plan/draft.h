@@ -56,3 +56,8 @@ char *workspace_place(const char *place);
 int allowable_kind(const char *name, struct error *err);
 /* Refuses a variable that holds a credential. */
 int variable_vet(const char *name, const char *value, struct error *err);
+
+/* paths.c */
+/* place_resolve(), after a leading ~ is expanded. */
+char *path_settle(const char *given, struct error *err);
+int paths_settle(struct plan *plan, const char *state_folder, struct error *err);

@@ -4,8 +4,8 @@
 
 #include "base/host/address.h"
 #include "base/path.h"
+#include "supervisor/plan/draft.h"
 #include "supervisor/plan/egress_grants.h"
-#include "supervisor/plan/paths.h"
 #include "supervisor/plan/suffix.h"
 
 static int resolve_in_place(char **path, struct error *err)

@@ -1,5 +1,4 @@
-#include "supervisor/plan/paths.h"
-
+/* Resolves and vets the inputs and mounts of a draft, and gives each its place in the job. */
 #include <string.h>
 #include <sys/stat.h>
 

@@ -3,8 +3,8 @@
 #include <sched.h>
 #include <string.h>
 
+#include "supervisor/plan/draft.h"
 #include "supervisor/plan/egress_grants.h"
-#include "supervisor/plan/paths.h"
 #include "supervisor/plan/policy.h"
 #include "supervisor/plan/request.h"
 

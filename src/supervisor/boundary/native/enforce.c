@@ -45,7 +45,7 @@ static void choose_for_cgroup_limits(struct native *native)
         buffer_format(&weaker, "%s%s (%s)", weaker.size ? ", " : "", limit_kinds[limit].key,
                       cgroup_limits[i].fallback);
     }
-    const char *why = cgroups_shortfall(native->cgroups), *fix = cgroups_fix(native->cgroups);
+    const char *fix, *why = cgroups_shortfall(native->cgroups, &fix);
     if (weaker.size)
         strings_take(&facts->weaknesses,
                      xformat(NO_CGROUP ", as %s, so these limits are weaker: %s; %s", why,

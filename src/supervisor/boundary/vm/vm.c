@@ -4,8 +4,10 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "base/host/tool.h"
+#include "supervisor/boundary/boundary.h"
+#include "supervisor/boundary/guest/cache.h"
 #include "supervisor/boundary/vm/boot_files.h"
-#include "supervisor/boundary/vm/disk.h"
 #include "supervisor/boundary/vm/qemu.h"
 
 /* What the guest holds beside the job: its kernel, which also takes a share of every page. */
@@ -32,6 +34,37 @@ static void size_guest(const uint64_t *limits, struct qemu *qemu)
     uint64_t installed = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)getpagesize();
     uint64_t memory = limits[LIMIT_MEMORY];
     qemu->memory = MIN(memory + memory / GUEST_SHARE_OF_PAGES + GUEST_OWN_MEMORY, installed - MIB);
+}
+
+/* The program that makes disks. The caller frees; NULL with the way to get it. */
+static char *disk_find_maker(struct error *err)
+{
+    return tool_find("mkfs.erofs", "erofs-utils", err);
+}
+
+/* Not compressed: an emulated processor is slower than any disk. */
+static int build_disk(const void *context, int fd, const char *path, struct error *err)
+{
+    (void)fd;
+    const struct boundary_order *order = context;
+    AUTO_FREE char *maker = disk_find_maker(err);
+    if (!maker)
+        return -1;
+    const char *argv[] = { maker, "--all-root", "-x-1", path, order->image->root, NULL };
+    return tool_run(argv, -1, -1, order->cancel_fd, err);
+}
+
+/* The order's image as the guest's read-only disk, in erofs, from the cache. The caller frees. */
+static char *disk_provide(const struct boundary_order *order, struct error *err)
+{
+    /* An image that was damaged, and then imported again, is in a new folder. */
+    struct hasher key;
+    hasher_start(&key);
+    hasher_add(&key, &order->image->digest, sizeof(order->image->digest));
+    if (cache_key_add_file(&key, order->image->root, err) < 0)
+        return NULL;
+    struct cache_recipe recipe = { "disk", hasher_digest(&key), build_disk, order };
+    return cache_provide(order->state, &recipe, err);
 }
 
 /* Takes `source`, which is NULL after a failure. */

@@ -10,10 +10,7 @@
 
 void diff_note(struct buffer *text, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    AUTO_FREE char *words = xvformat(format, arguments);
-    va_end(arguments);
+    FORMATTED(words, format);
     AUTO_FREE char *masked = secret_mask(words), *escaped = text_escape(masked);
     buffer_format(text, "# %s\n", escaped);
 }

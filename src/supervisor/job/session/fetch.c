@@ -8,7 +8,6 @@
 #include "base/host/places.h"
 #include "base/path.h"
 #include "base/secrets/secrets.h"
-#include "supervisor/job/outputs.h"
 #include "supervisor/job/session/session.h"
 #include "supervisor/job/steps.h"
 
