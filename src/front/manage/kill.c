@@ -1,4 +1,3 @@
-#include <string.h>
 
 #include "api/jobs.h"
 #include "base/formats/json_text.h"

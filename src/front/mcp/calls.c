@@ -5,7 +5,6 @@
 #include "base/fd.h"
 #include "base/formats/json_text.h"
 #include "base/spawn.h"
-#include "base/text.h"
 
 static int work(void *context, int socket)
 {

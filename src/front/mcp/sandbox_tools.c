@@ -1,5 +1,4 @@
 /* The tools that start, use and end a sandbox, which is a session. */
-#include <string.h>
 
 #include "api/outbox.h"
 #include "base/fd.h"

@@ -1,6 +1,5 @@
 /* Builds the job's root in the current folder, then makes it the only tree there is. */
 #include <errno.h>
-#include <string.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>

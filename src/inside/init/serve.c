@@ -4,7 +4,6 @@
  * has inodes of its own, so it does not. The kernel refuses one over a folder that has mounts
  * beneath it, and over some file systems; such a folder is bound and scanned instead. */
 #include <errno.h>
-#include <string.h>
 #include <sys/mount.h>
 #include <sys/syscall.h>
 

@@ -1,7 +1,6 @@
 #include "supervisor/gate/gate.h"
 
 #include <stdio.h>
-#include <string.h>
 
 #include "base/clock.h"
 #include "base/fd.h"

@@ -1,7 +1,5 @@
 #include "supervisor/gate/quarantine.h"
 
-#include <string.h>
-
 #include "base/fd.h"
 #include "base/text.h"
 #include "supervisor/gate/steps.h"

@@ -1,7 +1,6 @@
 #include "supervisor/image/image.h"
 
 #include <errno.h>
-#include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 

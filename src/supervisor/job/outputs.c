@@ -1,5 +1,4 @@
 /* How a job's workspace goes through the gate. */
-#include <string.h>
 
 #include "base/fd.h"
 #include "base/formats/json_text.h"

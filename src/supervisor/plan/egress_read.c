@@ -40,19 +40,14 @@ static int read_word(struct plan *plan, const struct node *item,
                      int (*draft)(struct plan *, const char *, const char *, struct error *),
                      struct error *err)
 {
-    const char *word = NULL;
-    if (node_text(item, "an entry", &word, err) < 0)
+    if (node_check_text(item, "an entry", err) < 0)
         return -1;
-    return located(draft(plan, word, NULL, err), item, err);
+    return located(draft(plan, item->text, NULL, err), item, err);
 }
 
 static int read_text(void *texts, const struct node *item, struct error *err)
 {
-    const char *text = NULL;
-    if (node_text(item, "an entry", &text, err) < 0)
-        return -1;
-    strings_add(texts, text);
-    return 0;
+    return node_add_text(item, "an entry", texts, err);
 }
 
 static int read_method(void *context, const struct node *item, struct error *err)
@@ -163,10 +158,9 @@ static int read_secret_map(const struct node *item, struct secret_grant *secret,
 
 static int read_secret_word(const struct node *item, struct secret_grant *secret, struct error *err)
 {
-    const char *word = NULL;
-    if (node_text(item, "an entry", &word, err) < 0)
+    if (node_check_text(item, "an entry", err) < 0)
         return -1;
-    return located(secret_word_read(word, secret, err), item, err);
+    return located(secret_word_read(item->text, secret, err), item, err);
 }
 
 /* A profile is reviewed once and then trusted, so one that names no place grants one header. */

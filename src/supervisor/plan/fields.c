@@ -89,14 +89,22 @@ const struct node *fields_root(const struct tree *tree, const char *const *keys,
     return result < 0 ? NULL : root;
 }
 
-int node_text(const struct node *node, const char *what, const char **text, struct error *err)
+int node_check_text(const struct node *node, const char *what, struct error *err)
 {
     if (node->type == NODE_NULL || (node->text && !*node->text))
         return error_at(err, node->at, "%s is empty; fill it in or remove it", what);
     if (node->type != NODE_SCALAR)
         return error_at(err, node->at, "%s must be one value, not a %s", what,
                         node->type == NODE_MAP ? "map" : "list");
-    *text = node->text;
+    return 0;
+}
+
+int node_add_text(const struct node *node, const char *what, struct strings *texts,
+                  struct error *err)
+{
+    if (node_check_text(node, what, err) < 0)
+        return -1;
+    strings_add(texts, node->text);
     return 0;
 }
 
@@ -105,7 +113,8 @@ int field_text(const struct node *map, const char *key, const char **text, struc
     const struct node *node = node_get(map, key);
     if (is_absent(node) || (node->text && !node->text[strspn(node->text, " \t\n")]))
         return 0;
-    return node_text(node, key, text, err);
+    *text = node->text;
+    return node_check_text(node, key, err);
 }
 
 int field_needed(const struct node *map, const char *key, const char **text, struct error *err)

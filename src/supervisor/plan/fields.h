@@ -17,7 +17,10 @@ const struct node *fields_root(const struct tree *tree, const char *const *keys,
 int fields_check(const struct node *map, const char *what, const char *const *keys,
                  struct error *err);
 
-int node_text(const struct node *node, const char *what, const char **text, struct error *err);
+/* Checks that the node is one value, and not empty. The second also appends its text. */
+int node_check_text(const struct node *node, const char *what, struct error *err);
+int node_add_text(const struct node *node, const char *what, struct strings *texts,
+                  struct error *err);
 /* Blank text counts as missing. */
 int field_text(const struct node *map, const char *key, const char **text, struct error *err);
 /* The same, but it replaces the string that `*slot` owns. */

@@ -4,11 +4,7 @@
 
 static int add_text(void *texts, const struct node *item, struct error *err)
 {
-    const char *text = NULL;
-    if (node_text(item, "an entry of the handoff", &text, err) < 0)
-        return -1;
-    strings_add(texts, text);
-    return 0;
+    return node_add_text(item, "an entry of the handoff", texts, err);
 }
 
 static int read_decision(void *context, const struct node *item, struct error *err)

@@ -1,7 +1,6 @@
 #include "supervisor/plan/policy.h"
 
 #include <fnmatch.h>
-#include <string.h>
 #include <sys/stat.h>
 
 #include "base/host/address.h"
@@ -15,8 +14,8 @@
 
 static int read_folder(void *folders, const struct node *item, struct error *err)
 {
-    const char *path = NULL;
-    if (node_text(item, "a folder", &path, err) < 0)
+    const char *path = item->text;
+    if (node_check_text(item, "a folder", err) < 0)
         return -1;
     if (*path != '/')
         return error_at(err, item->at, "%s must be an absolute path", path);
@@ -29,11 +28,7 @@ static int read_folder(void *folders, const struct node *item, struct error *err
 
 static int read_pattern(void *patterns, const struct node *item, struct error *err)
 {
-    const char *pattern = NULL;
-    if (node_text(item, "a name", &pattern, err) < 0)
-        return -1;
-    strings_add(patterns, pattern);
-    return 0;
+    return node_add_text(item, "a name", patterns, err);
 }
 
 static int read_finding(void *kinds, const struct node *item, struct error *err)
@@ -53,11 +48,10 @@ static void add_endpoints(struct strings *endpoints, const char *host, uint16_t 
 
 static int read_host(void *endpoints, const struct node *item, struct error *err)
 {
-    const char *word = NULL;
     uint16_t port = 0;
-    if (node_text(item, "a host", &word, err) < 0)
+    if (node_check_text(item, "a host", err) < 0)
         return -1;
-    AUTO_FREE char *host = host_pattern(word, &port, err);
+    AUTO_FREE char *host = host_pattern(item->text, &port, err);
     if (!host)
         return error_locate(err, item->at);
     add_endpoints(endpoints, host, port);

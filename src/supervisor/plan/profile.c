@@ -59,11 +59,10 @@ static int read_detail(const struct grant_list *list, const struct node *item, c
                        struct error *err)
 {
     const struct node *node = list == &credential_files ? NULL : node_get(item, list->keys[1]);
-    if (node && list == &variables && node->text) {
-        *detail = variable_value(node);
+    if (!node)
         return 0;
-    }
-    return node ? node_text(node, list->keys[1], detail, err) : 0;
+    *detail = variable_value(node);
+    return list == &variables && node->text ? 0 : node_check_text(node, list->keys[1], err);
 }
 
 static int read_grant(void *context, const struct node *item, struct error *err)
@@ -72,9 +71,9 @@ static int read_grant(void *context, const struct node *item, struct error *err)
     const struct grant_list *list = reader->list;
     const char *subject = NULL, *detail = NULL, *why = NULL;
     if (item->type != NODE_MAP) {
-        if (node_text(item, list->what, &subject, err) < 0)
+        if (node_check_text(item, list->what, err) < 0)
             return -1;
-        return located(list->from_word(reader->plan, subject, NULL, err), item, err);
+        return located(list->from_word(reader->plan, item->text, NULL, err), item, err);
     }
     if (fields_check(item, list->what, list->keys, err) < 0 ||
         field_needed(item, list->keys[0], &subject, err) < 0 ||
@@ -110,10 +109,9 @@ static int read_variables(const struct node *root, struct plan *plan, struct err
 
 static int read_glob(void *globs, const struct node *item, struct error *err)
 {
-    const char *glob = NULL;
-    if (node_text(item, "a pattern", &glob, err) < 0)
+    if (node_check_text(item, "a pattern", err) < 0)
         return -1;
-    return located(draft_glob(globs, glob, err), item, err);
+    return located(draft_glob(globs, item->text, err), item, err);
 }
 
 static int read_waiver(void *context, const struct node *item, struct error *err)
@@ -172,11 +170,10 @@ static int read_identity(const struct node *root, struct plan *plan, struct erro
 static int add_sentence(void *context, const struct node *item, struct error *err)
 {
     char **prose = context;
-    const char *text = NULL;
-    if (node_text(item, "a part of the threat", &text, err) < 0)
+    if (node_check_text(item, "a part of the threat", err) < 0)
         return -1;
     AUTO_FREE char *before = *prose;
-    *prose = before ? xformat("%s; %s", before, text) : xstrdup(text);
+    *prose = before ? xformat("%s; %s", before, item->text) : xstrdup(item->text);
     return 0;
 }
 

@@ -1,6 +1,5 @@
 #include <errno.h>
 #include <limits.h>
-#include <string.h>
 #include <sys/param.h>
 
 #include "base/clock.h"

@@ -1,5 +1,4 @@
 /* What the outer sandbox and the guest are each told of the plan. */
-#include <string.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 

@@ -1,5 +1,4 @@
 /* Which mechanism holds each limit, and reading what the job has used. */
-#include <string.h>
 #include <sys/param.h>
 #include <sys/time.h>
 #include <sys/vfs.h>

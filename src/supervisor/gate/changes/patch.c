@@ -4,7 +4,6 @@
 #include <nettle/base16.h>
 #include <string.h>
 #include <sys/param.h>
-#include <sys/wait.h>
 #include <zlib.h>
 
 #include "base/fd.h"

@@ -1,6 +1,5 @@
 #include "supervisor/job/session/session.h"
 
-#include <string.h>
 #include <sys/param.h>
 
 #include "base/clock.h"
