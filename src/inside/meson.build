@@ -2,6 +2,7 @@ sources += files(
   'bridge/network.c',
   'bridge/share.c',
   'bridge/share_nodes.c',
+  'guest/agent.c',
   'guest/gvisor/gvisor.c',
   'guest/gvisor/job.c',
   'guest/gvisor/memory.c',

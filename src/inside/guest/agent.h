@@ -8,6 +8,11 @@
 #include "supervisor/boundary/channel/protocol.h"
 #include "supervisor/boundary/channel/steps.h"
 
+/* With the argument "gvisor", stdin is the channel. Without, this is a VM's init. */
+int agent_main(int argc, char **argv);
+
+/* The rest is shared by the files of this folder. */
+
 /* read_plan.c: the sandbox as the supervisor describes it. It lasts as long as the guest. */
 struct guest_plan {
     char *id;
