@@ -52,7 +52,6 @@ sources += files(
   'gate/gate.c',
   'gate/inspector.c',
   'gate/ledger.c',
-  'gate/links.c',
   'gate/manifest.c',
   'gate/members.c',
   'gate/outbox.c',

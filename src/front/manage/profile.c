@@ -10,7 +10,7 @@
 #include "front/manage/operator.h"
 #include "supervisor/plan/draft.h"
 #include "supervisor/plan/fields.h"
-#include "supervisor/plan/starter.h"
+#include "supervisor/plan/profile.h"
 #include "supervisor/plan/suffix.h"
 
 #define DATE_LENGTH 10

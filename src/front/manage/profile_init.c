@@ -7,7 +7,7 @@
 #include "base/fd.h"
 #include "base/text.h"
 #include "front/manage/operator.h"
-#include "supervisor/plan/starter.h"
+#include "supervisor/plan/profile.h"
 
 #define HALF_YEAR_MS ((uint64_t)183 * 86400 * 1000)
 

@@ -5,8 +5,8 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "judges/verify/check.h"
+#include "supervisor/plan/profile.h"
 #include "supervisor/plan/reference.h"
-#include "supervisor/plan/starter.h"
 
 /* Says what is wrong and gives false, or says what was declared. */
 typedef bool rule(const struct plan *plan, struct buffer *seen);

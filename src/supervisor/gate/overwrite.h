@@ -3,7 +3,10 @@
 
 #include "supervisor/gate/gate.h"
 #include "supervisor/gate/ledger.h"
-#include "supervisor/gate/links.h"
+
+struct links {
+    VECTOR(const struct output *) by_path; /* not owned */
+};
 
 struct destination_view {
     const struct gate_order *order;

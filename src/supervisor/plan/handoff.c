@@ -1,6 +1,6 @@
-#include "supervisor/plan/handoff.h"
-
+/* The profile's `handoff` map: what only its author knows. It grants nothing. */
 #include "supervisor/plan/fields.h"
+#include "supervisor/plan/profile.h"
 
 static int add_text(void *texts, const struct node *item, struct error *err)
 {

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "supervisor/plan/handoff.h"
+#include "supervisor/plan/profile.h"
 
 const char *const sensitivity_names[] = {
     [SENSITIVITY_PUBLIC] = "public",

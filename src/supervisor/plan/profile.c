@@ -7,7 +7,6 @@
 #include "supervisor/plan/draft.h"
 #include "supervisor/plan/egress_grants.h"
 #include "supervisor/plan/fields.h"
-#include "supervisor/plan/handoff.h"
 
 #define LONGEST_NAME 64
 

@@ -24,3 +24,13 @@ struct bundled_profile {
     const char *name, *text;
 };
 extern const struct bundled_profile bundled_profiles[];
+
+/* handoff.c: the profile's `handoff` map. */
+int handoff_read(const struct node *root, struct handoff *handoff, struct error *err);
+void handoff_free(struct handoff *handoff);
+
+/* starter.c: how the starter profile begins each text that its author must replace. */
+#define STARTER_MARK "EDIT: "
+
+/* A sentence that names every text that still has the mark, for the caller to free; or NULL. */
+char *starter_unedited(const struct threat *threat);

@@ -1,6 +1,6 @@
-#include "supervisor/plan/starter.h"
-
+/* How the starter profile begins each text that its author must replace. */
 #include "base/text.h"
+#include "supervisor/plan/profile.h"
 
 char *starter_unedited(const struct threat *threat)
 {
