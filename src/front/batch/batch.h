@@ -77,3 +77,21 @@ int results_finish(struct batch *batch, struct error *err);
 int batch_settle_terms(struct batch *batch, struct error *err);
 /* Fails if the caller's signal has come, or comes within `wait_ms`. */
 int batch_heed_signal(struct batch *batch, int wait_ms, struct error *err);
+
+/* worker.c */
+/* The line's text follows. */
+struct worker_request {
+    uint64_t number, size;
+};
+
+/* The result follows; or, where the answer's number is 0, why the batch cannot go on. */
+struct worker_reply {
+    struct answered_line answer;
+    uint64_t size;
+    int signal; /* if that is why */
+    bool early; /* only says that the command has exited: the real reply is to come */
+};
+
+/* Returns when the batch has shut its side. Shutting it and then sending SIGNAL_KILL_JOB ends the
+ * running job with no result. */
+void worker_serve(const struct batch *batch, int socket, bool replies_early);

@@ -7,8 +7,8 @@
 #include <sys/param.h>
 
 #include "base/fd.h"
+#include "front/batch/batch.h"
 #include "front/batch/task.h"
-#include "front/batch/worker.h"
 #include "front/common/worker.h"
 
 struct slot {

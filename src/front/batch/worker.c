@@ -1,11 +1,12 @@
-#include "front/batch/worker.h"
-
+/* A worker supervises one job after another, each in a fresh sandbox. It is a fork of the batch,
+ * and takes lines from it on a stream socket. */
 #include <inttypes.h>
 #include <string.h>
 
 #include "api/pause.h"
 #include "base/clock.h"
 #include "base/fd.h"
+#include "front/batch/batch.h"
 #include "front/batch/task.h"
 
 /* Looking for orphans opens the lease of every other worker's job. */

@@ -1,12 +1,8 @@
 #include "base/fd.h"
 #include "front/common/launch.h"
 
-struct run_flags {
-    const char *json, *no_stdin, *idempotency_key;
-};
-
 struct run {
-    struct run_flags flags;
+    const char *json, *no_stdin, *idempotency_key;
     struct launch launch;
     struct strings command;
 };
@@ -15,10 +11,10 @@ static int run_job(struct run *run, bool refused, struct error *err)
 {
     struct sandbox_options *options = &run->launch.options;
     const struct sandbox_command command = { .words = &run->command,
-                                             .reads_stdin = !run->flags.no_stdin,
-                                             .capture = run->flags.json != NULL };
+                                             .reads_stdin = !run->no_stdin,
+                                             .capture = run->json != NULL };
     options->only_command = &command;
-    options->key = run->flags.idempotency_key;
+    options->key = run->idempotency_key;
     options->at_terminal = isatty(STDERR_FILENO);
     launch_prepare(&run->launch, refused, err);
     if (options->plan && (options->signal_fd = signals_open(err)) < 0)
@@ -27,7 +23,7 @@ static int run_job(struct run *run, bool refused, struct error *err)
     const struct sandbox_result *result = sandbox_result(sandbox);
     int status = result->status;
     bool on_ctrl_c = result->interrupted_by == SIGINT && status == 128 + SIGINT;
-    if (run->flags.json) {
+    if (run->json) {
         signals_release();
         print_json(result_json(result));
     }
@@ -43,10 +39,10 @@ int command_run(char **argv)
     struct run run = { .launch = launch_new() };
     const struct flag flags[] = {
         LAUNCH_FLAGS(run.launch),
-        { "--no-stdin", NULL, "Give the job an empty stdin.", &run.flags.no_stdin },
-        { "--json", NULL, "Print one result object in place of the output.", &run.flags.json },
+        { "--no-stdin", NULL, "Give the job an empty stdin.", &run.no_stdin },
+        { "--json", NULL, "Print one result object in place of the output.", &run.json },
         { "--idempotency-key", "KEY", "Run at most once; a repeat gives the first outcome.",
-          &run.flags.idempotency_key },
+          &run.idempotency_key },
         { 0 },
     };
     const struct command_line line = {

@@ -149,7 +149,7 @@ static struct observation judge_canary(const struct sandbox_result *job, const c
 struct observation checkup_canary(const struct state *state)
 {
     struct request *request = request_new();
-    struct plan plan = { 0 };
+    AUTO_PLAN struct plan plan = { 0 };
     struct error err;
     struct observation seen;
     if (request_plan(request, state->path, &plan, &err) < 0) {
@@ -164,7 +164,6 @@ struct observation checkup_canary(const struct state *state)
         AUTO_SANDBOX struct sandbox *sandbox = run_own_job(state, &plan, &command);
         seen = judge_canary(sandbox_result(sandbox), word.text);
     }
-    plan_free(&plan);
     request_free(request);
     return seen;
 }
@@ -181,7 +180,7 @@ void checkup_run(struct checkup *checkup)
     if (paused)
         add(checkup, "pause", true, VERDICT_FAIL, paused);
     struct request *request = request_new();
-    struct plan plan = { 0 };
+    AUTO_PLAN struct plan plan = { 0 };
     bool planned = request_plan(request, state.path ? state.path : "", &plan, &err) == 0;
     add(checkup, "policy", true, pass_if(planned),
         planned ? "the default profile is within the host policy, if there is one" : err.text);
@@ -192,7 +191,6 @@ void checkup_run(struct checkup *checkup)
     checkup_add_choice(checkup, "gvisor", gvisor_survey);
     checkup_add_choice(checkup, "vm", vm_survey);
     checkup_add_choice(checkup, "pull", image_find_skopeo);
-    plan_free(&plan);
     request_free(request);
 }
 

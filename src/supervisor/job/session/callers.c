@@ -59,13 +59,6 @@ void caller_refuse(struct caller *caller, const struct error *err)
     caller_answer(caller, &answer);
 }
 
-/* What was put is an input like the first ones: no output unless it changes. */
-static void note_inputs(struct session *session, struct caller *caller)
-{
-    manifest_merge(&session->job.inputs.manifest, &caller->details.inputs);
-    caller_answer(caller, &(struct answer){ 0 });
-}
-
 /* A destination that cannot be written is refused while the files are still there. */
 static int take_stop(struct session *session, struct caller *caller, bool at_terminal,
                      struct error *err)
@@ -118,7 +111,9 @@ static int take_request(struct session *session, struct caller *caller, struct w
     case REQUEST_DESTROY:
         return take_stop(session, caller, request.number, err);
     case REQUEST_NOTE_INPUTS:
-        note_inputs(session, caller);
+        /* What was put is an input like the first ones: no output unless it changes. */
+        manifest_merge(&session->job.inputs.manifest, &caller->details.inputs);
+        caller_answer(caller, &(struct answer){ 0 });
         return 0;
     default:
         caller_answer(caller, &(struct answer){ .limits = session->plan.limits });
