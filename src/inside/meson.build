@@ -1,5 +1,4 @@
 sources += files(
-  'bridge/bridge.c',
   'bridge/network.c',
   'bridge/share.c',
   'bridge/share_nodes.c',
@@ -17,7 +16,6 @@ sources += files(
   'launch.c',
   'runner/commands.c',
   'runner/files.c',
-  'runner/runner.c',
 )
 
 init_sources = files(
@@ -42,6 +40,5 @@ probe_sources = files(
   'probe/limits.c',
   'probe/network.c',
   'probe/outputs.c',
-  'probe/probe.c',
 )
 probe_sources += files('../base/host/address.c')

@@ -1,6 +1,4 @@
-#include "supervisor/job/outputs.h"
-
-#include <string.h>
+/* How a job's workspace goes through the gate. */
 
 #include "base/fd.h"
 #include "base/formats/json_text.h"
