@@ -1,7 +1,6 @@
 /* cordon-batch. Batches, here and on Slurm. */
 #include "api/result.h"
 #include "front/common/cli.h"
-#include "front/common/program.h"
 
 int main(int argc, char **argv)
 {

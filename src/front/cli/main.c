@@ -12,7 +12,6 @@
 #include "base/spawn.h"
 #include "base/text.h"
 #include "front/common/cli.h"
-#include "front/common/program.h"
 
 static const struct command {
     const char *name;

@@ -116,6 +116,8 @@ static int call_session(struct call *call, struct command_line line, char **argv
     bool asked = ready && ask(call, err) == 0;
     const struct sandbox_result *result = asked ? sandbox_result(call->sandbox) : &unasked;
     int status = parsed == PARSED_HELP ? 0 : result->status;
+    if (ready && !asked && err->code == ERROR_FAILED)
+        err->code = ERROR_USAGE;
     if (parsed != PARSED_HELP && !asked)
         notify_error(&notifier, err);
     if (options.signal_fd >= 0)

@@ -1,4 +1,3 @@
-#include "front/common/program.h"
 
 #include <errno.h>
 #include <signal.h>

@@ -1,6 +1,5 @@
 /* cordon-image. Imports, pulls and removes images. */
 #include "front/common/cli.h"
-#include "front/common/program.h"
 
 int main(int argc, char **argv)
 {

@@ -1,7 +1,6 @@
 /* cordon-manage. The commands that look after the state folder: change sets, jobs, profiles and the
  * log. */
 #include "front/common/cli.h"
-#include "front/common/program.h"
 
 int main(int argc, char **argv)
 {

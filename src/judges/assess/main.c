@@ -7,7 +7,6 @@
 #include "base/fd.h"
 #include "base/formats/json_text.h"
 #include "front/common/cli.h"
-#include "front/common/program.h"
 #include "judges/assess/assess.h"
 #include "judges/assess/moment.h"
 

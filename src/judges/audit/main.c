@@ -8,7 +8,6 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "front/common/cli.h"
-#include "front/common/program.h"
 #include "judges/audit/report.h"
 #include "judges/audit/source.h"
 #include "judges/audit/suggest.h"

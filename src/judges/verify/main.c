@@ -6,7 +6,6 @@
 #include "base/fd.h"
 #include "base/secrets/secrets.h"
 #include "front/common/cli.h"
-#include "front/common/program.h"
 #include "judges/verify/report/report.h"
 #include "judges/verify/verify.h"
 #include "supervisor/plan/reference.h"
