@@ -19,6 +19,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     };
     struct console_options options = { -1, { -1, -1 }, true, -1 };
     size_t admitted = 0;
+    session.mux = mux_new((struct stream_ends){ -1, -1 }, call_hooks);
+    REQUIRE(session.mux);
     strings_add(&caller.details.arguments, "command");
     caller.details.folder = size & 1 ? xstrdup("folder") : NULL;
     console_prepare(&session.job.console, &options, OUTPUT_LIMIT);
@@ -35,6 +37,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     int status = outcome_exit_status(&caller.call.outcome);
     REQUIRE(status >= 0 && status < 256 && caller.call.outcome.signal < NSIG);
     REQUIRE(admitted <= OUTPUT_LIMIT && caller.call.last_words.size <= TRANSCRIPT_TAIL);
+    mux_free(session.mux);
     console_close(&session.job.console);
     buffer_free(&caller.call.last_words);
     details_free(&caller.details);
