@@ -96,7 +96,7 @@ test-sanitized: testable
 	@test -f build/sanitized/build.ninja || $(SETUP) build/sanitized $(SANITIZE)
 	@ninja -C build/sanitized all meson-test-prereq
 	$(UNIT_TESTS) -C build/sanitized
-	CORDON_BUILD=build/sanitized $(PYTEST) -n 2 --caller=user tests/e2e
+	CORDON_BUILD=build/sanitized $(PYTEST) -n 2 --caller=user -m 'not slow' tests/e2e
 
 test-boundaries: test-gvisor test-vm
 

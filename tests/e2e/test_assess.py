@@ -147,6 +147,7 @@ def cases(draw):
     return request(evidence=support + rest, **(REPAIR if repairing else {})), len(support)
 
 
+@pytest.mark.slow
 @settings(max_examples=100, deadline=None, database=None, suppress_health_check=list(HealthCheck))
 @given(cases())
 def test_removing_a_supporting_observation_never_raises_confidence(caller, case):

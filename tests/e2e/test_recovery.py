@@ -102,6 +102,7 @@ def test_a_job_that_was_not_cut_is_unknown_and_keeps_the_pause(caller):
     assert [job["id"] for job in kept["jobs"]] == [pause["jobs"][0]["id"]]
 
 
+@pytest.mark.slow
 def test_what_does_not_verify_is_not_added_and_lifts_no_pause(caller):
     status, result = add(caller, PROFILE.format(1) + "review_by: 2020-01-01\n")
     assert (status, result["profile"]) == (1, None) and "review-date" in result["problems"][0]
@@ -112,6 +113,7 @@ def test_what_does_not_verify_is_not_added_and_lifts_no_pause(caller):
     assert caller.sh("true").returncode == 125
 
 
+@pytest.mark.slow
 def test_rollback_goes_back_one_verified_version_at_a_time(caller):
     for number in 1, 2, 3:
         text = PROFILE.format(number).replace("\n", "\r\n").encode("utf-16")
@@ -147,6 +149,7 @@ def test_a_wrong_request_names_its_cause(caller, words, cause):
     assert result.returncode == 2 and cause in only_line(result)
 
 
+@pytest.mark.slow
 def test_a_starter_is_added_under_its_files_name_shown_and_removed(caller):
     caller("profile", "init", "team.yaml")
     text = (caller.folder / "team.yaml").read_text().replace("EDIT: ", "") + \

@@ -1,5 +1,6 @@
 /* What a job could say in its runner's place. A call's outcome is one that a command could have
  * had, and output never passes the limit. Each note is spread from a few bytes. */
+#include <fcntl.h>
 #include <signal.h>
 
 #include "base/cursor.h"
@@ -19,7 +20,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     };
     struct console_options options = { -1, { -1, -1 }, true, -1 };
     size_t admitted = 0;
-    session.mux = mux_new((struct stream_ends){ -1, -1 }, call_hooks);
+    session.mux = mux_new((struct stream_ends){ -1, open("/dev/null", O_WRONLY) }, call_hooks);
     REQUIRE(session.mux);
     strings_add(&caller.details.arguments, "command");
     caller.details.folder = size & 1 ? xstrdup("folder") : NULL;

@@ -22,9 +22,10 @@ struct secret_masker *secret_masker_new(void)
     return xcalloc(1, sizeof(struct secret_masker));
 }
 
+/* A lone CR ends no line here, since a value is judged by the text around it up to a newline. */
 static size_t line_start(const char *text, size_t size)
 {
-    while (size && text[size - 1] != '\n' && text[size - 1] != '\r')
+    while (size && text[size - 1] != '\n')
         size--;
     return size;
 }
