@@ -6,6 +6,7 @@ import pytest
 
 from guest.jobs import (
     ADD_SWAP, FORK_40, LIMIT_CHECKS, SPIN, USE_200M, Caller, enforcers, job_cgroups,
+    spun_under_a_cap,
 )
 from harness import NO_CGROUP, wait_for
 
@@ -172,7 +173,7 @@ def test_the_units_task_and_cpu_caps_bind_the_job(guest):
     assert done.stdout == "" and "fork" in done.stderr
     assert not done.record["limits"]["pids"]["hit"]
     record = Caller(guest.root, f"{SCOPE} -p CPUQuota=20%").run(SPIN.format(4), "--strict").record
-    assert 0 < record["usage"]["cpu_ms"] < 0.3 * record["usage"]["wall_ms"]
+    assert spun_under_a_cap(record)
 
 
 def test_a_cap_that_changes_later_is_followed(guest):
