@@ -28,6 +28,11 @@ FILES = {
     "page.md": ("<script>x()</script>\n", 0o644), "fixture.py": (f"KEY = '{TOKEN}'\n", 0o644),
     "lib/package.json": ('{"scripts": {"postinstall": "make"}}', 0o644),
     "site.zip": (packed(a="<script>x()</script>"), 0o644),
+    "letter.rtf": ("{\\rtf1 {\\template a.dot} END}\n", 0o644),
+    "plot.svg": ('<svg xmlns="http://www.w3.org/2000/svg">'
+                 '<image href="https://example.com/a.png"/>END</svg>\n', 0o644),
+    "book.ipynb": ('{"nbformat": 4, "cells": [{"cell_type": "markdown", '
+                   '"source": "[a](javascript:x()) END"}]}', 0o644),
 }
 NEW = {"same.zip": packed(a="<script>y()</script>"),
        "more.zip": packed(a="<script>x()</script>", b="<script>x()</script>")}
@@ -48,6 +53,10 @@ CASES = {
     "cat /bin/true > run.sh": {"executable"},
     "echo >> tool": {"executable"},
     "echo '<script>x()</script>' >> remote.html": {"active"},
+    "sed -i s/END/more/ letter.rtf plot.svg book.ipynb": set(),
+    r"sed -i 's/END/{\\object }/' letter.rtf": {"active"},
+    "sed -i 's,END,<script>x()</script>,' plot.svg": {"active"},
+    "sed -i 's,END,<script>x()</script>,' book.ipynb": {"active"},
     "mv page.md page.html": {"active"},
     "cp /new/more.zip site.zip": {"active"},
     f"echo {OTHER} >> fixture.py": {"secret"},

@@ -20,8 +20,14 @@ struct rtf {
     bool in_field;
     char field[32]; /* the start of its instruction */
     size_t field_length;
-    const char *danger;
+    struct inspection *inspection;
 };
+
+static void find(struct rtf *rtf, const char *danger)
+{
+    if (danger)
+        inspection_find(rtf->inspection, FINDING_ACTIVE, "%s in RTF", danger);
+}
 
 static void field_add(struct rtf *rtf, char character)
 {
@@ -31,16 +37,16 @@ static void field_add(struct rtf *rtf, char character)
     rtf->field[rtf->field_length] = '\0';
     rtf->in_field = rtf->field_length < sizeof(rtf->field) - 1;
     if (!isalpha((unsigned char)character) || begins_with(rtf->field, "dde"))
-        rtf->danger = field_danger(rtf->field);
+        find(rtf, field_danger(rtf->field));
 }
 
 static void end_word(struct rtf *rtf)
 {
     rtf->word[rtf->length] = '\0';
     if (listed(object_words, rtf->word))
-        rtf->danger = "an embedded object";
+        find(rtf, "an embedded object");
     else if (is_word(rtf->word, "template"))
-        rtf->danger = "an attached template";
+        find(rtf, "an attached template");
     if (listed("fldinst fldrslt", rtf->word)) {
         rtf->in_field = is_word(rtf->word, "fldinst");
         rtf->field_length = 0;
@@ -77,23 +83,21 @@ static bool continue_control(struct rtf *rtf, char character)
 static bool receive(void *context, const char *text, size_t size)
 {
     struct rtf *rtf = context;
-    for (size_t i = 0; i < size && !rtf->danger; i++) {
+    for (size_t i = 0; i < size; i++) {
         if (rtf->state != IN_TEXT && continue_control(rtf, text[i]))
             continue;
         if (text[i] == '\\') {
             rtf->state = IN_WORD;
             rtf->length = 0;
-        } else if (!rtf->danger) {
+        } else {
             field_add(rtf, text[i]);
         }
     }
-    return !rtf->danger;
+    return !inspection_found(rtf->inspection, FINDING_ACTIVE);
 }
 
 void inspect_rtf(struct inspection *inspection, const struct subject *subject)
 {
-    struct rtf rtf = { 0 };
+    struct rtf rtf = { .inspection = inspection };
     read_text(inspection, subject, plain_bytes, receive, &rtf);
-    if (rtf.danger)
-        inspection_find(inspection, FINDING_ACTIVE, "%s in RTF", rtf.danger);
 }
