@@ -94,6 +94,19 @@ void strings_sort(struct strings *list)
     VECTOR_SORT(list, by_text);
 }
 
+size_t strings_count_before(const struct strings *list, const char *text)
+{
+    size_t low = 0;
+    for (size_t high = list->count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (strcmp(list->items[middle], text) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
 void strings_free(struct strings *list)
 {
     VECTOR_EACH (text, list)

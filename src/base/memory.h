@@ -63,6 +63,8 @@ void strings_take(struct strings *list, char *text);
 void strings_add_all(struct strings *list, const struct strings *more);
 struct strings strings_copy(const struct strings *list);
 void strings_sort(struct strings *list);
+/* How many of a sorted list come before `text`. */
+size_t strings_count_before(const struct strings *list, const char *text);
 void strings_free(struct strings *list);
 
 /* Declares `text`, made from a function's `format` and the arguments that follow it. */

@@ -25,11 +25,13 @@ init_sources = files(
   'init/hide.c',
   'init/namespaces.c',
   'init/redirect.c',
+  'init/rename.c',
   'init/root.c',
   'init/serve.c',
   'init/start.c',
   'init/steps.c',
   'init/watch.c',
+  'init/workspace.c',
 )
 init_sources += files('launch.c', '../supervisor/boundary/sockets.c',
                       '../supervisor/boundary/channel/steps.c',

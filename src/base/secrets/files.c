@@ -172,10 +172,15 @@ static bool opens_private_key(const char *head, size_t size)
            memmem(head, size < 48 ? size : 48, "PRIVATE KEY", 11);
 }
 
+static bool is_named_as_key(const char *name)
+{
+    return ends_with(name, ".pem") || ends_with(name, ".key") || ends_with(name, ".ovpn") ||
+           ends_with(name, ".der");
+}
+
 static const char *key_file_kind(const char *name, const char *head, size_t size)
 {
-    bool named_so = ends_with(name, ".pem") || ends_with(name, ".key") ||
-                    ends_with(name, ".ovpn") || ends_with(name, ".der");
+    bool named_so = is_named_as_key(name);
     if (named_so && is_der_key((const unsigned char *)head, size))
         return PRIVATE_KEY;
     size_t at = size >= 3 && memcmp(head, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
@@ -228,4 +233,13 @@ const char *secret_file_proven(const char *path, const char *head, size_t head_s
 const char *secret_file_named(const char *path)
 {
     return secret_file_kind(path, "\n", 1);
+}
+
+/* An exported PGP key can be far larger than other keys. */
+bool secret_file_name_suspect(const char *name)
+{
+    for (size_t i = 0; i < ARRAY_LEN(credential_files); i++)
+        if (name_matches(credential_files[i].name, name))
+            return true;
+    return is_named_as_key(name) || ends_with(name, ".asc");
 }

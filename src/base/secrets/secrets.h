@@ -37,3 +37,8 @@ const char *secret_file_kind(const char *path, const char *head, size_t head_siz
 const char *secret_file_proven(const char *path, const char *head, size_t head_size);
 /* The same for a file that counts by its name alone, whatever is in it. */
 const char *secret_file_named(const char *path);
+/* Whether a file of this name can be a credential file for its name, in some folder or with some
+ * content. Any other is one only if it is a private key, and those lie between these sizes. */
+bool secret_file_name_suspect(const char *name);
+#define SECRET_SMALLEST_KEY_FILE 27
+#define SECRET_LARGEST_KEY_FILE 16384

@@ -1,5 +1,6 @@
 #include "front/common/launch.h"
 
+#include <string.h>
 #include <sys/stat.h>
 
 #include "base/fd.h"
@@ -57,13 +58,35 @@ static int start_file(const struct launch *launch, const char *flag, int *fd, st
     return ftruncate(*fd, 0) < 0 ? error_errno(err, "empty the %s file", flag) : 0;
 }
 
+/* A project is worked on in place, also if --out names it as it was given. So is an input whose
+ * changes are to be reviewed. */
+static int choose_destination(struct launch *launch, struct error *err)
+{
+    const struct plan *plan = &launch->plan;
+    const struct path_grant *first = plan->inputs.count ? &plan->inputs.items[0] : NULL;
+    if (launch->out && !(launch->destination = place_resolve(launch->out, err)))
+        return error_context(err, "--out");
+    const char *below = plan->project.top && launch->destination
+                            ? path_below(launch->destination, plan->project.top)
+                            : NULL;
+    if (launch->destination ? !below || strcmp(below, plan->project.part) != 0
+                            : !plan->project.top && !plan->outputs.review)
+        return 0;
+    if (!first || !first->is_folder || *first->target)
+        return error_set(err,
+                         "--review needs a folder to apply to; add --project DIR or --out DIR");
+    free(launch->destination);
+    launch->destination = xstrdup(first->source);
+    return 0;
+}
+
 static int make_plan(struct launch *launch, struct error *err)
 {
     int *log_fd = &launch->options.log_fd;
     if (request_plan(launch->request, launch->state.path, &launch->plan, err) < 0)
         return -1;
-    if (launch->out && !(launch->destination = place_resolve(launch->out, err)))
-        return error_context(err, "--out");
+    if (choose_destination(launch, err) < 0)
+        return -1;
     launch->options.destination = launch->destination;
     launch->options.folder = launch->folder = getcwd(NULL, 0);
     if (launch->log && (*log_fd = create_file("--log", launch->log, err)) < 0)

@@ -52,7 +52,7 @@ static void *serve(void *context)
     } else {
         bool is_share = server->kind == STREAM_SHARE;
         bool with_system = strcmp(server->bridge->shared, "system") == 0;
-        AUTO_CLOSE int top = open(is_share ? "/" : JOB_WORKSPACE, O_PATH | O_CLOEXEC);
+        AUTO_CLOSE int top = open(is_share ? "/" : own_workspace(), O_PATH | O_CLOEXEC);
         /* A VM sends its whole workspace, which replaces the last copy. gVisor writes here
          * directly. */
         if (!is_share && strcmp(server->bridge->shared, "none") != 0)

@@ -40,7 +40,13 @@ int guest_plan_read(int control_fd, struct guest_plan *given, struct error *err)
         } else if (header->kind == GUEST_DOOR &&
                    header->second_size == sizeof(struct boundary_door)) {
             memcpy(VECTOR_ADD(&given->doors), step.second, header->second_size);
+        } else if (header->kind == GUEST_PROJECT) {
+            given->plan.project.top = xstrdup(step.first);
+        } else if (header->kind == GUEST_REPOSITORY) {
+            given->plan.project.repository = xstrdup(step.first);
+            given->plan.project.git_folder = xstrdup(step.second);
         } else if (header->kind == GUEST_BUILD) {
+            given->plan.scratch = header->flags & GUEST_ON_DISK ? SCRATCH_DISK : SCRATCH_MEMORY;
             given->id = xstrdup(step.first);
             given->plan.workdir = xstrdup(step.second);
             given->flags = header->flags;

@@ -35,16 +35,13 @@ static void copy_time(int from, int to, const char *path)
         utimensat(to, *path ? path : ".", (struct timespec[]){ status.st_atim, status.st_mtim }, 0);
 }
 
-int hide_make_layer(const struct init *init, int source, const char *place)
+int hide_fill_layer(const struct init *init, int source, int layer)
 {
-    AUTO_CLOSE int layer = cover(place);
-    if (layer < 0)
-        return -1;
     VECTOR_EACH (path, &init->hidden) {
         AUTO_FREE char *above = path_parent(*path);
         AUTO_CLOSE int folder = make_folders_beneath(layer, above, 0755);
         /* To an overlay, a character device 0:0 says that the name is absent. */
-        if (folder < 0 || mknodat(folder, path_name(*path), S_IFCHR, 0) < 0)
+        if (folder < 0 || (mknodat(folder, path_name(*path), S_IFCHR, 0) < 0 && errno != EEXIST))
             return -1;
         for (char *end = above + strlen(above); end; end = strrchr(above, '/')) {
             *end = '\0';
@@ -52,7 +49,13 @@ int hide_make_layer(const struct init *init, int source, const char *place)
         }
     }
     copy_time(source, layer, "");
-    return take_fd(&layer);
+    return 0;
+}
+
+int hide_make_layer(const struct init *init, int source, const char *place)
+{
+    AUTO_CLOSE int layer = cover(place);
+    return layer < 0 || hide_fill_layer(init, source, layer) < 0 ? -1 : take_fd(&layer);
 }
 
 static int compare_paths(const void *path, const void *hidden)

@@ -2,6 +2,7 @@
  * reaps until that ends. It never reads what the job writes. */
 #pragma once
 
+#include <linux/seccomp.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdbool.h>
@@ -38,6 +39,7 @@ struct init {
     struct strings hidden; /* in it */
 
     struct tree_receiver inputs;
+    VECTOR(dev_t) overlays; /* those that the job writes to */
 
     rlim_t rlimits[RLIM_NLIMITS]; /* 0 leaves one as it is */
     cpu_set_t cpus;
@@ -68,9 +70,13 @@ step_handler step_hide;
 /* Mounts at `place` the overlay's layer that takes the hidden files out of `source`, and opens it.
  */
 int hide_make_layer(const struct init *init, int source, const char *place);
+/* Makes that layer of a folder that is there. */
+int hide_fill_layer(const struct init *init, int source, int layer);
 /* Removes the hidden files from the bind mount at `place`, by rebuilding each folder that holds
  * one. */
 int hide_in_bind(struct init *init, const char *place);
+/* workspace.c */
+step_handler step_host_folder, step_layer, step_inputs, step_place, step_fixed_text;
 /* graft.c */
 step_handler step_image;
 
@@ -89,10 +95,16 @@ step_handler step_host_engine, step_rlimit, step_cpu, step_pin, step_terminal, s
 
 /* answer.c */
 step_handler step_answer_calls;
+/* Init is under its own filter. With this as a last argument, which none of the calls has, it
+ * reaches the kernel. */
+#define ASK_THE_KERNEL 0x636f7264U
 /* Needs no_new_privs. */
 int answer_begin(struct init *init, struct error *err);
 /* When `questions_fd` is readable. False if init can no longer answer. */
 bool answer_call(const struct init *init);
+/* rename.c: readies the folder that the job is about to rename. Gives an errno for the job, or 0.
+ */
+int rename_prepare(const struct init *init, const struct seccomp_notif *question);
 
 /* watch.c: returns when the command has ended, the deadline has passed or the lifeline is cut. */
 void watch_job(const struct init *init, pid_t job, int children_fd, uint64_t deadline_ms);

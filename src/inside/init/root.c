@@ -131,6 +131,7 @@ int step_enter_root(struct init *init, const struct step *step, struct error *er
     struct statvfs base;
     if (statvfs("/usr", &base) < 0 || !(base.f_flag & ST_RDONLY) || access("/../workspace", F_OK))
         return error_set(err, "the job's root did not take effect");
-    init->workspace_fd = open(JOB_WORKSPACE, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (init->workspace_fd < 0)
+        init->workspace_fd = open(JOB_WORKSPACE, O_PATH | O_DIRECTORY | O_CLOEXEC);
     return init->workspace_fd < 0 ? error_errno(err, "open " JOB_WORKSPACE) : 0;
 }

@@ -66,6 +66,7 @@ static void adapt_plan(struct plan *plan, const struct probe_run_order *order)
 {
     if (!(order->needs & WITH_OWN_INPUTS)) {
         plan->inputs.count = 0;
+        plan->project = (struct project){ 0 };
         plan->workdir = xstrdup("");
     }
     plan->outputs.keep.count = plan->outputs.require.count = 0;

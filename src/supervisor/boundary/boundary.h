@@ -43,15 +43,17 @@ struct boundary_order {
     const struct notifier *notifier;
     bool cpus_are_busy;   /* with the caller's other jobs, so no thread would speed this one up */
     bool wants_workspace; /* open_workspace will be called */
+    bool is_layered;      /* layer will be called */
     struct hosting *hosting; /* NULL but for an outer sandbox */
 };
 
 struct writable_folder {
     const char *path, *in_scratch;
     mode_t mode;
+    bool stays_in_memory; /* with a scratch on disk too */
 };
 
-/* Every job's, up to a zeroed one. */
+/* Every job's, up to a zeroed one. The workspace is the first. */
 extern const struct writable_folder writable_folders[];
 
 struct boundary_streams {
@@ -86,6 +88,10 @@ struct engine_facts {
 
 /* The entry in `weaknesses` of a job with no cgroup starts with this. */
 #define NO_CGROUP "no cgroup"
+/* The whole entry of a job whose scratch is on disk. */
+#define WATCHED_DISK                                                                               \
+    "the job's files are on disk, where only a watchdog holds the disk and inodes limits; "        \
+    "--scratch memory makes them exact"
 
 /* What the record says about the boundary. The first three are known once it is open. */
 struct boundary_facts {
@@ -136,9 +142,10 @@ struct boundary {
     VECTOR(struct gateway_fd)
     gateway; /* once started: sockets for the broker, for the caller to take */
     struct feed feed;
-    int event_fd;    /* readable when read_event has something */
-    bool has_event;  /* or it has something anyway */
-    int terminal_fd; /* the pty's master once started, for the caller to take; else -1 */
+    int event_fd;       /* readable when read_event has something */
+    bool has_event;     /* or it has something anyway */
+    int overlay_fds[2]; /* once layered: what the job sees, and of a repository apart; else 0 */
+    int terminal_fd;    /* the pty's master once started, for the caller to take; else -1 */
     unsigned sample_every_ms;
 };
 
@@ -154,6 +161,9 @@ struct boundary_kind {
     int (*begin)(struct boundary *boundary, const struct boundary_streams *streams,
                  struct error *err);
     int (*build)(struct boundary *boundary, struct error *err);
+    /* Puts the first input, without these paths, beneath what the feed has brought. 1 if it did,
+     * and 0 if this machine cannot. NULL where inputs are always copied. */
+    int (*layer)(struct boundary *boundary, const struct strings *hidden, struct error *err);
     /* Returns once the job is confined. With a terminal, the command waits for resume. */
     int (*start)(struct boundary *boundary, const struct strings *command,
                  const struct strings *variables, struct error *err);
@@ -170,7 +180,8 @@ struct boundary_kind {
     /* Ends every process and takes the last usage. False if some process may still run. If init
      * had left a reason for failing, it replaces `*reason`. */
     bool (*stop)(struct boundary *boundary, struct error *reason);
-    /* The stopped or frozen job's /workspace, which the caller may read and must close. */
+    /* The stopped or frozen job's workspace as it is stored, which the caller may read and must
+     * close. Of an overlay it is the upper layer. */
     int (*open_workspace)(struct boundary *boundary, struct error *err);
     /* Removes all state, then looks again. The credentials check is not the boundary's. */
     void (*destroy)(struct boundary *boundary, struct cleanup *cleanup);
@@ -183,7 +194,13 @@ struct boundary_kind {
 const struct boundary_kind *boundary_kind_named(const char *name);
 /* The bytes that the job's files may take. */
 uint64_t boundary_room_for_files(const struct plan *plan);
+/* A repository that lies apart from its project is stored beside it. This gives where a path of the
+ * workspace is then, for the feed, for freeze and in what open_workspace opens. */
+RETURNS_MEMORY char *boundary_stored_path(const struct plan *plan, const char *path);
 /* Adds to `hidden`, with a copy of the path. */
 void boundary_hide(struct boundary *boundary, size_t mount, const char *path);
+/* Removes the job's scratch on disk, if it has one, and adds that to the writable layer's check. */
+void boundary_remove_disk(const struct state *state, const char *id, struct cleanup *cleanup);
+void boundary_close_overlays(struct boundary *boundary);
 /* For a kind's free: all that struct boundary owns, but its feed and event_fd. */
 void boundary_free_common(struct boundary *boundary);

@@ -2,13 +2,14 @@
 #include <sys/param.h>
 
 #include "base/fd.h"
+#include "base/path.h"
 #include "supervisor/boundary/boundary.h"
 
 #define MOST_KEPT_FOR_COMMANDS (32 * MIB)
 
 const struct writable_folder writable_folders[] = {
     { JOB_WORKSPACE, "workspace", 0755 }, { "/tmp", "tmp", 01777 },
-    { "/var/tmp", "var-tmp", 01777 },     { "/dev/shm", "shm", 01777 },
+    { "/var/tmp", "var-tmp", 01777 },     { "/dev/shm", "shm", 01777, true },
     { JOB_HOME, "home", 0700 },           { 0 },
 };
 
@@ -16,7 +17,17 @@ const struct writable_folder writable_folders[] = {
 uint64_t boundary_room_for_files(const struct plan *plan)
 {
     uint64_t disk = plan->limits.of[LIMIT_DISK], memory = plan->limits.of[LIMIT_MEMORY];
-    return plan->for_session ? MIN(disk, memory - MIN(memory / 4, MOST_KEPT_FOR_COMMANDS)) : disk;
+    return plan->for_session && plan->scratch != SCRATCH_DISK
+               ? MIN(disk, memory - MIN(memory / 4, MOST_KEPT_FOR_COMMANDS))
+               : disk;
+}
+
+char *boundary_stored_path(const struct plan *plan, const char *path)
+{
+    const char *in_git = path_below(path, GIT_NAME);
+    if (!plan->project.repository)
+        return xstrdup(path);
+    return in_git ? path_join("repository", in_git) : path_join("tree", path);
 }
 
 void boundary_hide(struct boundary *boundary, size_t mount, const char *path)
@@ -24,8 +35,18 @@ void boundary_hide(struct boundary *boundary, size_t mount, const char *path)
     *VECTOR_ADD(&boundary->hidden) = (struct hidden_file){ mount, xstrdup(path) };
 }
 
+void boundary_close_overlays(struct boundary *boundary)
+{
+    for (size_t i = 0; i < ARRAY_LEN(boundary->overlay_fds); i++) {
+        if (boundary->overlay_fds[i])
+            close(boundary->overlay_fds[i]);
+        boundary->overlay_fds[i] = 0;
+    }
+}
+
 void boundary_free_common(struct boundary *boundary)
 {
+    boundary_close_overlays(boundary);
     close_fd(&boundary->terminal_fd);
     VECTOR_EACH (socket, &boundary->gateway)
         close_fd(&socket->fd);

@@ -18,23 +18,33 @@
  */
 #define VIEW_FOLDER STAGE "/view"
 
+/* In the scratch: where its folder on the disk is mounted, and each overlay by its number. */
+#define ON_DISK "disk"
+#define OVERLAY_NAME "overlay-%u"
+
 /* Init's descriptors, after the job's stdin, stdout and stderr. */
 #define INIT_CONTROL_FD 3
 #define INIT_FEED_FD 4
 
 /* While the root is built, an absolute path is the host's and a relative one is the job's. */
 enum step_kind {
-    STEP_IDENTITY = 1,   /* number: whether to drop the caller's groups */
-    STEP_SCRATCH,        /* first: the options of the writable tmpfs */
-    STEP_FOLDER,         /* first: path */
-    STEP_SYMLINK,        /* first: path; second: target */
-    STEP_TEXT,           /* first: path; second: content, or more of it */
-    STEP_BIND,           /* first: path; second: source; number: enum bind_shape */
-    STEP_WRITABLE,       /* first: path; second: its folder in the scratch; flags: mode */
-    STEP_HIDE,           /* first: a path in the next STEP_SERVE's source, to leave out of it */
-    STEP_SOURCE_DEVICE,  /* number: the device of the next STEP_SERVE's or STEP_IMAGE's source */
-    STEP_SERVE,          /* first: path; second: source; number: inode; flags: enum serve_flags */
-    STEP_IMAGE,          /* second: its root; number and flags: as for STEP_SERVE */
+    STEP_IDENTITY = 1,  /* number: whether to drop the caller's groups */
+    STEP_SCRATCH,       /* first: the options of the writable tmpfs */
+    STEP_FOLDER,        /* first: path */
+    STEP_SYMLINK,       /* first: path; second: target */
+    STEP_TEXT,          /* first: path; second: content, or more of it */
+    STEP_BIND,          /* first: path; second: source; number: enum bind_shape */
+    STEP_WRITABLE,      /* first: path; second: its folder in the scratch; flags: mode */
+    STEP_HIDE,          /* first: a path in the next STEP_SERVE's source, to leave out of it */
+    STEP_SOURCE_DEVICE, /* number: the device of the next STEP_SERVE's or STEP_IMAGE's source */
+    STEP_SERVE,         /* first: path; second: source; number: inode; flags: enum serve_flags */
+    STEP_IMAGE,         /* second: its root; number and flags: as for STEP_SERVE */
+    /* These two take their source as STEP_SERVE does. The first text is a folder in the scratch. */
+    STEP_HOST_FOLDER, /* mounts the source there, writable */
+    STEP_LAYER,       /* makes it the upper layer of an overlay on the source; see REPORT_LAYER */
+    STEP_INPUTS,      /* first: the folder in the scratch that trees of files go to */
+    STEP_PLACE,       /* first: path; second: a folder in the scratch, to be writable there */
+    STEP_FIXED_TEXT,  /* first: path; second: content that the job can neither change nor remove */
     STEP_KERNEL_FOLDERS, /* /proc and /dev/pts; first: a place for a second /proc, or nothing */
     STEP_ENTER_ROOT,     /* flags: whether an engine that nests will mount it again */
     STEP_ENTER_NETWORK,
@@ -102,6 +112,7 @@ enum report_kind {
     REPORT_LISTENER,    /* with a socket for the broker */
     REPORT_ATTEMPTS,    /* the same */
     REPORT_READY,       /* value: Landlock's version; with the descriptors below */
+    REPORT_LAYER,       /* with the overlay, if the kernel made one */
     REPORT_NOT_STARTED, /* value: errno of exec */
     REPORT_ENDED,       /* value: wait status; bits: whether the process limit was reached */
     REPORT_DEADLINE,

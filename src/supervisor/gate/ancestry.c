@@ -21,7 +21,7 @@ struct file_state input_state(const struct manifest_entry *input)
 {
     return (struct file_state){ .mode = input->host_mode ? input->host_mode : input->mode,
                                 .size = input->size,
-                                .hashed = !S_ISDIR(input->mode),
+                                .hashed = !S_ISDIR(input->mode) && !input->is_unread,
                                 .digest = input->digest,
                                 .staged = input->staged };
 }
@@ -101,7 +101,7 @@ take_by_content(const struct gate_order *order, struct departed *departed, struc
 {
     struct manifest_entry wanted = as_input(output);
     if (!output->hashed && find(departed, &wanted, by_size)) {
-        AUTO_CLOSE int fd = open_beneath(order->source_fd, output->path, O_RDONLY | O_NONBLOCK, 0);
+        AUTO_CLOSE int fd = work_tree_open(gate_source(order), output->path, O_RDONLY | O_NONBLOCK);
         output->hashed = fd >= 0 && digest_of_file(fd, &output->digest) == 0;
         wanted.digest = output->digest;
     }
@@ -139,6 +139,9 @@ static void descend_from(const struct gate_order *order, struct output *output,
 static void note_input(const struct gate_order *order, struct output *output)
 {
     const struct manifest_entry *input = manifest_find(order->inputs, output->path);
+    /* With an input that has no digest, the gate takes the file for edited on the host. */
+    if (!input && order->layer && order->in_place && layer_showed_late(order, output->path))
+        *ancestry_of(output) = (struct ancestry){ .input.mode = S_IFREG, .input_is_own = true };
     if (!input || input->is_mount_point)
         return;
     ancestry_of(output)->input = input_state(input);

@@ -45,6 +45,8 @@ static bool is_untouched(const struct collection *collection, const struct tree_
     const struct gate_order *order = collection->order;
     mode_t mode = entry->status.st_mode;
     input->fate = INPUT_OVERWRITTEN;
+    if (order->layer)
+        input_read_late(order->layer->originals, input);
     if ((mode & S_IFMT) != (input->mode & S_IFMT))
         return false;
     bool only_cache_is_new = false, same_time = modified_ns(&entry->status) == input->modified_ns;
@@ -61,6 +63,8 @@ static bool is_untouched(const struct collection *collection, const struct tree_
         return !order->in_place || !((mode ^ input->mode) & 0777);
     /* In place, an unchanged file is no output, unless --require names it. */
     bool writing_counts = !order->in_place || any_glob_matches(&order->rules->require, entry->path);
+    /* git gives an object a new time when it needs it again. */
+    same_time |= order->in_place && strstr(entry->path, GIT_NAME "/objects/");
     if (S_ISLNK(mode))
         return same_time || !writing_counts;
     /* A job can write a file again with its old bytes and its old time, as `cp -p` does. */
@@ -146,6 +150,8 @@ static enum tree_step visit(void *context, const struct tree_entry *entry, struc
         return TREE_SKIP;
     if (order->source == SOURCE_WORKSPACE && make_readable(entry) < 0)
         return error_errno(err, "make %s readable", entry->path);
+    if (order->layer && !order->part && layer_note(order, entry))
+        return TREE_SKIP;
     char target[PATH_MAX];
     ssize_t length = 0;
     if (S_ISLNK(entry->status.st_mode))
@@ -169,7 +175,8 @@ static enum tree_step visit(void *context, const struct tree_entry *entry, struc
 static void list_deleted(const struct gate_order *order, struct gate_result *result)
 {
     VECTOR_EACH (input, order->inputs) {
-        if (!input->mode || input->fate != INPUT_DELETED || input->is_mount_point)
+        if (!input->mode || input->fate != INPUT_DELETED || input->is_mount_point ||
+            scope_keeps(order, input->path))
             continue;
         bool may_be_there =
             S_ISDIR(input->mode) || input->input == order->own_input || input->input == INPUT_PUT;
@@ -189,14 +196,19 @@ int gate_collect(const struct gate_order *order, struct gate_result *result, str
     struct collection collection = { .order = order, .result = result };
     struct tree_entry only = { order->source_fd, order->only, order->only };
     for (size_t i = 0; order->inputs && i < order->inputs->count; i++)
-        order->inputs->items[i].fate = order->part ? INPUT_INTACT : INPUT_DELETED;
+        order->inputs->items[i].fate =
+            order->part || (order->layer && order->inputs->items[i].is_below) ? INPUT_INTACT
+                                                                              : INPUT_DELETED;
     if (order->destination_fd >= 0 && fstat(order->destination_fd, &collection.destination) < 0)
         return error_errno(err, "look at the destination");
     if (order->only && fstatat(only.parent_fd, only.name, &only.status, AT_SYMLINK_NOFOLLOW) < 0)
         return error_errno(err, "read %s", order->only);
     if ((order->only ? visit(&collection, &only, err)
-                     : tree_walk(order->source_fd, visit, &collection, err)) < 0)
+                     : work_tree_walk(gate_source(order), visit, &collection, err)) < 0)
         return error_context(err, "cannot collect the outputs");
+    for (size_t i = 0; order->layer && order->inputs && i < order->inputs->count; i++)
+        if (order->inputs->items[i].fate == INPUT_DELETED)
+            input_read_late(order->layer->originals, &order->inputs->items[i]);
     if (order->inputs && (order->destination || order->lists_deleted))
         list_deleted(order, result);
     if (order->inputs)

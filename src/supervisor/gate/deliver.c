@@ -61,7 +61,7 @@ static bool stage_file(struct delivery *delivery, struct parcel *parcel)
     source.context = delivery;
     bool in_memory = !delivery->destination && output->size <= LARGEST_IN_MEMORY;
     if (!in_memory)
-        parcel->folder_fd = open_nearest_folder(order->destination_fd, output->path);
+        parcel->folder_fd = open_nearest_folder(gate_destination(order), output->path);
     struct digest digest;
     if (staged_copy(&parcel->staged, in_memory ? IN_MEMORY : parcel->folder_fd, &source,
                     (output->mode & 0777) | 0400, &digest) < 0) {
@@ -98,8 +98,8 @@ static int open_original(const struct gate_order *order, const struct output *ou
     const struct ancestry *ancestry = output->ancestry;
     if (!ancestry || !ancestry->origin)
         return autorun_needs_original(output->path)
-                   ? if_it_has(open_beneath(order->destination_fd, output->path,
-                                            O_RDONLY | O_NONBLOCK, 0),
+                   ? if_it_has(work_tree_open(gate_destination(order), output->path,
+                                              O_RDONLY | O_NONBLOCK),
                                NULL)
                    : -1;
     if (ancestry->old_in_content == KINDS_THAT_CAN_BE_OLD)
@@ -107,9 +107,10 @@ static int open_original(const struct gate_order *order, const struct output *ou
     const struct manifest_entry *input = manifest_find(order->inputs, ancestry->origin);
     int fd = input && order->open_input ? order->open_input(order->context, input) : -1;
     if (fd < 0) {
-        AUTO_CLOSE int folder = open_canonical(order->origins ? order->origins : order->destination,
-                                               O_PATH | O_DIRECTORY);
-        fd = open_beneath(folder, ancestry->origin, O_RDONLY | O_NONBLOCK, 0);
+        AUTO_WORK_TREE struct work_tree folder =
+            work_tree_at(order->origins ? order->origins : order->destination,
+                         order->project ? order->project->repository : NULL);
+        fd = work_tree_open(folder, ancestry->origin, O_RDONLY | O_NONBLOCK);
     }
     return if_it_has(fd, &ancestry->origin_digest);
 }

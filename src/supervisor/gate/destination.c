@@ -48,8 +48,8 @@ static int keep_replaced(struct destination *destination, struct change *change,
     if (!S_ISREG(before->mode) ||
         (S_ISREG(after->mode) && digest_equal(&before->digest, &after->digest)))
         return 0;
-    return change_set_add_file(&destination->undo, destination->order->destination_fd, change->path,
-                               before, err);
+    return change_set_add_file(&destination->undo, gate_destination(destination->order),
+                               change->path, before, err);
 }
 
 /* A new file is released even if that cannot be noted. Nothing is replaced then, and this gives an
@@ -153,7 +153,7 @@ void destination_place(struct destination *destination, struct output *output,
                        struct staged *staged)
 {
     AUTO_FILE_STATE struct file_state now = { 0 };
-    if (file_state_read(destination->order->destination_fd, output->path, NULL, &now) < 0 ||
+    if (file_state_read(gate_destination(destination->order), output->path, NULL, &now) < 0 ||
         now.blocked) {
         note_blocked(destination, output, now.blocked ? now.blocked : errno);
         return;

@@ -17,6 +17,8 @@ struct change_set change_set_for(const struct gate_order *order)
     set.folder = xstrdup_or_null(order->folder);
     set.destination = xstrdup_or_null(order->destination);
     set.in_place = order->in_place;
+    if (order->in_place && order->project)
+        set.project = project_copy(order->project);
     set.max_size = order->rules->max_size;
     set.max_entries = order->rules->max_entries;
     set.max_depth = order->rules->max_depth;
@@ -71,22 +73,38 @@ static bool keeps_any(const struct gate_order *order, const struct gate_result *
     return false;
 }
 
+/* A repository that has gone is no reason to lose the work: all of it then waits. */
+static int release_to_destination(const struct gate_order *given, struct gate_result *result,
+                                  struct error *err)
+{
+    struct gate_order order = *given;
+    const char *repository = order.in_place && order.project ? order.project->repository : NULL;
+    AUTO_CLOSE int fd = repository ? open_canonical(repository, O_PATH | O_DIRECTORY) : -1;
+    guard_state_folder(&order, &result->outputs);
+    judge_scope(&order, result);
+    if (order.way != WAY_WHOLE)
+        return release_file_by_file(&order, result, err);
+    order.destination_repository_fd = repository ? fd : 0;
+    if (repository && fd < 0)
+        error_errno(&result->trouble, "open the repository %s", repository);
+    else
+        release_whole(&order, result);
+    return 0;
+}
+
 int gate_release(const struct gate_order *order, struct gate_result *result, struct error *err)
 {
     int status = 0;
+    result->review = order->review;
+    result->is_part = order->part;
     result->way = order->way;
     result->in_place = order->in_place;
     result->held_stays = order->held == HELD_STAYS_IN_SOURCE;
     result->destination = xstrdup_or_null(order->destination);
     result->stopped = xstrdup_or_null(order->stopped);
     if (order->destination && order->way != WAY_NONE &&
-        result->outputs.count + result->removals.count) {
-        guard_state_folder(order, &result->outputs);
-        if (order->way == WAY_WHOLE)
-            release_whole(order, result);
-        else
-            status = release_file_by_file(order, result, err);
-    }
+        result->outputs.count + result->removals.count)
+        status = release_to_destination(order, result, err);
     VECTOR_EACH (pattern, &order->rules->require)
         if (!is_delivered(order, &result->outputs, *pattern))
             strings_add(&result->missing, *pattern);
@@ -100,23 +118,26 @@ int gate_release(const struct gate_order *order, struct gate_result *result, str
     return status;
 }
 
-void gate_note_released(struct manifest *inputs, unsigned own_input,
+void gate_note_released(struct manifest *inputs, unsigned own_input, const char *repository,
                         const struct gate_result *result)
 {
     struct manifest released = { 0 };
     const struct outputs *lists[] = { &result->outputs, &result->removals };
-    AUTO_CLOSE int folder = open_canonical(result->destination, O_PATH | O_DIRECTORY);
+    AUTO_WORK_TREE struct work_tree folder = work_tree_at(result->destination, repository);
     for (size_t i = 0; i < ARRAY_LEN(lists); i++) {
         VECTOR_EACH (output, lists[i]) {
             AUTO_FILE_STATE struct file_state there = { 0 };
             if (output->verdict != OUTPUT_RELEASED)
                 continue;
             file_state_read(folder, output->path, NULL, &there);
+            /* A part is read through the overlay, so it may come from either layer. */
+            const struct manifest_entry *known = manifest_find(inputs, output->path);
             bool arrived = output->hashed && digest_equal(&there.digest, &output->digest);
             *VECTOR_ADD(&released) = (struct manifest_entry){
                 .path = xstrdup(output->path),
                 .mode = output->mode_in_job,
                 .host_mode = arrived ? there.mode : output->mode,
+                .is_below = result->is_part && (!known || known->is_below),
                 .input = own_input,
                 .size = output->size,
                 .modified_ns = output->modified_ns,

@@ -13,8 +13,11 @@ struct gate_order {
         SOURCE_WORKSPACE, /* a stopped job's, in which the gate may change modes */
         SOURCE_PACK,      /* one file that holds each output's bytes at its offset */
     } source;
-    int source_fd;
-    const char *only; /* one name of the folder, or NULL for all that is in it */
+    int source_fd, source_repository_fd; /* as in struct work_tree */
+    /* If set, the source is an overlay's upper layer, or with `part` the overlay itself. */
+    const struct layer *layer;
+    bool source_is_on_disk; /* and goes with its job, so the gate may take its room */
+    const char *only;       /* one name of the folder, or NULL for all that is in it */
     const char
         *part; /* if set, only this normal path is listed, with all that is in it, changed or not */
     struct manifest *inputs; /* what the job did not write is no output; may be NULL */
@@ -24,9 +27,10 @@ struct gate_order {
     const char
         *origins; /* the folder that has the originals, where there is no manifest; or NULL */
     const struct output_rules *rules;
-    const char *destination; /* canonical; NULL releases nothing */
-    int destination_fd;
-    bool lists_deleted; /* even with no destination */
+    const char *destination;                       /* canonical; NULL releases nothing */
+    int destination_fd, destination_repository_fd; /* gate_release() opens the second itself */
+    const struct project *project;                 /* or NULL */
+    bool lists_deleted;                            /* even with no destination */
     enum gate_way {
         WAY_FILE_BY_FILE,
         WAY_WHOLE, /* all outputs leave, or none */
@@ -36,6 +40,7 @@ struct gate_order {
     bool in_place;
     unsigned own_input;
     const char *stopped; /* if the job was cut short, why; it then replaces nothing */
+    bool review;         /* all is judged, and then waits */
     const struct state *state;
     const char *job_id; /* or NULL */
     enum {
@@ -47,6 +52,16 @@ struct gate_order {
     const struct notifier *notifier;
     int cancel_fd; /* once it is readable, the rest is held; or -1 */
 };
+
+static inline struct work_tree gate_source(const struct gate_order *order)
+{
+    return (struct work_tree){ order->source_fd, order->source_repository_fd };
+}
+
+static inline struct work_tree gate_destination(const struct gate_order *order)
+{
+    return (struct work_tree){ order->destination_fd, order->destination_repository_fd };
+}
 
 struct gate_result {
     struct outputs outputs;
@@ -60,7 +75,7 @@ struct gate_result {
     bool paused; /* so outputs with no finding were held too */
     /* Of the order: */
     enum gate_way way;
-    bool in_place, held_stays;
+    bool in_place, held_stays, review, is_part;
     char *destination, *stopped;
     char *flags_given;    /* which the command that goes on must repeat; or NULL */
     struct error trouble; /* why outputs that could have left were not written; or empty */
@@ -84,7 +99,7 @@ bool gate_wants(const struct output_rules *rules, const char *path);
 int gate_release(const struct gate_order *order, struct gate_result *result, struct error *err);
 /* For a session that keeps running: adds what was released into the input `own_input` to the
  * manifest, so that later releases treat it as an input. */
-void gate_note_released(struct manifest *inputs, unsigned own_input,
+void gate_note_released(struct manifest *inputs, unsigned own_input, const char *repository,
                         const struct gate_result *result);
 
 bool gate_held_any(const struct gate_result *result);

@@ -1,5 +1,7 @@
 #include "supervisor/gate/quarantine.h"
 
+#include <sys/statvfs.h>
+
 #include "base/fd.h"
 #include "base/text.h"
 #include "supervisor/gate/steps.h"
@@ -7,9 +9,48 @@
 struct keeping {
     const struct gate_order *order;
     struct change_set set;
+    bool is_short_of_room;
     struct strings lost;
     struct error cause;
 };
+
+/* A file of the job's that gives up its room as it is copied. */
+struct consumed {
+    int fd;
+    uint64_t copied;
+};
+
+static bool free_what_is_copied(void *context, uint64_t bytes)
+{
+    struct consumed *file = context;
+    file->copied += bytes;
+    fallocate(file->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, (off_t)file->copied);
+    return true;
+}
+
+/* A disk that the job has filled has no room for a second copy of its work. */
+static int keep_bytes(struct keeping *keeping, const struct output *output,
+                      struct copy_source source, struct file_state *state)
+{
+    struct consumed file = { -1 };
+    struct stat status;
+    if (keeping->is_short_of_room && fstat(source.fd, &status) == 0 && status.st_nlink == 1 &&
+        fchmod(source.fd, 0600) == 0 &&
+        (file.fd = open(fd_path(source.fd).text, O_WRONLY | O_CLOEXEC)) >= 0) {
+        source.advance = free_what_is_copied;
+        source.context = &file;
+    }
+    int result = change_set_add_data(&keeping->set, output->path, &source, state, &keeping->cause);
+    close_fd(&file.fd);
+    return result;
+}
+
+static bool is_short_of_room(const struct gate_order *order, const struct gate_result *result)
+{
+    struct statvfs room;
+    return order->source_is_on_disk && fstatvfs(order->state->fd, &room) == 0 &&
+           (uint64_t)room.f_bavail * room.f_frsize < 2 * result->bytes + GIB;
+}
 
 /* A change set for work in place also lists the files that can never be released. Otherwise
  * applying the rest would look like applying all of it. */
@@ -22,8 +63,7 @@ static void keep(struct keeping *keeping, struct output *output)
     output->quarantined = !output->refused;
     if (S_ISREG(output->mode) && !output->refused)
         output->quarantined = find_source(order, output, &source, &opened) &&
-                              change_set_add_data(&keeping->set, output->path, &source,
-                                                  &change.side[SIDE_AFTER], &keeping->cause) == 0;
+                              keep_bytes(keeping, output, source, &change.side[SIDE_AFTER]) == 0;
     if (!output->quarantined && !output->refused)
         strings_add(&keeping->lost, output->path);
     if (!output->quarantined && !order->in_place) {
@@ -73,7 +113,7 @@ static int keep_all(struct keeping *keeping, struct gate_result *result)
 
 int quarantine_keep(const struct gate_order *order, struct gate_result *result, struct error *err)
 {
-    struct keeping keeping = { order, change_set_for(order) };
+    struct keeping keeping = { order, change_set_for(order), is_short_of_room(order, result) };
     if (keep_all(&keeping, result) < 0) {
         strings_free(&keeping.lost);
         lose_all(&keeping, &result->outputs);

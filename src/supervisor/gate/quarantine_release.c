@@ -37,6 +37,7 @@ void quarantine_list(const struct change_set *set, const struct strings *exclude
     order->source_fd = set->data_fd;
     order->job_id = set->job.text;
     order->origins = set->destination;
+    order->project = set->project.top ? &set->project : NULL;
     order->held = HELD_WAITS_ALREADY;
     result->waiting = change_set_kept(set);
     VECTOR_EACH (change, &set->changes) {

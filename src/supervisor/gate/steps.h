@@ -7,6 +7,17 @@
 void trace_ancestry(const struct gate_order *order, struct gate_result *result);
 struct file_state input_state(const struct manifest_entry *input);
 
+/* layer.c: notes which inputs an entry of the upper layer takes away. True if it does only that. */
+bool layer_note(const struct gate_order *order, const struct tree_entry *entry);
+/* Whether the host made this file after the inputs were listed, and the job could see it. */
+bool layer_showed_late(const struct gate_order *order, const char *path);
+
+/* scope.c: holds the changes to what came with a project, and is no part of it. */
+void judge_scope(const struct gate_order *order, struct gate_result *result);
+/* Whether the path stays although the job removed it. In the job a repository's other worktrees
+ * look deleted, so git prunes what it knows of them. */
+bool scope_keeps(const struct gate_order *order, const char *path);
+
 /* source.c: where a file's bytes are. False, with a finding, if it is not what was listed. The
  * caller closes `*opened`. */
 bool find_source(const struct gate_order *order, struct output *output, struct copy_source *source,

@@ -68,6 +68,7 @@ char *reason_to_wait(const struct gate_result *result)
     struct obstacles obstacles = gather(result);
     struct buffer reasons = { 0 };
     add_reason(&reasons, result->stopped);
+    add_reason(&reasons, result->review ? "you asked to review the changes" : NULL);
     add_reason(&reasons, result->paused ? "cordon is paused" : NULL);
     add_reason(&reasons, result->trouble.text);
     if (obstacles.first) {
@@ -130,7 +131,12 @@ void summarize_whole(const struct gate_result *result, const struct notifier *no
     AUTO_FREE char *reason = reason_to_wait(result);
     AUTO_FREE char *flags = flags_that_go_on(result, &needs_exclude);
     const char *again = result->held_stays ? "ask again" : "the changes are gone, so run it again";
-    if (*result->waiting.id.text)
+    if (*result->waiting.id.text && result->review)
+        notify(notifier,
+               "applied nothing to %s: %s; see them with cordon diff, and go on with: cordon apply "
+               "%s%s",
+               result->destination, reason, result->waiting.id.text, flags);
+    else if (*result->waiting.id.text)
         notify(notifier,
                "applied nothing to %s: %s; the changes wait, so %sgo on with: cordon apply %s%s",
                result->destination, reason, result->paused ? "after the pause " : "",

@@ -42,7 +42,8 @@ static struct item *find_item(const struct release *release, const char *path)
 /* Whether the removals take all that a folder holds. They have been judged already. */
 static bool will_be_empty(const struct release *release, const char *path)
 {
-    AUTO_CLOSE int fd = open_beneath(release->order->destination_fd, path, O_PATH | O_DIRECTORY, 0);
+    AUTO_CLOSE int fd =
+        work_tree_open(gate_destination(release->order), path, O_PATH | O_DIRECTORY);
     AUTO_CLOSEDIR DIR *folder = folder_open(fd, ".");
     for (struct dirent *entry; folder && (entry = folder_next(folder));) {
         AUTO_FREE char *inside = path_join(path, entry->d_name);
@@ -63,7 +64,7 @@ static int judge_parents(struct release *release, struct output *output)
         const struct item *item = find_item(release, path);
         if (item && S_ISDIR(item->output->mode))
             break;
-        if (file_state_read(release->order->destination_fd, path, NULL, &parent) < 0)
+        if (file_state_read(gate_destination(release->order), path, NULL, &parent) < 0)
             return -1;
         if (parent.mode && !S_ISDIR(parent.mode))
             judge_blocked(release->order->rules, output, S_ISLNK(parent.mode));
@@ -87,7 +88,7 @@ static int judge(struct release *release, struct item *item)
     const struct ancestry *ancestry = output->ancestry;
     bool in_place = release->order->in_place;
     bool was_folder = in_place && ancestry && S_ISDIR(ancestry->input.mode);
-    if (file_state_read(release->order->destination_fd, output->path, NULL, &item->now) < 0 ||
+    if (file_state_read(gate_destination(release->order), output->path, NULL, &item->now) < 0 ||
         (output->mode && !now->mode && judge_parents(release, output) < 0))
         return -1;
     if (S_ISDIR(now->mode) && S_ISDIR(output->mode)) {
@@ -172,7 +173,8 @@ static int keep_both_sides(const struct release *release, struct change_set *set
     if (!S_ISREG(before->mode))
         return 0;
     if (!has_its_bytes(before, output))
-        return change_set_add_file(set, release->order->destination_fd, output->path, before, err);
+        return change_set_add_file(set, gate_destination(release->order), output->path, before,
+                                   err);
     before->stored = true;
     before->offset = after->offset;
     return 0;
@@ -213,11 +215,11 @@ static int write_set(struct release *release, struct turn *turn, struct error *e
         return -1;
     int result = fill_set(release, &set, err);
     if (result == 0 && set.changes.count && (result = change_set_save(&set, true, err)) == 0) {
-        result = transaction_run(&set, order->destination_fd, SIDE_AFTER, order->cancel_fd, err);
+        result = transaction_run(&set, gate_destination(order), SIDE_AFTER, order->cancel_fd, err);
         if (result == 0 && turn_finish_work(turn) < 0)
             result = error_errno(err, "note in %s that it is done", order->state->path);
         if (result < 0 &&
-            transaction_roll_back(&set, order->destination_fd, SIDE_BEFORE, &worse) < 0) {
+            transaction_roll_back(&set, gate_destination(order), SIDE_BEFORE, &worse) < 0) {
             notify(order->notifier,
                    "%s is half changed, as the rollback failed too: %s; nothing is lost, and each "
                    "command tries again",
@@ -258,8 +260,8 @@ void release_whole(const struct gate_order *order, struct gate_result *result)
         return;
     view_start(&release.view, order, &result->outputs);
     result->paused = pause_is_on(order->state);
-    if (judge_all(&release, &result->trouble) == 0 && !result->paused && may_go(&release) &&
-        write_set(&release, &turn, &result->trouble) == 0)
+    if (judge_all(&release, &result->trouble) == 0 && !result->paused && !order->review &&
+        may_go(&release) && write_set(&release, &turn, &result->trouble) == 0)
         note_released(&release);
     if (view_finish(&release.view, &err) < 0)
         notify_error(order->notifier, &err);

@@ -74,6 +74,7 @@ static int choose_boundary(struct job *job, struct error *err)
         .notifier = options->notifier,
         .cpus_are_busy = options->cpus_are_busy,
         .wants_workspace = job_wants_workspace(job),
+        .is_layered = job->inputs.is_layered,
     };
     job->boundary = kind->open(&wanted, err);
     return job->boundary ? job_tell_weaknesses(job, err) : -1;

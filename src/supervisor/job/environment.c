@@ -9,6 +9,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "supervisor/job/steps.h"
+#include "supervisor/plan/reference.h"
 
 #define SYSTEM_PATH "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"
 
@@ -54,15 +55,6 @@ static bool is_mounted_in_place(const struct plan *plan, const char *path)
     return false;
 }
 
-bool job_sees(const struct plan *plan, const char *path)
-{
-    static const char *const system[] = { "/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64" };
-    for (size_t i = 0; i < ARRAY_LEN(system); i++)
-        if (path_within(path, system[i]))
-            return true;
-    return is_mounted_in_place(plan, path);
-}
-
 static void add_folder(struct buffer *path, const char *folder)
 {
     AUTO_FREE char *entry = xformat(":%s:", folder), *all = xformat(":%s", buffer_text(path));
@@ -70,21 +62,34 @@ static void add_folder(struct buffer *path, const char *folder)
         buffer_add_text(path, entry + 1);
 }
 
+/* A project keeps all of the caller's PATH that the job sees. Its own folders of programs may not
+ * exist until the job makes them. */
+static bool keeps_on_path(const struct plan *plan, const char *folder, bool has_image)
+{
+    if (!plan->project.top)
+        return is_mounted_in_place(plan, folder);
+    return path_within(folder, plan->project.top) || is_mounted_in_place(plan, folder) ||
+           (!has_image && plan_shows(plan, folder));
+}
+
 /* A mounted toolchain comes first, in the order that the caller has it. */
 static char *make_path(const struct plan *plan, const char *images)
 {
     struct buffer path = { 0 };
-    AUTO_FREE char *callers = xstrdup(plan->mounts.count && getenv("PATH") ? getenv("PATH") : "");
+    bool may_keep = (plan->mounts.count || plan->project.top) && getenv("PATH");
+    AUTO_FREE char *callers = xstrdup(may_keep ? getenv("PATH") : "");
     for (char *rest = callers, *entry; (entry = strsep(&rest, ":"));) {
         AUTO_FREE char *folder = *entry == '/' ? realpath(entry, NULL) : NULL;
-        if (folder && is_mounted_in_place(plan, folder))
+        if (!folder && plan->project.top && path_within(entry, plan->project.top))
+            folder = xstrdup(entry);
+        if (folder && keeps_on_path(plan, folder, strcmp(plan->image, IMAGE_HOST) != 0))
             add_folder(&path, folder);
     }
     VECTOR_EACH (mount, &plan->mounts) {
         struct stat status;
         AUTO_FREE char *source = path_join(mount->source, "bin");
         AUTO_FREE char *target = path_join(mount->target, "bin");
-        if (stat(source, &status) == 0 && S_ISDIR(status.st_mode))
+        if (!mount->is_toolchain && stat(source, &status) == 0 && S_ISDIR(status.st_mode))
             add_folder(&path, target);
     }
     buffer_add_text(&path, images ? images : SYSTEM_PATH);
@@ -110,13 +115,15 @@ void job_make_environment(struct job *job)
     const struct plan *plan = job->options.plan;
     const struct strings *images = job->image ? &job->image->variables : &(struct strings){ 0 };
     AUTO_FREE char *path = make_path(plan, value_in(images, "PATH"));
-    AUTO_FREE char *workdir = path_join(JOB_WORKSPACE, plan->workdir);
+    AUTO_FREE char *workdir = path_join(plan_workspace(plan), plan->workdir);
     add_default(job, "PATH", path);
     add_default(job, "PWD", workdir);
     for (size_t i = 0; i < ARRAY_LEN(identity); i++)
         add_default(job, identity[i][0], identity[i][1]);
     add_defaults(job, &job->provisions.variables);
     add_defaults(job, images);
+    if (plan->project.top)
+        add_default(job, WORKSPACE_VARIABLE, plan->project.top);
     add_default(job, "SHELL", "/bin/sh");
     add_default(job, "LANG", "C.UTF-8");
     /* npm and pip look for updates. That would be blocked, and the user advised to grant the host.

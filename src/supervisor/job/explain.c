@@ -136,8 +136,12 @@ void explain_soft_limits(const struct limits *limits, const bool hit[LIMIT_COUNT
 static void explain_limits(const struct job *job)
 {
     const struct buffer *recent = &job->console.streams[!job->console.merged].transcript.recent;
-    explain_soft_limits(&job->options.plan->limits, job->hit,
-                        job->outcome.exit_code ? recent : NULL, job->options.notifier);
+    bool hit[LIMIT_COUNT];
+    for (int limit = 0; limit < LIMIT_COUNT; limit++)
+        hit[limit] = job->hit[limit] &&
+                     (job->outcome.status != OUTCOME_LIMIT || (int)job->outcome.limit != limit);
+    explain_soft_limits(&job->options.plan->limits, hit, job->outcome.exit_code ? recent : NULL,
+                        job->options.notifier);
     job_retell_weaknesses(job);
     /* The cpus limit is mentioned only if it may be why the job timed out. */
     if (job->hit[LIMIT_CPUS] && job->hit[LIMIT_TIMEOUT])
@@ -194,7 +198,7 @@ static void explain(const struct job *job)
         notify_error(notifier, &job->outcome.reason);
     if (job->ran)
         explain_limits(job);
-    if (job->outcome.exit_code > 0)
+    if (job->outcome.exit_code > 0 && !job->options.plan->project.top)
         explain_input_paths(job);
     journal_explain(&job->egress.journal, notifier);
     if (job->cut_ms)

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/clock.h"
 #include "base/fd.h"
@@ -10,6 +11,7 @@
 #include "supervisor/job/session/session.h"
 #include "supervisor/job/steps.h"
 #include "supervisor/record/log.h"
+#include "supervisor/workspace/git_settings.h"
 
 static int build(struct job *job, struct error *err)
 {
@@ -119,15 +121,31 @@ struct console_options console_options_for(const struct sandbox_command *command
                                      .input = command->input };
 }
 
+static int bring_inputs(struct job *job, struct error *err)
+{
+    struct boundary *boundary = job->boundary;
+    if (inputs_copy(&job->inputs, &boundary->feed, err) < 0)
+        return -1;
+    int layered = job->inputs.is_layered
+                      ? boundary->kind->layer(boundary, &job->inputs.layer.hidden, err)
+                      : 1;
+    return layered ? MIN(layered, 0) : inputs_copy_rest(&job->inputs, &boundary->feed, err);
+}
+
 /* What can refuse a job comes first, so that a refusal has nothing to clean up. */
 static int prepare(struct job *job, struct error *err)
 {
+    const struct plan *plan = job->options.plan;
+    const struct boundary_kind *kind = boundary_kind_named(plan->isolation);
+    job->inputs.may_layer = kind && kind->layer;
     if (job_vet_secrets(job, err) < 0 || inputs_list(&job->inputs, err) < 0 ||
         job_admit(job, err) < 0 || job_prepare_outputs(job, err) < 0 ||
         job_prepare_network(job, err) < 0)
         return -1;
+    if (plan->project.top)
+        git_provide_settings(&plan->project, &job->provisions);
     job->outcome.status = OUTCOME_ERROR;
-    return build(job, err) < 0 ? -1 : inputs_copy(&job->inputs, &job->boundary->feed, err);
+    return build(job, err) < 0 ? -1 : bring_inputs(job, err);
 }
 
 void job_create(struct job *job, const struct sandbox_options *options, struct session *session)

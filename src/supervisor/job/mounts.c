@@ -18,25 +18,6 @@
 #define LISTING_SIZE 32768
 #define ENTRIES_BETWEEN_SIGNAL_CHECKS 1024
 
-/* Code, documents, media and data: formats that no tool writes a key file in. A file with one of
- * these endings is read only if the rest of its name is a credential file's. In order of strcmp. */
-// clang-format off
-static const char *const plain_endings[] = {
-    "a", "afm", "arrow", "avi", "bam", "beam", "bmp", "bz2", "c", "cc", "cjs", "ckpt", "class",
-    "cmake", "cpp", "cs", "css", "csv", "cts", "cu", "cuh", "cxx", "d", "dart", "dcm", "dll", "el",
-    "erl", "ex", "f90", "fasta", "fastq", "fish", "fits", "flac", "gguf", "gif", "glsl", "go", "gz",
-    "h", "h5", "hdf5", "heic", "hh", "hi", "hpp", "htm", "html", "hxx", "ico", "idx", "inc", "ipp",
-    "jar", "java", "jpeg", "jpg", "js", "jsonl", "jsx", "kt", "less", "lock", "lua", "m4a", "map",
-    "mat", "md", "mjs", "mkv", "mo", "mov", "mp3", "mp4", "mts", "nc", "nii", "npy", "npz", "o",
-    "ogg", "onnx", "opus", "otf", "pack", "parquet", "pas", "pdf", "pfb", "php", "pl", "pm", "png",
-    "pod", "pp", "pt", "pxd", "py", "pyc", "pyi", "pyx", "r", "rb", "rdb", "rds", "ri", "rlib",
-    "rmeta", "rs", "rst", "s", "safetensors", "scala", "scss", "so", "sql", "sty", "svelte", "svg",
-    "swift", "tar", "tcc", "tex", "tfm", "tfrecord", "tgz", "tif", "tiff", "ts", "tsv", "tsx",
-    "ttf", "vf", "vim", "vue", "wasm", "wav", "webm", "webp", "whl", "woff", "woff2", "xz", "zip",
-    "zst",
-};
-// clang-format on
-
 struct found_file {
     char *path; /* in the mount */
     const char *kind;
@@ -68,22 +49,6 @@ static void add_found(struct search *search, const char *path, const char *kind)
     *VECTOR_ADD(&search->found) = (struct found_file){ xstrdup(path), kind };
 }
 
-static int compare_endings(const void *ending, const void *known)
-{
-    return strcmp(ending, *(const char *const *)known);
-}
-
-/* True if no content could make a file of this name a credential file, so it need not be read. */
-static bool is_plain_by_name(const struct search *search, const char *path)
-{
-    static const char a_credential[] = "password=Tr0ub4dor3x";
-    const char *dot = strrchr(path_name(path), '.');
-    return dot &&
-           bsearch(dot + 1, plain_endings, ARRAY_LEN(plain_endings), sizeof(*plain_endings),
-                   compare_endings) &&
-           !credential_file_kind(search->mount, path, a_credential, strlen(a_credential));
-}
-
 /* Gone since it was listed, or closed to the caller and so to the job. */
 static bool is_out_of_reach(int cause)
 {
@@ -95,14 +60,18 @@ static bool is_out_of_reach(int cause)
 static int judge_file(struct search *search, int folder_fd, const char *folder, const char *name,
                       struct error *err)
 {
-    AUTO_FREE char *path = path_join(folder, name);
-    if (is_plain_by_name(search, path))
+    bool is_loose = search->mount->is_toolchain && !*folder;
+    if (!is_loose && credential_file_has_plain_ending(name) && !secret_file_name_suspect(name))
         return 0;
+    AUTO_FREE char *path = path_join(folder, name);
     AUTO_CLOSE int fd = open_beneath(folder_fd, name, O_RDONLY | O_NONBLOCK, 0);
     ssize_t size = fd < 0 ? -1 : read_full(fd, search->head, sizeof(search->head));
     if (size < 0)
         return is_out_of_reach(errno) ? 0 : error_errno(err, "read %s", path);
     const char *kind = credential_file_kind(search->mount, path, search->head, (size_t)size);
+    /* People keep scripts of their own in a folder such as ~/bin, and write tokens into them. */
+    if (!kind && is_loose && size > 2 && memcmp(search->head, "#!", 2) == 0)
+        kind = secret_find(search->head, (size_t)size);
     if (kind && !is_exempt(search, path))
         add_found(search, path, kind);
     return 0;
@@ -196,7 +165,11 @@ static int hide_in_mount(struct job *job, size_t index, struct withheld_files *w
     VECTOR_SORT(&search->found, compare_paths);
     VECTOR_EACH (file, &search->found) {
         AUTO_FREE char *path = file->path, *in_job = path_join(search->mount->target, path);
-        withheld_files_add(withheld, in_job, file->kind);
+        /* A toolchain's are mostly the keys of its own tests, which are not worth a notice. */
+        if (search->mount->is_toolchain && strchr(path, '/'))
+            strings_add(&job->inputs.left_out, in_job);
+        else
+            withheld_files_add(withheld, in_job, file->kind);
         boundary_hide(job->boundary, index, path);
     }
     free(search->found.items);

@@ -1,9 +1,12 @@
 /* How a job's workspace goes through the gate. */
 
+#include <errno.h>
+
 #include "base/fd.h"
+#include "base/formats/git_index.h"
 #include "base/formats/json_text.h"
 #include "base/host/places.h"
-#include "supervisor/gate/changes/git_index.h"
+#include "base/path.h"
 #include "supervisor/job/steps.h"
 
 int job_prepare_outputs(struct job *job, struct error *err)
@@ -11,7 +14,8 @@ int job_prepare_outputs(struct job *job, struct error *err)
     const struct sandbox_options *options = &job->options;
     if (!options->destination && !job->session)
         return 0;
-    bool may_all_wait = job->session || input_in_place(options->plan, options->destination) >= 0;
+    bool may_all_wait = job->session || options->plan->outputs.review ||
+                        input_in_place(options->plan, options->destination) >= 0;
     if (change_store_check(options->state, may_all_wait && options->plan->outputs.quarantine, err) <
         0)
         return -1;
@@ -24,6 +28,10 @@ void job_note_git_indexes(struct job *job)
 {
     VECTOR_EACH (entry, &job->inputs.manifest) {
         struct digest digest;
+        if (entry->is_unread && git_index_path(entry->path)) {
+            input_read_late(job->inputs.layer.originals, entry);
+            continue;
+        }
         AUTO_CLOSE int fd =
             git_index_path(entry->path) ? input_open_original(job->options.plan, entry) : -1;
         if (fd >= 0 && digest_of_file(fd, &digest) == 0 && digest_equal(&digest, &entry->digest))
@@ -38,6 +46,8 @@ struct gate_order job_make_gate_order(struct job *job, const char *destination)
     return (struct gate_order){
         .source = SOURCE_WORKSPACE,
         .source_fd = -1,
+        .layer = job->inputs.is_layered ? &job->inputs.layer : NULL,
+        .project = options->plan->project.top ? &options->plan->project : NULL,
         .inputs = &job->inputs.manifest,
         .open_input = input_open_original,
         .context = options->plan,
@@ -54,6 +64,42 @@ struct gate_order job_make_gate_order(struct job *job, const char *destination)
         .notifier = options->notifier,
         .cancel_fd = options->signal_fd,
     };
+}
+
+static int open_stored(const struct job *job, int workspace, const char *path)
+{
+    AUTO_FREE char *stored = boundary_stored_path(job->options.plan, path);
+    if (*stored && fchmodat(workspace, stored, 0755, 0) < 0)
+        return -1;
+    return open_beneath(workspace, stored, O_RDONLY | O_DIRECTORY, 0);
+}
+
+/* A part is wanted whether it has changed or not, so it is read through the overlay. */
+int job_open_source(struct job *job, struct gate_order *order, struct error *err)
+{
+    struct boundary *boundary = job->boundary;
+    AUTO_CLOSE int workspace = boundary->kind->open_workspace(boundary, err);
+    int *fds[] = { &order->source_fd, &order->source_repository_fd };
+    if (workspace < 0)
+        return -1;
+    for (int i = 0; i < (job->options.plan->project.repository ? 2 : 1); i++) {
+        *fds[i] = order->layer && order->part ? fcntl(boundary->overlay_fds[i], F_DUPFD_CLOEXEC, 0)
+                                              : open_stored(job, workspace, i ? GIT_NAME : "");
+        /* A VM sends only the part that is asked for. */
+        if (*fds[i] < 0 && !(order->part && errno == ENOENT))
+            return error_errno(err, "open the job's workspace");
+    }
+    if (order->source_repository_fd < 0)
+        order->source_repository_fd = 0;
+    return 0;
+}
+
+void job_close_source(struct gate_order *order)
+{
+    struct work_tree source = gate_source(order);
+    work_tree_close(&source);
+    order->source_fd = -1;
+    order->source_repository_fd = 0;
 }
 
 /* NULL for a job that came to its own end. Any other may have left a file half written. */
@@ -116,10 +162,10 @@ json_t *job_changes(struct job *job, struct error *err)
         return NULL;
     }
     struct gate_order gate = job_make_gate_order(job, NULL);
-    AUTO_CLOSE int workspace = gate.source_fd =
-        job->boundary->kind->open_workspace(job->boundary, err);
     gate.source = SOURCE_FOLDER;
-    return workspace < 0 ? NULL : list_changes(gate, err);
+    json_t *changes = job_open_source(job, &gate, err) < 0 ? NULL : list_changes(gate, err);
+    job_close_source(&gate);
+    return changes;
 }
 
 void job_pass_gate(struct job *job)
@@ -134,16 +180,17 @@ void job_pass_gate(struct job *job)
     struct gate_order gate = job_make_gate_order(job, all_waits ? first_top_folder(options->plan)
                                                                 : options->destination);
     struct error err;
-    AUTO_CLOSE int workspace = gate.source_fd =
-        job->boundary->kind->open_workspace(job->boundary, &err);
     gate.destination_fd = job->destination_fd;
     gate.stopped = stopped;
-    gate.way = all_waits ? WAY_NONE : gate.way;
-    if (workspace < 0 || gate_collect(&gate, &job->gate, &err) < 0 ||
+    gate.review = options->plan->outputs.review && options->destination;
+    gate.way = all_waits ? WAY_NONE : gate.review ? WAY_WHOLE : gate.way;
+    gate.source_is_on_disk = options->plan->scratch == SCRATCH_DISK;
+    if (job_open_source(job, &gate, &err) < 0 || gate_collect(&gate, &job->gate, &err) < 0 ||
         gate_release(&gate, &job->gate, &err) < 0) {
         notify_error(options->notifier, &err);
         job->incomplete = true;
     }
+    job_close_source(&gate);
     job->incomplete |= gate_failed_any(&job->gate);
     job_note_end(job, true);
 }

@@ -123,6 +123,7 @@ static int close_orphan(const struct state *state, const char *id, json_t *facts
         return error_set(err, "job %s was started by another version of cordon; run its gc", id);
     struct cleanup cleanup = { 0 };
     kind->reap(id, json_object_get(facts, "traces"), &cleanup);
+    boundary_remove_disk(state, id, &cleanup);
     cleanup.checks[CLEANUP_CREDENTIALS] =
         credentials_reap(state, id, json_object_get(record, "secrets"));
     if (!is_release_settled(state, id))

@@ -135,6 +135,7 @@ bool cleanup_needs_retry(const struct cleanup *cleanup)
 {
     return cleanup->checks[CLEANUP_PROCESSES].verdict == VERDICT_FAIL ||
            cleanup->checks[CLEANUP_CGROUPS].verdict == VERDICT_FAIL ||
+           cleanup->checks[CLEANUP_WRITABLE_LAYER].verdict == VERDICT_FAIL ||
            cleanup->checks[CLEANUP_CREDENTIALS].verdict == VERDICT_FAIL;
 }
 

@@ -36,8 +36,6 @@ void job_make_environment(struct job *job);
 /* toolchain.c: says so if the caller's PATH has the command in a place that the job cannot see. */
 bool job_advise_toolchain(const struct job *job, const char *command, bool found_inside,
                           const struct notifier *notifier);
-/* Whether the job sees this path of the host at the same place. */
-bool job_sees(const struct plan *plan, const char *path);
 
 /* supervise.c: carries the streams and enforces the limits until the job ends, or must. */
 void job_supervise(struct job *job);
@@ -89,6 +87,9 @@ int job_prepare_outputs(struct job *job, struct error *err);
 void job_note_git_indexes(struct job *job);
 /* How the workspace would leave for `destination`, which may be NULL. It has no descriptors yet. */
 struct gate_order job_make_gate_order(struct job *job, const char *destination);
+/* Gives the order its source: the stopped or frozen job's workspace. The caller closes that. */
+int job_open_source(struct job *job, struct gate_order *order, struct error *err);
+void job_close_source(struct gate_order *order);
 /* What the gate would take from that source, as a result has it; or NULL. The caller owns it. */
 json_t *list_changes(struct gate_order order, struct error *err);
 /* For a job that has stopped. */

@@ -106,10 +106,13 @@ static void sample(struct watch *watch, uint64_t now)
 {
     struct job *job = watch->job;
     struct boundary *boundary = job->boundary;
+    bool is_watched = job->options.plan->scratch == SCRATCH_DISK;
     if (boundary->kind->sample(boundary, &job->outcome.reason) < 0)
         watch->over = true;
     else if (boundary->usage.hit[LIMIT_MEMORY])
         stop_at(watch, LIMIT_MEMORY);
+    else if (is_watched && (boundary->usage.hit[LIMIT_DISK] || boundary->usage.hit[LIMIT_INODES]))
+        stop_at(watch, boundary->usage.hit[LIMIT_DISK] ? LIMIT_DISK : LIMIT_INODES);
     else if (is_out_of_cpu_time(job))
         stop_at(watch, LIMIT_CPU_TIME);
     uint64_t after = clock_steady_ms();

@@ -55,9 +55,9 @@ bool job_advise_toolchain(const struct job *job, const char *command, bool found
     AUTO_FREE char *found = strcmp(plan->image, "host") == 0 ? find_on_host(command) : NULL;
     AUTO_FREE char *real = found ? realpath(found, NULL) : NULL;
     AUTO_STRINGS struct strings mounts = { 0 };
-    if (found && !job_sees(plan, found))
+    if (found && !plan_shows(plan, found))
         add_mount_for(job, found, &mounts);
-    if (real && !job_sees(plan, real))
+    if (real && !plan_shows(plan, real))
         add_mount_for(job, real, &mounts);
     /* No advice for a user who has mounted that toolchain elsewhere, or has set the job's PATH. */
     VECTOR_EACH (mount, &plan->mounts)
@@ -75,7 +75,7 @@ bool job_advise_toolchain(const struct job *job, const char *command, bool found
     }
     notify_event(notifier, (struct event){ .remedy = REMEDY_MOUNT_TOOLCHAIN, .detail = flags.data },
                  "your %s is %s, which the job cannot see%s", path_name(command),
-                 job_sees(plan, found) ? real : found,
+                 plan_shows(plan, found) ? real : found,
                  found_inside ? ", so it ran the system's" : "");
     return true;
 }

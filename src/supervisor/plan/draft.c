@@ -208,6 +208,34 @@ int draft_credential_files(struct plan *plan, const char *glob, const char *why,
     return 0;
 }
 
+/* A flag's project replaces the profile's. */
+int draft_project(struct plan *plan, const char *folder, const char *why, struct error *err)
+{
+    if (!*folder)
+        return error_set(err, "a project needs a folder, such as .");
+    replace(&plan->project.given, xstrdup(folder));
+    replace(&plan->project.why, xstrdup_or_null(why));
+    VECTOR_EACH (grant, &plan->grants) {
+        if (strcmp(grant->kind, "project") == 0) {
+            replace(&grant->what, secret_mask(folder));
+            replace(&grant->why, xstrdup_or_null(why));
+            return 0;
+        }
+    }
+    draft_list(plan, "project", folder, why);
+    return 0;
+}
+
+int draft_scratch(struct plan *plan, const char *place, struct error *err)
+{
+    static const char *const places[] = { "memory", "disk", NULL };
+    int found = choose("scratch", place, places, err);
+    if (found < 0)
+        return -1;
+    plan->scratch = found ? SCRATCH_DISK : SCRATCH_MEMORY;
+    return 0;
+}
+
 int draft_workdir(struct plan *plan, const char *folder, struct error *err)
 {
     char *place = workspace_place(folder);

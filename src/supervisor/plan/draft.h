@@ -38,6 +38,8 @@ int draft_variable(struct plan *plan, const char *name, const char *value, const
 int draft_allowance(struct plan *plan, const char *kind, const char *match, const char *why,
                     struct error *err);
 int draft_credential_files(struct plan *plan, const char *glob, const char *why, struct error *err);
+int draft_project(struct plan *plan, const char *folder, const char *why, struct error *err);
+int draft_scratch(struct plan *plan, const char *place, struct error *err);
 int draft_glob(struct strings *globs, const char *glob, struct error *err);
 int draft_workdir(struct plan *plan, const char *folder, struct error *err);
 int draft_isolation(struct plan *plan, const char *name, struct error *err);
@@ -61,3 +63,5 @@ int variable_vet(const char *name, const char *value, struct error *err);
 /* place_resolve(), after a leading ~ is expanded. */
 char *path_settle(const char *given, struct error *err);
 int paths_settle(struct plan *plan, const char *state_folder, struct error *err);
+/* Adds a mount to a plan whose paths are settled. False if it cannot be one. */
+bool paths_add_toolchain(struct plan *plan, const char *path, const char *state_folder);

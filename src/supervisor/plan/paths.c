@@ -4,6 +4,7 @@
 
 #include "base/fd.h"
 #include "base/host/places.h"
+#include "base/job_names.h"
 #include "base/path.h"
 #include "base/secrets/secrets.h"
 #include "supervisor/plan/draft.h"
@@ -137,6 +138,16 @@ static int vet_target(const char *target, struct error *err)
     return 0;
 }
 
+/* With a project, /workspace is only a link to it. */
+static void move_into_workspace(const struct plan *plan, struct path_grant *mount)
+{
+    const char *below = path_below(mount->target, JOB_WORKSPACE);
+    if (!below || !*below || path_within(mount->target, plan_workspace(plan)))
+        return;
+    AUTO_FREE char *given = mount->target;
+    mount->target = path_join(plan_workspace(plan), below);
+}
+
 static int settle_mount(struct plan *plan, struct path_grant *mount, const char *state_folder,
                         struct error *err)
 {
@@ -144,10 +155,15 @@ static int settle_mount(struct plan *plan, struct path_grant *mount, const char 
         return -1;
     if (!mount->target)
         mount->target = own_place(mount);
+    else
+        move_into_workspace(plan, mount);
     for (const struct path_grant *other = plan->mounts.items; other < mount; other++)
         if (strcmp(other->target, mount->target) == 0 && strcmp(other->source, mount->source) != 0)
             return error_set(err, "%s is at %s already; give one of them another place",
                              other->given, mount->target);
+    if (plan->project.top && strcmp(mount->target, plan->project.top) == 0)
+        return error_set(err, "the project is at %s already; give the mount another place",
+                         mount->target);
     return vet_target(mount->target, err) < 0 ? -1 : vet_file(plan, mount, err);
 }
 
@@ -184,6 +200,8 @@ static int refuse(const char *what, const struct path_grant *grant, struct error
 
 int paths_settle(struct plan *plan, const char *state_folder, struct error *err)
 {
+    if (project_settle(plan, state_folder, err) < 0)
+        return -1;
     VECTOR_EACH (input, &plan->inputs)
         if (settle_input(plan, input, state_folder, err) < 0)
             return refuse("input", input, err);
@@ -194,4 +212,24 @@ int paths_settle(struct plan *plan, const char *state_folder, struct error *err)
     plan->mounts.count = drop_repeats(plan->mounts.items, plan->mounts.count);
     VECTOR_SORT(&plan->mounts, compare_targets);
     return 0;
+}
+
+bool paths_add_toolchain(struct plan *plan, const char *path, const char *state_folder)
+{
+    struct path_grant mount = { .given = xstrdup(path), .is_toolchain = true };
+    struct error refusal;
+    bool may = resolve(&mount, state_folder, place_vet_mount, &refusal) == 0 &&
+               vet_target(mount.target = xstrdup(mount.source), &refusal) == 0 &&
+               vet_file(plan, &mount, &refusal) == 0 &&
+               !(plan->project.top && path_within(mount.target, JOB_WORKSPACE) &&
+                 !path_within(plan->project.top, JOB_WORKSPACE));
+    VECTOR_EACH (other, &plan->mounts)
+        may = may && strcmp(other->target, mount.target) != 0;
+    if (!may) {
+        path_grant_free(&mount);
+        return false;
+    }
+    *VECTOR_ADD(&plan->mounts) = mount;
+    VECTOR_SORT(&plan->mounts, compare_targets);
+    return true;
 }

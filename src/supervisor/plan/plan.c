@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/path.h"
 #include "supervisor/plan/profile.h"
 
 const char *const sensitivity_names[] = {
@@ -16,6 +17,35 @@ const struct waiver *plan_waiver(const struct plan *plan, const char *check)
         if (strcmp(waiver->check, check) == 0)
             return waiver;
     return NULL;
+}
+
+bool plan_shows(const struct plan *plan, const char *path)
+{
+    static const char *const system[] = { "/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64" };
+    for (size_t i = 0; i < ARRAY_LEN(system); i++)
+        if (path_within(path, system[i]))
+            return true;
+    VECTOR_EACH (mount, &plan->mounts)
+        if (path_within(path, mount->source) && strcmp(mount->source, mount->target) == 0)
+            return true;
+    return plan->project.top && path_within(path, plan->project.top);
+}
+
+struct project project_copy(const struct project *project)
+{
+    return (struct project){ .top = xstrdup_or_null(project->top),
+                             .part = xstrdup_or_null(project->part),
+                             .git_folder = xstrdup_or_null(project->git_folder),
+                             .repository = xstrdup_or_null(project->repository) };
+}
+
+void project_free(struct project *project)
+{
+    char *texts[] = { project->given, project->why,        project->top,
+                      project->part,  project->git_folder, project->repository };
+    for (size_t i = 0; i < ARRAY_LEN(texts); i++)
+        free(texts[i]);
+    *project = (struct project){ 0 };
 }
 
 void path_grant_free(struct path_grant *grant)
@@ -66,6 +96,7 @@ void plan_free(struct plan *plan)
 {
     free_statements(plan);
     handoff_free(&plan->handoff);
+    project_free(&plan->project);
     free_paths(plan->inputs.items, plan->inputs.count);
     free_paths(plan->mounts.items, plan->mounts.count);
     output_rules_free(&plan->outputs);

@@ -6,9 +6,11 @@
 #include <sys/types.h>
 
 #include "base/formats/digest.h"
+#include "base/job_names.h"
 #include "supervisor/plan/finding.h"
 #include "supervisor/plan/limit.h"
 #include "supervisor/plan/network.h"
+#include "supervisor/plan/project.h"
 
 /* An input or a mount. */
 struct path_grant {
@@ -19,7 +21,8 @@ struct path_grant {
     char *target;
     char *why;
     bool is_folder;
-    dev_t device; /* of what was vetted, to compare with what is opened */
+    bool is_toolchain; /* a mount that came with the project */
+    dev_t device;      /* of what was vetted, to compare with what is opened */
     ino_t inode;
 };
 
@@ -39,6 +42,7 @@ struct output_rules {
     VECTOR(struct output_allowance) allow;
     uint64_t max_size, max_entries, max_depth;
     bool quarantine;
+    bool review; /* work in place waits, whatever is in it */
 };
 
 #define WHY_OF_A_FLAG "command line"
@@ -86,6 +90,13 @@ struct handoff {
     VECTOR(struct handoff_approval) approvals;
 };
 
+/* Where the files are that a job writes. */
+enum scratch {
+    SCRATCH_UNSTATED, /* only in a draft */
+    SCRATCH_MEMORY,
+    SCRATCH_DISK,
+};
+
 struct plan {
     char *profile_name;
     struct digest profile_digest;
@@ -94,7 +105,9 @@ struct plan {
     char *image;
     bool strict;
     bool for_session;
-    VECTOR(struct path_grant) inputs;
+    enum scratch scratch;
+    struct project project;
+    VECTOR(struct path_grant) inputs; /* a project is the first */
     VECTOR(struct path_grant) mounts; /* a folder comes before what is mounted in it */
     struct strings exclude;
     struct strings include_credentials; /* globs of credential files that an input may bring */
@@ -117,6 +130,14 @@ extern const char *const sensitivity_names[SENSITIVITY_CONFIDENTIAL + 1];
 
 /* The waiver of a check such as "pinned-image", or NULL. */
 const struct waiver *plan_waiver(const struct plan *plan, const char *check);
+/* The workspace's path in the job. */
+static inline const char *plan_workspace(const struct plan *plan)
+{
+    return plan->project.top ? plan->project.top : JOB_WORKSPACE;
+}
+
+/* Whether the job sees this canonical path of the host at the same place. */
+bool plan_shows(const struct plan *plan, const char *path);
 void path_grant_free(struct path_grant *grant);
 void output_rules_free(struct output_rules *outputs);
 void plan_free(struct plan *plan);

@@ -192,11 +192,41 @@ static int enforce_allowed(const struct allowed *allowed, const char *what, cons
     return error_refuse(err, "%s %s is not allowed; keep to %s, " ASK, what, subject, list.data);
 }
 
+bool policies_allow_mount(const struct policies *policies, const char *path)
+{
+    struct error refusal;
+    VECTOR_EACH (policy, &policies->all)
+        if (enforce_allowed(&policy->mount_folders, "", path, path_within, &refusal) < 0)
+            return false;
+    return true;
+}
+
+bool policies_allow_variable(const struct policies *policies, const char *name)
+{
+    struct error refusal;
+    VECTOR_EACH (policy, &policies->all)
+        if (enforce_allowed(&policy->variables, "", name, name_matches, &refusal) < 0)
+            return false;
+    return true;
+}
+
+bool policies_allow_finding(const struct policies *policies, const char *kind)
+{
+    struct error refusal;
+    VECTOR_EACH (policy, &policies->all)
+        if (enforce_allowed(&policy->findings, "", kind, name_matches, &refusal) < 0)
+            return false;
+    return true;
+}
+
 static int enforce_grants(const struct policy *policy, const struct plan *plan, struct error *err)
 {
     VECTOR_EACH (input, &plan->inputs)
         if (enforce_allowed(&policy->input_folders, "the input", input->source, path_within, err))
             return -1;
+    if (plan->project.repository && enforce_allowed(&policy->input_folders, "the repository",
+                                                    plan->project.repository, path_within, err))
+        return -1;
     VECTOR_EACH (mount, &plan->mounts)
         if (enforce_allowed(&policy->mount_folders, "the mount", mount->source, path_within, err))
             return -1;

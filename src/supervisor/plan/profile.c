@@ -31,6 +31,16 @@ static int draft_credential_entry(struct plan *plan, const char *glob, const cha
     return draft_credential_files(plan, glob, why, err);
 }
 
+static int draft_project_entry(struct plan *plan, const char *folder, const char *detail,
+                               const char *why, struct error *err)
+{
+    (void)detail;
+    return draft_project(plan, folder, why, err);
+}
+
+static const struct grant_list project = {
+    "a project", { "path", "why" }, draft_project_entry, draft_project
+};
 static const struct grant_list inputs = {
     "an input", { "path", "name", "why" }, draft_input, draft_input_word
 };
@@ -57,7 +67,7 @@ static const char *variable_value(const struct node *node)
 static int read_detail(const struct grant_list *list, const struct node *item, const char **detail,
                        struct error *err)
 {
-    const struct node *node = list == &credential_files ? NULL : node_get(item, list->keys[1]);
+    const struct node *node = list->keys[2] ? node_get(item, list->keys[1]) : NULL;
     if (!node)
         return 0;
     *detail = variable_value(node);
@@ -86,6 +96,12 @@ static int read_grants(const struct node *map, const char *key, const struct gra
 {
     struct list_reader reader = { plan, list };
     return field_each(map, key, read_grant, &reader, err);
+}
+
+static int read_project(const struct node *root, struct plan *plan, struct error *err)
+{
+    const struct node *item = node_get(root, "project");
+    return item ? read_grant(&(struct list_reader){ plan, &project }, item, err) : 0;
 }
 
 /* Other tools write variables as a map from name to value. */
@@ -205,6 +221,7 @@ static int read_settings(const struct node *root, struct plan *plan, struct erro
         { "isolation", draft_isolation },
         { "image", draft_image },
         { "workdir", draft_workdir },
+        { "scratch", draft_scratch },
     };
     for (size_t i = 0; i < ARRAY_LEN(settings); i++) {
         const char *text = NULL;
@@ -218,14 +235,16 @@ static int read_settings(const struct node *root, struct plan *plan, struct erro
 
 static int read_outputs(const struct node *root, struct plan *plan, struct error *err)
 {
-    static const char *const keys[] = { "keep",     "require",     "allow",     "quarantine",
-                                        "max_size", "max_entries", "max_depth", NULL };
+    static const char *const keys[] = { "keep",        "require",   "allow",
+                                        "quarantine",  "review",    "max_size",
+                                        "max_entries", "max_depth", NULL };
     const struct node *map = node_get(root, "outputs");
     struct output_rules *outputs = &plan->outputs;
     if (fields_check(map, "outputs", keys, err) < 0 ||
         field_each(map, "keep", read_glob, &outputs->keep, err) < 0 ||
         field_each(map, "require", read_glob, &outputs->require, err) < 0 ||
-        read_grants(map, "allow", &allowances, plan, err) < 0)
+        read_grants(map, "allow", &allowances, plan, err) < 0 ||
+        field_switch(map, "review", &outputs->review, err) < 0)
         return -1;
     for (enum budget part = 0; part < BUDGET_COUNT; part++)
         if (field_amount(map, &budget_kinds[part], budget_part(outputs, part), err) < 0)
@@ -244,6 +263,8 @@ int profile_read(const struct tree *tree, struct plan *plan, struct error *err)
         "isolation",
         "image",
         "strict",
+        "scratch",
+        "project",
         "inputs",
         "exclude",
         "include_credentials",
@@ -262,6 +283,7 @@ int profile_read(const struct tree *tree, struct plan *plan, struct error *err)
     const struct node *root = fields_root(tree, keys, err);
     if (!root || read_identity(root, plan, err) < 0 || read_threat(root, &plan->threat, err) < 0 ||
         read_settings(root, plan, err) < 0 || read_grants(root, "inputs", &inputs, plan, err) < 0 ||
+        read_project(root, plan, err) < 0 ||
         field_each(root, "exclude", read_glob, &plan->exclude, err) < 0 ||
         read_grants(root, "include_credentials", &credential_files, plan, err) < 0 ||
         read_grants(root, "mounts", &mounts, plan, err) < 0 ||

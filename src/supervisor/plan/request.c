@@ -51,6 +51,14 @@ static int set_no_quarantine(struct plan *plan, const char *word, struct error *
     return 0;
 }
 
+static int set_review(struct plan *plan, const char *word, struct error *err)
+{
+    (void)word;
+    (void)err;
+    plan->outputs.review = true;
+    return 0;
+}
+
 static int set_strict(struct plan *plan, const char *word, struct error *err)
 {
     (void)word;
@@ -69,6 +77,8 @@ static int set_allow_mint(struct plan *plan, const char *word, struct error *err
 
 static const struct flag_row rows[] = {
     { { "--profile", 0, "FILE|NAME", "Start from this profile; flags add to it." } },
+    { { "--project", 0, "DIR", "Work on DIR in place, at its own path, with git and toolchains." },
+      .grant = draft_project },
     { { "--in", 0, "PATH[:NAME]", "Copy a folder's contents, or a file, into /workspace." },
       .grant = draft_input_word },
     { { "--exclude", 0, "GLOB", "Leave this out of the inputs." }, .set = set_exclude },
@@ -95,6 +105,8 @@ static const struct flag_row rows[] = {
     { { "--require", 0, "GLOB", "Fail unless the job delivers this output." }, .set = set_require },
     { { "--allow-output", 0, "KIND[:GLOB]", "Let one kind of finding through the gate." },
       .grant = draft_allowance_word },
+    { { "--review", 0, NULL, "Leave work in place waiting, for cordon diff and cordon apply." },
+      .set = set_review },
     { { "--no-quarantine", 0, NULL, "Destroy held files at once." }, .set = set_no_quarantine },
     { { "--max-size", 0, "SIZE", "Bytes to release (2G, or twice --disk)." } },
     { { "--max-entries", 0, "N", "Entries to release (1000000, or --inodes if larger)." } },
@@ -107,6 +119,8 @@ static const struct flag_row rows[] = {
     { { "--memory", 0, "SIZE", "Kill it past this much memory, files included (2G + disk)." } },
     { { "--pids", 0, "N", "Processes and threads at once (512)." } },
     { { "--disk", 0, "SIZE", "Room for all the files that it can write (1G)." } },
+    { { "--scratch", 0, "memory|disk", "Where those files are (disk for a project, else memory)." },
+      .set = draft_scratch },
     { { "--inodes", 0, "N", "Files and folders (200000)." } },
     { { "--file-size", 0, "SIZE", "The largest file (disk)." } },
     { { "--output", 0, "SIZE", "Kill it past this much stdout and stderr (64M)." } },

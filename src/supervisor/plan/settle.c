@@ -2,6 +2,7 @@
 #include <endian.h>
 #include <sched.h>
 #include <string.h>
+#include <sys/sysinfo.h>
 
 #include "supervisor/plan/draft.h"
 #include "supervisor/plan/egress_grants.h"
@@ -52,11 +53,37 @@ static uint64_t larger(uint64_t first, uint64_t second)
     return first > second ? first : second;
 }
 
-static uint64_t default_millicpus(void)
+static uint64_t default_millicpus(const struct plan *plan)
 {
     cpu_set_t usable;
-    bool known = sched_getaffinity(0, sizeof(usable), &usable) == 0;
-    return 1000 * capped(DEFAULT_MOST_CPUS, known ? (uint64_t)CPU_COUNT(&usable) : 0);
+    uint64_t count =
+        sched_getaffinity(0, sizeof(usable), &usable) == 0 ? (uint64_t)CPU_COUNT(&usable) : 0;
+    return 1000 * (plan->project.top && count ? count : capped(DEFAULT_MOST_CPUS, count));
+}
+
+/* For processes. A project's builds get half of the machine, in whole gigabytes. */
+static uint64_t default_memory(const struct plan *plan)
+{
+    struct sysinfo machine;
+    if (!plan->project.top || strcmp(plan->isolation, "vm") == 0 || sysinfo(&machine) < 0)
+        return 2 * GIB;
+    return larger(2 * GIB, (uint64_t)machine.totalram * machine.mem_unit / 2 / GIB * GIB);
+}
+
+/* Files go on disk where memory would not hold them. Only a watchdog holds the limit there, so
+ * --strict keeps them in memory. */
+static int settle_scratch(struct plan *plan, struct error *err)
+{
+    const uint64_t *stated = plan->limits.of;
+    bool can = strcmp(plan->isolation, "vm") != 0;
+    bool needs = plan->project.top ||
+                 (stated[LIMIT_MEMORY] && stated[LIMIT_DISK] > larger(GIB, stated[LIMIT_MEMORY]));
+    if (plan->scratch == SCRATCH_DISK && !can)
+        return error_refuse(err, "a VM keeps its files in memory; drop --scratch disk, and raise "
+                                 "--disk, or use --isolation gvisor");
+    if (plan->scratch == SCRATCH_UNSTATED)
+        plan->scratch = needs && can && !plan->strict ? SCRATCH_DISK : SCRATCH_MEMORY;
+    return 0;
 }
 
 static void default_limit(struct plan *plan, const struct policies *policies, enum limit limit,
@@ -83,15 +110,17 @@ static void default_budget(struct plan *plan, const struct policies *policies, e
 static void fill_defaults(struct plan *plan, const struct policies *policies)
 {
     const uint64_t *of = plan->limits.of;
+    bool is_project = plan->project.top, on_disk = plan->scratch == SCRATCH_DISK;
     default_limit(plan, policies, LIMIT_TIMEOUT,
                   plan->for_session ? DEFAULT_SESSION_MS : DEFAULT_TIMEOUT_MS);
-    default_limit(plan, policies, LIMIT_CPUS, default_millicpus());
+    default_limit(plan, policies, LIMIT_CPUS, default_millicpus(plan));
     default_limit(plan, policies, LIMIT_CPU_TIME, of[LIMIT_TIMEOUT] * of[LIMIT_CPUS] / 1000);
-    default_limit(plan, policies, LIMIT_DISK, GIB);
-    default_limit(plan, policies, LIMIT_MEMORY, 2 * GIB + of[LIMIT_DISK]);
+    default_limit(plan, policies, LIMIT_DISK, on_disk ? 32 * GIB : is_project ? 4 * GIB : GIB);
+    default_limit(plan, policies, LIMIT_MEMORY,
+                  default_memory(plan) + (on_disk ? 0 : of[LIMIT_DISK]));
     default_limit(plan, policies, LIMIT_FILE_SIZE, of[LIMIT_DISK]);
-    default_limit(plan, policies, LIMIT_PIDS, 512);
-    default_limit(plan, policies, LIMIT_INODES, 200000);
+    default_limit(plan, policies, LIMIT_PIDS, is_project ? 4096 : 512);
+    default_limit(plan, policies, LIMIT_INODES, is_project ? 2000000 : 200000);
     default_limit(plan, policies, LIMIT_OUTPUT, 64 * MIB);
     default_limit(plan, policies, LIMIT_CONCURRENCY, 64);
     default_budget(plan, policies, BUDGET_SIZE, 2 * larger(GIB, of[LIMIT_DISK]));
@@ -162,6 +191,10 @@ static struct digest digest_plan(struct plan *plan, const struct policies *polic
     hash_number(&hasher, (uint64_t)plan->strict << 1 | plan->outputs.quarantine);
     hash_fact(&hasher, "runtime", plan->isolation, plan->image);
     hash_fact(&hasher, "workdir", plan->workdir, NULL);
+    if (plan->project.top)
+        hash_fact(&hasher, "project", plan->project.part, plan->project.repository);
+    if (plan->outputs.review)
+        hash_fact(&hasher, "review", "", NULL);
     VECTOR_EACH (policy, &policies->all)
         hash_fact(&hasher, "policy", digest_hex(policy->digest).text, NULL);
     VECTOR_EACH (input, &plan->inputs)
@@ -189,8 +222,13 @@ int request_settle(struct plan *plan, const char *state_folder, struct error *er
     VECTOR_EACH (policy, &policies.all)
         if (policy_enforce(policy, plan, err) < 0)
             return -1;
-    if (egress_grants_vet_commands(plan, err) < 0 || take_callers_variables(plan, err) < 0)
+    if (egress_grants_vet_commands(plan, err) < 0 || take_callers_variables(plan, err) < 0 ||
+        settle_scratch(plan, err) < 0)
         return -1;
+    if (plan->outputs.review && !plan->outputs.quarantine)
+        return error_set(err,
+                         "--review keeps changes that --no-quarantine would destroy; drop one");
+    project_add_grants(plan, &policies, state_folder);
     fill_defaults(plan, &policies);
     plan->digest = digest_plan(plan, &policies);
     return 0;

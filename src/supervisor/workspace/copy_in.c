@@ -7,14 +7,19 @@
 #include "base/path.h"
 #include "base/secrets/secrets.h"
 #include "base/text.h"
+#include "supervisor/boundary/boundary.h"
 #include "supervisor/workspace/credential_files.h"
+#include "supervisor/workspace/git_settings.h"
 #include "supervisor/workspace/inputs.h"
 
 struct copying {
+    struct inputs *inputs;
     const struct plan *plan;
     const struct job_files *files;
+    bool takes_below;   /* and nothing else */
+    const char *stored; /* the present entry's path in the scratch's workspace */
     struct feed *feed;
-    VECTOR(int) sources; /* one for each input */
+    VECTOR(struct work_tree) sources; /* one for each input */
     struct withheld_files credentials;
     char block[SECRET_FILE_HEAD];
 };
@@ -24,11 +29,12 @@ static const char *path_in_input(const struct copying *copying, const struct man
     return path_below(entry->path, copying->plan->inputs.items[entry->input].target);
 }
 
-static int open_in_input(const struct path_grant *input, int source, const char *path, int flags)
+static int open_in_input(const struct path_grant *input, struct work_tree source, const char *path,
+                         int flags)
 {
     if (input->is_folder)
-        return open_beneath(source, path_below(path, input->target), flags, 0);
-    return open(fd_path(source).text, flags | O_CLOEXEC);
+        return work_tree_open(source, path_below(path, input->target), flags);
+    return open(fd_path(source.fd).text, flags | O_CLOEXEC);
 }
 
 static int open_entry(const struct copying *copying, const struct manifest_entry *entry, int flags)
@@ -45,8 +51,8 @@ int input_open_original(const void *context, const struct manifest_entry *entry)
     if (!S_ISREG(entry->mode) || entry->is_mount_point || entry->input >= plan->inputs.count)
         return -1;
     const struct path_grant *input = &plan->inputs.items[entry->input];
-    AUTO_CLOSE int source = input_open(input, &status, &ignored);
-    return source < 0 ? -1 : open_in_input(input, source, entry->path, O_RDONLY | O_NONBLOCK);
+    AUTO_WORK_TREE struct work_tree source = input_open(plan, entry->input, &status, &ignored);
+    return source.fd < 0 ? -1 : open_in_input(input, source, entry->path, O_RDONLY | O_NONBLOCK);
 }
 
 static bool is_credential(struct copying *copying, const struct manifest_entry *entry, size_t size)
@@ -79,6 +85,39 @@ static void end_file(struct feed *feed, const struct manifest_entry *entry)
               NULL, NULL);
 }
 
+static void copy_text(struct copying *copying, struct manifest_entry *entry,
+                      const struct buffer *content)
+{
+    entry->modified_ns = clock_wall_ms() * 1000000;
+    entry->digest = digest_of(buffer_text(content), content->size);
+    feed_text(copying->feed, STEP_TREE_FILE, copying->stored, NULL);
+    send_data(copying->feed, entry, content->data, content->size);
+    end_file(copying->feed, entry);
+}
+
+static void leave_out(struct copying *copying, struct manifest_entry *entry)
+{
+    entry->mode = 0;
+    strings_add(&copying->inputs->layer.hidden, entry->path);
+}
+
+/* A project's git needs its settings, so it gets them without their credentials. They are then not
+ * the host's file, and cannot replace it. */
+static void withhold(struct copying *copying, struct manifest_entry *entry, size_t size)
+{
+    AUTO_BUFFER struct buffer kept = { 0 };
+    if (copying->plan->project.top && strcmp(path_name(entry->path), "config") == 0 &&
+        glob_matches(GIT_NAME, entry->path))
+        git_strip_settings(copying->block, size, &kept);
+    if (!kept.size || secret_file_kind(GIT_NAME "/config", kept.data, kept.size)) {
+        leave_out(copying, entry);
+        return;
+    }
+    entry->host_mode = 0;
+    entry->input = INPUT_PUT;
+    copy_text(copying, entry, &kept);
+}
+
 /* It may have become a FIFO since it was listed, so opening it must not wait. */
 static int copy_file(struct copying *copying, struct manifest_entry *entry)
 {
@@ -91,11 +130,11 @@ static int copy_file(struct copying *copying, struct manifest_entry *entry)
     if (got < 0)
         return -1;
     if (is_credential(copying, entry, (size_t)got)) {
-        entry->mode = 0;
+        withhold(copying, entry, (size_t)got);
         return 0;
     }
     entry->modified_ns = modified_ns(&status);
-    feed_text(copying->feed, STEP_TREE_FILE, entry->path, NULL);
+    feed_text(copying->feed, STEP_TREE_FILE, copying->stored, NULL);
     struct hasher hasher;
     hasher_start(&hasher);
     while (got > 0 && !copying->feed->failure) {
@@ -119,36 +158,34 @@ static int copy_link(struct copying *copying, struct manifest_entry *entry)
     entry->digest = digest_of(copying->block, (size_t)length);
     entry->modified_ns = modified_ns(&status);
     struct step_header step = { .kind = STEP_TREE_SYMLINK, .number = entry->modified_ns };
-    feed_step(copying->feed, step, entry->path, copying->block);
+    feed_step(copying->feed, step, copying->stored, copying->block);
     return 0;
-}
-
-static void copy_from_memory(struct copying *copying, struct manifest_entry *entry)
-{
-    const struct buffer *content =
-        &copying->files->items[entry->input - copying->plan->inputs.count].content;
-    entry->modified_ns = clock_wall_ms() * 1000000;
-    entry->digest = digest_of(buffer_text(content), content->size);
-    feed_text(copying->feed, STEP_TREE_FILE, entry->path, NULL);
-    send_data(copying->feed, entry, content->data, content->size);
-    end_file(copying->feed, entry);
 }
 
 static int copy_entry(struct copying *copying, struct manifest_entry *entry, struct error *err)
 {
+    AUTO_FREE char *stored = boundary_stored_path(copying->plan, entry->path);
+    copying->stored = stored;
+    entry->is_below = entry->is_unread = false;
+    entry->size = 0;
     if (S_ISDIR(entry->mode)) {
+        entry->mode |= 0700;
         struct step_header step = { .kind = STEP_TREE_FOLDER, .flags = entry->mode & 0777 };
-        feed_step(copying->feed, step, entry->path, NULL);
+        feed_step(copying->feed, step, stored, NULL);
         return 0;
     }
     if (entry->input >= copying->plan->inputs.count) {
-        copy_from_memory(copying, entry);
+        copy_text(copying, entry,
+                  &copying->files->items[entry->input - copying->plan->inputs.count].content);
         return 0;
     }
     if ((S_ISLNK(entry->mode) ? copy_link(copying, entry) : copy_file(copying, entry)) == 0)
         return 0;
-    if (errno == ENOENT) {
-        entry->mode = 0;
+    bool is_closed = errno == EACCES && copying->plan->project.top && !entry->input;
+    if (is_closed)
+        strings_add(&copying->inputs->unreadable, entry->path);
+    if (is_closed || errno == ENOENT) {
+        leave_out(copying, entry);
         return 0;
     }
     error_errno(err, "read the input %s", entry->path);
@@ -158,13 +195,15 @@ static int copy_entry(struct copying *copying, struct manifest_entry *entry, str
 static int copy_all(struct copying *copying, struct manifest *manifest, struct error *err)
 {
     struct stat status;
-    VECTOR_EACH (input, &copying->plan->inputs)
-        if ((*VECTOR_ADD(&copying->sources) = input_open(input, &status, err)) < 0)
+    for (unsigned input = 0; input < copying->plan->inputs.count; input++)
+        if ((*VECTOR_ADD(&copying->sources) = input_open(copying->plan, input, &status, err)).fd <
+            0)
             return -1;
     VECTOR_EACH (entry, manifest) {
         if (copying->feed->failure)
             return feed_flush(copying->feed, err);
-        if (!entry->is_mount_point && copy_entry(copying, entry, err) < 0)
+        if (!entry->is_mount_point && entry->is_below == copying->takes_below &&
+            copy_entry(copying, entry, err) < 0)
             return -1;
     }
     return 0;
@@ -184,22 +223,51 @@ static void tell_uncopied(const struct inputs *inputs)
            names);
 }
 
-int inputs_copy(struct inputs *inputs, struct feed *feed, struct error *err)
+static void tell_unreadable(struct inputs *inputs)
+{
+    if (!inputs->unreadable.count)
+        return;
+    AUTO_FREE char *names = text_few_of(&inputs->unreadable);
+    notify(inputs->options->notifier, "left out %s, which you cannot read", names);
+    strings_add_all(&inputs->left_out, &inputs->unreadable);
+    strings_free(&inputs->unreadable);
+}
+
+static int copy(struct inputs *inputs, bool takes_below, struct feed *feed, struct error *err)
 {
     if (!inputs->manifest.count)
         return 0;
     AUTO_FREE struct copying *copying = xcalloc(1, sizeof(*copying));
+    copying->inputs = inputs;
+    copying->takes_below = takes_below;
     copying->plan = inputs->plan;
     copying->files = inputs->files;
     copying->feed = feed;
     int result = copy_all(copying, &inputs->manifest, err);
     if (result == 0) {
-        tell_uncopied(inputs);
+        if (!takes_below)
+            tell_uncopied(inputs);
+        tell_unreadable(inputs);
         withheld_files_tell(&copying->credentials, inputs);
     }
-    VECTOR_EACH (fd, &copying->sources)
-        close_fd(fd);
+    VECTOR_EACH (source, &copying->sources)
+        work_tree_close(source);
     free(copying->sources.items);
     strings_free(&copying->credentials.paths);
     return result;
+}
+
+int inputs_copy(struct inputs *inputs, struct feed *feed, struct error *err)
+{
+    return copy(inputs, false, feed, err);
+}
+
+int inputs_copy_rest(struct inputs *inputs, struct feed *feed, struct error *err)
+{
+    inputs->is_layered = false;
+    if (!*inputs->misfit.text)
+        return copy(inputs, true, feed, err);
+    *err = inputs->misfit;
+    return error_context(err, "this machine cannot put an overlay on %s, so it must be copied",
+                         inputs->plan->inputs.items[0].given);
 }

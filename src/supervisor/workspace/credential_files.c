@@ -4,6 +4,37 @@
 #include "base/secrets/secrets.h"
 #include "base/text.h"
 
+/* Code, documents, media and data: formats that no tool writes a key file in. A file with one of
+ * these endings is read only if the rest of its name is a credential file's. In order of strcmp. */
+// clang-format off
+static const char *const plain_endings[] = {
+    "a", "afm", "arrow", "avi", "bam", "beam", "bmp", "bz2", "c", "cc", "cjs", "ckpt", "class",
+    "cmake", "cpp", "cs", "css", "csv", "cts", "cu", "cuh", "cxx", "d", "dart", "dcm", "dll", "el",
+    "erl", "ex", "f90", "fasta", "fastq", "fish", "fits", "flac", "gguf", "gif", "glsl", "go", "gz",
+    "h", "h5", "hdf5", "heic", "hh", "hi", "hpp", "htm", "html", "hxx", "ico", "idx", "inc", "ipp",
+    "jar", "java", "jpeg", "jpg", "js", "jsonl", "jsx", "kt", "less", "lock", "lua", "m4a", "map",
+    "mat", "md", "mjs", "mkv", "mo", "mov", "mp3", "mp4", "mts", "nc", "nii", "npy", "npz", "o",
+    "ogg", "onnx", "opus", "otf", "pack", "parquet", "pas", "pdf", "pfb", "php", "pl", "pm", "png",
+    "pod", "pp", "pt", "pxd", "py", "pyc", "pyi", "pyx", "r", "rb", "rdb", "rds", "ri", "rlib",
+    "rmeta", "rs", "rst", "s", "safetensors", "scala", "scss", "so", "sql", "sty", "svelte", "svg",
+    "swift", "tar", "tcc", "tex", "tfm", "tfrecord", "tgz", "tif", "tiff", "ts", "tsv", "tsx",
+    "ttf", "vf", "vim", "vue", "wasm", "wav", "webm", "webp", "whl", "woff", "woff2", "xz", "zip",
+    "zst",
+};
+// clang-format on
+
+static int compare_endings(const void *ending, const void *known)
+{
+    return strcmp(ending, *(const char *const *)known);
+}
+
+bool credential_file_has_plain_ending(const char *name)
+{
+    const char *dot = strrchr(name, '.');
+    return dot && bsearch(dot + 1, plain_endings, ARRAY_LEN(plain_endings), sizeof(*plain_endings),
+                          compare_endings);
+}
+
 /* The grant's own name is part of the path: with `--in repo/.git`, "config" is .git/config. */
 const char *credential_file_kind(const struct path_grant *grant, const char *path, const char *head,
                                  size_t size)

@@ -14,6 +14,8 @@ struct withheld_files {
 /* What kind of credential file is at `path` in the grant, or NULL. `head` is the file's start. */
 const char *credential_file_kind(const struct path_grant *grant, const char *path, const char *head,
                                  size_t size);
+/* Whether the name is of a format that no tool writes a key file in. */
+bool credential_file_has_plain_ending(const char *name);
 void withheld_files_add(struct withheld_files *files, const char *in_job, const char *kind);
 /* Tells the user, and moves them to `left_out`. */
 void withheld_files_tell(struct withheld_files *files, struct inputs *inputs);

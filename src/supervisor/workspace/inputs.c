@@ -7,10 +7,15 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "base/tree.h"
-#include "supervisor/workspace/inputs.h"
+#include "supervisor/workspace/layer.h"
 
 /* Once the inputs cannot fit, counting goes on this long, to name the largest folders. */
 #define OVERRUN_MS 500
+/* A smaller input is faster to copy than to put an overlay on. */
+#define LARGE_BYTES (128 * MIB)
+#define LARGE_ENTRIES 20000
+/* Each takes some 200 bytes of the supervisor's memory. */
+#define MOST_LAYERED_ENTRIES 5000000
 
 struct share {
     char *name;
@@ -26,6 +31,8 @@ struct survey {
     uint64_t bytes, entries, room;
     uint64_t give_up_ms; /* 0 while they fit */
     VECTOR(struct share) shares;
+    struct strings tracked;      /* sorted; for a project that is a part of its work tree */
+    struct layer_choice *choice; /* while the input is listed that an overlay may show */
 };
 
 static void note_own(struct survey *survey, int fd, const char *path)
@@ -35,6 +42,26 @@ static void note_own(struct survey *survey, int fd, const char *path)
         *VECTOR_ADD(&survey->own) = status;
 }
 
+static bool is_tracked(const struct strings *tracked, const char *path, bool is_folder)
+{
+    AUTO_FREE char *inside = xformat("%s/", path);
+    size_t next = strings_count_before(tracked, path);
+    if (next < tracked->count && strcmp(tracked->items[next], path) == 0)
+        return true;
+    next = is_folder ? strings_count_before(tracked, inside) : tracked->count;
+    return next < tracked->count && starts_with(tracked->items[next], inside);
+}
+
+/* Without the tracked files around a project, git would take them for deleted, and commit that. The
+ * job could read them in the repository anyway. */
+static bool lies_beside_project(const struct survey *survey, const struct tree_entry *entry)
+{
+    const struct project *project = &survey->plan->project;
+    return project->top && !survey->input && !path_within(entry->path, project->part) &&
+           !path_within(entry->path, GIT_NAME) &&
+           !is_tracked(&survey->tracked, entry->path, S_ISDIR(entry->status.st_mode));
+}
+
 static bool is_left_out(const struct survey *survey, const struct tree_entry *entry,
                         const char *path)
 {
@@ -42,12 +69,17 @@ static bool is_left_out(const struct survey *survey, const struct tree_entry *en
         if (own->st_ino == entry->status.st_ino && own->st_dev == entry->status.st_dev)
             return true;
     VECTOR_EACH (mount, &survey->plan->mounts) {
-        const char *covered = path_below(mount->target, JOB_WORKSPACE);
+        const char *covered = path_below(mount->target, plan_workspace(survey->plan));
         if (covered && path_within(path, covered))
             return true;
     }
-    return any_glob_matches(&survey->plan->exclude, path) ||
+    return lies_beside_project(survey, entry) || any_glob_matches(&survey->plan->exclude, path) ||
            any_glob_matches(&survey->plan->exclude, entry->path);
+}
+
+static bool is_past_room(const struct survey *survey)
+{
+    return survey->bytes > survey->room || survey->entries > survey->plan->limits.of[LIMIT_INODES];
 }
 
 static void count(struct survey *survey, const char *path, uint64_t size)
@@ -64,9 +96,13 @@ static void count(struct survey *survey, const char *path, uint64_t size)
     share->entries++;
     survey->bytes += bytes;
     survey->entries++;
-    if (!survey->give_up_ms &&
-        (survey->bytes > survey->room || survey->entries > survey->plan->limits.of[LIMIT_INODES]))
+    if (!survey->give_up_ms && !survey->choice && is_past_room(survey))
         survey->give_up_ms = clock_steady_ms() + OVERRUN_MS;
+}
+
+static bool is_large(const struct survey *survey)
+{
+    return survey->bytes >= LARGE_BYTES || survey->entries >= LARGE_ENTRIES;
 }
 
 /* In place, a file is read-only for the job if it is for the caller. Other copies are writable. */
@@ -88,22 +124,67 @@ static void add_entry(struct survey *survey, const char *path, const struct stat
         };
 }
 
+/* A project keeps its modes. Another input's read-only files are writable for the job, so they are
+ * copied, but for git's objects. */
+static void note_below(struct survey *survey, const struct tree_entry *listed)
+{
+    struct manifest *manifest = &survey->inputs->manifest;
+    struct manifest_entry *entry = &manifest->items[manifest->count - 1];
+    const struct stat *status = &listed->status;
+    bool keeps_mode = survey->plan->project.top || !(entry->mode & ~status->st_mode) ||
+                      strstr(entry->path, GIT_NAME "/objects/");
+    if (!keeps_mode || !layer_can_show(survey->choice, listed))
+        return;
+    entry->is_below = true;
+    entry->is_unread = !S_ISDIR(entry->mode);
+    entry->mode = status->st_mode & (S_IFMT | 0777);
+    entry->size = S_ISREG(entry->mode) ? (uint64_t)status->st_size : 0;
+    entry->modified_ns = modified_ns(status);
+    entry->inode = status->st_ino;
+    entry->changed_ns = time_ns(status->st_ctim);
+}
+
+/* A project often has a folder that only a database's container can read. */
+static enum tree_step leave_unlisted(struct survey *survey, const struct tree_entry *entry,
+                                     struct error *err)
+{
+    struct manifest *manifest = &survey->inputs->manifest;
+    errno = entry->unlisted;
+    if (errno != EACCES || !survey->plan->project.top || survey->input) {
+        error_errno(err, "list %s", entry->path);
+        return error_classify(err, ERROR_FAILED, REMEDY_EXCLUDE_INPUT, NULL);
+    }
+    if (!survey->give_up_ms)
+        free(manifest->items[--manifest->count].path);
+    strings_add(&survey->inputs->unreadable, entry->path);
+    strings_add(&survey->inputs->layer.hidden, entry->path);
+    return TREE_SKIP;
+}
+
 static enum tree_step visit(void *context, const struct tree_entry *entry, struct error *err)
 {
     struct survey *survey = context;
     AUTO_FREE char *path = path_join(survey->plan->inputs.items[survey->input].target, entry->path);
     mode_t mode = entry->status.st_mode;
-    if (entry->unlisted) {
-        errno = entry->unlisted;
-        error_errno(err, "list %s", entry->path);
-        return error_classify(err, ERROR_FAILED, REMEDY_EXCLUDE_INPUT, NULL);
-    }
-    if (is_left_out(survey, entry, path))
+    if (entry->unlisted)
+        return leave_unlisted(survey, entry, err);
+    bool is_unwanted = is_left_out(survey, entry, path);
+    if (is_unwanted || !(S_ISREG(mode) || S_ISDIR(mode) || S_ISLNK(mode))) {
+        if (!is_unwanted)
+            strings_add(&survey->inputs->left_out, path);
+        if (survey->choice)
+            strings_add(&survey->inputs->layer.hidden, path);
         return TREE_SKIP;
-    if (S_ISREG(mode) || S_ISDIR(mode) || S_ISLNK(mode))
-        add_entry(survey, path, &entry->status);
-    else
-        strings_add(&survey->inputs->left_out, path);
+    }
+    add_entry(survey, path, &entry->status);
+    if (survey->choice && survey->entries > MOST_LAYERED_ENTRIES) {
+        error_set(err, "it has more than %d files and folders", MOST_LAYERED_ENTRIES);
+        return error_classify(err, ERROR_LIMIT, REMEDY_EXCLUDE_INPUT, NULL);
+    }
+    if (survey->choice && survey->inputs->is_layered)
+        note_below(survey, entry);
+    else if (survey->choice && is_large(survey))
+        return TREE_STOP;
     return survey->give_up_ms && clock_steady_ms() > survey->give_up_ms ? TREE_STOP : TREE_ENTER;
 }
 
@@ -127,27 +208,41 @@ int input_in_place(const struct plan *plan, const char *destination)
     return -1;
 }
 
-int input_open(const struct path_grant *input, struct stat *status, struct error *err)
+struct work_tree input_open(const struct plan *plan, unsigned index, struct stat *status,
+                            struct error *err)
 {
-    AUTO_CLOSE int fd = open_canonical(input->source, O_PATH);
-    if (fd < 0 || fstat(fd, status) < 0)
-        return error_errno(err, "open the input %s", input->given);
-    if (status->st_dev != input->device || status->st_ino != input->inode)
-        return error_set(err, "the input %s was replaced while the job was starting", input->given);
-    return take_fd(&fd);
+    const struct path_grant *input = &plan->inputs.items[index];
+    struct work_tree tree = { -1 };
+    if (input->is_folder)
+        tree = work_tree_at(input->source, index ? NULL : plan->project.repository);
+    else
+        tree.fd = open_canonical(input->source, O_PATH);
+    if (tree.fd < 0 || fstat(tree.fd, status) < 0)
+        error_errno(err, "open the input %s", input->given);
+    else if (status->st_dev != input->device || status->st_ino != input->inode)
+        error_set(err, "the input %s was replaced while the job was starting", input->given);
+    else
+        return tree;
+    work_tree_close(&tree);
+    return tree;
 }
 
 static int survey_input(struct survey *survey, struct error *err)
 {
     const struct path_grant *input = &survey->plan->inputs.items[survey->input];
     struct stat status;
-    AUTO_CLOSE int fd = input_open(input, &status, err);
-    if (fd < 0)
+    AUTO_WORK_TREE struct work_tree tree = input_open(survey->plan, survey->input, &status, err);
+    if (tree.fd < 0)
         return -1;
+    /* Root's job is shown the files of the folder's owner as its own. */
+    if (survey->choice) {
+        survey->choice->uid = geteuid() ? geteuid() : status.st_uid;
+        survey->choice->gid = geteuid() ? getegid() : status.st_gid;
+    }
     add_parents(&survey->inputs->manifest, input->target);
     if (*input->target)
         add_entry(survey, input->target, &status);
-    if (input->is_folder && tree_walk(fd, visit, survey, err) < 0)
+    if (input->is_folder && work_tree_walk(tree, visit, survey, err) < 0)
         return error_context(err, "the input %s", input->given);
     return 0;
 }
@@ -180,9 +275,9 @@ static int refuse_misfit(struct survey *survey, struct error *err)
 {
     const uint64_t *limits = survey->plan->limits.of;
     bool by_size = survey->bytes > survey->room;
-    enum limit limit = !by_size                                    ? LIMIT_INODES
-                       : limits[LIMIT_MEMORY] < limits[LIMIT_DISK] ? LIMIT_MEMORY
-                                                                   : LIMIT_DISK;
+    enum limit limit = !by_size                               ? LIMIT_INODES
+                       : survey->room == limits[LIMIT_MEMORY] ? LIMIT_MEMORY
+                                                              : LIMIT_DISK;
     qsort(survey->shares.items, survey->shares.count, sizeof(struct share),
           by_size ? most_bytes_first : most_entries_first);
     AUTO_BUFFER struct buffer largest = { 0 };
@@ -197,10 +292,46 @@ static int refuse_misfit(struct survey *survey, struct error *err)
     return error_classify(err, ERROR_LIMIT, REMEDY_SHRINK_INPUTS, limit_name(limit));
 }
 
+static void forget_shares(struct survey *survey)
+{
+    VECTOR_EACH (share, &survey->shares)
+        free(share->name);
+    survey->shares.count = survey->bytes = survey->entries = 0;
+}
+
+/* Whether an input is large shows only while it is listed. One that is not a project is listed
+ * again then, so that a small one costs nothing more. */
+static int survey_for_layer(struct survey *survey, struct error *err)
+{
+    struct inputs *inputs = survey->inputs;
+    AUTO_FREE struct layer_choice *choice = survey->choice = xrealloc(NULL, 1, sizeof(*choice));
+    struct stat status;
+    inputs->is_layered = survey->plan->project.top;
+    int result = survey_input(survey, err);
+    if (result == 0 && !inputs->is_layered && is_large(survey)) {
+        inputs_free(inputs);
+        forget_shares(survey);
+        inputs->is_layered = true;
+        result = survey_input(survey, err);
+    }
+    survey->choice = NULL;
+    if (result == 0 && is_past_room(survey))
+        refuse_misfit(survey, &inputs->misfit);
+    if (!inputs->is_layered && *inputs->misfit.text) {
+        *err = inputs->misfit;
+        return -1;
+    }
+    if (result < 0 || !inputs->is_layered)
+        return result;
+    forget_shares(survey);
+    inputs->layer.originals = input_open(survey->plan, 0, &status, err);
+    return inputs->layer.originals.fd < 0 ? -1 : 0;
+}
+
 static void add_mount_points(const struct plan *plan, struct manifest *manifest)
 {
     VECTOR_EACH (mount, &plan->mounts) {
-        const char *path = path_below(mount->target, JOB_WORKSPACE);
+        const char *path = path_below(mount->target, plan_workspace(plan));
         if (!path)
             continue;
         add_parents(manifest, path);
@@ -223,7 +354,7 @@ static void name_bringers(const struct inputs *inputs, const char *path, struct 
         if (brings[i])
             strings_take(names, xformat("the input %s", plan->inputs.items[i].given));
     VECTOR_EACH (mount, &plan->mounts) {
-        const char *covered = path_below(mount->target, JOB_WORKSPACE);
+        const char *covered = path_below(mount->target, plan_workspace(plan));
         if (covered && path_within(covered, path))
             strings_take(names, xformat("the mount %s", mount->given));
     }
@@ -270,10 +401,17 @@ static int merge(struct inputs *inputs, struct error *err)
 int inputs_list(struct inputs *inputs, struct error *err)
 {
     const struct sandbox_options *options = inputs->options;
-    const uint64_t *limits = inputs->plan->limits.of;
+    const struct plan *plan = inputs->plan;
+    const uint64_t *limits = plan->limits.of;
     struct survey survey = { .inputs = inputs, .plan = inputs->plan };
     survey.protected_input = geteuid() ? input_in_place(inputs->plan, options->destination) : -1;
-    survey.room = MIN(limits[LIMIT_DISK] - (uint64_t)getpagesize(), limits[LIMIT_MEMORY]);
+    survey.room = limits[LIMIT_DISK] - (uint64_t)getpagesize();
+    if (plan->scratch != SCRATCH_DISK)
+        survey.room = MIN(survey.room, limits[LIMIT_MEMORY]);
+    if (plan->project.top && *plan->project.part) {
+        project_list_tracked(&plan->project, &survey.tracked);
+        strings_sort(&survey.tracked);
+    }
     if (inputs->plan->inputs.count) {
         note_own(&survey, AT_FDCWD, options->destination);
         note_own(&survey, options->state->fd, "");
@@ -283,22 +421,33 @@ int inputs_list(struct inputs *inputs, struct error *err)
             note_own(&survey, AT_FDCWD, options->own_paths->items[i]);
     }
     int result = 0;
-    for (; survey.input < inputs->plan->inputs.count && result == 0; survey.input++)
-        result = survey_input(&survey, err);
+    for (; survey.input < plan->inputs.count && result == 0; survey.input++) {
+        const struct path_grant *input = &plan->inputs.items[survey.input];
+        bool may_layer = inputs->may_layer && !survey.input && input->is_folder && !*input->target;
+        result = may_layer ? survey_for_layer(&survey, err) : survey_input(&survey, err);
+    }
     if (result == 0 && inputs->files)
         survey_files(&survey, inputs->files);
     if (result == 0 && survey.give_up_ms)
         result = refuse_misfit(&survey, err);
     add_mount_points(inputs->plan, &inputs->manifest);
-    VECTOR_EACH (share, &survey.shares)
-        free(share->name);
+    forget_shares(&survey);
     free(survey.shares.items);
     free(survey.own.items);
-    return result < 0 ? -1 : merge(inputs, err);
+    strings_free(&survey.tracked);
+    if (result < 0 || merge(inputs, err) < 0)
+        return -1;
+    if (inputs->is_layered)
+        layer_prepare(inputs);
+    return 0;
 }
 
 void inputs_free(struct inputs *inputs)
 {
     manifest_free(&inputs->manifest);
     strings_free(&inputs->left_out);
+    strings_free(&inputs->unreadable);
+    strings_free(&inputs->layer.hidden);
+    if (inputs->layer.originals.fd)
+        work_tree_close(&inputs->layer.originals);
 }

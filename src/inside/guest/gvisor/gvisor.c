@@ -165,8 +165,9 @@ static int inside_sample(struct boundary *boundary, struct error *err)
     const uint64_t *limits = boundary->order.plan->limits.of;
     struct boundary_usage *usage = &boundary->usage;
     struct sysinfo now;
-    struct statfs files;
-    if (sysinfo(&now) < 0 || statfs(JOB_WORKSPACE, &files) < 0)
+    struct statfs files = { 0 };
+    if (sysinfo(&now) < 0 ||
+        (boundary->order.plan->scratch != SCRATCH_DISK && statfs("/tmp", &files) < 0))
         return error_errno(err, "measure the job");
     uint64_t stored = (files.f_blocks - files.f_bfree) * (uint64_t)files.f_bsize;
     uint64_t memory = memory_in_use(&now) + stored;
@@ -242,8 +243,7 @@ static bool inside_stop(struct boundary *boundary, struct error *reason)
 
 static int inside_open_workspace(struct boundary *boundary, struct error *err)
 {
-    (void)boundary;
-    int fd = open(JOB_WORKSPACE, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int fd = open(plan_workspace(boundary->order.plan), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     return fd < 0 ? error_errno(err, "open the job's workspace") : fd;
 }
 

@@ -23,7 +23,7 @@ static int cap(int resource, rlim_t value)
 static int confine(const struct inside_job *job, struct error *err)
 {
     const uint64_t *limits = job->plan->limits.of;
-    AUTO_FREE char *workdir = path_join(JOB_WORKSPACE, job->plan->workdir);
+    AUTO_FREE char *workdir = path_join(plan_workspace(job->plan), job->plan->workdir);
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         if (dup2(job->streams.fds[fd], fd) < 0)
             return error_errno(err, "give the job its streams");

@@ -40,7 +40,9 @@ enum guest_step {
     GUEST_MOUNT,                   /* first: target; flags: whether it is a folder */
     GUEST_FILE,                    /* first: a provided file's path; second: more of its content */
     GUEST_DOOR,                    /* second: struct boundary_door */
-    GUEST_BUILD, /* first: the job's id; second: workdir; flags: enum guest_flags */
+    GUEST_PROJECT,                 /* first: its path */
+    GUEST_REPOSITORY, /* first: its path, if it lies apart; second: the project's git folder */
+    GUEST_BUILD,      /* first: the job's id; second: workdir; flags: enum guest_flags */
     GUEST_START,
     GUEST_GO,     /* second: the terminal's struct termios */
     GUEST_RESIZE, /* second: its struct winsize */
@@ -56,6 +58,7 @@ enum guest_flags {
     GUEST_MERGED = 8,           /* stderr is stdout's pipe */
     GUEST_HAS_IMAGE = 16,
     GUEST_IS_SESSION = 32,
+    GUEST_ON_DISK = 64, /* the outer sandbox has the job's files there */
 };
 
 struct guest_report {

@@ -55,6 +55,9 @@ int guest_open_outer(struct guest_boundary *guest, struct error *err)
     const struct engine_launch *launch = &guest->launch;
     struct plan *outer = &guest->outer_plan;
     *outer = (struct plan){ .workdir = (char *)"", .limits = order.plan->limits };
+    outer->scratch = order.plan->scratch;
+    if (guest->engine->sees_outer)
+        outer->project = order.plan->project;
     uint64_t *limits = outer->limits.of;
     uint64_t extra_ms = guest_timeout_ms(guest, OUTER_EXTRA_MS + limits[LIMIT_DISK] / (MIB / 1024));
     limits[LIMIT_DISK] = boundary_room_for_files(order.plan);
@@ -104,6 +107,7 @@ int guest_begin_outer(struct guest_boundary *guest, const struct boundary_stream
     struct boundary *outer = guest->outer;
     guest->guest_flags = streams->terminal | (boundary->order.image ? GUEST_HAS_IMAGE : 0) |
                          (boundary->order.plan->for_session ? GUEST_IS_SESSION : 0) |
+                         (boundary->order.plan->scratch == SCRATCH_DISK ? GUEST_ON_DISK : 0) |
                          (are_one_pipe(streams->fds[1], streams->fds[2]) ? GUEST_MERGED : 0);
     VECTOR_EACH (file, &boundary->provisions->files)
         if (guest->engine->sees_outer)
@@ -128,6 +132,8 @@ int guest_start_outer(struct guest_boundary *guest, struct error *err)
                                                         : "system");
     strings_add_all(&command, &guest->launch.command);
     strings_add(&variables, "PATH=/usr/bin:/bin");
+    if (guest->outer_plan.project.top)
+        strings_take(&variables, xformat(WORKSPACE_VARIABLE "=%s", guest->outer_plan.project.top));
     if (outer->kind->start(outer, &command, &variables, err) < 0)
         return -1;
     guest->outer_started = true;
@@ -155,6 +161,10 @@ void guest_send_plan(struct guest_boundary *guest)
             feed_bytes(control, GUEST_FILE, file->path, buffer_text(&file->content),
                        file->content.size);
     }
+    if (plan->project.top)
+        feed_text(control, GUEST_PROJECT, plan->project.top, NULL);
+    if (plan->project.repository)
+        feed_text(control, GUEST_REPOSITORY, plan->project.repository, plan->project.git_folder);
     VECTOR_EACH (door, &boundary->doors)
         feed_record(control, (struct step_header){ .kind = GUEST_DOOR }, NULL, door, sizeof(*door));
     feed_step(control, (struct step_header){ GUEST_BUILD, guest->guest_flags, 0, 0, 0 },

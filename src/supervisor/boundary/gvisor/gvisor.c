@@ -92,22 +92,31 @@ static int learn_build(const char *program, const struct state *state, struct bu
         err, "%s has neither the systrap nor the ptrace platform; install another build", program);
 }
 
+static void add_writable(json_t *mounts, const char *path)
+{
+    json_array_append_new(mounts,
+                          json_pack("{so ss so s[s]}", "destination", json_text(path), "type",
+                                    "bind", "source", json_text(path), "options", "rbind"));
+}
+
 /* A named semaphore is a file with two names, which gVisor takes for two files unless it keeps them
  * itself. So /dev/shm lies in its memory, and has the disk limit to itself. */
-static json_t *mounts_json(uint64_t disk)
+static json_t *mounts_json(const struct plan *plan)
 {
+    uint64_t disk = boundary_room_for_files(plan);
     json_t *mounts = json_pack("[{ss ss} {ss ss s[so]}]", "destination", "/proc", "type", "proc",
                                "destination", SHARED_MEMORY, "type", "tmpfs", "options",
                                "mode=1777", json_sprintf("size=%" PRIu64, disk));
-    for (const struct writable_folder *folder = writable_folders; folder->path; folder++)
+    for (const struct writable_folder *folder = writable_folders + 1; folder->path; folder++)
         if (strcmp(folder->path, SHARED_MEMORY) != 0)
-            json_array_append_new(mounts,
-                                  json_pack("{ss ss ss s[s]}", "destination", folder->path, "type",
-                                            "bind", "source", folder->path, "options", "rbind"));
+            add_writable(mounts, folder->path);
+    if (plan->project.repository)
+        add_writable(mounts, plan->project.repository);
+    add_writable(mounts, plan_workspace(plan));
     return mounts;
 }
 
-static void write_bundle(uint64_t disk, struct buffer *out)
+static void write_bundle(const struct plan *plan, struct buffer *out)
 {
     json_t *rights = json_pack("[sssssssssss]", "CAP_CHOWN", "CAP_KILL", "CAP_SETUID", "CAP_SETGID",
                                "CAP_SETFCAP", "CAP_SYS_ADMIN", "CAP_SYS_RESOURCE", "CAP_NET_ADMIN",
@@ -117,7 +126,7 @@ static void write_bundle(uint64_t disk, struct buffer *out)
                                 "effective", rights, "permitted", rights);
     json_t *bundle = json_pack("{ss ss so s{sssb} so}", "ociVersion", "1.0.0", "hostname",
                                JOB_HOSTNAME, "process", process, "root", "path", "/", "readonly",
-                               true, "mounts", mounts_json(disk));
+                               true, "mounts", mounts_json(plan));
     json_write_line(bundle, out);
     json_decref(bundle);
 }
@@ -160,8 +169,7 @@ static int prepare(const struct boundary_order *order, struct engine_launch *lau
         add_sidecars(launch, program, err) < 0 || engine_add_file(launch, agent, AGENT, err) < 0 ||
         (build.needs_compat && add_compat(launch, err) < 0))
         return -1;
-    write_bundle(boundary_room_for_files(order->plan),
-                 provide_file(&launch->provisions, ENGINE_FOLDER "/config.json"));
+    write_bundle(order->plan, provide_file(&launch->provisions, ENGINE_FOLDER "/config.json"));
     strings_add(&launch->command, RUNSC);
     strings_take(&launch->command, xformat("--platform=%s", build.platform));
     for (size_t i = 0; i < ARRAY_LEN(settings); i++)

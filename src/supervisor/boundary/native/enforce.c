@@ -75,6 +75,10 @@ void native_choose_enforcers(struct native *native)
     choose_for_cgroup_limits(native);
     check_core_dumps(facts);
     facts->enforced_by[LIMIT_DISK] = facts->enforced_by[LIMIT_INODES] = "tmpfs";
+    if (native->boundary.order.plan->scratch == SCRATCH_DISK) {
+        facts->enforced_by[LIMIT_DISK] = facts->enforced_by[LIMIT_INODES] = "watchdog";
+        strings_add(&facts->weaknesses, WATCHED_DISK);
+    }
     facts->enforced_by[LIMIT_FILE_SIZE] = "rlimit";
     native->boundary.sample_every_ms =
         has_cgroup(native, LIMIT_MEMORY) ? SAMPLE_CGROUPS_MS : SAMPLE_WATCHDOG_MS;
@@ -172,7 +176,7 @@ int native_sample(struct boundary *boundary, struct error *err)
 {
     struct native *native = native_of(boundary);
     struct cgroup_usage seen = { 0 };
-    if (cgroups_sample(native->cgroups, &seen, err) < 0)
+    if (cgroups_sample(native->cgroups, &seen, err) < 0 || native_sample_disk(native, err) < 0)
         return -1;
     note_cgroups(native, &seen);
     uint64_t files = sample_scratch(native);
@@ -204,6 +208,7 @@ void native_measure(struct native *native, const struct rusage *reaped)
     struct error ignored;
     if (native->cgroups_made && cgroups_measure(native->cgroups, &seen, &ignored) == 0)
         note_cgroups(native, &seen);
+    native_sample_disk(native, &ignored);
     struct timeval spent;
     timeradd(&reaped->ru_utime, &reaped->ru_stime, &spent);
     if (!seen.cpu_known)
@@ -215,4 +220,6 @@ void native_measure(struct native *native, const struct rusage *reaped)
     /* The kernel keeps no count of EFBIG, but a file that met it has exactly the limit's size. */
     if (files >= limits_of(native)[LIMIT_FILE_SIZE])
         tree_walk(native->scratch_fd, find_full_file, native, &ignored);
+    if (native->disk_fd >= 0 && limits_of(native)[LIMIT_FILE_SIZE] < limits_of(native)[LIMIT_DISK])
+        tree_walk(native->disk_fd, find_full_file, native, &ignored);
 }

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/fd.h"
+#include "base/path.h"
 #include "supervisor/boundary/native/native.h"
 
 static const char *const folders[] = {
@@ -28,7 +29,7 @@ static const char *const links[][2] = {
 /* These belong to no namespace: the names of the caller's keys, and the host's boot settings. */
 static const char *const masked[] = { "proc/keys", "proc/cmdline" };
 
-static void note_mount(struct native *native, const char *path, bool is_writable, const char *by)
+void native_note_mount(struct native *native, const char *path, bool is_writable, const char *by)
 {
     *VECTOR_ADD(&native->boundary.facts.mounts) =
         (struct visible_mount){ xstrdup(path), is_writable, by };
@@ -47,7 +48,8 @@ static void lay_out_scratch(struct native *native)
     uint64_t size = boundary_room_for_files(plan);
     uint64_t inodes = plan->limits.of[LIMIT_INODES] + SCRATCH_OWN_INODES +
                       (hosting && hosting->nests ? ENGINE_OWN_INODES : 0) +
-                      (native->maps_other_user ? plan->mounts.count : 0);
+                      (native->maps_other_user ? plan->mounts.count : 0) +
+                      (native_mounts_workspace_late(native) ? WORKSPACE_OWN_INODES : 0);
     /* One file that fills the disk must meet ENOSPC before it meets SIGXFSZ. */
     if (plan->limits.of[LIMIT_FILE_SIZE] >= size && size > (uint64_t)getpagesize())
         size -= (uint64_t)getpagesize();
@@ -59,14 +61,16 @@ static void lay_out_scratch(struct native *native)
 static void add_writable(struct native *native, const struct writable_folder *folder)
 {
     struct step_header step = { .kind = STEP_WRITABLE, .flags = folder->mode };
-    feed_step(&native->boundary.feed, step, folder->path + 1, folder->in_scratch);
-    note_mount(native, folder->path, true, "tmpfs");
+    bool on_disk = native->disk_path && !folder->stays_in_memory;
+    AUTO_FREE char *place = path_join(on_disk ? ON_DISK : "", folder->in_scratch);
+    feed_step(&native->boundary.feed, step, folder->path + 1, place);
+    native_note_mount(native, folder->path, true, on_disk ? "disk" : "tmpfs");
 }
 
 static void lay_out_skeleton(struct native *native)
 {
     struct feed *feed = &native->boundary.feed;
-    note_mount(native, "/", false, native->boundary.order.image ? "image" : "tmpfs");
+    native_note_mount(native, "/", false, native->boundary.order.image ? "image" : "tmpfs");
     for (size_t i = 0; i < ARRAY_LEN(folders); i++)
         feed_text(feed, STEP_FOLDER, folders[i], NULL);
     for (size_t i = 0; i < ARRAY_LEN(devices); i++)
@@ -74,26 +78,27 @@ static void lay_out_skeleton(struct native *native)
     for (size_t i = 0; i < ARRAY_LEN(links); i++)
         feed_text(feed, STEP_SYMLINK, links[i][0], links[i][1]);
     for (const struct writable_folder *folder = writable_folders; folder->path; folder++)
-        add_writable(native, folder);
+        if (folder != writable_folders || !native_mounts_workspace_late(native))
+            add_writable(native, folder);
     const struct hosting *hosting = native->boundary.order.hosting;
     bool nests = hosting && hosting->nests;
     if (hosting && hosting->uses_kvm)
         bind_path(feed, BIND_FILE, "dev/kvm", KVM_DEVICE);
     if (nests) {
         feed_text(feed, STEP_FOLDER, &ENGINE_FOLDER[1], NULL);
-        add_writable(native, &(struct writable_folder){ ENGINE_STATE, "engine", 0700 });
+        add_writable(native, &(struct writable_folder){ ENGINE_STATE, "engine", 0700, true });
     }
     /* The kernel lets an engine mount a /proc of its own only if it has one with no part covered.
      */
     feed_text(feed, STEP_KERNEL_FOLDERS, nests ? &ENGINE_PROC[1] : NULL, NULL);
-    note_mount(native, "/proc", true, "proc");
+    native_note_mount(native, "/proc", true, "proc");
     for (size_t i = 0; i < ARRAY_LEN(masked) && !nests; i++)
         bind_path(feed, BIND_OVER, masked[i], "/dev/null");
     /* Numerical libraries read the processor's layout here. */
     static const char processors[] = "/sys/devices/system/cpu";
     if (access(processors, R_OK) == 0) {
         bind_path(feed, BIND_FOLDER, processors + 1, processors);
-        note_mount(native, processors, false, "bind");
+        native_note_mount(native, processors, false, "bind");
     }
 }
 
@@ -101,14 +106,14 @@ static void serve_system_folder(struct native *native, const char *path)
 {
     struct step_header step = { .kind = STEP_SERVE, .flags = SERVE_FOLDER | SERVE_TRUSTED };
     feed_step(&native->boundary.feed, step, path + 1, path);
-    note_mount(native, path, false, "overlay");
+    native_note_mount(native, path, false, "overlay");
 }
 
 static int lay_out_system(struct native *native, struct error *err)
 {
     bool from_host = !native->boundary.order.image;
     native_lay_out_etc(&native->boundary.feed, native->boundary.provisions, from_host);
-    note_mount(native, "/etc", false, from_host ? "list" : "image");
+    native_note_mount(native, "/etc", false, from_host ? "list" : "image");
     native->first_served = native->boundary.facts.mounts.count;
     if (!from_host)
         return native_lay_out_image(native, err);
@@ -139,7 +144,7 @@ static int serve_grant(struct native *native, const struct path_grant *grant, st
         if (&native->boundary.order.plan->mounts.items[file->mount] == grant)
             feed_text(&native->boundary.feed, STEP_HIDE, file->path, NULL);
     feed_step(&native->boundary.feed, step, grant->target + 1, grant->source);
-    note_mount(native, grant->target, false, "overlay");
+    native_note_mount(native, grant->target, false, "overlay");
     return 0;
 }
 
@@ -161,6 +166,39 @@ static void lay_out_network(struct boundary *boundary)
         feed_step(&boundary->feed, gateway, NULL, NULL);
 }
 
+/* A mount that holds the project must not hide it. Mounts are in the order of their paths. */
+static int serve_grants(struct native *native, struct error *err)
+{
+    const struct plan *plan = native->boundary.order.plan;
+    size_t before_workspace = 0;
+    for (size_t i = 0; i < plan->mounts.count; i++) {
+        const char *target = plan->mounts.items[i].target;
+        if (path_within(plan_workspace(plan), target) ||
+            (plan->project.repository && path_within(plan->project.repository, target)))
+            before_workspace = i + 1;
+    }
+    for (size_t i = 0; i <= plan->mounts.count; i++) {
+        if (i == before_workspace && native_mounts_workspace_late(native))
+            native_place_workspace(native);
+        if (i < plan->mounts.count && serve_grant(native, &plan->mounts.items[i], err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+int native_finish_layout(struct native *native, struct error *err)
+{
+    struct feed *feed = &native->boundary.feed;
+    if (serve_grants(native, err) < 0 || native_lay_out_view(native, err) < 0)
+        return -1;
+    const struct hosting *hosting = native->boundary.order.hosting;
+    feed_step(feed,
+              (struct step_header){ .kind = STEP_ENTER_ROOT, .flags = hosting && hosting->nests },
+              NULL, NULL);
+    lay_out_network(&native->boundary);
+    return feed_flush(feed, err);
+}
+
 int native_lay_out(struct native *native, struct error *err)
 {
     struct feed *feed = &native->boundary.feed;
@@ -172,18 +210,13 @@ int native_lay_out(struct native *native, struct error *err)
               (struct step_header){ .kind = STEP_IDENTITY, .number = native->maps_other_user },
               NULL, NULL);
     lay_out_scratch(native);
+    if (native->disk_path && native_lay_out_disk(native, err) < 0)
+        return -1;
     lay_out_skeleton(native);
     if (lay_out_system(native, err) < 0)
         return -1;
-    VECTOR_EACH (grant, &plan->mounts)
-        if (serve_grant(native, grant, err) < 0)
-            return -1;
-    if (native_lay_out_view(native, err) < 0)
-        return -1;
-    const struct hosting *hosting = native->boundary.order.hosting;
-    feed_step(feed,
-              (struct step_header){ .kind = STEP_ENTER_ROOT, .flags = hosting && hosting->nests },
-              NULL, NULL);
-    lay_out_network(&native->boundary);
+    if (!native_mounts_workspace_late(native))
+        return native_finish_layout(native, err);
+    native_await_inputs(native);
     return feed_flush(feed, err);
 }

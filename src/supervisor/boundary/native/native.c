@@ -35,10 +35,13 @@ static struct boundary *native_open(const struct boundary_order *order, struct e
     native->host_mounts = mounts;
     mounts = (struct mount_table){ 0 };
     native->cgroups = cgroups;
-    native->segments_fd = native->view.folder_fd = -1;
+    native->segments_fd = native->view.folder_fd = native->disk_fd = -1;
     native->init_pidfd = native->scratch_fd = native->proc_fd = native->network_fd = -1;
     native_choose_enforcers(native);
-    return &native->boundary;
+    if (native_place_disk(native, err) == 0)
+        return &native->boundary;
+    native_boundary.free(&native->boundary);
+    return NULL;
 }
 
 static int make_cgroups(struct native *native, struct error *err)
@@ -65,13 +68,19 @@ static int join_cgroups(struct native *native, struct error *err)
     return 0;
 }
 
+/* A cgroup and a folder on the disk would outlive this process, so they wait for the lease. */
+static bool starts_after_lease(const struct native *native)
+{
+    return cgroups_join_by_clone(native->cgroups) || native->disk_path;
+}
+
 static int native_begin(struct boundary *boundary, const struct boundary_streams *streams,
                         struct error *err)
 {
     struct native *native = native_of(boundary);
     native->streams = *streams;
     native->born_ms = clock_steady_ms();
-    if (cgroups_join_by_clone(native->cgroups))
+    if (starts_after_lease(native))
         return 0;
     return native_spawn_init(native, err) < 0 ? -1 : native_lay_out(native, err);
 }
@@ -79,7 +88,7 @@ static int native_begin(struct boundary *boundary, const struct boundary_streams
 static int native_build(struct boundary *boundary, struct error *err)
 {
     struct native *native = native_of(boundary);
-    if (cgroups_join_by_clone(native->cgroups) &&
+    if (starts_after_lease(native) &&
         (make_cgroups(native, err) < 0 || native_spawn_init(native, err) < 0 ||
          native_lay_out(native, err) < 0))
         return -1;
@@ -115,8 +124,7 @@ static void note_served(struct native *native, uint64_t by_bind)
     }
 }
 
-/* Waits for the first report that does not bring a socket for the broker. */
-static int await_report(struct native *native, struct report *report, struct message_fds *fds,
+int native_await_report(struct native *native, struct report *report, struct message_fds *fds,
                         struct error *err)
 {
     struct boundary *boundary = &native->boundary;
@@ -141,7 +149,7 @@ static int await_ready(struct native *native, struct error *err)
     struct boundary *boundary = &native->boundary;
     struct report report = { 0 };
     struct message_fds ready = { .count = 0 };
-    if (await_report(native, &report, &ready, err) < 0)
+    if (native_await_report(native, &report, &ready, err) < 0)
         return -1;
     if (report.kind != REPORT_READY ||
         ready.count != (native->streams.terminal ? READY_FD_COUNT : READY_TERMINAL)) {
@@ -162,6 +170,8 @@ static int await_ready(struct native *native, struct error *err)
     boundary->facts.confined = true;
     boundary->facts.landlock_version = report.value;
     note_served(native, report.bits);
+    if (native_mounts_workspace_late(native))
+        native_note_workspace(native);
     return 0;
 }
 
@@ -179,6 +189,8 @@ static int native_start(struct boundary *boundary, const struct strings *command
     struct native *native = native_of(boundary);
     const struct plan *plan = boundary->order.plan;
     struct feed *feed = &boundary->feed;
+    if (native_mounts_workspace_late(native) && native_finish_layout(native, err) < 0)
+        return -1;
     if (boundary->order.hosting && feed_hosting(native, boundary->order.hosting, err) < 0)
         return -1;
     native_feed_limits(native);
@@ -189,7 +201,7 @@ static int native_start(struct boundary *boundary, const struct strings *command
         feed_text(feed, STEP_VARIABLE, *variable, NULL);
     VECTOR_EACH (word, command)
         feed_text(feed, STEP_ARGUMENT, *word, NULL);
-    AUTO_FREE char *workdir = path_join(JOB_WORKSPACE, plan->workdir);
+    AUTO_FREE char *workdir = path_join(plan_workspace(plan), plan->workdir);
     uint64_t deadline = plan->limits.of[LIMIT_TIMEOUT] + DEADLINE_MARGIN_MS;
     feed_step(feed, (struct step_header){ .kind = STEP_START, .number = deadline }, workdir, NULL);
     if (feed_flush(feed, err) < 0 || await_ready(native, err) < 0)
@@ -269,29 +281,22 @@ static bool native_stop(struct boundary *boundary, struct error *reason)
     if (native->init_reaped && !boundary->facts.confined)
         find_cause(native, status, reason);
     native_measure(native, &usage);
+    native_drop_ballast(native);
     return native->init_reaped;
-}
-
-static int native_open_workspace(struct boundary *boundary, struct error *err)
-{
-    const struct native *native = native_of(boundary);
-    int fd = -1;
-    if (fchmodat(native->scratch_fd, "workspace", 0755, 0) == 0)
-        fd = open_beneath(native->scratch_fd, "workspace", O_RDONLY | O_DIRECTORY, 0);
-    return fd < 0 ? error_errno(err, "open the job's workspace") : fd;
 }
 
 static void native_free(struct boundary *boundary)
 {
     struct native *native = native_of(boundary);
-    int *fds[] = { &native->init_pidfd,    &native->scratch_fd, &native->proc_fd,
-                   &native->network_fd,    &boundary->event_fd, &native->segments_fd,
-                   &native->view.folder_fd };
+    int *fds[] = { &native->init_pidfd,     &native->scratch_fd, &native->proc_fd,
+                   &native->network_fd,     &boundary->event_fd, &native->segments_fd,
+                   &native->view.folder_fd, &native->disk_fd };
     for (size_t i = 0; i < ARRAY_LEN(fds); i++)
         close_fd(fds[i]);
     feed_close(&boundary->feed);
     mount_table_free(&native->host_mounts);
     cgroups_free(native->cgroups);
+    free(native->disk_path);
     boundary_free_common(boundary);
     free(native);
 }
@@ -302,6 +307,7 @@ const struct boundary_kind native_boundary = {
     .traces = native_traces,
     .begin = native_begin,
     .build = native_build,
+    .layer = native_layer,
     .start = native_start,
     .resume = native_resume,
     .read_event = native_read_event,

@@ -8,6 +8,7 @@
 #include "supervisor/boundary/boundary.h"
 #include "supervisor/boundary/native/holders.h"
 #include "supervisor/limits/cgroup.h"
+#include "supervisor/limits/disk_watch.h"
 
 extern const struct boundary_kind native_boundary;
 
@@ -15,6 +16,8 @@ extern const struct boundary_kind native_boundary;
 
 /* Folders that the scratch file system holds before any input: they are not the job's inodes. */
 #define SCRATCH_OWN_INODES 9
+/* The same for two overlays, or for the folders that lead to a project in /tmp. */
+#define WORKSPACE_OWN_INODES 32
 /* The same for runsc's state: a folder and two files. */
 #define ENGINE_OWN_INODES 3
 
@@ -38,6 +41,10 @@ struct native {
     uint64_t born_ms;
     struct boundary_streams streams;
     int scratch_fd, proc_fd, network_fd, segments_fd;
+    char *disk_path; /* of a scratch on disk; or NULL */
+    int disk_fd;
+    struct disk_watch disk_watch;
+    bool is_layered;
     struct namespace_mark network_mark, mount_mark;
     struct view view;
     size_t first_served;    /* in facts.mounts: /usr, then each STEP_SERVE after it */
@@ -54,8 +61,27 @@ int native_spawn_init(struct native *native, struct error *err);
 /* Sends init an order with descriptors, and closes them. */
 int native_hand_over(struct native *native, struct message_fds *fds, struct error *err);
 
-/* layout.c: feeds the steps that build the job's root. */
+/* native.c: waits for the first report that does not bring a socket for the broker. */
+int native_await_report(struct native *native, struct report *report, struct message_fds *fds,
+                        struct error *err);
+
+/* layout.c: feeds the steps that build the job's root. Where the workspace is mounted late, the
+ * second call feeds the rest once the inputs are there. */
 int native_lay_out(struct native *native, struct error *err);
+int native_finish_layout(struct native *native, struct error *err);
+void native_note_mount(struct native *native, const char *path, bool is_writable, const char *by);
+/* workspace.c */
+bool native_mounts_workspace_late(const struct native *native);
+void native_await_inputs(struct native *native);
+int native_layer(struct boundary *boundary, const struct strings *hidden, struct error *err);
+void native_place_workspace(struct native *native);
+void native_note_workspace(struct native *native);
+int native_open_workspace(struct boundary *boundary, struct error *err);
+/* disk.c: the first only chooses the folder. */
+int native_place_disk(struct native *native, struct error *err);
+int native_lay_out_disk(struct native *native, struct error *err);
+int native_sample_disk(struct native *native, struct error *err);
+void native_drop_ballast(const struct native *native);
 /* etc.c: the files that are made up, and for the host's system, those that it grants. */
 void native_lay_out_etc(struct feed *feed, const struct provisions *provisions, bool from_host);
 /* image_root.c: fills in the rest from `order.image->root`, which is all that it reads of it. */
@@ -65,6 +91,14 @@ int native_lay_out_image(struct native *native, struct error *err);
  * device. */
 int native_hand_mount(struct native *native, const struct path_grant *grant,
                       struct step_header *step, struct error *err);
+/* The same for a folder that the job writes to, or that an overlay lets it change. */
+enum handing {
+    HAND_TO_READ,
+    HAND_AS_OWNER,
+    HAND_WRITABLE,
+};
+int native_hand_folder(struct native *native, const char *path, enum handing how,
+                       struct step_header *step, struct error *err);
 
 /* view.c: the first also chooses the job's CPUs. `files` is the bytes that the job's files take. */
 int native_lay_out_view(struct native *native, struct error *err);

@@ -115,6 +115,7 @@ void native_destroy(struct boundary *boundary, struct cleanup *cleanup)
     struct native *native = native_of(boundary);
     struct observation *checks = cleanup->checks;
     checks[CLEANUP_PROCESSES] = no_process_left(native);
+    boundary_close_overlays(boundary);
     if (boundary->facts.confined && native->init_reaped) {
         pid_t since = clock_steady_ms() - native->born_ms < SHORT_JOB_MS ? native->init_pid : 0;
         checks[CLEANUP_MOUNTS] = no_mount_left(native->proc_fd);
@@ -124,6 +125,9 @@ void native_destroy(struct boundary *boundary, struct cleanup *cleanup)
     } else {
         follow_processes(cleanup, "the command never ran, and no init is left to hold this");
     }
+    if (native->disk_fd >= 0)
+        boundary_remove_disk(boundary->order.state, boundary->order.id, cleanup);
+    close_fd(&native->disk_fd);
     close_fd(&native->scratch_fd);
     close_fd(&native->proc_fd);
     close_fd(&native->segments_fd);

@@ -3,6 +3,7 @@
  * shows its owner's files as the job's own: what an ordinary caller's job sees. */
 #include <sched.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -55,7 +56,7 @@ static int show_as_own(int tree, const struct stat *owner, uid_t job)
 }
 
 static int clone_mount(const struct native *native, const struct path_grant *grant,
-                       struct error *err)
+                       enum handing how, struct error *err)
 {
     AUTO_CLOSE int source = open_canonical(grant->source, O_PATH);
     struct stat status;
@@ -66,12 +67,14 @@ static int clone_mount(const struct native *native, const struct path_grant *gra
     unsigned flags = OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH | AT_RECURSIVE;
     AUTO_CLOSE int tree = (int)syscall(SYS_open_tree, source, "", flags);
     /* A copy of a shared mount would pass what is mounted on it back to the host. */
-    struct mount_attr alone = { .attr_set = MOUNT_ATTR_RDONLY, .propagation = MS_PRIVATE };
+    struct mount_attr alone = { .attr_set = how == HAND_WRITABLE ? 0 : MOUNT_ATTR_RDONLY,
+                                .propagation = MS_PRIVATE };
     if (tree < 0 ||
         syscall(SYS_mount_setattr, tree, "", AT_EMPTY_PATH | AT_RECURSIVE, &alone, sizeof(alone)))
         return error_errno(err, "prepare the mount %s", grant->given);
     mode_t open_to_all = grant->is_folder ? S_IROTH | S_IXOTH : S_IROTH;
-    if ((status.st_mode & open_to_all) != open_to_all &&
+    bool is_private = (status.st_mode & open_to_all) != open_to_all;
+    if ((how == HAND_AS_OWNER || (how == HAND_TO_READ && is_private)) &&
         show_as_own(tree, &status, native->boundary.facts.host_uid) < 0) {
         error_errno(err, "let the job, which is not root, read the private %s", grant->given);
         return error_advise(err, "make it readable by all, or copy it with --in");
@@ -79,15 +82,41 @@ static int clone_mount(const struct native *native, const struct path_grant *gra
     return take_fd(&tree);
 }
 
-int native_hand_mount(struct native *native, const struct path_grant *grant,
-                      struct step_header *step, struct error *err)
+static int hand(struct native *native, const struct path_grant *grant, enum handing how,
+                struct step_header *step, struct error *err)
 {
     if (!native->maps_other_user) {
         struct step_header device = { .kind = STEP_SOURCE_DEVICE, .number = grant->device };
         feed_step(&native->boundary.feed, device, NULL, NULL);
         return 0;
     }
-    struct message_fds tree = { { clone_mount(native, grant, err) }, 1 };
+    struct message_fds tree = { { clone_mount(native, grant, how, err) }, 1 };
     step->flags |= SERVE_HANDED;
     return tree.fds[0] < 0 ? -1 : native_hand_over(native, &tree, err);
+}
+
+int native_hand_mount(struct native *native, const struct path_grant *grant,
+                      struct step_header *step, struct error *err)
+{
+    return hand(native, grant, HAND_TO_READ, step, err);
+}
+
+/* The first input was vetted, and must still be that folder. */
+int native_hand_folder(struct native *native, const char *path, enum handing how,
+                       struct step_header *step, struct error *err)
+{
+    const struct plan *plan = native->boundary.order.plan;
+    struct stat status;
+    if (lstat(path, &status) < 0)
+        return error_errno(err, "open %s", path);
+    struct path_grant grant = { .given = (char *)path,
+                                .source = (char *)path,
+                                .is_folder = true,
+                                .device = status.st_dev,
+                                .inode = status.st_ino };
+    if (plan->inputs.count && strcmp(plan->inputs.items[0].source, path) == 0)
+        grant = plan->inputs.items[0];
+    step->flags = SERVE_FOLDER;
+    step->number = grant.inode;
+    return hand(native, &grant, how, step, err);
 }

@@ -52,6 +52,7 @@ void change_set_free(struct change_set *set)
     free(set->folder);
     free(set->destination);
     free(set->reason);
+    project_free(&set->project);
     close_fd(&set->store_fd);
     close_fd(&set->index_fd);
     close_fd(&set->data_fd);

@@ -35,8 +35,9 @@ struct change_set {
     char *destination; /* canonical; or NULL */
     char *reason;      /* why it waits; or NULL */
     bool in_place;
-    bool passed;     /* the gate, so it is or was applied */
-    bool undone;     /* by cordon undo */
+    struct project project; /* if the destination is one; else its `top` is NULL */
+    bool passed;            /* the gate, so it is or was applied */
+    bool undone;            /* by cordon undo */
     bool also_waits; /* it is a copy of a waiting set, which stays until this one is applied */
     uint64_t max_size, max_entries, max_depth;
     VECTOR(struct change) changes;

@@ -18,7 +18,7 @@ struct entry {
 
 struct listing {
     const struct change_set *set;
-    int folder_fd;
+    struct work_tree tree;
     VECTOR(struct entry) entries;
 };
 
@@ -80,7 +80,7 @@ static void load(const struct listing *listing, struct diff_side *side)
     if (state->size > LARGEST_SHOWN)
         return;
     AUTO_CLOSE int fd =
-        state->stored ? -1 : open_beneath(listing->folder_fd, side->path, O_RDONLY | O_NONBLOCK, 0);
+        state->stored ? -1 : work_tree_open(listing->tree, side->path, O_RDONLY | O_NONBLOCK);
     ssize_t got =
         pread(state->stored ? listing->set->data_fd : fd, buffer_reserve(&side->bytes, state->size),
               state->size, (off_t)(state->stored ? state->offset : 0));
@@ -163,14 +163,15 @@ static void note_gits_own(const struct listing *listing, const struct diff_order
 
 int change_set_diff(const struct change_set *set, const struct diff_order *order, struct error *err)
 {
-    AUTO_CLOSE int folder =
-        set->destination ? open_canonical(set->destination, O_PATH | O_DIRECTORY) : -1;
+    AUTO_WORK_TREE struct work_tree folder = { -1 };
+    if (set->destination)
+        folder = work_tree_at(set->destination, set->project.repository);
     struct listing listing = { set, folder };
     int result = 0;
     VECTOR_EACH (change, &set->changes) {
         struct entry *entry = VECTOR_ADD(&listing.entries);
         entry->change = change;
-        if (set->passed || folder < 0)
+        if (set->passed || folder.fd < 0)
             entry->before = file_state_copy(&change->side[SIDE_BEFORE]);
         else if (file_state_read(folder, change->path, NULL, &entry->before) < 0)
             result = error_errno(err, "read %s in %s", change->path, set->destination);

@@ -4,16 +4,13 @@
 #include <limits.h>
 
 #include "base/fd.h"
+#include "base/formats/git_index.h"
 #include "base/path.h"
-#include "base/units.h"
-#include "supervisor/gate/changes/git_index.h"
-
-#define LARGEST_INDEX (128 * MIB)
 
 struct staged_files staged_files_of(const char *path, int fd, uint64_t offset, uint64_t size)
 {
     struct staged_files staged = { 0 };
-    if (!git_index_path(path) || size > LARGEST_INDEX)
+    if (!git_index_path(path) || size > GIT_LARGEST_INDEX)
         return staged;
     AUTO_FREE char *data = xrealloc(NULL, (size_t)size + 1, 1);
     staged.known = pread(fd, data, (size_t)size, (off_t)offset) == (ssize_t)size &&
@@ -50,12 +47,12 @@ static int read_content(int fd, const char *path, struct file_state *state)
     return 0;
 }
 
-int file_state_read(int folder_fd, const char *path, const struct file_state *known,
+int file_state_read(struct work_tree folder, const char *path, const struct file_state *known,
                     struct file_state *state)
 {
     struct stat status;
     *state = (struct file_state){ 0 };
-    AUTO_CLOSE int fd = open_beneath(folder_fd, path, O_PATH | O_NOFOLLOW, 0);
+    AUTO_CLOSE int fd = work_tree_open(folder, path, O_PATH | O_NOFOLLOW);
     if (fd < 0 && (errno == ENOTDIR || errno == ELOOP))
         state->blocked = errno;
     if (fd < 0 || fstat(fd, &status) < 0)

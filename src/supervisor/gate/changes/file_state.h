@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/formats/digest.h"
+#include "supervisor/gate/changes/work_tree.h"
 
 /* What a git index stages; see git_index.h. */
 struct staged_files {
@@ -34,7 +35,7 @@ struct file_state {
 
 /* Follows no link. A file that cannot be read is not `hashed`. If it is still the file that `known`
  * was read from, it is not hashed again; `known` may be NULL. -1 with errno set on failure. */
-int file_state_read(int folder_fd, const char *path, const struct file_state *known,
+int file_state_read(struct work_tree folder, const char *path, const struct file_state *known,
                     struct file_state *state);
 /* Whether `status` is of the very file that `state` was read from, unchanged. */
 bool file_state_is_current(const struct file_state *state, const struct stat *status);

@@ -109,6 +109,10 @@ void change_set_format(const struct change_set *set, struct buffer *text)
     put_text(text, "destination", set->destination);
     put_text(text, "reason", set->reason);
     put_number(text, "in_place", set->in_place);
+    put_number(text, "project", set->project.top != NULL);
+    put_text(text, "part", set->project.part && *set->project.part ? set->project.part : NULL);
+    put_text(text, "git_folder", set->project.git_folder);
+    put_text(text, "repository", set->project.repository);
     put_number(text, "passed", set->passed);
     put_number(text, "also_waits", set->also_waits);
     put_number(text, "max_size", set->max_size);
@@ -233,6 +237,18 @@ static bool take_change(const json_t *entry, struct change_set *set)
            is_sound(&change->side[SIDE_BEFORE]) && is_sound(&change->side[SIDE_AFTER]);
 }
 
+static bool take_project(const json_t *head, struct change_set *set)
+{
+    if (!get_number(head, "project"))
+        return true;
+    AUTO_FREE char *part = get_text(head, "part");
+    set->project = (struct project){ .top = xstrdup_or_null(set->destination),
+                                     .part = xstrdup(part ? part : ""),
+                                     .git_folder = get_text(head, "git_folder"),
+                                     .repository = get_text(head, "repository") };
+    return set->project.top && (set->project.git_folder || !set->project.repository);
+}
+
 static bool take_head(const json_t *head, struct change_set *set)
 {
     const char *job = json_field(head, "job");
@@ -253,7 +269,8 @@ static bool take_head(const json_t *head, struct change_set *set)
         json_field_is(head, "schema", SCHEMA) || json_field_is(head, "schema", QUARANTINE_SCHEMA);
     for (size_t i = 0; sound && i < json_array_size(entries); i++)
         sound = take_change(json_array_get(entries, i), set);
-    return sound && (set->destination || !(set->passed || set->in_place));
+    return sound && take_project(head, set) &&
+           (set->destination || !(set->passed || set->in_place));
 }
 
 bool change_set_parse(const char *text, size_t size, struct change_set *set)

@@ -9,16 +9,16 @@
 #include "supervisor/gate/ledger.h"
 
 /* A release notes each file before it gives it its name, so its index may have one too many. */
-static int settle_release(struct change_set *set, int folder_fd, struct error *err)
+static int settle_release(struct change_set *set, struct work_tree tree, struct error *err)
 {
     struct ledger ledger;
     size_t noted = set->changes.count;
     ledger_start(&ledger, set->state, set->destination);
-    remove_drafts(set, folder_fd);
+    remove_drafts(set, tree);
     VECTOR_EACH (change, &set->changes) {
         AUTO_FILE_STATE struct file_state now = { 0 };
         const struct file_state *after = &change->side[SIDE_AFTER];
-        if (change->is_last && file_state_read(folder_fd, change->path, NULL, &now) == 0 &&
+        if (change->is_last && file_state_read(tree, change->path, NULL, &now) == 0 &&
             !same_content(&now, after))
             change_free(change);
         else if (after->hashed)
@@ -34,10 +34,10 @@ static int settle_release(struct change_set *set, int folder_fd, struct error *e
     return set->changes.count == noted ? 0 : change_set_save(set, false, err);
 }
 
-static int roll_back_apply(struct change_set *set, int folder_fd, const struct notifier *notifier,
-                           struct error *err)
+static int roll_back_apply(struct change_set *set, struct work_tree tree,
+                           const struct notifier *notifier, struct error *err)
 {
-    if (folder_fd >= 0 && transaction_roll_back(set, folder_fd, SIDE_BEFORE, err) < 0)
+    if (tree.fd >= 0 && transaction_roll_back(set, tree, SIDE_BEFORE, err) < 0)
         return -1;
     if (set->also_waits)
         change_set_remove(set->state, STORE_UNDO, set->id.text);
@@ -48,10 +48,10 @@ static int roll_back_apply(struct change_set *set, int folder_fd, const struct n
     return 0;
 }
 
-static int roll_back_undo(const struct change_set *set, int folder_fd,
+static int roll_back_undo(const struct change_set *set, struct work_tree tree,
                           const struct notifier *notifier, struct error *err)
 {
-    if (folder_fd >= 0 && transaction_roll_back(set, folder_fd, SIDE_AFTER, err) < 0)
+    if (tree.fd >= 0 && transaction_roll_back(set, tree, SIDE_AFTER, err) < 0)
         return -1;
     notify(notifier, "rolled back an undo in %s that was cut short; go on with: cordon undo %s",
            set->destination, set->id.text);
@@ -66,11 +66,11 @@ int change_set_mend(const struct state *state, const char *id, enum turn_work wo
         change_set_discard_draft(state, STORE_UNDO, id);
         return err->number == ENOENT ? 0 : -1;
     }
-    AUTO_CLOSE int folder = open_canonical(set.destination, O_PATH | O_DIRECTORY);
-    int result = folder < 0 && errno != ENOENT ? error_errno(err, "open it")
-                 : work == WORK_RELEASE        ? settle_release(&set, folder, err)
-                 : work == WORK_APPLY          ? roll_back_apply(&set, folder, notifier, err)
-                                               : roll_back_undo(&set, folder, notifier, err);
+    AUTO_WORK_TREE struct work_tree folder = work_tree_at(set.destination, set.project.repository);
+    int result = folder.fd < 0 && errno != ENOENT ? error_errno(err, "open it")
+                 : work == WORK_RELEASE           ? settle_release(&set, folder, err)
+                 : work == WORK_APPLY             ? roll_back_apply(&set, folder, notifier, err)
+                                                  : roll_back_undo(&set, folder, notifier, err);
     if (result == 0)
         return 0;
     change_set_touch(&set);

@@ -152,10 +152,10 @@ int change_set_add_data(struct change_set *set, const char *path, const struct c
     return 0;
 }
 
-int change_set_add_file(struct change_set *set, int folder_fd, const char *path,
+int change_set_add_file(struct change_set *set, struct work_tree folder, const char *path,
                         struct file_state *state, struct error *err)
 {
-    AUTO_CLOSE int fd = open_beneath(folder_fd, path, O_RDONLY | O_NONBLOCK, 0);
+    AUTO_CLOSE int fd = work_tree_open(folder, path, O_RDONLY | O_NONBLOCK);
     if (fd < 0)
         return error_errno(err, "read %s", path);
     return change_set_add_data(set, path, &(struct copy_source){ .fd = fd, .size = state->size },

@@ -22,7 +22,7 @@ int change_set_begin(struct change_set *set, const struct state *state, enum cha
 int change_set_add_data(struct change_set *set, const char *path, const struct copy_source *source,
                         struct file_state *state, struct error *err);
 /* The same for the file that `state` was read from. */
-int change_set_add_file(struct change_set *set, int folder_fd, const char *path,
+int change_set_add_file(struct change_set *set, struct work_tree folder, const char *path,
                         struct file_state *state, struct error *err);
 /* Writes the index, whole or not at all. With `durable`, the set is on the disk afterwards. */
 int change_set_save(struct change_set *set, bool durable, struct error *err);

@@ -24,7 +24,8 @@ struct operation {
 
 struct transaction {
     const struct change_set *set;
-    int folder_fd, cancel_fd;
+    struct work_tree tree;
+    int cancel_fd;
     bool rolling_back;
     struct operation *operations; /* one for each change */
 };
@@ -37,9 +38,9 @@ struct draft_name draft_name(const struct change_set *set, const char *path)
     return name;
 }
 
-static int open_folder(int folder_fd, const char *path)
+static int open_folder(struct work_tree tree, const char *path)
 {
-    return open_beneath(folder_fd, path, O_PATH | O_DIRECTORY, 0);
+    return work_tree_open(tree, path, O_PATH | O_DIRECTORY);
 }
 
 /* Cuts the path to its parent. False if it has none. */
@@ -51,27 +52,27 @@ static bool go_up(char *folder)
     return was_below;
 }
 
-static int climb_to_folder(int folder_fd, char *path)
+static int climb_to_folder(struct work_tree tree, char *path)
 {
     int fd = -1;
     while (fd < 0 && go_up(path))
-        fd = open_folder(folder_fd, path);
+        fd = open_folder(tree, path);
     return fd;
 }
 
-int open_nearest_folder(int folder_fd, const char *path)
+int open_nearest_folder(struct work_tree tree, const char *path)
 {
     AUTO_FREE char *folder = xstrdup(path);
-    return climb_to_folder(folder_fd, folder);
+    return climb_to_folder(tree, folder);
 }
 
-void remove_drafts(const struct change_set *set, int folder_fd)
+void remove_drafts(const struct change_set *set, struct work_tree tree)
 {
     VECTOR_EACH (change, &set->changes) {
         struct draft_name name = draft_name(set, change->path);
         AUTO_FREE char *folder = xstrdup(change->path);
         while (go_up(folder)) {
-            AUTO_CLOSE int fd = open_folder(folder_fd, folder);
+            AUTO_CLOSE int fd = open_folder(tree, folder);
             if (fd >= 0 && unlinkat(fd, name.text, 0) == 0)
                 break;
         }
@@ -100,7 +101,7 @@ static int choose(const struct transaction *transaction, struct operation *opera
                   const struct file_state *from)
 {
     const struct file_state *now = &operation->now, *to = operation->to;
-    if (file_state_read(transaction->folder_fd, operation->path, from, &operation->now) < 0)
+    if (file_state_read(transaction->tree, operation->path, from, &operation->now) < 0)
         return -1;
     bool is_between = !now->mode && S_ISDIR(from->mode) != S_ISDIR(to->mode);
     if (has_same_bytes(now, to)) {
@@ -120,7 +121,7 @@ static int choose(const struct transaction *transaction, struct operation *opera
 
 static int set_folder_mode(const struct transaction *transaction, const char *path, mode_t mode)
 {
-    AUTO_CLOSE int fd = open_folder(transaction->folder_fd, path);
+    AUTO_CLOSE int fd = open_folder(transaction->tree, path);
     return fd < 0 ? -1 : chmod(fd_path(fd).text, mode & 07777);
 }
 
@@ -138,7 +139,7 @@ static void copy_extended_attributes(const struct transaction *transaction, cons
                                      int draft_fd)
 {
     char names[4096], value[XATTR_SIZE_MAX];
-    AUTO_CLOSE int fd = open_beneath(transaction->folder_fd, path, O_RDONLY | O_NONBLOCK, 0);
+    AUTO_CLOSE int fd = work_tree_open(transaction->tree, path, O_RDONLY | O_NONBLOCK);
     ssize_t length = flistxattr(fd, names, sizeof(names));
     for (const char *name = names; length > 0 && name < names + length; name += strlen(name) + 1) {
         ssize_t size = fgetxattr(fd, name, value, sizeof(value));
@@ -187,7 +188,7 @@ static int write_draft(const struct transaction *transaction, struct operation *
         return 0;
     struct draft_name name = draft_name(transaction->set, operation->path);
     operation->draft_folder = xstrdup(operation->path);
-    AUTO_CLOSE int folder = climb_to_folder(transaction->folder_fd, operation->draft_folder);
+    AUTO_CLOSE int folder = climb_to_folder(transaction->tree, operation->draft_folder);
     if (folder < 0 ||
         (to->target ? symlinkat(to->target, folder, name.text)
                     : write_draft_file(transaction, operation, folder, name.text)) < 0)
@@ -220,7 +221,7 @@ static int clear_path(const struct transaction *transaction, struct operation *o
     if (operation->kind != OPERATION_REPLACE || !now || (to && S_ISDIR(now) == S_ISDIR(to)))
         return 0;
     AUTO_FREE char *parent_path = path_parent(operation->path);
-    AUTO_CLOSE int parent = open_folder(transaction->folder_fd, parent_path);
+    AUTO_CLOSE int parent = open_folder(transaction->tree, parent_path);
     if (parent < 0 || check_unchanged(parent, operation) < 0)
         return -1;
     if (unlinkat(parent, path_name(operation->path), S_ISDIR(now) ? AT_REMOVEDIR : 0) < 0)
@@ -232,7 +233,7 @@ static int clear_path(const struct transaction *transaction, struct operation *o
 static int set_attributes(const struct transaction *transaction, const struct operation *operation,
                           int parent_fd)
 {
-    AUTO_CLOSE int fd = open_beneath(transaction->folder_fd, operation->path, O_PATH, 0);
+    AUTO_CLOSE int fd = work_tree_open(transaction->tree, operation->path, O_PATH);
     if (fd < 0 || chmod(fd_path(fd).text, operation->to->mode & 07777) < 0)
         return -1;
     return stamp_file(parent_fd, path_name(operation->path), operation->to->modified_ns);
@@ -244,7 +245,7 @@ static int fill_path(const struct transaction *transaction, struct operation *op
     if (operation->kind == OPERATION_NONE || !operation->to->mode)
         return 0;
     AUTO_FREE char *parent_path = path_parent(operation->path);
-    AUTO_CLOSE int parent = make_folders_beneath(transaction->folder_fd, parent_path, 0777);
+    AUTO_CLOSE int parent = work_tree_make_folders(transaction->tree, parent_path, 0777);
     if (parent < 0)
         return -1;
     if (S_ISDIR(operation->to->mode)) {
@@ -257,7 +258,7 @@ static int fill_path(const struct transaction *transaction, struct operation *op
         return -1;
     if (operation->kind == OPERATION_SET_ATTRIBUTES)
         return set_attributes(transaction, operation, parent);
-    AUTO_CLOSE int folder = open_folder(transaction->folder_fd, operation->draft_folder);
+    AUTO_CLOSE int folder = open_folder(transaction->tree, operation->draft_folder);
     return folder < 0
                ? -1
                : renameat(folder, draft_name(transaction->set, operation->path).text, parent, name);
@@ -270,7 +271,7 @@ static int close_folder_again(const struct transaction *transaction, struct oper
     struct stat status;
     if (!S_ISDIR(to->mode))
         return 0;
-    AUTO_CLOSE int fd = open_folder(transaction->folder_fd, operation->path);
+    AUTO_CLOSE int fd = open_folder(transaction->tree, operation->path);
     if (fd < 0 || fstat(fd, &status) < 0)
         return errno == ENOENT || errno == ENOTDIR || errno == ELOOP ? 0 : -1;
     mode_t mode = (to->mode & 07777) | (to->has_owner ? 0 : status.st_mode & S_ISGID);
@@ -325,10 +326,10 @@ static void transaction_free(struct transaction *transaction)
     free(transaction->operations);
 }
 
-int transaction_run(const struct change_set *set, int folder_fd, enum side to, int cancel_fd,
-                    struct error *err)
+int transaction_run(const struct change_set *set, struct work_tree tree, enum side to,
+                    int cancel_fd, struct error *err)
 {
-    struct transaction transaction = { set, folder_fd, cancel_fd };
+    struct transaction transaction = { set, tree, cancel_fd };
     bool done = survey(&transaction, to, err) == 0 &&
                 each(&transaction, PARENTS_FIRST, open_up_folder, err) == 0 &&
                 each(&transaction, PARENTS_FIRST, write_draft, err) == 0 &&
@@ -340,11 +341,11 @@ int transaction_run(const struct change_set *set, int folder_fd, enum side to, i
 }
 
 /* Drafts go first, since they may be what has filled the disk. */
-int transaction_roll_back(const struct change_set *set, int folder_fd, enum side to,
+int transaction_roll_back(const struct change_set *set, struct work_tree tree, enum side to,
                           struct error *err)
 {
-    struct transaction transaction = { set, folder_fd, -1, true };
-    remove_drafts(set, folder_fd);
+    struct transaction transaction = { set, tree, -1, true };
+    remove_drafts(set, tree);
     int result = survey(&transaction, to, err);
     if (result == 0) {
         /* A folder that cannot be made writable was not changed, so there is nothing to roll back
@@ -353,7 +354,7 @@ int transaction_roll_back(const struct change_set *set, int folder_fd, enum side
         each(&transaction, PARENTS_FIRST, open_up_folder, &ignored);
         result |= each(&transaction, CONTENTS_FIRST, clear_path, err);
         result |= each(&transaction, PARENTS_FIRST, fill_path, err);
-        remove_drafts(set, folder_fd);
+        remove_drafts(set, tree);
         result |= each(&transaction, CONTENTS_FIRST, close_folder_again, err);
     }
     transaction_free(&transaction);

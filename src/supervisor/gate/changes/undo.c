@@ -9,7 +9,7 @@
 struct undoing {
     const struct undo_order *order;
     struct change_set *set;
-    int folder_fd;
+    struct work_tree tree;
     bool index_is_stale;
 };
 
@@ -33,7 +33,7 @@ static int compare(struct undoing *undoing, struct change *change, struct string
     const struct file_state *before = &change->side[SIDE_BEFORE],
                             *after = &change->side[SIDE_AFTER];
     AUTO_FILE_STATE struct file_state now = { 0 };
-    if (file_state_read(undoing->folder_fd, change->path, NULL, &now) < 0)
+    if (file_state_read(undoing->tree, change->path, NULL, &now) < 0)
         return -1;
     bool can_be_kept = now.hashed || !now.mode;
     if (same_content_and_mode(&now, after)) {
@@ -58,7 +58,7 @@ static int keep_bytes(struct undoing *undoing, struct change *change, struct err
 {
     struct file_state *before = &change->side[SIDE_BEFORE], *after = &change->side[SIDE_AFTER];
     if (lacks_bytes(after) &&
-        change_set_add_file(undoing->set, undoing->folder_fd, change->path, after, err) < 0)
+        change_set_add_file(undoing->set, undoing->tree, change->path, after, err) < 0)
         return -1;
     if (!lacks_bytes(before))
         return 0;
@@ -93,11 +93,10 @@ static int carry_out(const struct undoing *undoing, struct turn *turn, struct er
     struct error worse;
     if (turn_begin_work(turn, set, WORK_UNDO, err) < 0)
         return -1;
-    int result =
-        transaction_run(set, undoing->folder_fd, SIDE_BEFORE, undoing->order->cancel_fd, err);
+    int result = transaction_run(set, undoing->tree, SIDE_BEFORE, undoing->order->cancel_fd, err);
     if (result == 0)
         result = change_set_move_to_waiting(set, true, err);
-    if (result < 0 && transaction_roll_back(set, undoing->folder_fd, SIDE_AFTER, &worse) < 0)
+    if (result < 0 && transaction_roll_back(set, undoing->tree, SIDE_AFTER, &worse) < 0)
         return error_advise(err,
                             "%s is half changed, as the rollback failed too: %s; nothing is lost, "
                             "and each command tries again",
@@ -118,8 +117,8 @@ int change_set_undo(const struct undo_order *order, struct change_set *set, stru
     if (turn_take(&turn, order->state, destination, order->cancel_fd, order->notifier, err) < 0 ||
         change_set_open(order->state, STORE_UNDO, order->id, false, set, err) < 0)
         return -1;
-    AUTO_CLOSE int folder = open_canonical(destination, O_PATH | O_DIRECTORY);
-    if (folder < 0)
+    AUTO_WORK_TREE struct work_tree folder = work_tree_at(destination, set->project.repository);
+    if (folder.fd < 0)
         return error_errno(err, "open %s", destination);
     struct undoing undoing = { order, set, folder };
     if (prepare(&undoing, edited, err) < 0)

@@ -25,7 +25,7 @@ static void *pass_gate(void *context)
 static int find_part(const struct gate_order *order, struct error *err)
 {
     AUTO_CLOSE int part =
-        order->part ? open_beneath(order->source_fd, order->part, O_PATH | O_NOFOLLOW, 0) : -1;
+        order->part ? work_tree_open(gate_source(order), order->part, O_PATH | O_NOFOLLOW) : -1;
     if (!order->part || part >= 0)
         return 0;
     error_errno(err, "get %s", order->part);
@@ -38,10 +38,11 @@ static int begin(struct session *session, struct fetch *fetch, struct error *err
 {
     struct boundary *boundary = session->job.boundary;
     struct gate_order *order = &fetch->order;
-    if (!(fetch->frozen_by = boundary->kind->freeze(boundary, fetch->caller->details.path, err)))
+    AUTO_FREE char *stored =
+        order->part ? boundary_stored_path(&session->plan, order->part) : xstrdup("");
+    if (!(fetch->frozen_by = boundary->kind->freeze(boundary, stored, err)))
         return error_context(err, "released nothing, as the job could not be frozen");
-    if ((order->source_fd = boundary->kind->open_workspace(boundary, err)) < 0 ||
-        find_part(order, err) < 0 ||
+    if (job_open_source(&session->job, order, err) < 0 || find_part(order, err) < 0 ||
         (order->destination &&
          (order->destination_fd = place_open_destination(order->destination, err)) < 0))
         return -1;
@@ -55,10 +56,10 @@ static int begin(struct session *session, struct fetch *fetch, struct error *err
 /* Time spent frozen does not count toward a command's timeout. */
 static void end(struct session *session, struct fetch *fetch)
 {
-    int *fds[] = { &fetch->done_fd, &fetch->order.source_fd, &fetch->order.destination_fd,
-                   &fetch->order.cancel_fd };
+    int *fds[] = { &fetch->done_fd, &fetch->order.destination_fd, &fetch->order.cancel_fd };
     for (size_t i = 0; i < ARRAY_LEN(fds); i++)
         close_fd(fds[i]);
+    job_close_source(&fetch->order);
     session->job.boundary->kind->thaw(session->job.boundary);
     uint64_t frozen_ms = clock_steady_ms() - fetch->began_ms;
     VECTOR_EACH (caller, &session->callers) {
@@ -134,7 +135,8 @@ static void settle_release(struct session *session, struct fetch *fetch)
     gate_summarize(gate, &fetch->notifier);
     int own_input = input_in_place(&session->plan, gate->destination);
     if (own_input >= 0)
-        gate_note_released(&session->job.inputs.manifest, (unsigned)own_input, gate);
+        gate_note_released(&session->job.inputs.manifest, (unsigned)own_input,
+                           session->plan.project.repository, gate);
     note_fetch(session, fetch, result->parts[RESULT_OUTPUTS]);
 }
 

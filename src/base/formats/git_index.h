@@ -4,6 +4,11 @@
 
 #include "base/formats/digest.h"
 
+#define GIT_LARGEST_INDEX ((size_t)128 << 20)
+
 bool git_index_path(const char *path);
 /* False if the bytes are no index of version 2, 3 or 4. No side effects. */
 bool git_index_digest(const void *data, size_t size, struct digest *digest);
+/* Calls `visit` with the path of each entry, if the bytes are such an index. */
+void git_index_list(const void *data, size_t size, void (*visit)(void *context, const char *path),
+                    void *context);

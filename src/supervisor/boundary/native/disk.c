@@ -1,0 +1,106 @@
+/* A scratch on disk: a folder in the state folder that is the job's alone, and goes with it. */
+#include <errno.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/statvfs.h>
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/tree.h"
+#include "supervisor/boundary/native/native.h"
+
+#define SCRATCH_FOLDER "scratch"
+/* Room that is given back when the job ends, so that its work can be kept on a disk that is full.
+ */
+#define BALLAST "ballast"
+#define MOST_BALLAST (32 * MIB)
+/* The folders that the job is given, and those of its overlays. */
+#define OWN_INODES 64
+
+int native_place_disk(struct native *native, struct error *err)
+{
+    const struct boundary_order *order = &native->boundary.order;
+    if (order->plan->scratch != SCRATCH_DISK)
+        return 0;
+    AUTO_FREE char *state = realpath(fd_path(order->state->fd).text, NULL);
+    if (!state)
+        return error_errno(err, "find %s", order->state->path);
+    native->disk_path = xformat("%s/" SCRATCH_FOLDER "/%s", state, order->id);
+    return 0;
+}
+
+static int make_folder(struct native *native, struct error *err)
+{
+    const struct boundary_order *order = &native->boundary.order;
+    uid_t job = native->boundary.facts.host_uid;
+    AUTO_CLOSE int all = state_folder(order->state, SCRATCH_FOLDER, err);
+    if (all < 0)
+        return -1;
+    if (mkdirat(all, order->id, 0700) < 0 ||
+        (native->disk_fd = open_beneath(all, order->id, O_RDONLY | O_DIRECTORY, 0)) < 0 ||
+        (native->maps_other_user && fchown(native->disk_fd, job, job) < 0)) {
+        error_errno(err, "make %s", native->disk_path);
+        return state_advise(order->state, err);
+    }
+    return 0;
+}
+
+/* Not every file system can set room aside, and a job runs without it. */
+static uint64_t lay_ballast(const struct native *native)
+{
+    struct statvfs room;
+    AUTO_CLOSE int fd = open_beneath(native->disk_fd, BALLAST, O_WRONLY | O_CREAT | O_EXCL, 0600);
+    if (fd < 0 || fstatvfs(fd, &room) < 0)
+        return 0;
+    uint64_t size = MIN(MOST_BALLAST, (uint64_t)room.f_bavail * room.f_frsize / 4);
+    return fallocate(fd, 0, 0, (off_t)size) == 0 ? size : 0;
+}
+
+int native_lay_out_disk(struct native *native, struct error *err)
+{
+    const uint64_t *limits = native->boundary.order.plan->limits.of;
+    if (make_folder(native, err) < 0)
+        return -1;
+    struct disk_use own = { lay_ballast(native) + OWN_INODES * (uint64_t)getpagesize(),
+                            OWN_INODES };
+    struct disk_use limit = { limits[LIMIT_DISK] + own.bytes, limits[LIMIT_INODES] + own.inodes };
+    if (disk_watch_start(&native->disk_watch, native->disk_fd, limit, own, err) < 0)
+        return -1;
+    struct step_header step = { .kind = STEP_HOST_FOLDER };
+    if (native_hand_folder(native, native->disk_path, HAND_WRITABLE, &step, err) < 0)
+        return -1;
+    feed_step(&native->boundary.feed, step, ON_DISK, native->disk_path);
+    return 0;
+}
+
+int native_sample_disk(struct native *native, struct error *err)
+{
+    struct disk_watch *watch = &native->disk_watch;
+    struct boundary_usage *usage = &native->boundary.usage;
+    if (native->disk_fd < 0)
+        return 0;
+    int result = disk_watch_sample(watch, native->proc_fd, err);
+    usage->hit[LIMIT_DISK] |= watch->used.bytes > watch->limit.bytes;
+    usage->hit[LIMIT_INODES] |= watch->used.inodes > watch->limit.inodes;
+    return result;
+}
+
+void native_drop_ballast(const struct native *native)
+{
+    if (native->disk_fd >= 0)
+        unlinkat(native->disk_fd, BALLAST, 0);
+}
+
+void boundary_remove_disk(const struct state *state, const char *id, struct cleanup *cleanup)
+{
+    struct observation *layer = &cleanup->checks[CLEANUP_WRITABLE_LAYER], in_memory = *layer;
+    AUTO_CLOSE int all = open_beneath(state->fd, SCRATCH_FOLDER, O_PATH | O_DIRECTORY, 0);
+    if ((all < 0 || faccessat(all, id, F_OK, AT_SYMLINK_NOFOLLOW) < 0) && errno == ENOENT)
+        return;
+    if (tree_remove(all, id) < 0 || faccessat(all, id, F_OK, AT_SYMLINK_NOFOLLOW) == 0)
+        *layer = observe(VERDICT_FAIL, "cannot remove %s/" SCRATCH_FOLDER "/%s: %s", state->path,
+                         id, strerror(errno));
+    else
+        *layer =
+            observe(in_memory.verdict, "its folder on the disk is gone, and %s", in_memory.seen);
+}

@@ -1,0 +1,67 @@
+/* Reads the upper layer of an overlay, which holds only what the job touched. The inputs beneath it
+ * were listed and not read, so each is read from the host when it is first needed. */
+#include <string.h>
+#include <sys/xattr.h>
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "supervisor/gate/steps.h"
+
+/* Removing one name of a file moves the change time of its other names. */
+static bool is_as_listed(const struct manifest_entry *input, const struct file_state *now)
+{
+    return now->inode == input->inode && now->mode == input->host_mode &&
+           now->modified_ns == input->modified_ns && now->size == input->size &&
+           (now->names > 1 || now->changed_ns == input->changed_ns);
+}
+
+void input_read_late(struct work_tree originals, struct manifest_entry *input)
+{
+    AUTO_FILE_STATE struct file_state now = { 0 };
+    if (!input->is_unread || file_state_read(originals, input->path, NULL, &now) < 0 ||
+        !now.hashed || !is_as_listed(input, &now))
+        return;
+    input->is_unread = false;
+    input->digest = now.digest;
+    input->staged = now.staged;
+}
+
+/* To an overlay, a character device 0:0 says that the name is absent. A job cannot make one. */
+static bool is_whiteout(const struct stat *status)
+{
+    return S_ISCHR(status->st_mode) && !status->st_rdev;
+}
+
+/* A folder that was removed and made again shows nothing of the layer beneath. */
+static bool is_opaque(const struct tree_entry *entry)
+{
+    char mark = 0;
+    AUTO_FREE char *path = path_join(fd_path(entry->parent_fd).text, entry->name);
+    return lgetxattr(path, "user.overlay.opaque", &mark, 1) == 1 && mark == 'y';
+}
+
+bool layer_note(const struct gate_order *order, const struct tree_entry *entry)
+{
+    struct manifest *inputs = order->inputs;
+    struct manifest_entry *input = manifest_find(inputs, entry->path);
+    if (input && S_ISDIR(input->mode) && (!S_ISDIR(entry->status.st_mode) || is_opaque(entry))) {
+        struct manifest inside = manifest_beneath(inputs, entry->path);
+        VECTOR_EACH (covered, &inside)
+            covered->fate = INPUT_DELETED;
+    }
+    if (input && is_whiteout(&entry->status))
+        input->fate = INPUT_DELETED;
+    return is_whiteout(&entry->status);
+}
+
+bool layer_showed_late(const struct gate_order *order, const char *path)
+{
+    struct stat status;
+    AUTO_CLOSE int fd = work_tree_open(order->layer->originals, path, O_PATH | O_NOFOLLOW);
+    if (fd < 0 || fstat(fd, &status) < 0 || !(S_ISREG(status.st_mode) || S_ISLNK(status.st_mode)))
+        return false;
+    VECTOR_EACH (hidden, &order->layer->hidden)
+        if (path_within(path, *hidden))
+            return false;
+    return true;
+}
