@@ -28,6 +28,7 @@ struct inside {
     struct boundary_streams streams;
     pid_t job;
     int status_fd;
+    struct signal_freeze freeze;
     struct sysinfo idle; /* before the job */
     uint64_t idle_held;  /* the same, by inside_memory_held() */
 };
@@ -209,24 +210,24 @@ static void inside_signal(struct boundary *boundary, int signal)
     kill(-inside_of(boundary)->job, signal);
 }
 
-static void stop_all(void *context)
+static void send_signal(void *context, pid_t pid, int signal)
 {
     (void)context;
-    kill(-1, SIGSTOP);
+    kill(pid, signal);
 }
 
 static const char *inside_freeze(struct boundary *boundary, const char *path, struct error *err)
 {
-    (void)boundary;
     (void)path;
     AUTO_CLOSE int proc = open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    return freeze_by_signal(proc, stop_all, NULL, err) < 0 ? NULL : "signal";
+    struct signal_freeze *freeze = &inside_of(boundary)->freeze;
+    *freeze = (struct signal_freeze){ proc, send_signal };
+    return freeze_by_signal(freeze, err) < 0 ? NULL : "signal";
 }
 
 static void inside_thaw(struct boundary *boundary)
 {
-    (void)boundary;
-    kill(-1, SIGCONT);
+    thaw_by_signal(&inside_of(boundary)->freeze);
 }
 
 /* Repeated, because a process may fork while the others are being killed. */

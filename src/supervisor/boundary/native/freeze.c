@@ -1,18 +1,23 @@
 /* Holding a running job still, so that its files can be read as they are at one moment. */
-#include <signal.h>
+#include <sys/syscall.h>
 
+#include "base/fd.h"
 #include "supervisor/boundary/native/native.h"
 #include "supervisor/limits/signal_freeze.h"
 
-static void signal_all(const struct boundary *boundary, int signal)
+/* A process's folder in /proc serves as its pidfd. */
+static void send_signal(void *context, pid_t pid, int signal)
 {
+    struct boundary *boundary = context;
     struct order order = { ORDER_SIGNAL_ALL, signal };
-    message_send(boundary->event_fd, &order, sizeof(order), NULL);
-}
-
-static void stop_all(void *boundary)
-{
-    signal_all(boundary, SIGSTOP);
+    if (pid < 0) {
+        message_send(boundary->event_fd, &order, sizeof(order), NULL);
+        return;
+    }
+    AUTO_FREE char *name = xformat("%d", pid);
+    AUTO_CLOSE int process =
+        openat(native_of(boundary)->proc_fd, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    syscall(SYS_pidfd_send_signal, process, signal, NULL, 0);
 }
 
 const char *native_freeze(struct boundary *boundary, const char *path, struct error *err)
@@ -21,7 +26,8 @@ const char *native_freeze(struct boundary *boundary, const char *path, struct er
     struct native *native = native_of(boundary);
     if (cgroups_can_freeze(native->cgroups))
         return cgroups_freeze(native->cgroups, true, err) < 0 ? NULL : "cgroup-v2";
-    return freeze_by_signal(native->proc_fd, stop_all, boundary, err) < 0 ? NULL : "signal";
+    native->freeze = (struct signal_freeze){ native->proc_fd, send_signal, boundary };
+    return freeze_by_signal(&native->freeze, err) < 0 ? NULL : "signal";
 }
 
 void native_thaw(struct boundary *boundary)
@@ -31,5 +37,5 @@ void native_thaw(struct boundary *boundary)
     if (cgroups_can_freeze(cgroups))
         cgroups_freeze(cgroups, false, &unheard);
     else
-        signal_all(boundary, SIGCONT);
+        thaw_by_signal(&native_of(boundary)->freeze);
 }

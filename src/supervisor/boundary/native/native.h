@@ -8,6 +8,7 @@
 #include "supervisor/boundary/boundary.h"
 #include "supervisor/boundary/native/holders.h"
 #include "supervisor/limits/cgroup.h"
+#include "supervisor/limits/signal_freeze.h"
 
 extern const struct boundary_kind native_boundary;
 
@@ -38,6 +39,7 @@ struct native {
     uint64_t born_ms;
     struct boundary_streams streams;
     int scratch_fd, proc_fd, network_fd, segments_fd;
+    struct signal_freeze freeze;
     struct namespace_mark network_mark, mount_mark;
     struct view view;
     size_t first_served;    /* in facts.mounts: /usr, then each STEP_SERVE after it */
