@@ -69,6 +69,7 @@ struct sandbox_result {
     struct outcome outcome;
     uint64_t wall_ms;
     bool session_ended; /* while the command ran */
+    bool detached;      /* the caller left an entered command, which goes on */
 
     enum verdict cleanup; /* once it is destroyed */
     bool incomplete;      /* something of the job's could not be delivered or kept */

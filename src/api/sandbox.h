@@ -87,6 +87,12 @@ const struct sandbox_result *sandbox_result(const struct sandbox *sandbox);
 /* Returns once the command has ended. A sandbox for one command takes only that one, once. */
 const struct sandbox_result *sandbox_exec(struct sandbox *sandbox,
                                           const struct sandbox_command *command);
+/* Gives the caller's terminal to a command of a session, which outlives the caller. With no `words`
+ * it goes back to the latest such command, or else starts a shell. `additions` may be NULL.
+ * It returns when the command ends, with its status; or with `detached` set and status 0, when the
+ * user detaches, the terminal is lost, a signal comes, or another caller takes over. */
+const struct sandbox_result *sandbox_enter(struct sandbox *sandbox, const struct strings *words,
+                                           const struct plan *additions);
 /* Copies in the inputs of `additions`, and `files`. Either may be NULL. A sandbox for one command
  * accepts files only before that command runs, and only under new names. */
 const struct sandbox_result *sandbox_put(struct sandbox *sandbox, const struct plan *additions,
@@ -99,6 +105,17 @@ const struct sandbox_result *sandbox_list(struct sandbox *sandbox, const char *p
  * command takes NULL, and releases to its options' destination. */
 const struct sandbox_result *sandbox_release(struct sandbox *sandbox,
                                              const struct sandbox_release *release);
+/* A session's own folder is its destination, or else the input folder at the top of its workspace.
+ * These three work on that, and answer in the result's `changes`. The first gives {"destination",
+ * "in_place", "is_here"}; the last says whether the session belongs to the folder `here`. */
+const struct sandbox_result *sandbox_folder(struct sandbox *session, const char *here);
+/* Judges what has changed, and writes nothing there. It gives {"set"}: the id of a change set under
+ * reviews_open(), which the caller removes; or "" if nothing is new. */
+const struct sandbox_result *sandbox_review(struct sandbox *session);
+/* Releases it whole or not at all, and gives {"removals", "changes"}. `flags` are the user's words
+ * for `additions`. */
+const struct sandbox_result *sandbox_apply(struct sandbox *session, const struct plan *additions,
+                                           const char *flags);
 /* Ends every process, releases what is still due to a destination, removes the rest, and proves
  * that it is gone. The result has the record. `last` gives a session another destination, or is
  * NULL. */

@@ -15,6 +15,13 @@ struct sockaddr_un wire_address(int sessions_fd, const char *id)
     return address;
 }
 
+int reviews_open(const struct state *state, struct state *reviews, struct error *err)
+{
+    *reviews =
+        (struct state){ xformat("%s/reviews", state->path), state_folder(state, "reviews", err) };
+    return reviews->fd < 0 ? -1 : 0;
+}
+
 /* The struct as it is, and then as JSON what its pointers lead to. */
 static int answer_to_file(const struct answer *answer)
 {

@@ -6,12 +6,13 @@
 
 #include "api/result.h"
 #include "base/event.h"
+#include "base/host/state.h"
 #include "base/message.h"
 
 #define SESSIONS_FOLDER "sessions"
 /* A supervisor may be older than its caller. Any change here, or to a result, needs the next
  * number. */
-#define WIRE_VERSION 2
+#define WIRE_VERSION 3
 #define OTHER_VERSION                                                                              \
     "another version of cordon started this session; use that one, or end it with cordon kill"
 
@@ -23,6 +24,12 @@ enum request_kind {
     REQUEST_CHANGES,
     REQUEST_RELEASE,
     REQUEST_DESTROY, /* number: whether it comes from a terminal */
+    REQUEST_RESIZE,  /* as REQUEST_SIGNAL; number: the terminal's size */
+    REQUEST_ENTER,   /* as REQUEST_EXEC, for a command that outlives its caller */
+    REQUEST_RETURN,  /* the same, but it goes back to such a command if there is one */
+    REQUEST_FOLDER,  /* where its changes go */
+    REQUEST_REVIEW,  /* those changes as a change set */
+    REQUEST_APPLY,
 };
 
 /* The first descriptor sent with a request is a file of steps, whose kinds are enum detail. */
@@ -41,7 +48,11 @@ enum detail {
     DETAIL_DESTINATION,
     DETAIL_KEEP,
     DETAIL_REQUIRE,
-    DETAIL_ALLOW, /* flags: enum finding_kind; first: the glob, or nothing */
+    DETAIL_EXCLUDE,
+    DETAIL_FLAGS,    /* those of an apply, which the command that goes on must repeat */
+    DETAIL_ALLOW,    /* flags: enum finding_kind; first: the glob, or nothing */
+    DETAIL_BUDGET,   /* flags: enum budget; number: its value */
+    DETAIL_TERMINAL, /* first: the caller's TERM; second: struct terminal_order */
 };
 
 /* A result, and the events that go with it. */
@@ -65,6 +76,9 @@ struct wire_reply {
 /* The socket's address goes through a descriptor, since the state folder's path may be too long for
  * sockaddr_un. */
 struct sockaddr_un wire_address(int sessions_fd, const char *id);
+/* The part of the state folder where a session leaves the change set of a review. It lies apart
+ * from the sets that wait, so that nothing applies it. Close it after a failure too. */
+int reviews_open(const struct state *state, struct state *reviews, struct error *err);
 /* Never waits. `answer` may be NULL. */
 int wire_reply(int fd, struct wire_reply reply, const struct answer *answer);
 /* Replaces `*answer` if the reply has one. Fails with EPIPE once the supervisor is gone, and with

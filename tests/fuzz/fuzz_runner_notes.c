@@ -13,7 +13,10 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static const char block[4096];
-    struct caller caller = { -1, REQUEST_EXEC, .call = { .number = 1, .outcome.exit_code = -1 } };
+    struct caller caller = {
+        -1, REQUEST_EXEC,
+        .call = { .number = 1, .allowance.limit = OUTPUT_LIMIT, .outcome.exit_code = -1 }
+    };
     struct session session = {
         .plan.limits.of = { [LIMIT_CPUS] = 1000, [LIMIT_OUTPUT] = OUTPUT_LIMIT },
         .callers = { (struct caller *[]){ &caller }, 1 }

@@ -8,10 +8,17 @@
 static void filter(enum filter_mode mode, const char *data, size_t size, size_t cut,
                    struct buffer *out)
 {
-    struct terminal_filter state = { .mode = mode };
+    AUTO_BUFFER struct buffer answers = { 0 };
+    struct terminal_filter state = { .mode = mode, .answers = &answers };
+    const struct screen *screen = &state.screen;
+    screen_resize(&state.screen, (int)(size % 7), (int)(size % 11));
     terminal_filter_add(&state, data, cut, out);
     terminal_filter_add(&state, data + cut, size - cut, out);
     terminal_filter_finish(&state, out);
+    REQUIRE(screen->row >= 0 && screen->row < screen->rows);
+    REQUIRE(screen->column >= 0 && screen->column <= screen->columns);
+    REQUIRE(answers.size < FILTER_MOST_ANSWERS + 64);
+    REQUIRE(strspn(buffer_text(&answers), "\033[?>0123456789;$Rncty") == answers.size);
 }
 
 static void check_escape(const char *at)

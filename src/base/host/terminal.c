@@ -20,33 +20,32 @@ int terminal_reopen(int fd, int access)
     return open(fd_path(fd).text, access | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 }
 
-void terminal_connect(struct terminal *terminal, int fd, int master, bool raw)
+bool terminal_take(struct terminal *terminal, int fd, bool raw, struct termios *inner)
 {
     terminal->fd = fd;
-    terminal_copy_size(terminal, master);
     if (tcgetattr(fd, &terminal->saved) < 0)
-        return;
-    struct termios inner = terminal->saved, outer = terminal->saved;
+        return false;
+    struct termios outer = *inner = terminal->saved;
     cfmakeraw(&outer);
     /* If another job has made it raw, that one gives it back, and these settings are not the
      * user's. */
-    if (outer.c_lflag == inner.c_lflag && outer.c_oflag == inner.c_oflag)
-        return;
+    if (outer.c_lflag == inner->c_lflag && outer.c_oflag == inner->c_oflag)
+        return false;
     /* A terminal that is not raw turns newlines into returns itself. */
     if (!raw)
-        inner.c_oflag &= ~(tcflag_t)OPOST;
-    tcsetattr(master, TCSANOW, &inner);
+        inner->c_oflag &= ~(tcflag_t)OPOST;
     terminal->raw = raw && tcsetattr(fd, TCSANOW, &outer) == 0;
+    return true;
 }
 
-void terminal_copy_size(struct terminal *terminal, int master)
+bool terminal_resized(struct terminal *terminal)
 {
     struct winsize size;
     if (ioctl(terminal->fd, TIOCGWINSZ, &size) < 0 ||
         memcmp(&size, &terminal->size, sizeof(size)) == 0)
-        return;
+        return false;
     terminal->size = size;
-    ioctl(master, TIOCSWINSZ, &size);
+    return true;
 }
 
 void terminal_restore(struct terminal *terminal)

@@ -16,8 +16,9 @@ struct terminal {
 bool terminal_is_ours(int fd);
 /* The same terminal or pipe with flags of its own, so that it need not block; or -1. */
 int terminal_reopen(int fd, int access);
-/* Gives the pty the terminal's settings and size. With `raw`, every key goes to the job from now
- * on, Ctrl-C too. */
-void terminal_connect(struct terminal *terminal, int fd, int master, bool raw);
-void terminal_copy_size(struct terminal *terminal, int master);
+/* Says whether `inner` has the settings for the job's pty. With `raw`, every key goes to the job
+ * from now on, Ctrl-C too. */
+bool terminal_take(struct terminal *terminal, int fd, bool raw, struct termios *inner);
+/* Reads `size`, and says whether it has changed. */
+bool terminal_resized(struct terminal *terminal);
 void terminal_restore(struct terminal *terminal);

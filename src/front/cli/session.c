@@ -172,6 +172,37 @@ static int exec(char **argv)
     return call_session(&call, line, argv, ask_exec);
 }
 
+static int ask_enter(struct call *call, struct error *err)
+{
+    struct strings words = { call->operands.items + 1, call->operands.count - 1 };
+    if (plan_additions(call, err) < 0)
+        return -1;
+    const char *id = call->operands.items[0];
+    if (sandbox_enter(call->sandbox, &words, &call->additions)->detached) {
+        fputc('\n', stderr);
+        say("left session %s running; go back with: cordon session enter %s", id, id);
+    }
+    return 0;
+}
+
+static int enter(char **argv)
+{
+    struct call call = { .runs_command = true };
+    const struct command_line line = {
+        .name = "session enter",
+        .operands = "ID [--] [CMD [ARG...]]",
+        .summary = "Open a shell in a session, or go back to it. Ctrl-\\ and then d leaves it "
+                   "running.",
+        .example = "cordon session enter \"$id\"",
+        .flags = (const struct flag[]){ { 0 } },
+        .takes = { "--env", "--workdir", "--timeout" },
+        .stops_at_operand = 2,
+        .least_operands = 1,
+        .most_operands = SIZE_MAX,
+    };
+    return call_session(&call, line, argv, ask_enter);
+}
+
 static int ask_put(struct call *call, struct error *err)
 {
     char **operands = call->operands.items;
@@ -277,6 +308,7 @@ int command_session(char **argv)
     static const struct subcommand subcommands[] = {
         { "start", start, "Start a sandbox that stays, and print its id." },
         { "exec", exec, "Run a command in it." },
+        { "enter", enter, "Open a shell in it, or go back to one." },
         { "put", put, "Copy files in." },
         { "get", get, "Release files through the gate." },
         { "stop", stop, "End it, and prove that it is gone." },

@@ -1,6 +1,8 @@
 #include <errno.h>
 
+#include "base/formats/json_text.h"
 #include "base/text.h"
+#include "front/manage/live_sets.h"
 #include "front/manage/release.h"
 
 /* The command that goes on must repeat them. It gives a budget of its own, if it needs one. */
@@ -24,6 +26,30 @@ static char *flags_given(const struct plan *plan)
     return buffer_take(&flags);
 }
 
+static int apply_live(struct release *release, const char *id)
+{
+    struct sandbox_options options = sandbox_defaults(NULL, &release->state, &say_notifier);
+    AUTO_SANDBOX struct sandbox *session = sandbox_attach(&options, id);
+    AUTO_FREE char *flags = flags_given(&release->flags);
+    const struct sandbox_result *result = sandbox_apply(session, &release->flags, flags);
+    json_t *facts = result->parts[RESULT_CHANGES];
+    if (release->json && facts) {
+        json_t *report = json_pack("{ss sO s[]}", "schema", "cordon.release/1", "outputs",
+                                   result->parts[RESULT_OUTPUTS], "missing");
+        json_object_update(report, facts);
+        print_json(report);
+    }
+    if (result->status)
+        return result->status == STATUS_HELD ? EXIT_NO : EXIT_USAGE;
+    if (!json_field(json_object_get(json_object_get(facts, "changes"), "undo"), "id")) {
+        say("session %s has nothing new to apply%s", id, *flags ? " under those flags" : "");
+        return EXIT_NO;
+    }
+    if (!release->json)
+        print_line("applied the changes of session %s, which goes on", id);
+    return EXIT_YES;
+}
+
 static int apply(struct release *release, const struct request *request, const char *given)
 {
     struct change_set *set = &release->waiting;
@@ -31,8 +57,10 @@ static int apply(struct release *release, const struct request *request, const c
     struct error err;
     if (release_prepare(release, request, &err) < 0)
         return fail(&err, EXIT_USAGE);
-    if (choose_sets(&release->state, given, false, &chosen, &err) < 0)
+    if (choose_changes(&release->state, given, &chosen, &err) < 0)
         return fail(&err, EXIT_NO);
+    if (chosen.is_live)
+        return apply_live(release, chosen.job.text);
     if (!*chosen.waiting.text) {
         say("%s is applied already; for another, give its id from cordon changes",
             chosen.applied.text);
@@ -70,8 +98,8 @@ int command_apply(char **argv)
     const struct command_line line = {
         .name = "apply",
         .operands = "[ID]",
-        .summary =
-            "Apply a waiting change set, by default this folder's latest, whole or not at all.",
+        .summary = "Apply a change set or a running session's changes, by default this folder's "
+                   "latest, whole or not at all.",
         .example = "cordon apply --allow-output executable:/run.sh",
         .flags = flags,
         .request = request_new(),

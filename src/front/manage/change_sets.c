@@ -17,7 +17,7 @@ void mend_state(const struct state *state)
     store_prune_folder(state, store_folder_name(STORE_UNDO));
 }
 
-static bool fits(const char *id, const char *given)
+bool id_fits(const char *id, const char *given)
 {
     return *given && (starts_with(id, given) || ends_with(id, given));
 }
@@ -27,7 +27,7 @@ static const struct change_set *find_named(const struct change_sets *sets, const
 {
     const struct change_set *found = NULL;
     VECTOR_EACH (set, sets) {
-        if (!fits(set->id.text, given) && !fits(set->job.text, given))
+        if (!id_fits(set->id.text, given) && !id_fits(set->job.text, given))
             continue;
         if (found && strcmp(found->job.text, set->job.text) != 0) {
             error_set(err, "%s fits several change sets; give the whole id from cordon changes",
@@ -80,7 +80,7 @@ int choose_sets(const struct state *state, const char *given, bool skip_undone,
             continue;
         chosen->job = set->job;
         /* A job's own id stands for its latest set, and any other id for that very one. */
-        bool is_named = given && fits(set->id.text, given) && !fits(set->job.text, given);
+        bool is_named = given && id_fits(set->id.text, given) && !id_fits(set->job.text, given);
         if (!*id->text || is_named)
             *id = set->id;
     }

@@ -7,11 +7,13 @@
 /* The latest sets of one job. An id is empty if it has none of that kind. */
 struct chosen_sets {
     struct job_id job, waiting, applied;
-    bool by_id;
+    bool by_id, is_live;
 };
 
 /* Mends what a killed command has left, and removes the sets that have expired. */
 void mend_state(const struct state *state);
+/* Whether `given` is that id, or its start or end. */
+bool id_fits(const char *id, const char *given);
 /* `given` is an id, or its start or end. NULL means the latest set of the current folder; with
  * `skip_undone`, the latest that was not undone. */
 int choose_sets(const struct state *state, const char *given, bool skip_undone,

@@ -1,7 +1,7 @@
 #include <errno.h>
 
 #include "base/formats/json_text.h"
-#include "front/manage/change_sets.h"
+#include "front/manage/live_sets.h"
 
 static void print_set(const json_t *item)
 {
@@ -11,7 +11,8 @@ static void print_set(const json_t *item)
     uint64_t bytes = (uint64_t)json_count(item, "bytes");
     print_line("%-26s  %-7s  %-14s  %-6s  %.10s  %s", json_field(item, "id"),
                json_field(item, "state"), counts, size_format_roughly(bytes).text,
-               json_field(item, "until"), destination ? destination : "-");
+               json_field_is(item, "state", "live") ? "-         " : json_field(item, "until"),
+               destination ? destination : "-");
     if (reason)
         print_line("    %s", reason);
 }
@@ -23,6 +24,8 @@ static int list_sets(const struct state *state, bool json)
     mend_state(state);
     struct change_sets sets = { 0 };
     json_auto_t *items = json_array();
+    if (list_live_sets(state, items, &err) < 0)
+        status = fail(&err, EXIT_USAGE);
     change_sets_list(state, &sets);
     VECTOR_EACH (listed, &sets) {
         AUTO_CHANGE_SET struct change_set set;
@@ -46,8 +49,8 @@ int command_changes(char **argv)
 {
     const struct command_line line = {
         .name = "changes",
-        .summary =
-            "List the change sets that wait, and those that can be undone, the latest first.",
+        .summary = "List the change sets of running sessions, those that wait, and those that can "
+                   "be undone.",
         .example = "cordon changes",
     };
     return cli_report(line, argv, list_sets);

@@ -8,7 +8,7 @@
 #include "base/formats/json_text.h"
 #include "base/secrets/secrets.h"
 #include "base/text.h"
-#include "front/manage/change_sets.h"
+#include "front/manage/live_sets.h"
 
 struct printing {
     const char *stat, *json;
@@ -73,6 +73,11 @@ static int show(const struct state *state, const struct chosen_sets *chosen,
     const char *ids[] = {
         [STORE_WAITING] = chosen->waiting.text, [STORE_UNDO] = chosen->applied.text
     };
+    AUTO_STATE struct state reviews = { .fd = -1 };
+    AUTO_CHANGE_SET struct change_set live = NO_CHANGE_SET;
+    if (chosen->is_live && (open_live_set(state, chosen->job.text, &reviews, &live, err) < 0 ||
+                            change_set_diff(&live, &order, err) < 0))
+        return -1;
     for (int store = STORE_UNDO; store >= STORE_WAITING; store--) {
         AUTO_CHANGE_SET struct change_set set = NO_CHANGE_SET;
         if (*ids[store] && (change_set_open(state, store, ids[store], false, &set, err) < 0 ||
@@ -100,17 +105,25 @@ int command_diff(char **argv)
     const struct command_line line = {
         .name = "diff",
         .operands = "[ID]",
-        .summary = "Show a change set, by default the latest of this folder, as a patch.",
+        .summary = "Show a change set or a running session's changes, by default this folder's "
+                   "latest, as a patch.",
         .example = "cordon diff --stat",
         .flags = flags,
         .most_operands = 1,
     };
     AUTO_STATE struct state state = { .fd = -1 };
-    struct chosen_sets chosen;
+    AUTO_STRINGS struct strings operands = { 0 };
     struct error err;
     int status;
-    if (!read_and_choose(&line, argv, false, &state, &chosen, &status))
+    if (!cli_read(&line, argv, &operands, &status))
         return status;
+    if (state_open(&state, &err) < 0)
+        return fail(&err, EXIT_USAGE);
+    mend_state(&state);
+    const char *given = operands.count ? operands.items[0] : NULL;
+    struct chosen_sets chosen;
+    if (choose_changes(&state, given, &chosen, &err) < 0)
+        return fail(&err, EXIT_NO);
     printing.files = json_array();
     status = show(&state, &chosen, &printing, &err) < 0 ? fail(&err, EXIT_USAGE) : EXIT_YES;
     json_decref(printing.files);

@@ -9,10 +9,12 @@
 #include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
 #include "base/fd.h"
+#include "base/message.h"
 #include "supervisor/boundary/channel/mux.h"
 
 /* The caller holds back its stdin until it hears that this much is being read. */
@@ -21,6 +23,7 @@
 struct call {
     uint16_t number; /* 0 while the place is free */
     int fds[3];      /* the command's ends; stdin is kept, to see what is left there */
+    int control_fd;  /* to the process that holds its terminal; or -1 */
     pid_t pid;
     uint64_t began_ms, input_written, input_told;
 };
@@ -28,9 +31,9 @@ struct call {
 struct runner {
     struct mux *mux;
     struct call calls[MOST_CALLS];
-    VECTOR(struct note) to_end; /* each NOTE_END_TREE that is not done yet */
-    struct buffer words;
-    struct rlimit open_files; /* as the job had it */
+    VECTOR(struct note) to_end;    /* each NOTE_END_TREE that is not done yet */
+    struct buffer words, terminal; /* for the next call to start */
+    struct rlimit open_files;      /* as the job had it */
     int oom_score_fd;
 };
 
@@ -51,7 +54,7 @@ static struct call *make_call(struct runner *runner, uint16_t number)
 {
     struct call *call = find_call(runner, number);
     if (!call && (call = find_call(runner, 0)))
-        *call = (struct call){ number, { -1, -1, -1 }, .began_ms = clock_steady_ms() };
+        *call = (struct call){ number, { -1, -1, -1 }, -1, .began_ms = clock_steady_ms() };
     return call;
 }
 
@@ -75,6 +78,15 @@ static uint64_t input_read(const struct call *call)
 
 static void end_call(struct runner *runner, struct call *call, struct note end)
 {
+    struct note commands;
+    ssize_t got;
+    /* If a resize was left unread, the socket first reports that. */
+    do
+        got = recv(call->control_fd, &commands, sizeof(commands), MSG_DONTWAIT);
+    while (got < 0 && errno == ECONNRESET);
+    if (got == sizeof(commands))
+        end = commands;
+    close_fd(&call->control_fd);
     end.call = call->number;
     end.number = input_read(call);
     mux_finish(runner->mux, call->number);
@@ -84,12 +96,27 @@ static void end_call(struct runner *runner, struct call *call, struct note end)
     *call = (struct call){ 0 };
 }
 
+/* Returns the other end of the call's control socket, or -1. */
+static int order_terminal(struct runner *runner, struct call *call, struct strings *arguments)
+{
+    int pair[2];
+    if (message_pair(pair) < 0)
+        return -1;
+    call->control_fd = pair[0];
+    send(pair[0], runner->terminal.data, runner->terminal.size, MSG_DONTWAIT | MSG_NOSIGNAL);
+    strings_add(arguments, RUNNER_PATH);
+    strings_add(arguments, "terminal");
+    return pair[1];
+}
+
 static void start_call(struct runner *runner, struct call *call, struct note order)
 {
     AUTO_STRINGS struct strings arguments = { 0 }, variables = { 0 };
+    AUTO_CLOSE int control = runner->terminal.size ? order_terminal(runner, call, &arguments) : -1;
+    size_t count = arguments.count + (size_t)order.value;
     const char *folder = buffer_text(&runner->words), *end = folder + runner->words.size;
     for (const char *word = folder + strlen(folder) + 1; word < end; word += strlen(word) + 1)
-        strings_add(arguments.count < (size_t)order.value ? &arguments : &variables, word);
+        strings_add(arguments.count < count ? &arguments : &variables, word);
     int *fds = call->fds;
     struct command_order command = {
         folder,
@@ -99,12 +126,15 @@ static void start_call(struct runner *runner, struct call *call, struct note ord
         order.number,
         runner->open_files,
         runner->oom_score_fd,
+        control,
     };
     struct note failure = { NOTE_NOT_STARTED, 0, EMFILE, 0 };
-    call->pid = fds[0] < 0 || fds[1] < 0 ? -1 : command_start(&command, &failure);
+    bool lacks_fds = fds[0] < 0 || fds[1] < 0 || (runner->terminal.size && control < 0);
+    call->pid = lacks_fds ? -1 : command_start(&command, &failure);
     close_fd(&fds[STDOUT_FILENO]);
     close_fd(&fds[STDERR_FILENO]);
     buffer_free(&runner->words);
+    buffer_free(&runner->terminal);
     if (call->pid < 0)
         end_call(runner, call, failure);
 }
@@ -119,6 +149,10 @@ static bool hear(void *context, const char *data, size_t size)
     struct call *call = (note.kind == NOTE_START ? make_call : find_call)(runner, note.call);
     if (note.kind == NOTE_WORDS)
         buffer_add(&runner->words, data + sizeof(note), size - sizeof(note));
+    else if (note.kind == NOTE_TERMINAL)
+        buffer_add(&runner->terminal, data + sizeof(note), size - sizeof(note));
+    else if (note.kind == NOTE_RESIZE && call && call->pid > 0)
+        send(call->control_fd, &note, sizeof(note), MSG_DONTWAIT | MSG_NOSIGNAL);
     else if (note.kind == NOTE_END_TREE)
         *VECTOR_ADD(&runner->to_end) = note;
     else if (note.kind == NOTE_START && call && note.value > 0)
@@ -215,15 +249,18 @@ static int serve(struct error *err)
     return going;
 }
 
-/* With no argument it serves the supervisor. "put" and "list PATH" are commands that a call can
- * run. */
+/* With no argument it serves the supervisor. "put", "list PATH" and "terminal CMD..." are commands
+ * that a call can run. */
 int main(int argc, char **argv)
 {
     struct error err = { .text = "this program is a part of cordon session" };
     int result = -1;
-    signal(SIGXFSZ, argc > 1 ? SIG_IGN : SIG_DFL);
+    bool has_terminal = argc > 2 && strcmp(argv[1], "terminal") == 0;
+    signal(SIGXFSZ, argc > 1 && !has_terminal ? SIG_IGN : SIG_DFL);
     if (argc == 1)
         result = serve(&err);
+    else if (has_terminal)
+        result = terminal_run(argv + 2, &err);
     else if (argc == 2 && strcmp(argv[1], "put") == 0)
         result = files_put(STDIN_FILENO, &err);
     else if (argc == 3 && strcmp(argv[1], "list") == 0)

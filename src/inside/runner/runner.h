@@ -16,6 +16,7 @@ struct command_order {
     uint64_t serial;
     struct rlimit open_files;
     int oom_score_fd; /* the runner's own oom_score_adj, or -1 */
+    int control_fd;   /* becomes TERMINAL_CONTROL_FD; or -1 */
 };
 
 /* Returns the command's PID. On failure it returns -1, and fills in `failure` except for its
@@ -23,6 +24,11 @@ struct command_order {
 pid_t command_start(const struct command_order *order, struct note *failure);
 /* Kills every process that descends from that call. False once none was found. */
 bool command_end_tree(uint64_t serial);
+
+/* terminal.c. On this socket it gets a struct terminal_order and then each NOTE_RESIZE. Its first
+ * note back says how the command ended. */
+#define TERMINAL_CONTROL_FD 3
+int terminal_run(char **words, struct error *err);
 
 /* files.c */
 int files_put(int steps_fd, struct error *err);

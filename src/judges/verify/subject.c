@@ -5,6 +5,7 @@
 #include "api/sandbox.h"
 #include "base/fd.h"
 #include "base/host/apparmor.h"
+#include "base/message.h"
 #include "base/secrets/helper.h"
 #include "base/spawn.h"
 #include "base/text.h"
@@ -70,6 +71,7 @@ static void adapt_plan(struct plan *plan, const struct probe_run_order *order)
     }
     plan->outputs.keep.count = plan->outputs.require.count = 0;
     plan->outputs.quarantine = false;
+    plan->for_session |= (order->needs & IN_SESSION) != 0;
     *VECTOR_ADD(&plan->mounts) = lab_grant(order->lab, "bin", true);
     if (order->needs & WITH_MOUNT)
         *VECTOR_ADD(&plan->mounts) = lab_grant(order->lab, "mount", true);
@@ -91,6 +93,23 @@ static void show(void *context, const struct event *event)
         dprintf(STDOUT_FILENO, "%s\n", sentence);
 }
 
+/* The session ends with this process, even if that is killed. */
+static int run_in_session(struct sandbox_options options)
+{
+    const struct sandbox_command *command = options.only_command;
+    int lifeline[2];
+    if (message_pair(lifeline) < 0)
+        return STATUS_FAILED;
+    options.only_command = NULL;
+    options.lifeline_fd = lifeline[0];
+    AUTO_SANDBOX struct sandbox *sandbox = sandbox_create(&options);
+    int status = sandbox_result(sandbox)->status;
+    if (!status)
+        status = sandbox_exec(sandbox, command)->status;
+    sandbox_destroy(sandbox, NULL);
+    return status;
+}
+
 /* Its record goes to the lab, and not among the caller's. */
 static int run_job(const struct probe_run_order *order, const struct strings *command,
                    int record_fd)
@@ -110,6 +129,8 @@ static int run_job(const struct probe_run_order *order, const struct strings *co
     options.image = order->verify->image;
     options.destination = order->needs & WITH_OUT ? lab_path(order->lab, "out") : NULL;
     options.record_fd = record_fd;
+    if (order->needs & IN_SESSION)
+        return run_in_session(options);
     AUTO_SANDBOX struct sandbox *sandbox = sandbox_run(&options);
     return sandbox_result(sandbox)->status;
 }

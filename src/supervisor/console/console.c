@@ -11,7 +11,7 @@ void console_prepare(struct console *console, const struct console_options *opti
 {
     *console = (struct console){
         .options = *options,
-        .allowance = limit,
+        .allowance.limit = limit,
         .job_fds = { -1, -1, -1 },
         .master = -1,
         .own_input_fd = -1,
@@ -45,11 +45,11 @@ static void choose_streams(struct console *console)
         return;
     }
     console->merged = console->streams[1].to_terminal;
-    if (options->no_pty)
-        return;
     console->terminal_streams = 1U << STDOUT_FILENO | (unsigned)console->merged << STDERR_FILENO;
     if (keys && terminal_is_ours(options->input_fd))
         console->terminal_streams |= 1U << STDIN_FILENO;
+    console->allowance.refills =
+        options->limit_refills && console->terminal_streams & 1U << STDIN_FILENO;
 }
 
 int console_open(struct console *console, struct error *err)
@@ -64,7 +64,7 @@ int console_open(struct console *console, struct error *err)
                         &console->streams[1].source };
     for (int i = 0; i < 3; i++) {
         int ends[2];
-        if (console->terminal_streams & 1U << i)
+        if (console->terminal_streams & 1U << i && !console->options.pty_is_remote)
             continue;
         if (i == STDERR_FILENO && console->merged) {
             console->job_fds[i] = fcntl(console->job_fds[STDOUT_FILENO], F_DUPFD_CLOEXEC, 0);
@@ -80,17 +80,30 @@ int console_open(struct console *console, struct error *err)
     return 0;
 }
 
+bool console_take_terminal(struct console *console, struct termios *inner)
+{
+    const struct console_options *options = &console->options;
+    bool keys = console->terminal_streams & 1U << STDIN_FILENO;
+    bool known = terminal_take(&console->terminal,
+                               keys ? options->input_fd : options->output_fds[0], keys, inner);
+    if (!console_resize(console))
+        screen_resize(&console->streams[0].filter.screen, 0, 0);
+    return known;
+}
+
 static void connect_terminal(struct console *console, int master)
 {
     bool keys = console->terminal_streams & 1U << STDIN_FILENO;
     console->master = master;
     fcntl(master, F_SETFL, O_NONBLOCK);
     console->streams[0].source = fcntl(master, F_DUPFD_CLOEXEC, 0);
-    if (keys)
+    if (keys) {
         console->input.sink = fcntl(master, F_DUPFD_CLOEXEC, 0);
-    terminal_connect(&console->terminal,
-                     keys ? console->options.input_fd : console->options.output_fds[0], master,
-                     keys);
+        console->streams[0].filter.answers = &console->input.pending;
+    }
+    struct termios inner;
+    if (console_take_terminal(console, &inner))
+        tcsetattr(master, TCSANOW, &inner);
 }
 
 void console_connect(struct console *console, int master)
@@ -102,10 +115,15 @@ void console_connect(struct console *console, int master)
         close_fd(&console->job_fds[i]);
 }
 
-void console_resize(struct console *console)
+bool console_resize(struct console *console)
 {
+    const struct winsize *size = &console->terminal.size;
+    if (!console->terminal_streams || !terminal_resized(&console->terminal))
+        return false;
+    screen_resize(&console->streams[0].filter.screen, size->ws_row, size->ws_col);
     if (console->master >= 0)
-        terminal_copy_size(&console->terminal, console->master);
+        ioctl(console->master, TIOCSWINSZ, size);
+    return true;
 }
 
 static struct pollfd stream_wait(const struct console_stream *stream)
@@ -125,14 +143,11 @@ void console_waits(const struct console *console, struct pollfd waits[CONSOLE_WA
 /* Returns how many of those bytes the output limit allows. */
 static size_t count_output(struct console *console, int stream, const char *data, size_t size)
 {
-    if (size > console->allowance) {
-        size = (size_t)console->allowance;
-        console->over_limit = true;
-    }
-    console->allowance -= size;
-    if (size)
-        transcript_add(&console->streams[stream].transcript, data, size);
-    return size;
+    size_t allowed = allowance_take(&console->allowance, size);
+    console->over_limit |= allowed < size;
+    if (allowed)
+        transcript_add(&console->streams[stream].transcript, data, allowed);
+    return allowed;
 }
 
 static void deliver(struct console *console, struct console_stream *stream, const char *data,

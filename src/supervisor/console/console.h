@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/host/outlet.h"
 #include "base/host/terminal.h"
+#include "supervisor/console/allowance.h"
 #include "supervisor/console/inlet.h"
 #include "supervisor/console/transcript.h"
 
@@ -15,8 +16,9 @@ struct console_options {
     int output_fds[2];
     bool capture;               /* keep the output in each stream's `captured` instead */
     int log_fd;                 /* -1 for none */
-    bool no_pty;                /* the job gets pipes even at a terminal */
+    bool pty_is_remote;         /* a session makes it, so its streams are pipes here too */
     const struct buffer *input; /* in the place of `input_fd`; or NULL */
+    bool limit_refills;         /* if the job has the keyboard */
 };
 
 struct console_stream {
@@ -30,7 +32,7 @@ struct console_stream {
 
 struct console {
     struct console_options options;
-    uint64_t allowance; /* bytes that the job may still write */
+    struct allowance allowance;
     bool over_limit;
     int job_fds[3];            /* the job's ends; -1 for a stream that is the pty */
     unsigned terminal_streams; /* a bit for each that is */
@@ -49,8 +51,10 @@ void console_prepare(struct console *console, const struct console_options *opti
 int console_open(struct console *console, struct error *err);
 /* Once the job holds its ends. Takes the pty's master, or -1. */
 void console_connect(struct console *console, int master);
-/* Passes on a change in the terminal's size. */
-void console_resize(struct console *console);
+/* For a remote pty: takes the terminal, and says whether `inner` has the settings for that pty. */
+bool console_take_terminal(struct console *console, struct termios *inner);
+/* Passes on a change in the terminal's size, and says whether there was one. */
+bool console_resize(struct console *console);
 
 void console_waits(const struct console *console, struct pollfd waits[CONSOLE_WAITS]);
 void console_move(struct console *console, const struct pollfd waits[CONSOLE_WAITS]);

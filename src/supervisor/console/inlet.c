@@ -12,6 +12,8 @@
 #include "base/host/terminal.h"
 
 #define BLOCK 65536
+#define DETACH_PREFIX '\034'
+#define DETACH_KEY 'd'
 
 void inlet_connect(struct inlet *inlet, int source, int job_end)
 {
@@ -64,6 +66,24 @@ static size_t count(struct inlet *inlet, ssize_t moved)
     return moved < 0 ? 0 : (size_t)moved;
 }
 
+/* The prefix is held back until the next key. Twice, it is passed on once. */
+static bool take_detach_keys(struct inlet *inlet)
+{
+    AUTO_BUFFER struct buffer keys = inlet->pending;
+    inlet->pending = (struct buffer){ 0 };
+    for (size_t at = 0; at < keys.size; at++) {
+        char key = keys.data[at];
+        if (inlet->after_prefix && key == DETACH_KEY)
+            return true;
+        if (inlet->after_prefix)
+            buffer_add(&inlet->pending, &(char){ DETACH_PREFIX }, 1);
+        if (key != DETACH_PREFIX)
+            buffer_add(&inlet->pending, &key, 1);
+        inlet->after_prefix = key == DETACH_PREFIX && !inlet->after_prefix;
+    }
+    return false;
+}
+
 void inlet_move(struct inlet *inlet)
 {
     if (inlet->shown) {
@@ -75,6 +95,7 @@ void inlet_move(struct inlet *inlet)
         inlet->shown = count(inlet, tee(inlet->source, inlet->sink, BLOCK, SPLICE_F_NONBLOCK));
     } else if (!inlet->pending.size) {
         buffer_commit(&inlet->pending, count(inlet, take(inlet, BLOCK)));
+        inlet->detached = inlet->may_detach && (inlet->sink < 0 || take_detach_keys(inlet));
         inlet->taken += inlet->pending.size;
     }
     if (inlet->pending.size)

@@ -28,6 +28,8 @@ struct inlet {
     /* Where something reads ahead for the job: how much the job itself has read. Else NULL. */
     const uint64_t *read_by_job;
     struct buffer pending;
+    /* With `may_detach`, Ctrl-\ and then d sets `detached`. So does the loss of the terminal. */
+    bool may_detach, after_prefix, detached;
 };
 
 #define NO_INLET ((struct inlet){ .source = -1, .sink = -1, .own_fd = -1, .unread_fd = -1 })

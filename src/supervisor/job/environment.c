@@ -92,10 +92,10 @@ static char *make_path(const struct plan *plan, const char *images)
 }
 
 /* A terminal that is described only in the caller's home would be unknown to the job. */
-static const char *terminal_name(const struct image *image)
+const char *job_terminal_name(const struct job *job, const char *name)
 {
     static const char *const databases[] = { "/usr/share/terminfo", "/lib/terminfo" };
-    const char *name = getenv("TERM");
+    const struct image *image = job->image;
     for (size_t i = 0; name && *name && !strchr(name, '/') && i < ARRAY_LEN(databases); i++) {
         AUTO_FREE char *entry =
             xformat("%s%s/%c/%s", image ? image->root : "", databases[i], *name, name);
@@ -124,7 +124,7 @@ void job_make_environment(struct job *job)
     add_default(job, "npm_config_update_notifier", "false");
     add_default(job, "PIP_DISABLE_PIP_VERSION_CHECK", "1");
     if (job->console.terminal_streams)
-        add_default(job, "TERM", terminal_name(job->image));
+        add_default(job, "TERM", job_terminal_name(job, getenv("TERM")));
     /* nproc and the numerical libraries read this. With a thread for each of a large machine's
      * CPUs, they would spend the job's share, and its processes, on waiting. */
     uint64_t cpus = howmany(plan->limits.of[LIMIT_CPUS], 1000);

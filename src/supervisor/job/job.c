@@ -149,6 +149,7 @@ void job_create(struct job *job, const struct sandbox_options *options, struct s
     };
     struct error *err = &job->outcome.reason;
     struct console_options streams = console_options_for(options->only_command, options->log_fd);
+    streams.limit_refills = plan && plan->output_is_default;
     console_prepare(&job->console, &streams, plan ? plan->limits.of[LIMIT_OUTPUT] : 0);
     if (!plan)
         *err = *options->refusal;

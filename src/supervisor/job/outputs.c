@@ -72,8 +72,7 @@ static char *why_cut_short(const struct job *job)
     return NULL;
 }
 
-/* The input folder that a session's changes are applied to if it named no destination; or NULL. */
-static const char *first_top_folder(const struct plan *plan)
+const char *first_top_folder(const struct plan *plan)
 {
     VECTOR_EACH (input, &plan->inputs)
         if (input->is_folder && !*input->target)

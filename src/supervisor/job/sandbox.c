@@ -5,10 +5,13 @@
 #include <errno.h>
 #include <stdio.h>
 
+#include "base/fd.h"
 #include "base/path.h"
 #include "supervisor/job/job.h"
 #include "supervisor/job/session/client.h"
 #include "supervisor/job/session/protocol.h"
+
+#define ONLY_SESSIONS "only a session takes this call"
 
 struct sandbox {
     struct sandbox_options options;
@@ -125,7 +128,7 @@ static void deliver_output(struct sandbox *sandbox, struct console *console)
     for (int i = 0; i < 2; i++) {
         struct error err;
         errno = console->streams[i].outlet.failure;
-        if (!errno || errno == EPIPE || errno == ECONNRESET)
+        if (!errno || answer->result.detached || errno == EPIPE || errno == ECONNRESET)
             continue;
         error_errno(&err, "write the command's output");
         answer_fail(answer, &err);
@@ -133,13 +136,16 @@ static void deliver_output(struct sandbox *sandbox, struct console *console)
 }
 
 static const struct sandbox_result *exec_in_session(struct sandbox *sandbox,
-                                                    const struct sandbox_command *command)
+                                                    const struct sandbox_command *command,
+                                                    enum request_kind kind)
 {
     struct console_options streams = console_options_for(command, -1);
     struct console console;
-    streams.no_pty = true;
+    streams.pty_is_remote = true;
+    if (kind != REQUEST_EXEC)
+        streams.output_fds[1] = streams.output_fds[0];
     console_prepare(&console, &streams, UINT64_MAX);
-    client_exec(begin_call(sandbox), command, &console);
+    client_exec(begin_call(sandbox), command, kind, &console);
     deliver_output(sandbox, &console);
     sandbox->console = &console;
     end_call(sandbox, NULL);
@@ -152,12 +158,49 @@ const struct sandbox_result *sandbox_exec(struct sandbox *sandbox,
                                           const struct sandbox_command *command)
 {
     if (!sandbox->job)
-        return exec_in_session(sandbox, command);
+        return exec_in_session(sandbox, command, REQUEST_EXEC);
     if (command != sandbox->options.only_command || sandbox->job->may_have_run)
         return refuse_call(sandbox,
                            "this sandbox runs only the command that it was made for, once");
     job_exec(sandbox->job);
     return end_call(sandbox, NULL);
+}
+
+/* Only the job can tell which shells it has. */
+static void add_shell_words(struct strings *words)
+{
+    const char *own = getenv("SHELL");
+    strings_add(words, "sh");
+    strings_add(words, "-c");
+    strings_add(words, "for s in \"$0\" bash sh; do "
+                       "SHELL=$(command -v \"$s\") && export SHELL && exec \"$SHELL\"; done");
+    strings_add(words, own && *own == '/' ? own : "bash");
+}
+
+const struct sandbox_result *sandbox_enter(struct sandbox *sandbox, const struct strings *words,
+                                           const struct plan *additions)
+{
+    AUTO_STRINGS struct strings shell = { 0 };
+    struct error err;
+    if (sandbox->job)
+        return refuse_call(sandbox, ONLY_SESSIONS);
+    begin_call(sandbox);
+    if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO) || !terminal_is_ours(STDIN_FILENO))
+        return refuse_call(sandbox, "entering a session needs a terminal, in the foreground; in a "
+                                    "script, use cordon session exec");
+    int given_fd = sandbox->options.signal_fd;
+    AUTO_CLOSE int own_fd = given_fd < 0 ? signals_open(&err) : -1;
+    if (given_fd < 0 && own_fd < 0)
+        return end_call(sandbox, &err);
+    bool returns = !words || !words->count;
+    add_shell_words(&shell);
+    struct sandbox_command command = { .words = returns ? &shell : words,
+                                       .additions = additions,
+                                       .reads_stdin = true };
+    sandbox->options.signal_fd = given_fd < 0 ? own_fd : given_fd;
+    exec_in_session(sandbox, &command, returns ? REQUEST_RETURN : REQUEST_ENTER);
+    sandbox->options.signal_fd = given_fd;
+    return sandbox_result(sandbox);
 }
 
 const struct sandbox_result *sandbox_put(struct sandbox *sandbox, const struct plan *additions,
@@ -211,6 +254,31 @@ const struct sandbox_result *sandbox_release(struct sandbox *sandbox,
     else
         client_release(begin_call(sandbox), release);
     return end_call(sandbox, NULL);
+}
+
+const struct sandbox_result *sandbox_folder(struct sandbox *session, const char *here)
+{
+    if (session->job)
+        return refuse_call(session, ONLY_SESSIONS);
+    client_folder(begin_call(session), here);
+    return end_call(session, NULL);
+}
+
+const struct sandbox_result *sandbox_review(struct sandbox *session)
+{
+    if (session->job)
+        return refuse_call(session, ONLY_SESSIONS);
+    client_review(begin_call(session));
+    return end_call(session, NULL);
+}
+
+const struct sandbox_result *sandbox_apply(struct sandbox *session, const struct plan *additions,
+                                           const char *flags)
+{
+    if (session->job)
+        return refuse_call(session, ONLY_SESSIONS);
+    client_apply(begin_call(session), additions, flags);
+    return end_call(session, NULL);
 }
 
 const struct sandbox_result *sandbox_destroy(struct sandbox *sandbox,

@@ -33,6 +33,8 @@ void job_heed_pause(struct job *job);
 
 /* environment.c */
 void job_make_environment(struct job *job);
+/* The job's TERM, for a caller whose own is `name`, which may be NULL. */
+const char *job_terminal_name(const struct job *job, const char *name);
 /* toolchain.c: says so if the caller's PATH has the command in a place that the job cannot see. */
 bool job_advise_toolchain(const struct job *job, const char *command, bool found_inside,
                           const struct notifier *notifier);
@@ -87,6 +89,8 @@ void job_retell_weaknesses(const struct job *job);
 int job_prepare_outputs(struct job *job, struct error *err);
 /* Once the inputs are copied: notes what each git index among them stages. */
 void job_note_git_indexes(struct job *job);
+/* The input folder that a session's changes are applied to if it named no destination; or NULL. */
+const char *first_top_folder(const struct plan *plan);
 /* How the workspace would leave for `destination`, which may be NULL. It has no descriptors yet. */
 struct gate_order job_make_gate_order(struct job *job, const char *destination);
 /* What the gate would take from that source, as a result has it; or NULL. The caller owns it. */

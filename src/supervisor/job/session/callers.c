@@ -84,10 +84,60 @@ static int take_stop(struct session *session, struct caller *caller, bool at_ter
     return 0;
 }
 
+static bool has_entered(const struct caller *caller)
+{
+    return caller->kind == REQUEST_ENTER || caller->kind == REQUEST_RETURN;
+}
+
+/* The latest that nobody is in. Else the latest, as a dropped connection can go unnoticed. */
+static struct caller *find_entered(const struct session *session)
+{
+    struct caller *found = NULL;
+    VECTOR_EACH (each, &session->callers) {
+        const struct call *call = &(*each)->call;
+        if (has_entered(*each) && call->terminal && !call->ended && !call->stopping &&
+            (!found || found->fd >= 0 || (*each)->fd < 0))
+            found = *each;
+    }
+    return found;
+}
+
+static int take_entry(struct session *session, struct caller *caller, uint64_t timeout_ms,
+                      struct message_fds *streams, struct error *err)
+{
+    const struct terminal_order *order = &caller->details.terminal;
+    struct caller *earlier = caller->kind == REQUEST_RETURN ? find_entered(session) : NULL;
+    if (streams->count != 2 || !(order->streams & 1U << STDIN_FILENO))
+        return error_set(err, "the request has no terminal");
+    if (!earlier)
+        return call_start(session, caller, timeout_ms, streams, err);
+    if (earlier->fd >= 0)
+        caller_answer(earlier, &(struct answer){ .result.detached = true });
+    earlier->fd = take_fd(&caller->fd);
+    call_terminal_enter(earlier->call.terminal, order->size, streams);
+    call_terminal_resize(session, &earlier->call, order->size,
+                         earlier->call.terminal->has_forgotten);
+    return 0;
+}
+
+/* `request` is NULL if the caller has left. */
+static void hear_during_call(struct session *session, struct caller *caller,
+                             const struct wire_request *request)
+{
+    struct call *call = &caller->call;
+    if (!request && has_entered(caller))
+        call_terminal_leave(call->terminal);
+    else if (!request || request->kind != REQUEST_RESIZE)
+        call_signal(session, caller, request ? (int)request->number : SIGKILL);
+    else if (call->terminal)
+        call_terminal_resize(session, call, size_of_number(request->number), false);
+}
+
 static int heed_pause(const struct session *session, const struct caller *caller, struct error *err)
 {
-    const char *what = caller->kind == REQUEST_EXEC ? "the command" : "the release";
-    bool acts = caller->kind == REQUEST_EXEC || caller->details.destination;
+    bool runs = caller->kind == REQUEST_EXEC || has_entered(caller);
+    const char *what = runs ? "the command" : "the release";
+    bool acts = runs || caller->kind == REQUEST_APPLY || caller->details.destination;
     return acts ? pause_refuse(session->job.options.state, what, err) : 0;
 }
 
@@ -105,9 +155,18 @@ static int take_request(struct session *session, struct caller *caller, struct w
     switch (request.kind) {
     case REQUEST_EXEC:
         return call_start(session, caller, request.number, fds, err);
+    case REQUEST_ENTER:
+    case REQUEST_RETURN:
+        return take_entry(session, caller, request.number, fds, err);
     case REQUEST_CHANGES:
     case REQUEST_RELEASE:
         return fetch_start(session, caller, err);
+    case REQUEST_FOLDER:
+        review_tell_folder(session, caller);
+        return 0;
+    case REQUEST_REVIEW:
+    case REQUEST_APPLY:
+        return review_start(session, caller, err);
     case REQUEST_DESTROY:
         return take_stop(session, caller, request.number, err);
     case REQUEST_NOTE_INPUTS:
@@ -133,7 +192,7 @@ bool caller_hear(struct session *session, struct caller *caller)
     if (left)
         close_fd(&caller->fd);
     if (caller->call.number)
-        call_signal(session, caller, left ? SIGKILL : (int)request.number);
+        hear_during_call(session, caller, left ? NULL : &request);
     else if (session->fetch.caller == caller)
         fetch_cancel(&session->fetch);
     else if (!left && take_request(session, caller, request, &fds, &err) < 0)

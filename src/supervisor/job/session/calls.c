@@ -53,6 +53,22 @@ static void catch_up(struct session *session)
     calls_heed_memory_kills(session);
 }
 
+/* A TERM that the request or the session sets stays. */
+static void order_terminal(struct session *session, struct details *details)
+{
+    struct {
+        struct note note;
+        struct terminal_order order;
+    } message = { { .kind = NOTE_TERMINAL }, details->terminal };
+    message.order.lacks_signals = strcmp(session->plan.isolation, "gvisor") == 0;
+    mux_note(session->mux, &message, sizeof(message.note) + sizeof(message.order));
+    VECTOR_EACH (granted, &session->plan.env)
+        if (strcmp(granted->name, "TERM") == 0)
+            return;
+    const char *name = *details->terminal_name ? details->terminal_name : NULL;
+    strings_take(&details->variables, xformat("TERM=%s", job_terminal_name(&session->job, name)));
+}
+
 int call_start(struct session *session, struct caller *caller, uint64_t timeout_ms,
                struct message_fds *streams, struct error *err)
 {
@@ -62,17 +78,28 @@ int call_start(struct session *session, struct caller *caller, uint64_t timeout_
     if (job_vet_words(&session->job, &details->arguments, err) < 0 ||
         job_vet_words(&session->job, &details->variables, err) < 0)
         return -1;
+    struct call_terminal *terminal = NULL;
+    if (details->terminal.streams &&
+        !(terminal = call_terminal_open(&details->terminal, streams, err)))
+        return -1;
+    if (terminal)
+        order_terminal(session, details);
+    bool refills =
+        session->plan.output_is_default && details->terminal.streams & 1U << STDIN_FILENO;
     /* Earlier kills and limits must not be blamed on this command. */
     catch_up(session);
     do
         session->serial++;
     while (!(uint16_t)session->serial || find_call(session, (uint16_t)session->serial));
-    caller->call = (struct call){ .number = (uint16_t)session->serial,
-                                  .serial = session->serial,
-                                  .timeout_ms = timeout_ms,
-                                  .started_ms = clock_wall_ms(),
-                                  .deadline = deadline_start(timeout_ms),
-                                  .outcome.exit_code = -1 };
+    caller->call =
+        (struct call){ .number = (uint16_t)session->serial,
+                       .serial = session->serial,
+                       .timeout_ms = timeout_ms,
+                       .started_ms = clock_wall_ms(),
+                       .deadline = deadline_start(timeout_ms),
+                       .allowance = { session->plan.limits.of[LIMIT_OUTPUT], .refills = refills },
+                       .terminal = terminal,
+                       .outcome.exit_code = -1 };
     for (size_t i = 0; i < streams->count; i++)
         mux_open(session->mux, (struct stream_opening){ (uint16_t)i, caller->call.number },
                  i ? (struct stream_ends){ -1, streams->fds[i] }
@@ -140,6 +167,8 @@ void calls_heed_memory_kills(struct session *session)
 void call_signal(struct session *session, struct caller *caller, int signal)
 {
     struct call *call = &caller->call;
+    if (call->ended && call->terminal)
+        call_terminal_leave(call->terminal);
     if (call->ended)
         mux_drop(session->mux, call->number);
     if (call->ended || call->stopping)
@@ -187,7 +216,8 @@ static bool hear(void *context, const char *data, size_t size)
         return true;
     call->input_read = note.number;
     if (note.kind == NOTE_READING) {
-        wire_reply(caller->fd, (struct wire_reply){ REPLY_READING, note.number }, NULL);
+        if (!call->terminal || call->terminal->to_job < 0)
+            wire_reply(caller->fd, (struct wire_reply){ REPLY_READING, note.number }, NULL);
         return true;
     }
     struct outcome outcome = { .exit_code = -1 };
@@ -209,15 +239,14 @@ static size_t admit(void *context, const struct stream_opening *opening, const c
     if (!caller)
         return 0;
     struct call *call = &caller->call;
-    uint64_t allowance = session->plan.limits.of[LIMIT_OUTPUT] - call->printed;
-    if (size > allowance) {
-        size = (size_t)allowance;
+    size_t allowed = allowance_take(&call->allowance, size);
+    if (allowed < size) {
+        size = allowed;
         call->printed_too_much = true;
         stop_at_limit(session, call, LIMIT_OUTPUT);
     }
     if (!size)
         return 0;
-    call->printed += size;
     transcript_add(&session->job.console.streams[opening->kind == STDERR_FILENO].transcript, data,
                    size);
     struct buffer *words = &call->last_words;
@@ -337,6 +366,7 @@ static void conclude(struct session *session, struct caller *caller)
     if (session->job.boundary->usage.hit[LIMIT_MEMORY] || (call->stopping && !call->tree_gone))
         return;
     mux_drop(session->mux, caller->call.number);
+    call_terminal_free(&call->terminal);
     answer_call(session, caller);
     note_call(session, caller);
     caller->call.number = 0;
@@ -354,6 +384,8 @@ bool call_attend(struct session *session, struct caller *caller, uint64_t now)
     enum deadline_state state =
         call->ended || call->stopping ? DEADLINE_AHEAD : deadline_check(&call->deadline, now);
     enum mux_arrival arrival = over ? mux_arrival(session->mux, call->number) : MUX_AWAITS_PEER;
+    if (over && call_terminal_holds_output(call->terminal))
+        arrival = MUX_AWAITS_READER;
     /* Nothing past the output limit is let in, so there is no more to wait for. */
     if (arrival == MUX_ARRIVED || (over && call->printed_too_much && arrival == MUX_AWAITS_PEER))
         conclude(session, caller);

@@ -8,7 +8,11 @@
 #include "base/fd.h"
 #include "base/formats/json_text.h"
 #include "base/path.h"
+#include "supervisor/job/session/protocol.h"
+#include "supervisor/plan/draft.h"
 #include "supervisor/record/store.h"
+
+#define RESIZE_CHECK_MS 100
 
 static const struct plan no_additions;
 
@@ -83,6 +87,15 @@ static void pass_on_signal(const struct client *client, int fd)
         message_send(fd, &request, sizeof(request), NULL);
 }
 
+static void pass_on_size(struct console *console, int fd)
+{
+    if (!console_resize(console))
+        return;
+    struct wire_request request = { WIRE_VERSION, REQUEST_RESIZE,
+                                    size_number(console->terminal.size) };
+    message_send(fd, &request, sizeof(request), NULL);
+}
+
 int request_await(struct client *client, int fd, struct console *console, struct error *err)
 {
     /* Static, because the console reads it after this function has returned. */
@@ -96,9 +109,17 @@ int request_await(struct client *client, int fd, struct console *console, struct
         struct wire_reply reply;
         if (console)
             console_waits(console, waits + 2);
-        poll(waits, console ? ARRAY_LEN(waits) : 2, -1);
-        if (console)
+        poll(waits, console ? ARRAY_LEN(waits) : 2,
+             console && console->terminal_streams ? RESIZE_CHECK_MS : -1);
+        if (console) {
+            pass_on_size(console, fd);
             console_move(console, waits + 2);
+        }
+        if (console && console->input.may_detach && !waits[0].revents &&
+            (console->input.detached || waits[1].revents)) {
+            client->answer.result.detached = true;
+            return 0;
+        }
         if (waits[1].revents)
             pass_on_signal(client, fd);
         if (!waits[0].revents)
@@ -139,8 +160,18 @@ static struct feed exec_details(const struct strings *words, const struct plan *
     return details;
 }
 
+static void add_terminal(struct feed *details, struct console *console)
+{
+    struct terminal_order order = { .streams = console->terminal_streams };
+    const char *name = getenv("TERM");
+    order.has_settings = console_take_terminal(console, &order.settings);
+    order.size = console->terminal.size;
+    feed_record(details, (struct step_header){ .kind = DETAIL_TERMINAL }, name ? name : "", &order,
+                sizeof(order));
+}
+
 void client_exec(struct client *client, const struct sandbox_command *command,
-                 struct console *console)
+                 enum request_kind kind, struct console *console)
 {
     const struct plan *additions = command->additions ? command->additions : &no_additions;
     struct error err;
@@ -150,13 +181,19 @@ void client_exec(struct client *client, const struct sandbox_command *command,
     }
     struct feed details = exec_details(command->words, additions);
     uint64_t timeout = additions->limits.of[LIMIT_TIMEOUT];
+    if (console->terminal_streams)
+        add_terminal(&details, console);
+    if (!timeout)
+        timeout = console->terminal_streams ? limit_kinds[LIMIT_TIMEOUT].most : DEFAULT_TIMEOUT_MS;
+    console->input.may_detach = kind != REQUEST_EXEC;
     const int *ends = console->job_fds;
     struct message_fds streams = { { ends[0], ends[1], ends[2] }, console->merged ? 2 : 3 };
-    struct wire_request request = { 0, REQUEST_EXEC, timeout ? timeout : DEFAULT_TIMEOUT_MS };
+    struct wire_request request = { 0, kind, timeout };
     AUTO_CLOSE int fd = request_send(client, request, &details, &streams, &err);
     console_connect(console, -1);
     if (fd < 0 || request_await(client, fd, console, &err) < 0)
         answer_fail(&client->answer, &err);
+    close_fd(&fd);
     console_collect(console);
 }
 
@@ -182,6 +219,35 @@ void client_release(struct client *client, const struct sandbox_release *release
 {
     struct feed details = release_details(release);
     request_ask(client, release->destination ? REQUEST_RELEASE : REQUEST_CHANGES, &details);
+}
+
+void client_folder(struct client *client, const char *here)
+{
+    struct feed details = release_details(&(struct sandbox_release){ .path = here });
+    request_ask(client, REQUEST_FOLDER, &details);
+}
+
+void client_review(struct client *client)
+{
+    struct feed details = release_details(&(struct sandbox_release){ 0 });
+    request_ask(client, REQUEST_REVIEW, &details);
+}
+
+void client_apply(struct client *client, const struct plan *additions, const char *flags)
+{
+    struct feed details = release_details(&(struct sandbox_release){ .additions = additions });
+    struct output_rules rules = additions->outputs;
+    feed_text(&details, DETAIL_FLAGS, flags, NULL);
+    VECTOR_EACH (glob, &additions->exclude)
+        feed_text(&details, DETAIL_EXCLUDE, *glob, NULL);
+    for (enum budget part = 0; part < BUDGET_COUNT; part++) {
+        struct step_header budget = { .kind = DETAIL_BUDGET,
+                                      .flags = part,
+                                      .number = *budget_part(&rules, part) };
+        if (budget.number)
+            feed_step(&details, budget, NULL, NULL);
+    }
+    request_ask(client, REQUEST_APPLY, &details);
 }
 
 /* To destroy a session that has ended is no failure, unless its files were wanted. */

@@ -18,11 +18,14 @@ void client_start(struct client *client);
 /* The caller has called console_prepare(). This opens the console, runs the command, and collects
  * its output. */
 void client_exec(struct client *client, const struct sandbox_command *command,
-                 struct console *console);
+                 enum request_kind kind, struct console *console);
 /* put.c */
 void client_put(struct client *client, const struct plan *additions, const struct job_files *files);
 /* With no destination, it lists the changes. */
 void client_release(struct client *client, const struct sandbox_release *release);
+void client_folder(struct client *client, const char *here);
+void client_review(struct client *client);
+void client_apply(struct client *client, const struct plan *additions, const char *flags);
 void client_destroy(struct client *client, const struct sandbox_release *last);
 
 /* What those share. */

@@ -4,6 +4,7 @@
 #include "base/fd.h"
 #include "supervisor/boundary/channel/steps.h"
 #include "supervisor/job/session/session.h"
+#include "supervisor/plan/draft.h"
 
 static void allow(struct output_rules *rules, enum finding_kind kind, const char *match)
 {
@@ -32,6 +33,16 @@ static bool take_structured(struct details *details, const struct read_step *ste
                                                 *step->first ? ":" : "", step->first));
         return true;
     }
+    if (step->header.kind == DETAIL_BUDGET && kind < BUDGET_COUNT) {
+        *budget_part(&details->rules, kind) = step->header.number;
+        return true;
+    }
+    if (step->header.kind == DETAIL_TERMINAL && !details->terminal_name &&
+        step->header.second_size == sizeof(details->terminal)) {
+        memcpy(&details->terminal, step->second, sizeof(details->terminal));
+        details->terminal_name = xstrdup(step->first);
+        return true;
+    }
     if (step->header.kind != DETAIL_INPUT ||
         step->header.second_size != sizeof(struct manifest_entry))
         return false;
@@ -50,11 +61,13 @@ static bool take_detail(struct details *details, const struct read_step *step)
         [DETAIL_PUT] = &details->put,
         [DETAIL_KEEP] = &details->rules.keep,
         [DETAIL_REQUIRE] = &details->rules.require,
+        [DETAIL_EXCLUDE] = &details->exclude,
     };
     char **const texts[DETAIL_ALLOW + 1] = {
         [DETAIL_FOLDER] = &details->folder,
         [DETAIL_PATH] = &details->path,
         [DETAIL_DESTINATION] = &details->destination,
+        [DETAIL_FLAGS] = &details->flags,
     };
     uint32_t kind = step->header.kind;
     if (kind <= DETAIL_ALLOW && lists[kind])
@@ -81,11 +94,13 @@ int details_read(int fd, const struct output_rules *rules, struct details *detai
 void details_free(struct details *details)
 {
     struct strings *lists[] = { &details->arguments, &details->variables, &details->put,
-                                &details->allowed };
+                                &details->allowed, &details->exclude };
     for (size_t i = 0; i < ARRAY_LEN(lists); i++)
         strings_free(lists[i]);
     free(details->folder);
     free(details->path);
+    free(details->flags);
+    free(details->terminal_name);
     free(details->destination);
     manifest_free(&details->inputs);
     output_rules_free(&details->rules);

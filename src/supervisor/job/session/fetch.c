@@ -16,6 +16,8 @@ static void *pass_gate(void *context)
     struct fetch *fetch = context;
     if (!fetch->order.destination)
         fetch->answer.result.parts[RESULT_CHANGES] = list_changes(fetch->order, &fetch->failure);
+    else if (is_review(fetch->caller))
+        review_pass_gate(fetch);
     else if (gate_collect(&fetch->order, &fetch->result, &fetch->failure) == 0)
         gate_release(&fetch->order, &fetch->result, &fetch->failure);
     eventfd_write(fetch->done_fd, 1);
@@ -74,7 +76,7 @@ int fetch_start(struct session *session, struct caller *caller, struct error *er
 {
     struct details *details = &caller->details;
     struct fetch *fetch = &session->fetch;
-    if (!details->path || (caller->kind == REQUEST_RELEASE) != (details->destination != NULL))
+    if (!details->path || (caller->kind != REQUEST_CHANGES) != (details->destination != NULL))
         return error_set(err, "the request names no path or no destination");
     /* Required outputs are checked when the session ends, not at each release. */
     strings_free(&details->rules.require);
@@ -143,7 +145,9 @@ void fetch_finish(struct session *session)
     struct fetch *fetch = &session->fetch;
     struct caller *caller = fetch->caller;
     pthread_join(fetch->thread, NULL);
-    if (fetch->order.destination)
+    if (is_review(caller))
+        review_settle(session, fetch);
+    if (fetch->order.destination && caller->kind != REQUEST_REVIEW)
         settle_release(session, fetch);
     if (*fetch->failure.text)
         answer_fail(&fetch->answer, &fetch->failure);

@@ -6,7 +6,10 @@
  * to misreport a call. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
+#include <sys/ioctl.h>
+#include <termios.h>
 
 #define RUNNER_PATH "/.cordon-session"
 #define MOST_CALLS 64
@@ -24,6 +27,9 @@ enum note_kind {
     NOTE_NOT_STARTED, /* value: errno */
     NOTE_NO_FOLDER,   /* value: errno */
     NOTE_TREE_GONE,
+    /* From the supervisor, for a call that has a terminal. */
+    NOTE_TERMINAL, /* before its start; followed by a struct terminal_order */
+    NOTE_RESIZE,   /* number: the size; value: whether to make the program redraw */
 };
 
 struct note {
@@ -31,3 +37,22 @@ struct note {
     int32_t value;
     uint64_t number;
 };
+
+/* The pty's keys travel as the call's stdin, and its output as the call's stdout. */
+struct terminal_order {
+    unsigned streams; /* a bit for each of the command's that is the pty */
+    struct winsize size;
+    struct termios settings;
+    bool has_settings;
+    bool lacks_signals; /* the kernel makes none of keys and resizes */
+};
+
+static inline uint64_t size_number(struct winsize size)
+{
+    return (uint64_t)size.ws_row << 16 | size.ws_col;
+}
+
+static inline struct winsize size_of_number(uint64_t number)
+{
+    return (struct winsize){ .ws_row = (uint16_t)(number >> 16), .ws_col = (uint16_t)number };
+}

@@ -40,6 +40,8 @@ size_t session_waits(struct session *session, struct pollfd *waits, uint64_t *wa
     VECTOR_EACH (each, &session->callers) {
         const struct caller *caller = *each;
         waits[count++] = (struct pollfd){ caller->kind || !frozen ? caller->fd : -1, POLLIN, 0 };
+        call_terminal_waits(caller->call.terminal, waits + count);
+        count += CALLER_WAITS - 1;
         if (caller->call.number && !frozen)
             *wake_at = MIN(*wake_at, call_wake_at(&caller->call));
     }
@@ -73,8 +75,11 @@ static bool attend_callers(struct session *session, const struct pollfd *waits)
     for (size_t i = 0; i < session->polled_callers; i++) {
         struct caller *caller = session->callers.items[i];
         bool may_ask = caller->kind || !session->fetch.caller;
-        if (waits[i].revents && caller->fd >= 0 && may_ask && !caller_hear(session, caller))
+        const struct pollfd *own = waits + i * CALLER_WAITS;
+        if (own[0].revents && caller->fd >= 0 && may_ask && !caller_hear(session, caller))
             return false;
+        if (caller->call.terminal && (own[1].revents || own[2].revents))
+            call_terminal_move(caller->call.terminal);
         if (caller->call.number && !session->fetch.caller &&
             !call_attend(session, caller, clock_steady_ms()))
             return false;
@@ -85,7 +90,7 @@ static bool attend_callers(struct session *session, const struct pollfd *waits)
 
 bool session_attend(struct session *session, const struct pollfd *waits, size_t count)
 {
-    size_t own = WAIT_CALLERS + session->polled_callers;
+    size_t own = WAIT_CALLERS + CALLER_WAITS * session->polled_callers;
     if (waits[WAIT_LIFELINE].revents) {
         /* This is how an owner ends its sessions. As with `session stop`, no work is left waiting.
          */
@@ -150,6 +155,9 @@ void session_collect(struct session *session)
         if (poll(waits, count, 0) <= 0 || mux_move(session->mux, waits, count, &unused) <= 0)
             break;
     }
+    VECTOR_EACH (caller, &session->callers)
+        if ((*caller)->call.terminal)
+            call_terminal_move((*caller)->call.terminal);
     if (session->mux)
         mux_free(session->mux);
     session->mux = NULL;
@@ -270,6 +278,7 @@ void session_run(const struct sandbox_options *given, int starter_fd)
     job_exec(&session.job);
     job_destroy(&session.job);
     job_conclude(&session.job);
+    reviews_remove(&session);
     answer_all(&session);
     job_free(&session.job);
 }

@@ -20,7 +20,9 @@ enum session_wait {
     WAIT_CALLERS
 };
 
-#define SESSION_MOST_WAITS (WAIT_CALLERS + MOST_CALLS + MUX_MOST_WAITS)
+/* Its connection, and the two directions of its terminal. */
+#define CALLER_WAITS 3
+#define SESSION_MOST_WAITS (WAIT_CALLERS + CALLER_WAITS * MOST_CALLS + MUX_MOST_WAITS)
 
 /* A request's details. It owns them all. */
 struct details {
@@ -29,6 +31,20 @@ struct details {
     struct manifest inputs;
     struct output_rules rules; /* the session's, and what the request adds */
     struct strings allowed;    /* those additions, for the record */
+    struct strings exclude;
+    char *flags;
+    struct terminal_order terminal; /* it has no streams if the caller has no terminal */
+    char *terminal_name;
+};
+
+struct call_terminal {
+    int from_caller, to_caller; /* -1 while it has none */
+    int from_job, to_job;
+    struct buffer keys, unsent;
+    struct terminal_filter filter;
+    struct buffer recent; /* what was drawn last */
+    struct terminal_filter before_recent;
+    bool has_forgotten; /* so `recent` may not draw the whole screen */
 };
 
 struct call {
@@ -36,7 +52,8 @@ struct call {
     uint64_t serial, timeout_ms, started_ms, wall_ms, input_read;
     struct deadline deadline;
     uint64_t runner_due_at; /* once the command has ended or is being stopped */
-    uint64_t printed;
+    struct allowance allowance;
+    struct call_terminal *terminal; /* or NULL */
     bool ended, stopping, tree_gone;
     bool printed_too_much;
     bool saw_memory_kill; /* while other commands ran too */
@@ -86,6 +103,7 @@ struct session {
     struct fetch fetch;
     struct journal told; /* the connections that calls have reported */
     struct history history;
+    struct strings reviews;    /* the ids of the change sets that were made for cordon diff */
     uint64_t memory_kills;     /* of the boundary's, those that have been acted on */
     bool untold_kill;          /* one came while no command ran */
     bool hit[LIMIT_COUNT];     /* by commands, which ended alone */
@@ -149,11 +167,39 @@ void call_cut_short(struct session *session, struct caller *caller);
 uint64_t call_wake_at(const struct call *call);
 void call_fill_result(const struct call *call, struct sandbox_result *result);
 
+/* terminal.c: puts ends of its own in the place of the streams that are the terminal. */
+struct call_terminal *call_terminal_open(const struct terminal_order *order,
+                                         struct message_fds *streams, struct error *err);
+/* Takes a new caller's two streams, and draws the screen there. */
+void call_terminal_enter(struct call_terminal *terminal, struct winsize size,
+                         struct message_fds *streams);
+void call_terminal_leave(struct call_terminal *terminal);
+void call_terminal_resize(struct session *session, struct call *call, struct winsize size,
+                          bool redraw);
+void call_terminal_move(struct call_terminal *terminal);
+/* These three take NULL too. */
+void call_terminal_waits(const struct call_terminal *terminal, struct pollfd waits[2]);
+bool call_terminal_holds_output(const struct call_terminal *terminal);
+void call_terminal_free(struct call_terminal **terminal);
+
 /* fetch.c */
 int fetch_start(struct session *session, struct caller *caller, struct error *err);
 void fetch_cancel(const struct fetch *fetch);
 /* Waits for it, thaws the job, and answers. */
 void fetch_finish(struct session *session);
+
+/* review.c */
+void review_tell_folder(const struct session *session, struct caller *caller);
+/* A fetch for REQUEST_REVIEW or REQUEST_APPLY: its start, its thread's work, and its answer. */
+int review_start(struct session *session, struct caller *caller, struct error *err);
+void review_pass_gate(struct fetch *fetch);
+void review_settle(struct session *session, struct fetch *fetch);
+void reviews_remove(struct session *session);
+
+static inline bool is_review(const struct caller *caller)
+{
+    return caller->kind == REQUEST_REVIEW || caller->kind == REQUEST_APPLY;
+}
 
 /* history.c: adds to the record and to the action log. It takes `facts`. */
 void history_add(struct session *session, const char *kind, uint64_t wall_ms, json_t *facts);

@@ -10,8 +10,12 @@
 /* The supervisor is a grandchild, so that nobody has to wait for it. */
 static _Noreturn void become_supervisor(const struct sandbox_options *options, int starter_fd)
 {
-    int kept[] = { starter_fd, options->lifeline_fd, options->record_fd, options->log_fd,
-                   options->state ? options->state->fd : -1 };
+    int kept[] = { starter_fd,
+                   options->lifeline_fd,
+                   options->record_fd,
+                   options->log_fd,
+                   options->state ? options->state->fd : -1,
+                   options->image ? options->image->folder_fd : -1 };
     if (setsid() >= 0 && keep_only_fds(kept, ARRAY_LEN(kept)) == 0 && fork() == 0)
         session_run(options, starter_fd);
     scan_helper_stop();
