@@ -88,7 +88,7 @@ def test_a_session_with_no_folder_is_told_how_to_name_one(cordon):
 @pytest.mark.everywhere
 def test_a_review_does_not_wake_what_the_job_has_stopped(cordon):
     with session_of(cordon, "--out", "out") as session:
-        pid = session.sh("sleep 50 & kill -STOP $!; echo $!; "
+        pid = session.sh("setsid sh -c 'kill -STOP $$' & echo $!; "
                          "until grep -q 'T (stopped)' /proc/$!/status; do :; done").stdout.strip()
         assert cordon("diff").returncode == 0
         assert "T (stopped)" in session.sh(f"cat /proc/{pid}/status").stdout

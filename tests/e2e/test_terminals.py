@@ -100,15 +100,15 @@ def test_vim_python_and_tmux_work_under_a_shell_with_job_control(start, screen):
     screen.shows("KeyboardInterrupt")
     screen.type(b"exit()\r")
     screen.shows("ready$")
-    screen.type(b"tmux new 'echo upper; cat' \\; split-window 'echo lower; cat'; exit 7\r")
+    screen.type(b"tmux new 'echo upper; read x' \\; split-window 'echo lower; read x'; exit 7\r")
     screen.shows("upper", row=0)
     screen.shows("lower", row=15)
     screen.shows("─" * 100, row=14)
-    screen.type(b"typed\r")
-    screen.shows("typed", row=17)
-    screen.type(b"\x04")
+    screen.type(b"typed")
+    screen.shows("typed", row=16)
+    screen.type(b"\r")
     screen.shows("", row=14)
-    screen.type(b"\x04")
+    screen.type(b"\r")
     assert screen.wait() == 7
     assert termios.tcgetattr(screen.slave) == before
 
@@ -236,3 +236,14 @@ def test_an_output_limit_that_was_asked_for_holds_at_a_terminal(cordon, screen):
         screen.session(session, "exec", "sh", "-c",
                        "for n in 1 2 3; do printf %4000s; sleep 0.1; done")
         assert screen.wait() == 137 and b"output limit" in screen.read()
+
+
+def test_an_entered_shell_outlasts_a_command_that_takes_too_much_memory(cordon, screen):
+    with session_of(cordon, "--memory", "100M") as session:
+        screen.session(session, "enter", *BASH)
+        screen.type(b"python3 -c 'import time; x = b\"x\" * (200 << 20); time.sleep(50)'; "
+                    b"echo status $?\r")
+        screen.expect(b"status 137")
+        assert session("exec", "true").returncode == 0
+        screen.type(b"exit 6\r")
+        assert screen.wait() == 6

@@ -84,11 +84,6 @@ static int take_stop(struct session *session, struct caller *caller, bool at_ter
     return 0;
 }
 
-static bool has_entered(const struct caller *caller)
-{
-    return caller->kind == REQUEST_ENTER || caller->kind == REQUEST_RETURN;
-}
-
 /* The latest that nobody is in. Else the latest, as a dropped connection can go unnoticed. */
 static struct caller *find_entered(const struct session *session)
 {

@@ -143,11 +143,12 @@ static void stop_at_limit(struct session *session, struct call *call, enum limit
 }
 
 /* The kernel counts kills, and does not say whose process it was. A command that runs alone is
- * taken for the cause. Among several, each one's own end shows whether it was killed. */
+ * taken for the cause. Among several, each one's own end shows whether it was killed. So does
+ * that of an entered shell, which must outlast a build that took too much. */
 void calls_heed_memory_kills(struct session *session)
 {
     uint64_t kills = session->job.boundary->usage.memory_kills;
-    struct call *last = NULL;
+    struct caller *last = NULL;
     size_t running = 0;
     if (kills == session->memory_kills)
         return;
@@ -155,12 +156,12 @@ void calls_heed_memory_kills(struct session *session)
     VECTOR_EACH (caller, &session->callers) {
         if (!(*caller)->call.number)
             continue;
-        last = &(*caller)->call;
-        last->saw_memory_kill = true;
+        last = *caller;
+        last->call.saw_memory_kill = true;
         running++;
     }
-    if (running == 1)
-        stop_at_limit(session, last, LIMIT_MEMORY);
+    if (running == 1 && !has_entered(last))
+        stop_at_limit(session, &last->call, LIMIT_MEMORY);
     session->untold_kill |= !running;
 }
 

@@ -68,6 +68,11 @@ struct caller {
     struct call call;
 };
 
+static inline bool has_entered(const struct caller *caller)
+{
+    return caller->kind == REQUEST_ENTER || caller->kind == REQUEST_RETURN;
+}
+
 /* The gate runs in a thread, so that the limits stay in force meanwhile. */
 struct fetch {
     struct caller *caller; /* NULL if none is under way */
