@@ -161,7 +161,8 @@ static int exec(char **argv)
     const struct command_line line = {
         .name = "session exec",
         .operands = "ID [--] CMD [ARG...]",
-        .summary = "Run a command in a session. Its timeout ends all that it started, and no more.",
+        .summary = "Run a command in a session. Its timeout ends all that it started, and no more. "
+                   "At a terminal, it has none unless you give one.",
         .example = "cordon session exec \"$id\" --timeout 2m -- make test",
         .flags = flags,
         .takes = { "--env", "--workdir", "--timeout" },
@@ -195,7 +196,7 @@ static int enter(char **argv)
                    "running.",
         .example = "cordon session enter \"$id\"",
         .flags = (const struct flag[]){ { 0 } },
-        .takes = { "--env", "--workdir", "--timeout" },
+        .takes = { "--env", "--workdir" },
         .stops_at_operand = 2,
         .least_operands = 1,
         .most_operands = SIZE_MAX,
