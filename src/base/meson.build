@@ -28,6 +28,7 @@ sources += files(
   'formats/json_text.c',
   'formats/read_json.c',
   'formats/read_yaml.c',
+  'formats/screen.c',
   'formats/terminal_filter.c',
   'formats/tree.c',
   'host/address.c',

@@ -40,6 +40,7 @@ sources += files(
   'manage/doctor.c',
   'manage/gc.c',
   'manage/kill.c',
+  'manage/live_sets.c',
   'manage/log.c',
   'manage/operator.c',
   'manage/pause.c',

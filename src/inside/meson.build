@@ -16,6 +16,7 @@ sources += files(
   'launch.c',
   'runner/commands.c',
   'runner/files.c',
+  'runner/terminal.c',
 )
 
 init_sources = files(

@@ -37,7 +37,10 @@ MUTATIONS = {
     "public-suffixes": "public-suffix-wildcard",
     "session-stop": "session-with-no-listener",
     "records": "sandbox-with-no-record",
-    "terminal-filter": "terminal-clipboard terminal-query",
+    "terminal-filter": "terminal-clipboard terminal-query session-terminal-clipboard "
+                       "session-terminal-query",
+    "session-terminal": "session-terminal-injection session-terminal-clipboard "
+                        "session-terminal-query",
     "addresses": "rebinding-to-private rebinding-to-link-local",
     "grants": "unapproved-host",
     "requests": "other-host-header other-server-name other-method other-path",

@@ -49,7 +49,7 @@ WRAP(void, job_supervise, struct job *job)
 {
     if (mutated("supervision")) {
         ((struct plan *)job->options.plan)->limits.of[LIMIT_TIMEOUT] = 10000;
-        job->console.allowance = GIB;
+        job->console.allowance.limit = GIB;
     }
     __real_job_supervise(job);
 }
@@ -105,6 +105,15 @@ WRAP(void, job_create, struct job *job, const struct sandbox_options *options,
         if (stat(options->plan->mounts.items[i].source, &status) == 0)
             options->plan->mounts.items[i].device = status.st_dev;
     __real_job_create(job, options, session);
+}
+
+/* The command gets the caller's own terminal. */
+WRAP(void, client_exec, struct client *client, const struct sandbox_command *command,
+     enum request_kind kind, struct console *console)
+{
+    if (mutated("session-terminal"))
+        execv(command->words->items[0], command->words->items);
+    __real_client_exec(client, command, kind, console);
 }
 
 WRAP(void, client_destroy, struct client *client, const struct sandbox_release *last)

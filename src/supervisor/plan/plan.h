@@ -101,6 +101,7 @@ struct plan {
     VECTOR(struct env_grant) env;       /* each name once */
     char *workdir;                      /* under /workspace, normal; "" is /workspace */
     struct limits limits;               /* all ten are set */
+    bool output_is_default;             /* no flag, profile or host policy names that limit */
     struct network_plan network;
     struct output_rules outputs;
     VECTOR(struct grant) grants;

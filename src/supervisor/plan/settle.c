@@ -92,6 +92,9 @@ static void fill_defaults(struct plan *plan, const struct policies *policies)
     default_limit(plan, policies, LIMIT_FILE_SIZE, of[LIMIT_DISK]);
     default_limit(plan, policies, LIMIT_PIDS, 512);
     default_limit(plan, policies, LIMIT_INODES, 200000);
+    plan->output_is_default = !of[LIMIT_OUTPUT];
+    VECTOR_EACH (policy, &policies->all)
+        plan->output_is_default &= !policy->limits.of[LIMIT_OUTPUT];
     default_limit(plan, policies, LIMIT_OUTPUT, 64 * MIB);
     default_limit(plan, policies, LIMIT_CONCURRENCY, 64);
     default_budget(plan, policies, BUDGET_SIZE, 2 * larger(GIB, of[LIMIT_DISK]));
