@@ -9,6 +9,7 @@
 #include "supervisor/boundary/native/holders.h"
 #include "supervisor/limits/cgroup.h"
 #include "supervisor/limits/disk_watch.h"
+#include "supervisor/limits/signal_freeze.h"
 
 extern const struct boundary_kind native_boundary;
 
@@ -45,6 +46,7 @@ struct native {
     int disk_fd;
     struct disk_watch disk_watch;
     bool is_layered;
+    struct signal_freeze freeze;
     struct namespace_mark network_mark, mount_mark;
     struct view view;
     size_t first_served;    /* in facts.mounts: /usr, then each STEP_SERVE after it */
