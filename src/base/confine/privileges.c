@@ -18,18 +18,19 @@ static int transfer(long call, capability_sets sets)
     return (int)syscall(call, &header, sets);
 }
 
-int privileges_keep_for_exec(void)
+int privileges_keep_for_exec(bool for_overlay)
 {
-    static const unsigned long needed[] = { CAP_SETGID,    CAP_SETUID,      CAP_SETPCAP,
-                                            CAP_NET_ADMIN, CAP_NET_RAW,     CAP_NET_BIND_SERVICE,
-                                            CAP_SYS_ADMIN, CAP_SYS_RESOURCE };
+    static const unsigned long needed[] = { CAP_SETGID,    CAP_SETUID,       CAP_SETPCAP,
+                                            CAP_NET_ADMIN, CAP_NET_RAW,      CAP_NET_BIND_SERVICE,
+                                            CAP_SYS_ADMIN, CAP_SYS_RESOURCE, CAP_DAC_OVERRIDE,
+                                            CAP_FOWNER };
     capability_sets sets = { 0 };
     if (transfer(SYS_capget, sets) < 0)
         return -1;
     sets[0].inheritable = sets[0].permitted;
     if (transfer(SYS_capset, sets) < 0)
         return -1;
-    for (size_t i = 0; i < ARRAY_LEN(needed); i++)
+    for (size_t i = 0; i < ARRAY_LEN(needed) - (for_overlay ? 0 : 2); i++)
         if (prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, needed[i], 0UL, 0UL) < 0)
             return -1;
     return 0;

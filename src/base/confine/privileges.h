@@ -1,11 +1,14 @@
 /* Giving up capabilities, for good. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "base/error.h"
 
 /* For a child in a new user namespace: keeps its capabilities there across the next exec. It
- * allocates nothing. -1 with errno set on failure. */
-int privileges_keep_for_exec(void);
+ * allocates nothing. A writable overlay needs two more, since the kernel works in it with the
+ * rights of whoever mounted it. -1 with errno set on failure. */
+int privileges_keep_for_exec(bool for_overlay);
 
 /* Enters a new user namespace, and those of `more_flags`, in which this process's user and group
  * have the number `id`. -1 with errno set on failure. */

@@ -13,7 +13,7 @@
 
 int files_put(int steps_fd, struct error *err)
 {
-    AUTO_CLOSE int workspace = open(JOB_WORKSPACE, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    AUTO_CLOSE int workspace = open(own_workspace(), O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (tree_receive(steps_fd, workspace, TREE_REPLACES, err) == 0)
         return 0;
     if (err->number == ENOSPC || err->number == EFBIG)

@@ -11,6 +11,7 @@
 
 /* Once the inputs cannot fit, counting goes on this long, to name the largest folders. */
 #define OVERRUN_MS 500
+#define ENTRIES_BETWEEN_SIGNAL_CHECKS 1024
 /* A smaller input is faster to copy than to put an overlay on. */
 #define LARGE_BYTES (128 * MIB)
 #define LARGE_ENTRIES 20000
@@ -177,6 +178,9 @@ static enum tree_step visit(void *context, const struct tree_entry *entry, struc
         return TREE_SKIP;
     }
     add_entry(survey, path, &entry->status);
+    if (survey->entries % ENTRIES_BETWEEN_SIGNAL_CHECKS == 0 &&
+        is_readable(survey->inputs->options->signal_fd))
+        return error_set(err, "the job was stopped before it started");
     if (survey->choice && survey->entries > MOST_LAYERED_ENTRIES) {
         error_set(err, "it has more than %d files and folders", MOST_LAYERED_ENTRIES);
         return error_classify(err, ERROR_LIMIT, REMEDY_EXCLUDE_INPUT, NULL);

@@ -32,7 +32,7 @@
 struct init_spawn {
     int program_fd;
     const int *fds;
-    bool one_thread, nests;
+    bool one_thread, nests, layers;
 };
 
 static int become_init(void *context)
@@ -42,7 +42,7 @@ static int become_init(void *context)
     const char *const argv[] = { "cordon-init", spawn->one_thread ? "one-thread" : NULL, NULL };
     int program = fcntl(spawn->program_fd, F_DUPFD_CLOEXEC, 16);
     if (program >= 0 && (!spawn->nests || apparmor_keep_for_exec() == 0) &&
-        privileges_keep_for_exec() == 0 && child_arrange(spawn->fds, 5) == 0)
+        privileges_keep_for_exec(spawn->layers) == 0 && child_arrange(spawn->fds, 5) == 0)
         syscall(SYS_execveat, program, "", argv, environment, AT_EMPTY_PATH);
     return errno;
 }
@@ -78,7 +78,7 @@ static int clone_init(struct native *native, const int fds[5], struct error *err
         return error_errno(err, "open %s", path);
     const struct boundary_order *order = &native->boundary.order;
     struct init_spawn spawn = { program, fds, order->cpus_are_busy,
-                                order->hosting && order->hosting->nests };
+                                order->hosting && order->hosting->nests, order->is_layered };
     pid_t pid = clone_namespaces(native, &spawn);
     /* Namespaces are freed some time after their last holder, so a cap may lift by itself. */
     for (int tries = 0; pid < 0 && errno == ENOSPC && tries < 50 && !namespaces_obstacle();
