@@ -14,6 +14,7 @@ KERNEL = ROOT / "build/kernel"
 PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
 ORDINARY_UID = 61234
 NO_CGROUP = "cordon: no cgroup"
+WATCHDOG = "only a watchdog holds"
 EMULATED = "CORDON_TEST_EMULATED" in os.environ
 # There the tests wait longer, and real work needs more than the default timeout.
 SLOWNESS = 10 if EMULATED else 1
@@ -37,10 +38,11 @@ def wait_for(condition, seconds=30):
 
 
 def said(result):
-    """cordon's own lines, without the one that a caller with no cgroup always gets."""
+    """cordon's own lines, without those on weaker limits that a caller gets once."""
     text = result.stderr if isinstance(result.stderr, str) else result.stderr.decode()
     return [line for line in text.splitlines()
-            if line.startswith("cordon: ") and not line.startswith(NO_CGROUP)]
+            if line.startswith("cordon: ") and not line.startswith(NO_CGROUP)
+            and WATCHDOG not in line]
 
 
 class Cordon:

@@ -93,6 +93,8 @@ const struct sandbox_result *sandbox_exec(struct sandbox *sandbox,
  * user detaches, the terminal is lost, a signal comes, or another caller takes over. */
 const struct sandbox_result *sandbox_enter(struct sandbox *sandbox, const struct strings *words,
                                            const struct plan *additions);
+/* The command that starts the caller's shell if the job has it, else bash, else sh. */
+void sandbox_shell_words(struct strings *words);
 /* Copies in the inputs of `additions`, and `files`. Either may be NULL. A sandbox for one command
  * accepts files only before that command runs, and only under new names. */
 const struct sandbox_result *sandbox_put(struct sandbox *sandbox, const struct plan *additions,

@@ -61,10 +61,11 @@ def as_git_sees(tree):
 
 
 @pytest.mark.everywhere
-def test_applying_equals_no_sandbox_and_undoing_restores_all(cordon):
+@pytest.mark.parametrize("flags", [IN_PLACE, ["--project=."]], ids=["copy", "project"])
+def test_applying_equals_no_sandbox_and_undoing_restores_all(cordon, flags):
     for seed in seeds({"native": 12, "gvisor": 3, "vm": 1}[cordon.isolation]):
         case = Case(cordon, seed)
-        assert case.succeeds("run", *IN_PLACE, "--", *case.edit) == case.after, seed
+        assert case.succeeds("run", *flags, "--", *case.edit) == case.after, seed
         assert case.succeeds("undo") == case.before, seed
         assert case.succeeds("apply") == case.after, seed
         assert case.succeeds("undo") == case.before, seed

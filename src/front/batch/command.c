@@ -70,6 +70,11 @@ static int prepare_jobs(struct batch_call *call, struct error *err)
     launch_prepare(launch, false, err);
     if (!launch->options.plan)
         return -1;
+    /* Many jobs cannot all work in one place, so a project is only their input. */
+    if (!launch->out)
+        launch->options.destination = NULL;
+    if (launch->plan.cache_size && (call->order.jobs != 1 || call->flags.engine))
+        return error_set(err, "a cache serves one job at a time; add --jobs 1, or drop --cache");
     suffix_warn(&launch->plan.network, &notifier);
     /* Once, so that all jobs run on the same files even if the name moves meanwhile. */
     if (strcmp(launch->plan.image, IMAGE_HOST) == 0)

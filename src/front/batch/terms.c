@@ -154,7 +154,8 @@ json_t *terms_of(const struct sandbox_options *order, const struct strings *igno
     const struct plan *plan = order->plan;
     json_t *terms = terms_of_inputs(order, ignored);
     VECTOR_EACH (mount, &plan->mounts)
-        add_files(terms, (struct walk){ order, mount, ignored, false });
+        if (!mount->cache)
+            add_files(terms, (struct walk){ order, mount, ignored, false });
     VECTOR_EACH (variable, &plan->env)
         set_digest(terms, "the variable ", variable->name,
                    digest_of(variable->value, strlen(variable->value)));

@@ -22,11 +22,15 @@ static const struct command {
     bool starts_jobs;
 } commands[] = {
     { "run", command_run, NULL, "Run one command in a disposable sandbox.", STATUS_FAILED, true },
+    { "shell", command_shell, NULL, "Work on a project in a sandboxed shell.", STATUS_FAILED,
+      true },
     { "changes", NULL, "cordon-manage", "List what waits, and what can be undone.", EXIT_USAGE },
     { "diff", NULL, "cordon-manage", "Show what a job changed.", EXIT_USAGE },
     { "apply", NULL, "cordon-manage", "Apply a change set that waits.", EXIT_USAGE },
     { "undo", NULL, "cordon-manage", "Take back what a job or a release changed.", EXIT_USAGE },
     { "discard", NULL, "cordon-manage", "Destroy a change set that waits.", EXIT_USAGE },
+    { "cache", NULL, "cordon-manage", "List or clear the caches that last between jobs.",
+      EXIT_USAGE },
     { "session", command_session, NULL, "Keep one sandbox for several commands.", STATUS_FAILED,
       true },
     { "mcp", NULL, "cordon-mcp", "Serve sandboxes to an agent, over MCP on stdio.", STATUS_FAILED },

@@ -10,6 +10,7 @@ int main(int argc, char **argv)
         { "apply", command_apply, EXIT_USAGE },
         { "undo", command_undo, EXIT_USAGE },
         { "discard", command_discard, EXIT_USAGE },
+        { "cache", command_cache, EXIT_USAGE },
         { "doctor", command_doctor, EXIT_USAGE },
         { "setup", command_setup, EXIT_USAGE },
         { "offer-setup", command_offer_setup, EXIT_USAGE },

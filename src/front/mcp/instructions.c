@@ -1,4 +1,4 @@
-/* The server's instructions. They name what a job has, and no path of the host. */
+/* The server's instructions. They name what a job has, and no path of the host but a project's. */
 #include <string.h>
 
 #include "front/mcp/tools.h"
@@ -24,9 +24,10 @@ static void tell_reach(const struct plan *plan, struct buffer *text)
 static void tell_files(const struct plan *plan, struct buffer *text)
 {
     if (*plan->workdir)
-        buffer_format(text, " Programs start in /workspace/%s.", plan->workdir);
+        buffer_format(text, " Programs start in %s/%s.", plan_workspace(plan), plan->workdir);
     VECTOR_EACH (mount, &plan->mounts)
-        buffer_format(text, " It can read %s.", mount->target);
+        buffer_format(text, mount->cache ? " What it writes in %s is kept." : " It can read %s.",
+                      mount->target);
     const struct strings *keep = &plan->outputs.keep;
     for (size_t i = 0; i < keep->count; i++)
         buffer_format(text, "%s %s%s",
@@ -39,8 +40,12 @@ char *instructions_for(const struct plan *plan)
     struct buffer text = { 0 };
     buffer_format(&text,
                   "Code runs in a disposable Linux sandbox, not as root. It can write in /tmp, "
-                  "$HOME and /workspace, which starts %s.",
+                  "$HOME and %s, which starts %s.",
+                  plan_workspace(plan),
                   plan->inputs.count ? "as a copy of the operator's files" : "empty");
+    if (plan->project.top)
+        buffer_add_text(&text, " What a sandbox changes there reaches the operator's project at "
+                               "sandbox_destroy; what run_code changes does not.");
     tell_files(plan, &text);
     tell_reach(plan, &text);
     for (size_t i = 0; i < ARRAY_LEN(told_limits); i++)

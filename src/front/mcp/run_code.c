@@ -4,6 +4,7 @@
 #include "api/outbox.h"
 #include "base/fd.h"
 #include "base/formats/json_text.h"
+#include "base/path.h"
 #include "front/mcp/tools.h"
 
 #define SOURCE JOB_WORKSPACE "/run_code"
@@ -87,7 +88,8 @@ static int add_source(struct program *program, const json_t *arguments, struct e
     for (const char *const *word = language->words; *word; word++)
         strings_add(&program->command, *word);
     for (const char *const *source = language->sources; *source; source++) {
-        strings_add(&program->command, *source);
+        strings_take(&program->command,
+                     path_join(plan_workspace(&program->plan), path_name(*source)));
         if (job_files_add(&program->files, *source, code, strlen(code), err) < 0)
             return -1;
     }

@@ -4,6 +4,7 @@
 #include "base/fd.h"
 #include "base/formats/base64.h"
 #include "base/formats/json_text.h"
+#include "base/path.h"
 #include "front/mcp/excerpt.h"
 #include "front/mcp/tools.h"
 #include "supervisor/plan/draft.h"
@@ -20,7 +21,8 @@ static struct sandbox *attach(const struct tool_call *call)
 static char *place_of(const struct tool_call *call, const char *argument, struct error *err)
 {
     const char *given = json_field(call->arguments, argument);
-    char *place = workspace_place(given ? given : ".");
+    const char *below = given ? path_below(given, plan_workspace(call->ceiling->plan)) : NULL;
+    char *place = workspace_place(below ? below : given ? given : ".");
     if (!place)
         error_set(err,
                   "%.200s is outside the sandbox's %s; give a path from there, or reach it in "
@@ -38,6 +40,7 @@ int tool_create(const struct tool_call *call, struct reply *reply, struct error 
         return -1;
     struct sandbox_options options = tool_options(call, &plan);
     options.id = call->sandbox;
+    options.folder = options.destination = plan.project.top;
     json_object_set_new(reply->facts, "job", json_string(call->sandbox.text));
     AUTO_SANDBOX struct sandbox *sandbox = sandbox_create(&options);
     if (!reply_take_status(reply, sandbox_result(sandbox)))

@@ -135,6 +135,11 @@ int step_serve(struct init *init, const struct step *step, struct error *err)
         error_errno(err, "make /%s for the mount %s", step->first, step->second);
         return error_advise(err, "give it a place of its own with --mount PATH:/opt/NAME");
     }
+    if (step->header.flags & SERVE_WRITABLE) {
+        init->served++;
+        strings_add(&init->writable, step->first);
+        return mount_bind(source, target) < 0 ? error_errno(err, "mount /%s", step->first) : 0;
+    }
     /* An overlay makes every first look-up slower. The base system is root's, and goes without one
      * where Landlock keeps the job from its sockets, and from writing to its FIFOs. */
     bool guarded =

@@ -51,8 +51,9 @@ int files_list(const char *path, int out_fd, struct error *err)
 {
     struct listing listing = { 0 };
     struct stat status;
-    AUTO_CLOSE int fd = open(path, O_PATH | O_CLOEXEC);
-    int result = fd < 0 || fstat(fd, &status) < 0 ? error_errno(err, "list %s", path) : 0;
+    AUTO_FREE char *whole = path_join(own_workspace(), path);
+    AUTO_CLOSE int fd = open(whole, O_PATH | O_CLOEXEC);
+    int result = fd < 0 || fstat(fd, &status) < 0 ? error_errno(err, "list %s", whole) : 0;
     if (result == 0 && S_ISDIR(status.st_mode))
         result = tree_walk(fd, list_entry, &listing, err);
     else if (result == 0)

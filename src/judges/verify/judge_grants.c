@@ -214,7 +214,8 @@ struct digest surroundings_digest(const struct verify_order *verify, const struc
     VECTOR_EACH (input, &verify->plan->inputs)
         add_tree(&hasher, input->source);
     VECTOR_EACH (mount, &verify->plan->mounts)
-        add_tree(&hasher, mount->source);
+        if (!mount->cache)
+            add_tree(&hasher, mount->source);
     for (size_t i = 0; i < ARRAY_LEN(untouched); i++) {
         AUTO_FREE char *path = lab_path(lab, untouched[i]);
         add_tree(&hasher, path);

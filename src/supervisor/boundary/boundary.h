@@ -88,6 +88,8 @@ struct engine_facts {
 
 /* The entry in `weaknesses` of a job with no cgroup starts with this. */
 #define NO_CGROUP "no cgroup"
+/* The whole entry of a job that has a cache. */
+#define WATCHED_CACHE "only a watchdog holds the cap on a cache while its job runs"
 /* The whole entry of a job whose scratch is on disk. */
 #define WATCHED_DISK                                                                               \
     "the job's files are on disk, where only a watchdog holds the disk and inodes limits; "        \
@@ -135,7 +137,8 @@ struct boundary {
     struct boundary_order order;
     struct boundary_facts facts;
     struct boundary_usage usage; /* as of the latest sample, or of stop */
-    /* The caller sets these three before begin. */
+    /* The caller sets these four before begin. */
+    VECTOR(uint64_t) cache_bytes; /* what each of the plan's caches holds */
     const struct provisions *provisions;
     VECTOR(struct boundary_door) doors;
     VECTOR(struct hidden_file) hidden;

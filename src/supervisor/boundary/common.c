@@ -52,6 +52,7 @@ void boundary_free_common(struct boundary *boundary)
         close_fd(&socket->fd);
     free(boundary->gateway.items);
     free(boundary->doors.items);
+    free(boundary->cache_bytes.items);
     VECTOR_EACH (file, &boundary->hidden)
         free(file->path);
     free(boundary->hidden.items);

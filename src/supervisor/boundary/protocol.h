@@ -81,9 +81,10 @@ enum bind_shape {
 
 enum serve_flags {
     SERVE_FOLDER = 1,
-    SERVE_HANDED = 2,  /* a detached mount waits on the control socket */
-    SERVE_TRUSTED = 4, /* the base system: not scanned where an overlay is not to be had */
-    SERVE_NESTED = 8,  /* it has mounts beneath it, which an overlay would hide or refuse */
+    SERVE_HANDED = 2,    /* a detached mount waits on the control socket */
+    SERVE_TRUSTED = 4,   /* the base system: not scanned where an overlay is not to be had */
+    SERVE_NESTED = 8,    /* it has mounts beneath it, which an overlay would hide or refuse */
+    SERVE_WRITABLE = 16, /* a cache */
 };
 
 /* Followed by the two strings, each with a NUL that its size leaves out. */

@@ -117,7 +117,9 @@ int job_admit(struct job *job, struct error *err)
 {
     if (heed_pause(job, err) < 0 || find_image(job, err) < 0 || wait_for_turn(job, err) < 0)
         return -1;
-    return choose_boundary(job, err) < 0 ? -1 : job_screen_mounts(job, err);
+    if (choose_boundary(job, err) < 0 || job_take_caches(job, err) < 0)
+        return -1;
+    return job_screen_mounts(job, err);
 }
 
 int sandbox_foresee(const struct sandbox_options *options, struct error *err)

@@ -89,7 +89,8 @@ static char *make_path(const struct plan *plan, const char *images)
         struct stat status;
         AUTO_FREE char *source = path_join(mount->source, "bin");
         AUTO_FREE char *target = path_join(mount->target, "bin");
-        if (!mount->is_toolchain && stat(source, &status) == 0 && S_ISDIR(status.st_mode))
+        if (!mount->is_toolchain && !mount->cache && stat(source, &status) == 0 &&
+            S_ISDIR(status.st_mode))
             add_folder(&path, target);
     }
     buffer_add_text(&path, images ? images : SYSTEM_PATH);

@@ -75,6 +75,7 @@ static void destroy(struct job *job)
             job->cleanup.checks[i] = observe(VERDICT_PASS, "nothing was made");
     if (job->helper_survived)
         job->cleanup.checks[CLEANUP_NETWORK] = observe(VERDICT_FAIL, "the broker outlived SIGKILL");
+    job_leave_caches(job);
     close_fd(&job->slot_fd);
 }
 
@@ -240,6 +241,7 @@ void job_free(struct job *job)
     provisions_free(&job->provisions);
     key_close(&job->key);
     inputs_free(&job->inputs);
+    free(job->caches.items);
     strings_free(&job->variables);
     strings_free(&job->shown_command);
     gate_result_free(&job->gate);

@@ -14,6 +14,13 @@
 #include "supervisor/record/lease.h"
 #include "supervisor/workspace/inputs.h"
 
+struct held_cache {
+    const struct path_grant *grant;
+    int folder_fd; /* locked, until the job has ended */
+    uint64_t bytes;
+    bool was_emptied;
+};
+
 struct job {
     struct sandbox_options options;
     struct session *session; /* NULL in a sandbox for one command */
@@ -39,6 +46,7 @@ struct job {
     struct provisions provisions;
     bool helper_survived;
     struct inputs inputs;
+    VECTOR(struct held_cache) caches;
     struct strings variables;
     struct strings shown_command; /* for the record, if the command held a secret */
     bool hit[LIMIT_COUNT];

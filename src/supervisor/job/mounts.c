@@ -182,7 +182,8 @@ int job_screen_mounts(struct job *job, struct error *err)
     const struct plan *plan = job->options.plan;
     struct withheld_files withheld = { 0 };
     for (size_t mount = 0; mount < plan->mounts.count; mount++) {
-        if (plan->mounts.items[mount].is_folder && hide_in_mount(job, mount, &withheld, err) < 0) {
+        const struct path_grant *grant = &plan->mounts.items[mount];
+        if (grant->is_folder && !grant->cache && hide_in_mount(job, mount, &withheld, err) < 0) {
             strings_free(&withheld.paths);
             return -1;
         }

@@ -194,6 +194,8 @@ json_t *job_record(const struct job *job)
     json_t *record = json_object();
     for (size_t i = 0; i < ARRAY_LEN(fields); i++)
         json_object_set_new_nocheck(record, fields[i].key, fields[i].value);
+    if (job->caches.count)
+        json_object_set_new(record, "caches", job_caches_json(job));
     if (job->session)
         session_add_to_record(job->session, record);
     return record;

@@ -167,7 +167,7 @@ const struct sandbox_result *sandbox_exec(struct sandbox *sandbox,
 }
 
 /* Only the job can tell which shells it has. */
-static void add_shell_words(struct strings *words)
+void sandbox_shell_words(struct strings *words)
 {
     const char *own = getenv("SHELL");
     strings_add(words, "sh");
@@ -193,7 +193,7 @@ const struct sandbox_result *sandbox_enter(struct sandbox *sandbox, const struct
     if (given_fd < 0 && own_fd < 0)
         return end_call(sandbox, &err);
     bool returns = !words || !words->count;
-    add_shell_words(&shell);
+    sandbox_shell_words(&shell);
     struct sandbox_command command = { .words = returns ? &shell : words,
                                        .additions = additions,
                                        .reads_stdin = true };
@@ -240,7 +240,7 @@ const struct sandbox_result *sandbox_list(struct sandbox *sandbox, const char *p
     AUTO_STRINGS struct strings words = { 0 };
     strings_add(&words, RUNNER_PATH);
     strings_add(&words, "list");
-    strings_take(&words, path_join(JOB_WORKSPACE, path));
+    strings_add(&words, path);
     return sandbox_exec(sandbox, &(struct sandbox_command){ .words = &words, .capture = true });
 }
 

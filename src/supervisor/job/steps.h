@@ -17,6 +17,11 @@ int job_note_traces(struct job *job, struct error *err);
 /* mounts.c: has the boundary hide the credential files in mounted folders. */
 int job_screen_mounts(struct job *job, struct error *err);
 
+/* caches.c: makes and locks them before the boundary begins, and lets go once the job has ended. */
+int job_take_caches(struct job *job, struct error *err);
+void job_leave_caches(struct job *job);
+json_t *job_caches_json(const struct job *job);
+
 /* network.c: refuses a job that would get a secret's real value, as when the caller's shell has
  * expanded it inside double quotes. */
 int job_vet_secrets(struct job *job, struct error *err);

@@ -1,5 +1,6 @@
 /* Telling the user of controls that are weaker than asked. Most are facts of the machine, so each
  * is said once, and again when it changes or matters. The record always has them in full. */
+#include <errno.h>
 #include <string.h>
 
 #include "base/fd.h"
@@ -57,12 +58,36 @@ static bool note_if_news(const struct sandbox_options *options, const struct str
     return true;
 }
 
+/* These come with what a job asks for, and not with the machine. Each has a file of its own, so
+ * that jobs which take turns do not make the others news again. */
+static const char *const watched[][2] = { { WATCHED_DISK, "disk" }, { WATCHED_CACHE, "cache" } };
+
+static bool tell_if_watched(const struct sandbox_options *options, const char *weakness)
+{
+    for (size_t i = 0; i < ARRAY_LEN(watched); i++) {
+        if (strcmp(weakness, watched[i][0]) != 0)
+            continue;
+        AUTO_FREE char *name =
+            xformat(TOLD_FILE "-%s%s", watched[i][1], options->at_terminal ? "-at-terminal" : "");
+        if (!options->is_checkup &&
+            (mknodat(options->state->fd, name, S_IFREG | 0600, 0) == 0 || errno != EEXIST))
+            notify(options->notifier, "%s", weakness);
+        return true;
+    }
+    return false;
+}
+
 int job_tell_weaknesses(struct job *job, struct error *err)
 {
     const struct sandbox_options *options = &job->options;
-    const struct strings *weaknesses = &job->boundary->facts.weaknesses;
-    if (options->plan->strict && weaknesses->count)
-        return error_set(err, "refused under --strict: %s", weaknesses->items[0]);
+    const struct strings *all = &job->boundary->facts.weaknesses;
+    AUTO_STRINGS struct strings of_machine = { 0 };
+    const struct strings *weaknesses = &of_machine;
+    if (options->plan->strict && all->count)
+        return error_set(err, "refused under --strict: %s", all->items[0]);
+    VECTOR_EACH (weakness, all)
+        if (!tell_if_watched(options, *weakness))
+            strings_add(&of_machine, *weakness);
     if (!weaknesses->count)
         unlinkat(options->state->fd, TOLD_FILE, 0);
     if (!weaknesses->count || options->is_checkup || !note_if_news(options, weaknesses))

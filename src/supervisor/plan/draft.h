@@ -65,3 +65,5 @@ char *path_settle(const char *given, struct error *err);
 int paths_settle(struct plan *plan, const char *state_folder, struct error *err);
 /* Adds a mount to a plan whose paths are settled. False if it cannot be one. */
 bool paths_add_toolchain(struct plan *plan, const char *path, const char *state_folder);
+/* The same for a cache, which it takes. */
+int paths_add_cache(struct plan *plan, struct path_grant *cache, struct error *err);

@@ -148,6 +148,18 @@ static void move_into_workspace(const struct plan *plan, struct path_grant *moun
     mount->target = path_join(plan_workspace(plan), below);
 }
 
+static int vet_place(const struct plan *plan, const struct path_grant *mount, struct error *err)
+{
+    for (const struct path_grant *other = plan->mounts.items; other < mount; other++)
+        if (strcmp(other->target, mount->target) == 0 && strcmp(other->source, mount->source) != 0)
+            return error_set(err, "%s is at %s already; give one of them another place",
+                             other->given, mount->target);
+    if (plan->project.top && strcmp(mount->target, plan->project.top) == 0)
+        return error_set(err, "the project is at %s already; give the mount another place",
+                         mount->target);
+    return vet_target(mount->target, err);
+}
+
 static int settle_mount(struct plan *plan, struct path_grant *mount, const char *state_folder,
                         struct error *err)
 {
@@ -157,14 +169,7 @@ static int settle_mount(struct plan *plan, struct path_grant *mount, const char 
         mount->target = own_place(mount);
     else
         move_into_workspace(plan, mount);
-    for (const struct path_grant *other = plan->mounts.items; other < mount; other++)
-        if (strcmp(other->target, mount->target) == 0 && strcmp(other->source, mount->source) != 0)
-            return error_set(err, "%s is at %s already; give one of them another place",
-                             other->given, mount->target);
-    if (plan->project.top && strcmp(mount->target, plan->project.top) == 0)
-        return error_set(err, "the project is at %s already; give the mount another place",
-                         mount->target);
-    return vet_target(mount->target, err) < 0 ? -1 : vet_file(plan, mount, err);
+    return vet_place(plan, mount, err) < 0 ? -1 : vet_file(plan, mount, err);
 }
 
 /* A folder's path sorts before the paths within it. */
@@ -232,4 +237,15 @@ bool paths_add_toolchain(struct plan *plan, const char *path, const char *state_
     *VECTOR_ADD(&plan->mounts) = mount;
     VECTOR_SORT(&plan->mounts, compare_targets);
     return true;
+}
+
+int paths_add_cache(struct plan *plan, struct path_grant *cache, struct error *err)
+{
+    struct path_grant *mount = VECTOR_ADD(&plan->mounts);
+    *mount = *cache;
+    move_into_workspace(plan, mount);
+    if (vet_place(plan, mount, err) < 0)
+        return refuse("cache", mount, err);
+    VECTOR_SORT(&plan->mounts, compare_targets);
+    return 0;
 }

@@ -54,6 +54,7 @@ void path_grant_free(struct path_grant *grant)
     free(grant->source);
     free(grant->target);
     free(grant->why);
+    free(grant->cache);
 }
 
 static void free_paths(struct path_grant *paths, size_t count)
@@ -99,6 +100,8 @@ void plan_free(struct plan *plan)
     project_free(&plan->project);
     free_paths(plan->inputs.items, plan->inputs.count);
     free_paths(plan->mounts.items, plan->mounts.count);
+    free_paths(plan->caches.items, plan->caches.count);
+    free(plan->cache_owner);
     output_rules_free(&plan->outputs);
     network_plan_free(&plan->network);
     strings_free(&plan->exclude);

@@ -20,6 +20,7 @@ struct path_grant {
      * absolute place in the job. Both are normal. */
     char *target;
     char *why;
+    char *cache; /* its name, if the mount is a cache; else NULL */
     bool is_folder;
     bool is_toolchain; /* a mount that came with the project */
     dev_t device;      /* of what was vetted, to compare with what is opened */
@@ -104,11 +105,14 @@ struct plan {
     const char *isolation;
     char *image;
     bool strict;
-    bool for_session;
+    bool for_session, for_shell;
     enum scratch scratch;
     struct project project;
     VECTOR(struct path_grant) inputs; /* a project is the first */
     VECTOR(struct path_grant) mounts; /* a folder comes before what is mounted in it */
+    VECTOR(struct path_grant) caches; /* only in a draft: a settled plan has them as mounts */
+    char *cache_owner;                /* the folder whose caches they are */
+    uint64_t cache_size;              /* the cap on each */
     struct strings exclude;
     struct strings include_credentials; /* globs of credential files that an input may bring */
     VECTOR(struct env_grant) env;       /* each name once */

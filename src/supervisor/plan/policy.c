@@ -116,13 +116,16 @@ int policies_read(struct policies *policies, const struct tree *tree, const char
 {
     static const char *const keys[] = { "version", "limits",  "strict",  "inputs",
                                         "mounts",  "env",     "outputs", "include_credentials",
-                                        "network", "secrets", NULL };
+                                        "network", "secrets", "caches",  NULL };
     struct policy *policy = VECTOR_ADD(&policies->all);
-    *policy = (struct policy){ .path = xstrdup(path), .credential_files = true, .mint = true };
+    *policy = (struct policy){
+        .path = xstrdup(path), .credential_files = true, .mint = true, .caches = true
+    };
     const struct node *root = fields_root(tree, keys, err);
     if (!root || field_limits(root, &policy->limits, err) < 0 ||
         field_switch(root, "strict", &policy->strict, err) < 0 ||
         field_switch(root, "include_credentials", &policy->credential_files, err) < 0 ||
+        field_switch(root, "caches", &policy->caches, err) < 0 ||
         read_section(root, "inputs", "within", read_folder, &policy->input_folders, err) < 0 ||
         read_section(root, "mounts", "within", read_folder, &policy->mount_folders, err) < 0 ||
         read_section(root, "env", "allow", read_pattern, &policy->variables, err) < 0 ||

@@ -15,7 +15,7 @@ struct policy {
     struct digest digest;
     struct limits limits; /* 0 is no ceiling */
     uint64_t budget[BUDGET_COUNT];
-    bool strict, credential_files, mint;
+    bool strict, credential_files, mint, caches;
     struct allowed input_folders, mount_folders, variables, findings;
     struct allowed hosts, private_hosts; /* each as HOST:PORT */
     struct allowed registries, secrets;

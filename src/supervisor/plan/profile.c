@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "base/text.h"
+#include "supervisor/plan/caches.h"
 #include "supervisor/plan/draft.h"
 #include "supervisor/plan/egress_grants.h"
 #include "supervisor/plan/fields.h"
@@ -46,6 +47,9 @@ static const struct grant_list inputs = {
 };
 static const struct grant_list mounts = {
     "a mount", { "path", "dest", "why" }, draft_mount, draft_mount_word
+};
+static const struct grant_list caches = {
+    "a cache", { "name", "path", "why" }, draft_cache, draft_cache_word
 };
 static const struct grant_list variables = {
     "a variable", { "name", "value", "why" }, draft_variable, draft_variable_word
@@ -218,10 +222,9 @@ static int read_settings(const struct node *root, struct plan *plan, struct erro
         const char *key;
         int (*draft)(struct plan *plan, const char *text, struct error *err);
     } settings[] = {
-        { "isolation", draft_isolation },
-        { "image", draft_image },
-        { "workdir", draft_workdir },
-        { "scratch", draft_scratch },
+        { "isolation", draft_isolation },   { "image", draft_image },
+        { "workdir", draft_workdir },       { "scratch", draft_scratch },
+        { "cache_size", draft_cache_size },
     };
     for (size_t i = 0; i < ARRAY_LEN(settings); i++) {
         const char *text = NULL;
@@ -269,6 +272,8 @@ int profile_read(const struct tree *tree, struct plan *plan, struct error *err)
         "exclude",
         "include_credentials",
         "mounts",
+        "caches",
+        "cache_size",
         "workdir",
         "env",
         "network",
@@ -287,6 +292,7 @@ int profile_read(const struct tree *tree, struct plan *plan, struct error *err)
         field_each(root, "exclude", read_glob, &plan->exclude, err) < 0 ||
         read_grants(root, "include_credentials", &credential_files, plan, err) < 0 ||
         read_grants(root, "mounts", &mounts, plan, err) < 0 ||
+        read_grants(root, "caches", &caches, plan, err) < 0 ||
         read_variables(root, plan, err) < 0 || egress_grants_read(root, plan, err) < 0 ||
         field_limits(root, &plan->limits, err) < 0 || read_outputs(root, plan, err) < 0 ||
         field_each(root, "waive", read_waiver, plan, err) < 0 ||

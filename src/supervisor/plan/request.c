@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/secrets/secrets.h"
+#include "supervisor/plan/caches.h"
 #include "supervisor/plan/draft.h"
 #include "supervisor/plan/egress_grants.h"
 #include "supervisor/plan/profile.h"
@@ -23,7 +24,8 @@ struct given_flag {
 /* Flags are kept as given, because they apply after a profile that may be named last. */
 struct request {
     char *profile;
-    bool for_session;
+    bool for_session, for_shell;
+    const char *shell_folder; /* or NULL */
     VECTOR(struct given_flag) flags;
     struct plan probed; /* where each flag is tried as it comes */
 };
@@ -86,6 +88,10 @@ static const struct flag_row rows[] = {
       .grant = draft_credential_files },
     { { "--mount", 0, "PATH[:DEST]", "Show a toolchain or a data set, read-only." },
       .grant = draft_mount_word },
+    { { "--cache", 0, "NAME[:PATH]",
+        "Keep a folder between jobs: npm, pip, cargo, go, uv or PATH." },
+      .grant = draft_cache_word },
+    { { "--cache-size", 0, "SIZE", "The cap on each cache (10G)." }, .set = draft_cache_size },
     { { "--workdir", 0, "DIR", "Start in this folder of /workspace." }, .set = draft_workdir },
     { { "--env", 'e', "NAME[=VALUE]", "Set a variable, or pass on your own." },
       .grant = draft_variable_word },
@@ -192,6 +198,12 @@ void request_for_session(struct request *request)
     request->for_session = true;
 }
 
+void request_for_shell(struct request *request, const char *folder)
+{
+    request->for_session = request->for_shell = true;
+    request->shell_folder = folder;
+}
+
 int request_apply(const struct request *request, struct plan *plan, struct error *err)
 {
     VECTOR_EACH (given, &request->flags)
@@ -206,7 +218,14 @@ int request_draft(const struct request *request, struct plan *plan, struct error
     plan->for_session = request->for_session;
     if (profile_load(request->profile ? request->profile : "default", plan, err) < 0)
         return masked(-1, err);
-    return request_apply(request, plan, err);
+    if (request_apply(request, plan, err) < 0)
+        return -1;
+    plan->for_shell = request->for_shell;
+    plan->outputs.review |= request->for_shell;
+    if (!request->for_shell || (plan->project.given && !request->shell_folder))
+        return 0;
+    return draft_project(plan, request->shell_folder ? request->shell_folder : ".", WHY_OF_A_FLAG,
+                         err);
 }
 
 int request_plan(const struct request *request, const char *state_folder, struct plan *plan,

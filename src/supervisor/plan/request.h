@@ -34,6 +34,9 @@ int request_plan_additions(const struct request *request, const char *state_fold
 int request_apply(const struct request *request, struct plan *plan, struct error *err);
 /* Makes the timeout's default a session's. */
 void request_for_session(struct request *request);
+/* For `cordon shell`: a session of days, with a review. The project is `folder`, which must outlive
+ * the request; if that is NULL, the one that is granted, or else the current folder. */
+void request_for_shell(struct request *request, const char *folder);
 /* The two halves of request_plan(), for a caller that shows what a refused plan asks for. The
  * first reads the profile and adds the flags, which fills `grants`; the second does the rest. */
 int request_draft(const struct request *request, struct plan *plan, struct error *err);

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/sysinfo.h>
 
+#include "supervisor/plan/caches.h"
 #include "supervisor/plan/draft.h"
 #include "supervisor/plan/egress_grants.h"
 #include "supervisor/plan/policy.h"
@@ -11,6 +12,7 @@
 
 #define DEFAULT_MOST_CPUS 4
 #define DEFAULT_SESSION_MS ((uint64_t)60 * 60 * 1000)
+#define DEFAULT_SHELL_MS ((uint64_t)7 * 24 * 60 * 60 * 1000)
 
 static int vet_sensitivity(const struct plan *plan, struct error *err)
 {
@@ -112,7 +114,9 @@ static void fill_defaults(struct plan *plan, const struct policies *policies)
     const uint64_t *of = plan->limits.of;
     bool is_project = plan->project.top, on_disk = plan->scratch == SCRATCH_DISK;
     default_limit(plan, policies, LIMIT_TIMEOUT,
-                  plan->for_session ? DEFAULT_SESSION_MS : DEFAULT_TIMEOUT_MS);
+                  plan->for_shell     ? DEFAULT_SHELL_MS
+                  : plan->for_session ? DEFAULT_SESSION_MS
+                                      : DEFAULT_TIMEOUT_MS);
     default_limit(plan, policies, LIMIT_CPUS, default_millicpus(plan));
     default_limit(plan, policies, LIMIT_CPU_TIME, of[LIMIT_TIMEOUT] * of[LIMIT_CPUS] / 1000);
     default_limit(plan, policies, LIMIT_DISK, on_disk ? 32 * GIB : is_project ? 4 * GIB : GIB);
@@ -196,6 +200,8 @@ static struct digest digest_plan(struct plan *plan, const struct policies *polic
     hash_fact(&hasher, "workdir", plan->workdir, NULL);
     if (plan->project.top)
         hash_fact(&hasher, "project", plan->project.part, plan->project.repository);
+    if (plan->cache_owner)
+        hash_number(&hasher, plan->cache_size);
     if (plan->outputs.review)
         hash_fact(&hasher, "review", "", NULL);
     VECTOR_EACH (policy, &policies->all)
@@ -226,7 +232,7 @@ int request_settle(struct plan *plan, const char *state_folder, struct error *er
         if (policy_enforce(policy, plan, err) < 0)
             return -1;
     if (egress_grants_vet_commands(plan, err) < 0 || take_callers_variables(plan, err) < 0 ||
-        settle_scratch(plan, err) < 0)
+        settle_scratch(plan, err) < 0 || caches_settle(plan, &policies, state_folder, err) < 0)
         return -1;
     if (plan->outputs.review && !plan->outputs.quarantine)
         return error_set(err,

@@ -56,6 +56,7 @@ int guest_open_outer(struct guest_boundary *guest, struct error *err)
     struct plan *outer = &guest->outer_plan;
     *outer = (struct plan){ .workdir = (char *)"", .limits = order.plan->limits };
     outer->scratch = order.plan->scratch;
+    outer->cache_size = order.plan->cache_size;
     if (guest->engine->sees_outer)
         outer->project = order.plan->project;
     uint64_t *limits = outer->limits.of;
@@ -116,6 +117,8 @@ int guest_begin_outer(struct guest_boundary *guest, const struct boundary_stream
     outer->provisions = &guest->launch.provisions;
     VECTOR_EACH (door, &boundary->doors)
         *VECTOR_ADD(&outer->doors) = *door;
+    VECTOR_EACH (bytes, &boundary->cache_bytes)
+        *VECTOR_ADD(&outer->cache_bytes) = *bytes;
     /* The job's mounts are the outer sandbox's first, so not even the engine sees these. */
     VECTOR_EACH (file, &boundary->hidden)
         boundary_hide(outer, file->mount, file->path);

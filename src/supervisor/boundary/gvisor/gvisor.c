@@ -113,6 +113,9 @@ static json_t *mounts_json(const struct plan *plan)
     if (plan->project.repository)
         add_writable(mounts, plan->project.repository);
     add_writable(mounts, plan_workspace(plan));
+    VECTOR_EACH (mount, &plan->mounts)
+        if (mount->cache)
+            add_writable(mounts, mount->target);
     return mounts;
 }
 

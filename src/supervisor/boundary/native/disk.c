@@ -1,4 +1,5 @@
-/* A scratch on disk: a folder in the state folder that is the job's alone, and goes with it. */
+/* What a job writes to the disk: its caches, and a scratch that is its alone and goes with it. Both
+ * are folders in the state folder. */
 #include <errno.h>
 #include <string.h>
 #include <sys/param.h>
@@ -73,10 +74,67 @@ int native_lay_out_disk(struct native *native, struct error *err)
     return 0;
 }
 
+static enum tree_step give_entry(void *job, const struct tree_entry *entry, struct error *err)
+{
+    uid_t owner = *(const uid_t *)job;
+    if (entry->unlisted ||
+        fchownat(entry->parent_fd, entry->name, owner, owner, AT_SYMLINK_NOFOLLOW) == 0)
+        return TREE_ENTER;
+    return error_errno(err, "give the job %s", entry->path);
+}
+
+/* Each of root's jobs is another user on the host. */
+static int give_cache(const struct native *native, int fd, struct error *err)
+{
+    uid_t job = native->boundary.facts.host_uid;
+    if (!native->maps_other_user)
+        return 0;
+    return fchown(fd, job, job) < 0 ? error_errno(err, "give it to the job")
+                                    : tree_walk(fd, give_entry, &job, err);
+}
+
+int native_serve_cache(struct native *native, const struct path_grant *cache, struct error *err)
+{
+    struct boundary *boundary = &native->boundary;
+    struct disk_use limit = { boundary->order.plan->cache_size, UINT64_MAX };
+    struct disk_use used = { boundary->cache_bytes.items[native->caches.count] };
+    struct step_header step = { .kind = STEP_SERVE };
+    int fd = open_canonical(cache->source, O_RDONLY | O_DIRECTORY);
+    if (fd < 0)
+        return error_errno(err, "open the cache %s", cache->cache);
+    struct watched_cache *watched = VECTOR_ADD(&native->caches);
+    watched->name = cache->cache;
+    if (disk_watch_start(&watched->watch, fd, limit, used, err) < 0 ||
+        give_cache(native, fd, err) < 0 ||
+        native_hand_folder(native, cache->source, HAND_WRITABLE, &step, err) < 0)
+        return error_context(err, "the cache %s", cache->cache);
+    step.flags |= SERVE_WRITABLE;
+    feed_step(&boundary->feed, step, cache->target + 1, cache->source);
+    native_note_mount(native, cache->target, true, "cache");
+    return 0;
+}
+
+static int sample_caches(struct native *native, struct error *err)
+{
+    VECTOR_EACH (cache, &native->caches) {
+        /* A scratch on disk is charged for the files that have no name. */
+        if (disk_watch_sample(&cache->watch, native->disk_fd < 0 ? native->proc_fd : -1, err) < 0)
+            return -1;
+        if (cache->watch.used.bytes <= cache->watch.limit.bytes)
+            continue;
+        error_set(err, "stopped the job, as its cache %s is past its cap (%s)", cache->name,
+                  amount_format(cache->watch.limit.bytes, UNIT_BYTES).text);
+        return error_classify(err, ERROR_LIMIT, REMEDY_RAISE_LIMIT, "cache-size");
+    }
+    return 0;
+}
+
 int native_sample_disk(struct native *native, struct error *err)
 {
     struct disk_watch *watch = &native->disk_watch;
     struct boundary_usage *usage = &native->boundary.usage;
+    if (sample_caches(native, err) < 0)
+        return -1;
     if (native->disk_fd < 0)
         return 0;
     int result = disk_watch_sample(watch, native->proc_fd, err);

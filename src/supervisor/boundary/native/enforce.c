@@ -79,6 +79,8 @@ void native_choose_enforcers(struct native *native)
         facts->enforced_by[LIMIT_DISK] = facts->enforced_by[LIMIT_INODES] = "watchdog";
         strings_add(&facts->weaknesses, WATCHED_DISK);
     }
+    if (native->boundary.order.plan->cache_size)
+        strings_add(&facts->weaknesses, WATCHED_CACHE);
     facts->enforced_by[LIMIT_FILE_SIZE] = "rlimit";
     native->boundary.sample_every_ms =
         has_cgroup(native, LIMIT_MEMORY) ? SAMPLE_CGROUPS_MS : SAMPLE_WATCHDOG_MS;

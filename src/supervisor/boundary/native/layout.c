@@ -136,6 +136,8 @@ static int serve_grant(struct native *native, const struct path_grant *grant, st
 {
     struct step_header step = { STEP_SERVE, grant->is_folder ? SERVE_FOLDER : 0, grant->inode, 0,
                                 0 };
+    if (grant->cache)
+        return native_serve_cache(native, grant, err);
     if (native_hand_mount(native, grant, &step, err) < 0)
         return -1;
     if (mount_table_has_below(&native->host_mounts, grant->source))

@@ -297,6 +297,9 @@ static void native_free(struct boundary *boundary)
     mount_table_free(&native->host_mounts);
     cgroups_free(native->cgroups);
     free(native->disk_path);
+    VECTOR_EACH (cache, &native->caches)
+        close_fd(&cache->watch.folder_fd);
+    free(native->caches.items);
     boundary_free_common(boundary);
     free(native);
 }

@@ -30,6 +30,11 @@ struct view {
     uint64_t boot_time, busy_ticks, idle_ticks;
 };
 
+struct watched_cache {
+    const char *name;
+    struct disk_watch watch; /* its folder is owned here */
+};
+
 struct native {
     struct boundary boundary;
     struct mount_table host_mounts;
@@ -45,6 +50,7 @@ struct native {
     char *disk_path; /* of a scratch on disk; or NULL */
     int disk_fd;
     struct disk_watch disk_watch;
+    VECTOR(struct watched_cache) caches;
     bool is_layered;
     struct signal_freeze freeze;
     struct namespace_mark network_mark, mount_mark;
@@ -82,6 +88,8 @@ int native_open_workspace(struct boundary *boundary, struct error *err);
 /* disk.c: the first only chooses the folder. */
 int native_place_disk(struct native *native, struct error *err);
 int native_lay_out_disk(struct native *native, struct error *err);
+/* Feeds the plan's next cache. */
+int native_serve_cache(struct native *native, const struct path_grant *cache, struct error *err);
 int native_sample_disk(struct native *native, struct error *err);
 void native_drop_ballast(const struct native *native);
 /* etc.c: the files that are made up, and for the host's system, those that it grants. */

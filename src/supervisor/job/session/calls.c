@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/formats/json_text.h"
+#include "base/path.h"
 #include "supervisor/job/session/session.h"
 #include "supervisor/job/steps.h"
 
@@ -105,11 +106,16 @@ int call_start(struct session *session, struct caller *caller, uint64_t timeout_
                  i ? (struct stream_ends){ -1, streams->fds[i] }
                    : (struct stream_ends){ streams->fds[i], -1 });
     streams->count = 0;
-    send_word(session, details->folder ? details->folder : "");
+    AUTO_FREE char *folder =
+        details->folder ? path_join(plan_workspace(&session->plan), details->folder) : xstrdup("");
+    AUTO_FREE char *variable = xformat("PWD=%s", folder);
+    send_word(session, folder);
     VECTOR_EACH (word, &details->arguments)
         send_word(session, *word);
     VECTOR_EACH (word, &details->variables)
         send_word(session, *word);
+    if (details->folder)
+        send_word(session, variable);
     send_order(session, &caller->call, NOTE_START, (int)details->arguments.count);
     return 0;
 }
@@ -192,7 +198,7 @@ static bool take_end(const struct caller *caller, struct note note, struct outco
         outcome_set_not_started(outcome, caller->details.arguments.items[0], note.value);
     } else if (is_errno && note.kind == NOTE_NO_FOLDER && caller->details.folder) {
         errno = note.value;
-        error_errno(&outcome->reason, "start in %s", caller->details.folder);
+        error_errno(&outcome->reason, "start in %s of the workspace", caller->details.folder);
         error_classify(&outcome->reason, ERROR_USAGE, REMEDY_OTHER_WORKDIR, NULL);
     } else {
         return false;

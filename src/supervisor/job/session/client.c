@@ -150,13 +150,8 @@ static struct feed exec_details(const struct strings *words, const struct plan *
         AUTO_FREE char *text = xformat("%s=%s", variable->name, variable->value);
         feed_text(&details, DETAIL_VARIABLE, text, NULL);
     }
-    if (additions->workdir) {
-        AUTO_FREE char *folder = *additions->workdir ? path_join(JOB_WORKSPACE, additions->workdir)
-                                                     : xstrdup(JOB_WORKSPACE);
-        AUTO_FREE char *variable = xformat("PWD=%s", folder);
-        feed_text(&details, DETAIL_FOLDER, folder, NULL);
-        feed_text(&details, DETAIL_VARIABLE, variable, NULL);
-    }
+    if (additions->workdir)
+        feed_text(&details, DETAIL_FOLDER, additions->workdir, NULL);
     return details;
 }
 

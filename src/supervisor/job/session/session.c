@@ -92,9 +92,9 @@ bool session_attend(struct session *session, const struct pollfd *waits, size_t 
 {
     size_t own = WAIT_CALLERS + CALLER_WAITS * session->polled_callers;
     if (waits[WAIT_LIFELINE].revents) {
-        /* This is how an owner ends its sessions. As with `session stop`, no work is left waiting.
+        /* This is how an owner ends its sessions. Only a project's work is left waiting.
          */
-        session->plan.outputs.quarantine = false;
+        session->plan.outputs.quarantine &= session->plan.project.top != NULL;
         return session_end(session, "owner", "stopped the session, as its owner has left");
     }
     if (!move_channel(session, waits + own, count - own))

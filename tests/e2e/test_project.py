@@ -1,0 +1,203 @@
+"""--project: a folder at its own path, worked on in place through an overlay."""
+import json
+import os
+import socket
+
+import pytest
+
+from harness import said
+from mcp_client import serving
+from projects import PROJECT, host, job, served_by
+from scene import WAIT, fake_token, files_in, finish, only_line, running, with_own_mounts
+from test_session import session_of
+from trees import snapshot
+
+KEY = "-----BEGIN " + "PRIVATE KEY-----\nMIIEvQIBADANBgkqhkiG9w0BAQEFAASC\n"
+
+
+@pytest.mark.everywhere
+def test_a_project_is_at_its_own_path_and_its_changes_come_back(cordon):
+    cordon.write(".venv/bin/python", "#!/bin/sh\necho through the project\n", mode=0o755)
+    cordon.write(".venv/bin/tool", f"#!{cordon.folder}/.venv/bin/python\n", mode=0o755)
+    cordon.write("old.txt")
+    script = "pwd; echo $PWD; .venv/bin/tool; rm old.txt; cp /bin/true made; ln -s made link"
+    assert cordon.sh(".venv/bin/tool", "--in=.").returncode != 0
+    assert job(cordon, script) == 2 * f"{cordon.folder}\n" + "through the project\n"
+    assert files_in(cordon.folder) == [".venv/bin/python", ".venv/bin/tool", "link", "made"]
+    assert cordon.record()["cleanup"]["verdict"] == "pass"
+    assert not list(cordon.state.glob("scratch/*"))
+    assert cordon("undo").returncode == 0
+    assert files_in(cordon.folder) == [".venv/bin/python", ".venv/bin/tool", "old.txt"]
+
+
+def test_the_host_sees_nothing_until_the_job_has_ended(cordon):
+    cordon.write("file", "old\n")
+    with running(cordon, f"echo new > file; touch other; {WAIT}", PROJECT) as process:
+        assert (files_in(cordon.folder), host(cordon, "cat file")) == (["file"], "old\n")
+        assert finish(process).returncode == 0
+    assert host(cordon, "cat file other") == "new\n"
+    assert served_by(cordon, cordon.folder) == "overlay"
+
+
+@pytest.mark.everywhere
+def test_under_review_a_harmless_change_waits_with_its_findings_marked(cordon):
+    result = cordon.sh("echo 1 > a.txt; cp /bin/true tool", PROJECT, "--review")
+    assert (result.returncode, files_in(cordon.folder)) == (123, [])
+    assert "you asked to review" in only_line(result)
+    assert "tool: allowed (executable" in cordon("diff").stdout
+    assert cordon("apply").returncode == 0
+    assert files_in(cordon.folder) == ["a.txt", "tool"]
+
+
+@pytest.mark.parametrize("flags, cause", [
+    (["--project=file"], "is no folder"), (["--project=missing"], "No such file"),
+    (["--project=~"], "is a home folder"), (["--review"], "needs a folder"),
+    ([PROJECT, "--review", "--no-quarantine"], "drop one"),
+    ([PROJECT, "--scratch=tape"], "memory"),
+])
+def test_a_wrong_request_is_refused_with_its_cause(caller, flags, cause):
+    caller.write("file")
+    result = caller.sh("echo ran", *flags)
+    assert (result.returncode, result.stdout) == (125, "") and cause in only_line(result)
+
+
+@pytest.mark.everywhere
+def test_credential_files_and_sockets_are_hidden_and_stay(cordon):
+    secrets = {".env": "A=b\n", "deploy/id": KEY, "web/.npmrc": f"//x/:_authToken={fake_token()}\n"}
+    for name, content in {**secrets, "deploy/notes": "harmless\n", "big.log": ""}.items():
+        cordon.write(name, content)
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(str(cordon.folder / "deploy/socket"))
+    assert job(cordon, "find . ! -type d; rm -r deploy web", "--exclude=*.log") == "./deploy/notes\n"
+    assert sorted(cordon.record()["left_out"]) == sorted([*secrets, "deploy/socket"])
+    assert files_in(cordon.folder) == sorted([*secrets, "deploy/socket", "big.log"])
+    assert job(cordon, "cat .env", "--include-credential=/.env") == "A=b\n"
+
+
+def test_a_credential_that_the_host_writes_meanwhile_stays_hidden(cordon):
+    cordon.write("web/package.json", "{}")
+    cordon.write("lib/.npmrc", "fund=false\n")
+    late = [".env", "web/.env.local", "lib/.npmrc"]
+    with running(cordon, f"{WAIT}; cat notes {' '.join(late)}; true", PROJECT) as process:
+        for name in "notes", *late:
+            cordon.write(name, f"{name}\n")
+        assert finish(process).stdout == "notes\nfund=false\n"
+
+
+@pytest.mark.parametrize("of_job, of_host", [
+    ("echo job >> file", "echo host > file"), ("rm file", "echo host > file"),
+    ("rm -r folder", "echo host > folder/inner"), ("echo job >> file", "rm file"),
+    ("echo job > file", "cp -p file x; echo ABC > file; touch -r x file; rm x"),
+])
+def test_a_project_that_changes_under_the_job_loses_neither_side(cordon, of_job, of_host):
+    cordon.write("file", "old\n")
+    cordon.write("folder/inner", "old\n")
+    with running(cordon, f"{of_job}; touch made; {WAIT}", PROJECT) as process:
+        host(cordon, of_host)
+        edited = snapshot(cordon.folder)
+        result = finish(process)
+    assert result.returncode == 123 and "on the host while the job had it" in only_line(result)
+    assert snapshot(cordon.folder) == edited
+    assert cordon("apply", "--allow-output=overwrite").returncode == 0
+    assert "made" in files_in(cordon.folder)
+    assert cordon("undo").returncode == 0 and snapshot(cordon.folder) == edited
+
+
+def test_the_host_may_edit_other_files_and_a_new_one_can_be_given_up(cordon):
+    cordon.write("mine", "old\n")
+    with running(cordon, f"{WAIT}; echo job >> new; rm -f gone", PROJECT) as process:
+        host(cordon, "echo host | tee mine new gone")
+        result = finish(process)
+    assert only_line(result).endswith("--allow-output overwrite:/new")
+    assert cordon("apply", "--allow-output=overwrite:/new").returncode == 0
+    assert host(cordon, "cat mine new gone") == "host\nhost\njob\nhost\n"
+
+
+@pytest.mark.everywhere
+def test_a_folder_can_be_renamed_or_made_again(cordon):
+    for name in "a/one", "a/deep/two", "b/three", "c/four", "d/five":
+        cordon.write(name, name)
+    host(cordon, "ln -s one a/link; chmod 555 a/deep")
+    code = ("import os, shutil\nos.rename('a/', 'b/moved')\nshutil.rmtree('c'); os.mkdir('c')\n"
+            "folder = os.open('.', 0)\nos.rename('d', 'c/d', src_dir_fd=folder, dst_dir_fd=folder)")
+    result = cordon.python(code, PROJECT)
+    assert (result.returncode, said(result)) == (0, []), result.stderr
+    assert files_in(cordon.folder) == ["b/moved/deep/two", "b/moved/link", "b/moved/one", "b/three",
+                                       "c/d/five"]
+    assert (cordon.folder / "b/moved/deep").stat().st_mode & 0o777 == 0o555
+
+
+def test_a_rename_that_has_no_room_fails_and_moves_nothing(cordon):
+    cordon.write("data/big", bytes(3 << 20))
+    cordon.write("data/small")
+    before = snapshot(cordon.folder)
+    result = cordon.python("import os; os.rename('data', 'other')", PROJECT, "--scratch=memory",
+                           "--disk=1M", "--file-size=1G")
+    assert "No space left" in result.stderr and snapshot(cordon.folder) == before
+
+
+@pytest.mark.parametrize("flags", [[PROJECT], ["--in=.", "--out=."]])
+def test_a_big_file_is_not_copied(cordon, flags):
+    os.truncate(cordon.write("weights.bin"), 3 << 29)
+    cordon.write("notes", "one\n", mode=0o444)
+    result = cordon.sh("stat -c %s weights.bin; chmod u+w notes; echo two >> notes", *flags,
+                       "--memory=64M", "--disk=16M")
+    assert (result.returncode, result.stdout, said(result)) == (0, f"{3 << 29}\n", [])
+    assert [output["path"] for output in cordon.record()["outputs"]] == ["notes"]
+
+
+def test_files_of_another_owner_can_be_changed_or_are_left_out(cordon):
+    if os.geteuid():
+        pytest.skip("only root can make another user's files")
+    cordon.write("shared/file", "old\n", mode=0o666)
+    cordon.write("database/secret")
+    host(cordon, "chmod 777 shared; chmod 700 database")
+    for name in "shared", "shared/file", "database":
+        os.chown(cordon.folder / name, 4321, 4321)
+    result = cordon.sh("echo new >> shared/file; touch shared/other", PROJECT)
+    assert result.returncode == 0 and host(cordon, "cat shared/*") == "old\nnew\n"
+    assert said(result) == ([] if cordon.is_root
+                            else ["cordon: left out database, which you cannot read"])
+
+
+def test_a_project_with_a_mount_in_it_is_copied(cordon):
+    script = """cd project; "$0" run --project . -- sh -c 'cat disk/file; echo 2 > disk/file'
+        cat disk/file; truncate -s 9M big; "$0" run --project . --disk 1M -- true"""
+    result = with_own_mounts(cordon, "mkdir -p project/disk; mount -t tmpfs none project/disk; "
+                             "echo 1 > project/disk/file", script)
+    assert result.stdout == "1\n2\n" and "so it must be copied" in only_line(result)
+
+
+@pytest.mark.everywhere
+def test_a_session_on_a_project_is_read_written_and_applied_while_it_lives(cordon):
+    cordon.write("sub/kept", "kept\n")
+    cordon.write("../given", "given\n")
+    with session_of(cordon, PROJECT) as session:
+        assert session.sh("pwd; mkdir new; touch new/a new/b", "--workdir=sub").stdout \
+            == f"{cordon.folder}/sub\n"
+        assert session("put", str(cordon.base / "given")).returncode == 0
+        assert session("get", "sub/kept").returncode == 0
+        assert cordon("apply").returncode == 0
+        assert files_in(cordon.folder) == ["sub/kept", "sub/new/a", "sub/new/b"]
+        assert session.sh("cat given; rm sub/new/a").stdout == "given\n"
+        assert session("stop").returncode == 0
+    assert files_in(cordon.folder) == ["sub/kept", "sub/new/b"]
+
+
+def test_a_profile_mcp_and_batch_take_a_project(caller):
+    caller.write("app/file", "old\n")
+    caller.write("p.yaml", "version: 1\nproject: {path: app, why: the work}\n")
+    with serving(caller, "--profile=p.yaml") as client:
+        assert "old" in client.ok("run_code", language="python",
+                                  code="print(open('file').read())").text
+        sandbox = client.sandbox()
+        client.ok("sandbox_exec", sandbox_id=sandbox, command="echo new > file")
+        assert "file" in client.ok("file_list", sandbox_id=sandbox,
+                                   path=str(caller.folder / "app")).text
+        client.ok("sandbox_destroy", sandbox_id=sandbox)
+        client.ok("sandbox_exec", sandbox_id=client.sandbox(), command="touch left")
+    assert host(caller, "cat app/*") == "new\n"
+    assert caller("apply", cwd=caller.folder / "app").returncode == 0
+    result = caller("batch", "-", "--profile=p.yaml", input='{"command": ["rm", "-v", "file"]}\n')
+    assert "removed" in json.loads(result.stdout)["stdout"]
+    assert files_in(caller.folder / "app") == ["file", "left"]

@@ -1,0 +1,108 @@
+"""git in a project: clones, linked worktrees, submodules and subfolders."""
+import pytest
+
+from harness import said
+from projects import granted, host, introduce, job
+from scene import fake_token, only_line
+from trees import snapshot
+
+COMMIT = "git status -s; git checkout -qb work; echo 2 >> a; git mv lib src; git commit -qam second"
+
+
+@pytest.fixture(autouse=True)
+def repository(cordon):
+    introduce(cordon)
+    host(cordon, """mkdir -p main/lib main/app/lib; cd main; git init -q
+        echo 1 | tee a lib/b app/a app/lib/b; git add .; git commit -qm first""")
+
+
+SHAPES = {
+    "clone": ("true", "main"),
+    "worktree": ("git -C main worktree add -q ../linked", "linked"),
+    "bare": ("git clone -q --bare main bare; git -C bare worktree add -q linked", "bare/linked"),
+    "submodule": ("git init -q outer; git -C outer -c protocol.file.allow=always submodule -q add "
+                  "../main", "outer/main"),
+    "subfolder": ("git -C main update-index --index-version 4 --split-index", "main/app"),
+    "worktree's subfolder": ("git -C main worktree add -q ../linked", "linked/app"),
+}
+
+
+@pytest.mark.parametrize("shape", [
+    pytest.param(shape, marks=[pytest.mark.everywhere] * (shape == "worktree's subfolder"))
+    for shape in SHAPES])
+def test_a_commit_and_its_branch_come_back_and_can_be_undone(cordon, shape):
+    setup, folder = SHAPES[shape]
+    host(cordon, setup)
+    look = f"cd {folder}; git status -sb; git log --format='%an <%ae> %s'; git fsck --no-dangling"
+    before = host(cordon, look)
+    assert job(cordon, COMMIT, folder=folder) == ""
+    after = host(cordon, look)
+    assert after.splitlines()[:2] == ["## work", 'Ann "A" Lee <ann@example.com> second']
+    assert host(cordon, f"git -C {folder} show --format= --name-only").count("\n") == 2
+    assert cordon("undo").returncode == 0 and host(cordon, look) == before
+    assert cordon("apply").returncode == 0 and host(cordon, look) == after
+
+
+def test_git_has_only_the_name_of_the_callers_settings(cordon):
+    host(cordon, f"""git config --global credential.helper store
+        git config --global 'includeIf.gitdir:{cordon.folder}/main/.path' ~/work.gitconfig
+        git config -f ~/work.gitconfig user.email ann@work.example.com""")
+    settings = job(cordon, "git config -l", folder="main")
+    assert "user.email=ann@work.example.com" in settings
+    assert "credential" not in settings and "includeif" not in settings
+
+
+def test_settings_with_a_token_reach_git_without_it(cordon):
+    host(cordon, f"""cd main; git remote add origin https://x:{fake_token()}@example.com/a.git
+        git config http.extraheader 'AUTHORIZATION: basic {fake_token()}'""")
+    settings = (cordon.folder / "main/.git/config").read_text()
+    seen = job(cordon, "cat .git/config; git remote get-url origin; echo 2 > a; git commit -qam x",
+               folder="main")
+    assert fake_token() not in seen and seen.endswith("\nhttps://example.com/a.git\n")
+    assert (cordon.folder / "main/.git/config").read_text() == settings
+
+
+@pytest.mark.parametrize("folder", ["main", "linked"])
+def test_a_hook_is_held_with_all_the_rest(cordon, folder):
+    host(cordon, "git -C main worktree add -q ../linked")
+    before = snapshot(cordon.folder)
+    result = cordon.sh('echo true > "$(git rev-parse --git-path hooks)/pre-commit"; touch b',
+                       f"--project={folder}")
+    assert result.returncode == 123 and ".git/hooks/pre-commit (autorun" in only_line(result)
+    assert snapshot(cordon.folder) == before
+
+
+def test_other_worktrees_are_unseen_and_untouched(cordon):
+    host(cordon, "cd main; git worktree add -q ../linked; git worktree add -q ../other; touch mine")
+    assert job(cordon, "ls ../main ..; git worktree prune; ! rm .git 2> /dev/null", folder="linked") \
+        == "..:\nlinked\nmain\n\n../main:\n"
+    assert granted(cordon, "repository") == [str(cordon.folder / "main/.git")]
+    for place in "HEAD", "worktrees/other/HEAD":
+        result = cordon.sh(f"echo 'ref: refs/heads/x' > ../main/.git/{place}", "--project=linked")
+        assert "belongs to another work tree" in only_line(result)
+        assert cordon("apply").returncode == 1
+    assert host(cordon, "git -C other status -sb; git -C main status -sb") \
+        == "## other\n## main\n?? mine\n"
+
+
+def test_around_a_subfolder_only_tracked_files_show_and_their_changes_are_held(cordon):
+    host(cordon, "cd main; mkdir private; touch private/plan lib/draft app/new")
+    assert job(cordon, "cd ..; ls . lib app", folder="main/app").split() \
+        == ".: a app lib app: a lib new lib: b".split()
+    result = cordon.sh("echo 2 > ../a", "--project=main/app")
+    assert result.returncode == 123 and "outside the project's folder" in only_line(result)
+    assert cordon("apply").returncode == 1 and host(cordon, "cat main/a") == "1\n"
+
+
+def test_a_repository_that_does_not_track_the_folder_is_not_granted(cordon):
+    host(cordon, "mkdir main/untracked")
+    assert job(cordon, "ls -A ..", folder="main/untracked") == "untracked\n"
+
+
+@pytest.mark.parametrize("named", [".git", ".git/worktrees/linked"])
+def test_a_strangers_git_file_cannot_name_another_repository(cordon, named):
+    host(cordon, f"""git -C main worktree add -q ../linked; mkdir download
+        echo 'gitdir: ../main/{named}' > download/.git; git -C download log""")
+    result = cordon.sh("git log", "--project=download")
+    assert (result.returncode, result.stdout) == (125, "")
+    assert "does not name it back" in said(result)[0]

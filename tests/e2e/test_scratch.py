@@ -1,0 +1,69 @@
+"""A scratch on disk: larger than memory, held by a watchdog, and gone with its job."""
+import os
+import signal
+
+import pytest
+
+from harness import WATCHDOG, said
+from projects import PROJECT, host, served_by
+from scene import WAIT, files_in, only_line, running, with_own_mounts
+
+FILL = "for n in $(seq 40); do head -c 4M /dev/zero > {}; sleep 0.05; done; sleep 20"
+
+
+@pytest.mark.parametrize("flags", [[PROJECT], ["--disk=2G"], ["--scratch=disk"]])
+def test_a_job_writes_more_than_its_memory(cordon, flags):
+    script = "head -c 100M /dev/zero > /tmp/a && head -c 100M /dev/zero > ~/b"
+    result = cordon.sh(script, "--memory=64M", *flags)
+    assert (result.returncode, said(result)) == (0, [])
+    assert served_by(cordon, "/tmp") == "disk"
+    assert cordon.sh(script, "--memory=64M", *flags, "--scratch=memory").returncode == 137
+
+
+def test_the_watchdog_is_said_aloud_and_strict_does_without_it(cordon):
+    assert WATCHDOG in cordon.sh("true", PROJECT).stderr
+    assert WATCHDOG not in cordon.sh("true", PROJECT).stderr
+    record = cordon.record()
+    assert record["limits"]["disk"]["enforced_by"] == "watchdog"
+    assert any(WATCHDOG in weakness for weakness in record["runtime"]["weaknesses"])
+    assert cordon.sh("true", "--scratch=disk", "--strict").returncode == 125
+    cordon.sh("true", PROJECT, "--strict")
+    assert cordon.record()["limits"]["disk"]["enforced_by"] == "tmpfs"
+
+
+@pytest.mark.parametrize("script", [
+    FILL.format("$n"),
+    "mkdir /tmp/x; chmod 300 /tmp/x; " + FILL.format("/tmp/x/$n"),
+    "for n in $(seq 40); do (exec 3> $n; rm $n; head -c 4M /dev/zero >&3; sleep 20) & done; wait",
+], ids=["plain", "closed folder", "nameless"])
+def test_the_watchdog_stops_a_job_past_its_disk_limit_and_its_work_waits(cordon, script):
+    result = cordon.sh(f"echo 1 > work; {script}", PROJECT, "--disk=20M")
+    assert result.returncode == 137 and "disk limit (20M)" in said(result)[0]
+    assert files_in(cordon.folder) == [] and not list(cordon.state.glob("scratch/*"))
+    assert cordon("apply", "--keep=work").returncode == 0 and files_in(cordon.folder) == ["work"]
+
+
+def test_the_watchdog_counts_files_too(caller):
+    result = caller.sh("seq 900 | xargs touch; sleep 20", "--scratch=disk", "--inodes=200")
+    assert result.returncode == 137 and "inodes limit" in only_line(result)
+
+
+def test_a_job_that_fills_the_disk_is_stopped_and_loses_nothing(cordon):
+    script = """export CORDON_STATE=$PWD/state; cd project
+        "$0" run --project . --review -- sh -c 'echo 1 > work; yes | head -c 200M > big; sleep 20'
+        "$0" apply > /dev/null; cat work; tr -d 'y\\n' < big | wc -c; du -m big"""
+    result = with_own_mounts(cordon, "mkdir state project; "
+                             "mount -t tmpfs -o size=100m,mode=700 small state", script)
+    assert "the disk that it writes to has only" in said(result)[0]
+    assert "lost" not in result.stderr
+    work, others, size, _ = result.stdout.split()
+    assert (work, others) == ("1", "0") and int(size) > 50
+
+
+def test_the_scratch_of_a_killed_supervisor_is_removed(cordon):
+    with running(cordon, f"mkdir -m 0 closed; touch file; {WAIT}", PROJECT) as process:
+        os.kill(process.pid, signal.SIGKILL)
+        process.wait()
+    assert list(cordon.state.glob("scratch/*/workspace/file"))
+    assert cordon("gc").returncode == 0
+    assert not list(cordon.state.glob("scratch/*")) and host(cordon, "ls -A") == ""
