@@ -191,11 +191,10 @@ def test_a_profile_mcp_and_batch_take_a_project(caller):
         assert "old" in client.ok("run_code", language="python",
                                   code="print(open('file').read())").text
         sandbox = client.sandbox()
-        client.ok("sandbox_exec", sandbox_id=sandbox, command="echo new > file")
-        assert "file" in client.ok("file_list", sandbox_id=sandbox,
-                                   path=str(caller.folder / "app")).text
-        client.ok("sandbox_destroy", sandbox_id=sandbox)
-        client.ok("sandbox_exec", sandbox_id=client.sandbox(), command="touch left")
+        client.ok("sandbox_exec", **sandbox, command="echo new > file")
+        assert "file" in client.ok("file_list", **sandbox, path=str(caller.folder / "app")).text
+        client.ok("sandbox_destroy", **sandbox)
+        client.ok("sandbox_exec", **client.sandbox(), command="touch left")
     assert host(caller, "cat app/*") == "new\n"
     assert caller("apply", cwd=caller.folder / "app").returncode == 0
     result = caller("batch", "-", "--profile=p.yaml", input='{"command": ["rm", "-v", "file"]}\n')

@@ -51,7 +51,8 @@ def test_the_watchdog_counts_files_too(caller):
 def test_a_job_that_fills_the_disk_is_stopped_and_loses_nothing(cordon):
     script = """export CORDON_STATE=$PWD/state; cd project
         "$0" run --project . --review -- sh -c 'echo 1 > work; yes | head -c 200M > big; sleep 20'
-        "$0" apply > /dev/null; cat work; tr -d 'y\\n' < big | wc -c; du -m big"""
+        "$0" release --job "$("$0" changes | grep -o '^20[^ ]*')" ../other > /dev/null; cd ../other
+        cat work; tr -d 'y\\n' < big | wc -c; du -m big"""
     result = with_own_mounts(cordon, "mkdir state project; "
                              "mount -t tmpfs -o size=100m,mode=700 small state", script)
     assert "the disk that it writes to has only" in said(result)[0]

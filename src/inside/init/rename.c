@@ -37,6 +37,7 @@ static enum tree_step copy_up(void *context, const struct tree_entry *entry, str
 
 static int move_folder(int from_fd, const char *from, int to_fd, const char *to);
 
+/* The kernel does not give a read-only folder another parent either. */
 static int move_contents(int from_fd, int to_fd)
 {
     AUTO_STRINGS struct strings names = { 0 };
@@ -47,7 +48,7 @@ static int move_contents(int from_fd, int to_fd)
         return -1;
     VECTOR_EACH (name, &names)
         if (rename_unheard(from_fd, *name, to_fd, *name) < 0 &&
-            (errno != EXDEV || move_folder(from_fd, *name, to_fd, *name) < 0))
+            ((errno != EXDEV && errno != EACCES) || move_folder(from_fd, *name, to_fd, *name) < 0))
             return -1;
     return 0;
 }

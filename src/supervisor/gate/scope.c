@@ -24,6 +24,9 @@ bool scope_keeps(const struct gate_order *order, const char *path)
     const struct project *project = order->project;
     const char *in_git = project && project->git_folder ? path_below(path, GIT_NAME) : NULL;
     const char *own = in_git ? own_folder(project) : NULL;
+    /* A repository apart is only named by this path, and is never found there. */
+    if (in_git && !*in_git && project->repository)
+        return true;
     return in_git && path_within(in_git, "worktrees") && !(own && path_within(in_git, own));
 }
 

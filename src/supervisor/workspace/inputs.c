@@ -63,6 +63,16 @@ static bool lies_beside_project(const struct survey *survey, const struct tree_e
            !is_tracked(&survey->tracked, entry->path, S_ISDIR(entry->status.st_mode));
 }
 
+/* People keep the worktrees of a bare repository in its folder. */
+static bool is_work_tree_in_repository(const struct survey *survey, const struct tree_entry *entry)
+{
+    if (!survey->plan->project.repository || survey->input || !S_ISDIR(entry->status.st_mode) ||
+        !path_within(entry->path, GIT_NAME))
+        return false;
+    AUTO_FREE char *pointer = path_join(entry->name, GIT_NAME);
+    return faccessat(entry->parent_fd, pointer, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
 static bool is_left_out(const struct survey *survey, const struct tree_entry *entry,
                         const char *path)
 {
@@ -74,7 +84,8 @@ static bool is_left_out(const struct survey *survey, const struct tree_entry *en
         if (covered && path_within(path, covered))
             return true;
     }
-    return lies_beside_project(survey, entry) || any_glob_matches(&survey->plan->exclude, path) ||
+    return lies_beside_project(survey, entry) || is_work_tree_in_repository(survey, entry) ||
+           any_glob_matches(&survey->plan->exclude, path) ||
            any_glob_matches(&survey->plan->exclude, entry->path);
 }
 
@@ -332,18 +343,27 @@ static int survey_for_layer(struct survey *survey, struct error *err)
     return inputs->layer.originals.fd < 0 ? -1 : 0;
 }
 
+static void add_mount_point(struct manifest *manifest, const char *path, bool is_folder)
+{
+    add_parents(manifest, path);
+    *VECTOR_ADD(manifest) = (struct manifest_entry){
+        .path = xstrdup(path),
+        .mode = is_folder ? S_IFDIR : S_IFREG,
+        .is_mount_point = true,
+    };
+}
+
 static void add_mount_points(const struct plan *plan, struct manifest *manifest)
 {
+    const struct project *project = &plan->project;
+    const char *below = project->repository ? path_below(project->top, project->repository) : NULL;
+    AUTO_FREE char *in_git = below ? path_join(GIT_NAME, below) : NULL;
+    if (in_git)
+        add_mount_point(manifest, in_git, true);
     VECTOR_EACH (mount, &plan->mounts) {
         const char *path = path_below(mount->target, plan_workspace(plan));
-        if (!path)
-            continue;
-        add_parents(manifest, path);
-        *VECTOR_ADD(manifest) = (struct manifest_entry){
-            .path = xstrdup(path),
-            .mode = mount->is_folder ? S_IFDIR : S_IFREG,
-            .is_mount_point = true,
-        };
+        if (path)
+            add_mount_point(manifest, path, mount->is_folder);
     }
 }
 

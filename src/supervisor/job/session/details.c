@@ -17,7 +17,8 @@ static void copy_rules(const struct output_rules *from, struct output_rules *to)
     *to = (struct output_rules){ .max_size = from->max_size,
                                  .max_entries = from->max_entries,
                                  .max_depth = from->max_depth,
-                                 .quarantine = from->quarantine };
+                                 .quarantine = from->quarantine,
+                                 .review = from->review };
     strings_add_all(&to->keep, &from->keep);
     strings_add_all(&to->require, &from->require);
     VECTOR_EACH (allowance, &from->allow)
