@@ -162,6 +162,7 @@ sources += files(
   'workspace/git_settings.c',
   'workspace/inputs.c',
   'workspace/layer.c',
+  'workspace/screening.c',
 )
 
 sources += custom_target('public_suffixes', output: 'suffixes.c', capture: true,

@@ -178,26 +178,35 @@ static bool is_named_as_key(const char *name)
            ends_with(name, ".der");
 }
 
-static const char *key_file_kind(const char *name, const char *head, size_t size)
+static size_t count_blank_start(const char *head, size_t size)
 {
-    bool named_so = is_named_as_key(name);
-    if (named_so && is_der_key((const unsigned char *)head, size))
-        return PRIVATE_KEY;
     size_t at = size >= 3 && memcmp(head, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
     while (at < size && isspace((unsigned char)head[at]))
         at++;
-    if (opens_private_key(head + at, size - at))
-        return PRIVATE_KEY;
+    return at;
+}
+
+bool secret_file_may_be_key(const char *head, size_t size)
+{
+    size_t at = count_blank_start(head, size);
     for (size_t i = 0; at < size && i < ARRAY_LEN(key_file_starts); i++) {
         const char *start = key_file_starts[i];
         if (head[at] == *start && strlen(start) <= size - at &&
             memcmp(head + at, start, strlen(start)) == 0)
-            return private_key_in(head, size);
+            return true;
     }
     /* A cloud service account's key has any name, and is a small JSON object. */
-    bool is_account =
-        at < size && head[at] == '{' && size < 8192 && memmem(head, size, "\"private_key\"", 13);
-    return named_so || is_account ? private_key_in(head, size) : NULL;
+    return at < size && head[at] == '{' && size < 8192 && memmem(head, size, "\"private_key\"", 13);
+}
+
+static const char *key_file_kind(const char *name, const char *head, size_t size)
+{
+    bool named_so = is_named_as_key(name);
+    size_t at = count_blank_start(head, size);
+    if ((named_so && is_der_key((const unsigned char *)head, size)) ||
+        opens_private_key(head + at, size - at))
+        return PRIVATE_KEY;
+    return named_so || secret_file_may_be_key(head, size) ? private_key_in(head, size) : NULL;
 }
 
 static const char *file_kind(const char *path, const char *head, size_t head_size,

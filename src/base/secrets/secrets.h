@@ -42,3 +42,5 @@ const char *secret_file_named(const char *path);
 bool secret_file_name_suspect(const char *name);
 #define SECRET_SMALLEST_KEY_FILE 27
 #define SECRET_LARGEST_KEY_FILE 16384
+/* Whether a file starts as such a key does. Any thread may call it. */
+bool secret_file_may_be_key(const char *head, size_t size);

@@ -155,6 +155,13 @@ static void submit(struct delivery *delivery, struct parcel parcel)
                                                 { readable, original } });
 }
 
+/* The host has these bytes at this path already, so nothing in them is the job's. */
+static bool is_as_it_was(const struct output *output)
+{
+    return output->hashed && output->ancestry &&
+           output->ancestry->old_in_content == KINDS_THAT_CAN_BE_OLD;
+}
+
 /* One that is held already is still inspected, so that the user learns every flag that it needs. */
 static void deliver(struct delivery *delivery, struct output *output)
 {
@@ -166,7 +173,7 @@ static void deliver(struct delivery *delivery, struct output *output)
         output->digest = digest_of(output->target, strlen(output->target));
         output->hashed = true;
         place(delivery, &parcel);
-    } else {
+    } else if (delivery->destination || !is_as_it_was(output)) {
         inspector_start(&delivery->inspector);
         if (stage_file(delivery, &parcel))
             submit(delivery, parcel);

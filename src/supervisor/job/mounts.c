@@ -14,6 +14,7 @@
 #include "base/tree.h"
 #include "supervisor/job/steps.h"
 #include "supervisor/workspace/credential_files.h"
+#include "supervisor/workspace/screening.h"
 
 #define LISTING_SIZE 32768
 #define ENTRIES_BETWEEN_SIGNAL_CHECKS 1024
@@ -26,6 +27,8 @@ struct found_file {
 struct search {
     const struct plan *plan;
     const struct path_grant *mount;
+    const struct state *state;
+    struct screening screening; /* of a toolchain */
     int cancel_fd;
     size_t entries;
     VECTOR(struct found_file) found;
@@ -44,9 +47,23 @@ static bool is_exempt(const struct search *search, const char *path)
     return credential_file_included(plan, in_job, path);
 }
 
+static void recall_found(void *context, const char *path, const char *kind)
+{
+    struct search *search = context;
+    *VECTOR_ADD(&search->found) = (struct found_file){ xstrdup(path), kind };
+}
+
 static void add_found(struct search *search, const char *path, const char *kind)
 {
-    *VECTOR_ADD(&search->found) = (struct found_file){ xstrdup(path), kind };
+    recall_found(search, path, kind);
+    screening_note_found(&search->screening, path, kind);
+}
+
+/* What cannot be opened now may be opened later, with no sign of that in its folder. */
+static void note_seen(struct search *search, const char *path, int fd)
+{
+    if (search->mount->is_toolchain)
+        screening_note_seen(&search->screening, path, fd);
 }
 
 /* Gone since it was listed, or closed to the caller and so to the job. */
@@ -65,6 +82,7 @@ static int judge_file(struct search *search, int folder_fd, const char *folder, 
         return 0;
     AUTO_FREE char *path = path_join(folder, name);
     AUTO_CLOSE int fd = open_beneath(folder_fd, name, O_RDONLY | O_NONBLOCK, 0);
+    note_seen(search, path, fd);
     ssize_t size = fd < 0 ? -1 : read_full(fd, search->head, sizeof(search->head));
     if (size < 0)
         return is_out_of_reach(errno) ? 0 : error_errno(err, "read %s", path);
@@ -122,6 +140,7 @@ static int search_folder(struct search *search, int fd, const char *path, int de
             continue;
         bool too_deep = depth >= TREE_DEEPEST || strlen(below) + NAME_MAX + 2 >= PATH_MAX;
         AUTO_CLOSE int inner = too_deep ? -1 : open_beneath(fd, *name, O_RDONLY | O_DIRECTORY, 0);
+        note_seen(search, below, inner);
         if (inner < 0 && !too_deep && !is_out_of_reach(errno))
             return error_errno(err, "list %s", below);
         if (inner < 0 && faccessat(fd, *name, X_OK, 0) == 0)
@@ -130,6 +149,21 @@ static int search_folder(struct search *search, int fd, const char *path, int de
             return -1;
     }
     return 0;
+}
+
+/* All that a search's result depends on, beside the files. The rules are this program's. */
+static struct digest name_search(const struct search *search)
+{
+    AUTO_BUFFER struct buffer text = { 0 };
+    struct stat program = { 0 };
+    stat("/proc/self/exe", &program);
+    buffer_format(&text, "%s%c%lld", search->mount->source, '\0', (long long)program.st_ctime);
+    VECTOR_EACH (glob, &search->plan->include_credentials)
+        buffer_format(&text, "%cinclude %s", '\0', *glob);
+    VECTOR_EACH (other, &search->plan->mounts)
+        if (path_within(other->target, search->mount->target))
+            buffer_format(&text, "%cmount %s", '\0', other->target);
+    return digest_of(text.data, text.size);
 }
 
 static int search_mount(struct search *search, struct error *err)
@@ -145,7 +179,16 @@ static int search_mount(struct search *search, struct error *err)
     }
     if (status.st_dev != mount->device || status.st_ino != mount->inode)
         return error_set(err, "it was replaced while the job was starting");
-    return search_folder(search, fd, "", 0, err);
+    if (!mount->is_toolchain)
+        return search_folder(search, fd, "", 0, err);
+    struct digest key = name_search(search);
+    if (screening_recall(&search->screening, search->state, key, fd, recall_found, search))
+        return 0;
+    note_seen(search, "", fd);
+    if (search_folder(search, fd, "", 0, err) < 0)
+        return -1;
+    screening_save(&search->screening, search->state, key);
+    return 0;
 }
 
 static int compare_paths(const void *first, const void *second)
@@ -160,6 +203,7 @@ static int hide_in_mount(struct job *job, size_t index, struct withheld_files *w
     AUTO_FREE struct search *search = xcalloc(1, sizeof(*search));
     search->plan = job->options.plan;
     search->mount = &search->plan->mounts.items[index];
+    search->state = job->options.state;
     search->cancel_fd = job->options.signal_fd;
     int result = search_mount(search, err);
     VECTOR_SORT(&search->found, compare_paths);
@@ -173,6 +217,7 @@ static int hide_in_mount(struct job *job, size_t index, struct withheld_files *w
         boundary_hide(job->boundary, index, path);
     }
     free(search->found.items);
+    buffer_free(&search->screening.notes);
     return result < 0 ? error_context(err, "the mount %s", search->mount->given) : 0;
 }
 

@@ -1,5 +1,7 @@
 #include "supervisor/workspace/credential_files.h"
 
+#include <stdio.h>
+
 #include "base/path.h"
 #include "base/secrets/secrets.h"
 #include "base/text.h"
@@ -46,7 +48,7 @@ const char *credential_file_kind(const struct path_grant *grant, const char *pat
 void withheld_files_add(struct withheld_files *files, const char *in_job, const char *kind)
 {
     if (!files->paths.count)
-        files->first_kind = kind;
+        snprintf(files->first_kind, sizeof(files->first_kind), "%s", kind);
     strings_add(&files->paths, in_job);
 }
 

@@ -8,7 +8,7 @@
  * its absolute path in the job if it is a mount's. */
 struct withheld_files {
     struct strings paths;
-    const char *first_kind;
+    char first_kind[64];
 };
 
 /* What kind of credential file is at `path` in the grant, or NULL. `head` is the file's start. */

@@ -319,8 +319,9 @@ static void forget_shares(struct survey *survey)
 static int survey_for_layer(struct survey *survey, struct error *err)
 {
     struct inputs *inputs = survey->inputs;
-    AUTO_FREE struct layer_choice *choice = survey->choice = xrealloc(NULL, 1, sizeof(*choice));
+    struct layer_choice choice;
     struct stat status;
+    survey->choice = &choice;
     inputs->is_layered = survey->plan->project.top;
     int result = survey_input(survey, err);
     if (result == 0 && !inputs->is_layered && is_large(survey)) {

@@ -2,7 +2,11 @@
  * into the upper layer: what the overlay could not change, and what may hold a credential. */
 #include "supervisor/workspace/layer.h"
 
+#include <pthread.h>
+#include <stdatomic.h>
 #include <string.h>
+#include <sys/param.h>
+#include <sys/sysinfo.h>
 
 #include "base/fd.h"
 #include "base/path.h"
@@ -10,6 +14,9 @@
 #include "supervisor/workspace/credential_files.h"
 
 #define MOST_GUARDED_FOLDERS 200
+#define MOST_THREADS 3
+/* How many entries a thread takes at a time. */
+#define SHARE ((size_t)512)
 
 /* An overlay also shows the files that the host makes later. These names stay hidden, at the top
  * and beside each file that marks a package. */
@@ -24,33 +31,60 @@ static const char *const package_marks[] = {
     "package.json", "pyproject.toml", "requirements.txt", "Cargo.toml", "go.mod", "Gemfile",
 };
 
-/* The kernel refuses to copy up a file whose owner or group the job's namespace does not have. */
-static bool is_foreign(const struct layer_choice *choice, const struct stat *status)
-{
-    return status->st_uid != choice->uid || status->st_gid != choice->gid;
-}
-
-static bool is_credential_now(struct layer_choice *choice, const struct tree_entry *entry)
-{
-    AUTO_CLOSE int fd = open_beneath(entry->parent_fd, entry->name, O_RDONLY | O_NONBLOCK, 0);
-    ssize_t size = fd < 0 ? -1 : read(fd, choice->head, sizeof(choice->head));
-    return size < 0 || secret_file_kind(entry->name, choice->head, (size_t)size);
-}
-
-bool layer_can_show(struct layer_choice *choice, const struct tree_entry *entry)
+/* The kernel refuses to copy up a file whose owner or group the job's namespace does not have. And
+ * a file with a credential file's name is harmless now at best, and may be given a token later. */
+bool layer_can_show(const struct layer_choice *choice, const struct tree_entry *entry)
 {
     const struct stat *status = &entry->status;
-    if (is_foreign(choice, status))
-        return false;
-    if (!S_ISREG(status->st_mode))
-        return true;
-    /* A file of such a name is harmless now at best, and may be given a token later. */
-    if (secret_file_name_suspect(entry->name))
-        return false;
-    return status->st_size < SECRET_SMALLEST_KEY_FILE ||
-           status->st_size > SECRET_LARGEST_KEY_FILE ||
-           credential_file_has_plain_ending(entry->name) ||
-           strstr(entry->path, GIT_NAME "/objects/") || !is_credential_now(choice, entry);
+    return status->st_uid == choice->uid && status->st_gid == choice->gid &&
+           !(S_ISREG(status->st_mode) && secret_file_name_suspect(entry->name));
+}
+
+static bool could_be_key(const struct manifest_entry *entry)
+{
+    return entry->is_below && S_ISREG(entry->mode) && entry->size >= SECRET_SMALLEST_KEY_FILE &&
+           entry->size <= SECRET_LARGEST_KEY_FILE &&
+           !credential_file_has_plain_ending(path_name(entry->path)) &&
+           !strstr(entry->path, GIT_NAME "/objects/");
+}
+
+struct reading {
+    struct inputs *inputs;
+    atomic_size_t next;
+};
+
+/* What starts as a key does, or cannot be read, is left to the copying, which judges it. */
+static void *find_keys(void *context)
+{
+    struct reading *reading = context;
+    const struct manifest *manifest = &reading->inputs->manifest;
+    char head[SECRET_LARGEST_KEY_FILE];
+    for (size_t first; (first = atomic_fetch_add(&reading->next, SHARE)) < manifest->count;) {
+        for (size_t i = first; i < MIN(first + SHARE, manifest->count); i++) {
+            struct manifest_entry *entry = &manifest->items[i];
+            if (!could_be_key(entry))
+                continue;
+            AUTO_CLOSE int fd = work_tree_open(reading->inputs->layer.originals, entry->path,
+                                               O_RDONLY | O_NONBLOCK);
+            ssize_t size = fd < 0 ? -1 : read(fd, head, sizeof(head));
+            entry->is_below = size >= 0 && !secret_file_may_be_key(head, (size_t)size);
+        }
+    }
+    return NULL;
+}
+
+/* Opening each small file takes longer than all the rest, so the CPUs share it. */
+static void find_keys_at_once(struct inputs *inputs)
+{
+    struct reading reading = { inputs };
+    pthread_t threads[MOST_THREADS];
+    size_t wanted = MIN(inputs->manifest.count / (4 * SHARE), (size_t)get_nprocs() - 1), count = 0;
+    while (count < MIN(wanted, MOST_THREADS) &&
+           pthread_create(&threads[count], NULL, find_keys, &reading) == 0)
+        count++;
+    find_keys(&reading);
+    while (count)
+        pthread_join(threads[--count], NULL);
 }
 
 static void guard_folder(struct inputs *inputs, const char *folder)
@@ -101,6 +135,7 @@ static void copy_parents(struct manifest *manifest, const char *path)
 
 void layer_prepare(struct inputs *inputs)
 {
+    find_keys_at_once(inputs);
     guard_names(inputs);
     VECTOR_EACH (path, &inputs->layer.hidden)
         copy_parents(&inputs->manifest, *path);

@@ -1,0 +1,89 @@
+#include "supervisor/workspace/screening.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/host/staging.h"
+#include "base/path.h"
+#include "base/units.h"
+
+#define FOLDER "screened"
+/* The coarsest clock of a file system. */
+#define SETTLED_MS 2000
+#define LARGEST (256 * MIB)
+
+/* Followed by a path and a kind, each with its NUL. What was only seen has an empty kind. The file
+ * ends with the digest of all that. */
+struct note {
+    uint64_t inode, changed_ns;
+};
+
+static void add_note(struct screening *screening, struct note note, const char *path,
+                     const char *kind)
+{
+    buffer_add(&screening->notes, &note, sizeof(note));
+    buffer_add(&screening->notes, path, strlen(path) + 1);
+    buffer_add(&screening->notes, kind, strlen(kind) + 1);
+}
+
+void screening_note_seen(struct screening *screening, const char *path, int fd)
+{
+    struct stat status = { 0 };
+    screening->is_unsure |=
+        fstat(fd, &status) < 0 || time_ns(status.st_ctim) / 1000000 + SETTLED_MS > clock_wall_ms();
+    add_note(screening, (struct note){ status.st_ino, time_ns(status.st_ctim) }, path, "");
+}
+
+void screening_note_found(struct screening *screening, const char *path, const char *kind)
+{
+    add_note(screening, (struct note){ 0 }, path, kind);
+}
+
+void screening_save(const struct screening *screening, const struct state *state, struct digest key)
+{
+    struct error unused;
+    const struct buffer *notes = &screening->notes;
+    struct digest digest = digest_of(notes->data, notes->size);
+    AUTO_CLOSE int folder = screening->is_unsure ? -1 : state_folder(state, FOLDER, &unused);
+    AUTO_STAGED struct staged file = NOT_STAGED;
+    if (folder >= 0 && staged_create(&file, folder, 0600) >= 0 &&
+        write_all(file.fd, notes->data, notes->size) == 0 &&
+        write_all(file.fd, &digest, sizeof(digest)) == 0)
+        staged_commit(&file, folder, digest_hex(key).text, true);
+}
+
+static bool is_unchanged(int folder_fd, const char *path, const char *stored)
+{
+    struct note note;
+    struct stat status;
+    memcpy(&note, stored, sizeof(note));
+    return fstatat(folder_fd, path, &status, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH) == 0 &&
+           status.st_ino == note.inode && time_ns(status.st_ctim) == note.changed_ns;
+}
+
+bool screening_recall(struct screening *screening, const struct state *state, struct digest key,
+                      int folder_fd, screening_finder *find, void *context)
+{
+    AUTO_FREE char *name = path_join(FOLDER, digest_hex(key).text);
+    AUTO_BUFFER struct buffer notes = { 0 };
+    if (read_file(state->fd, name, LARGEST, &notes) < 0 || notes.size <= sizeof(struct digest))
+        return false;
+    const char *end = notes.data + notes.size - sizeof(struct digest);
+    struct digest digest = digest_of(notes.data, (size_t)(end - notes.data));
+    if (memcmp(&digest, end, sizeof(digest)) != 0)
+        return false;
+    for (int holds = 0; holds < 2; holds++) {
+        for (const char *at = notes.data; at < end;) {
+            const char *path = at + sizeof(struct note), *kind = path + strlen(path) + 1;
+            if (!holds && !*kind && !is_unchanged(folder_fd, path, at))
+                return false;
+            if (holds && *kind)
+                find(context, path, kind);
+            at = kind + strlen(kind) + 1;
+        }
+    }
+    screening->notes = notes;
+    notes = (struct buffer){ 0 };
+    return true;
+}
