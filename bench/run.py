@@ -12,6 +12,7 @@ import guest
 import gvisor
 import images
 import network
+import projects
 import runners
 import session
 import start
@@ -29,6 +30,7 @@ def main() -> None:
             "memory": start.memory,
             "slowdown": start.slowdown,
             "inputs": lambda: start.inputs(scratch),
+            "projects": lambda: projects.main(scratch),
             "session": session.main,
             "batch": lambda: batch.throughput(scratch),
             "batch-memory": lambda: batch.memory(scratch),

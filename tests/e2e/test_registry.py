@@ -2,20 +2,19 @@
 import base64
 import gzip
 import hashlib
-import io
 import json
 import pathlib
 import secrets
 import shutil
 import subprocess
 import sys
-import zipfile
 
 import pytest
 
 import servers
 from harness import PATH, ROOT, said, wait_for
 from optional import missing
+from registries import write_home, zipped
 from scene import Sleeper, started
 
 EXAMPLE = ROOT / "examples/npm-install"
@@ -33,14 +32,6 @@ def mirror(cordon):
         yield server
 
 
-def write_home(cordon, name, text):
-    path = cordon.home / name
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text)
-    cordon.own(cordon.home)
-    return path
-
-
 def use_npm(cordon, mirror, login=f"//SITE/:_authToken={TOKEN}", registry="https://SITE/"):
     text = f"registry={registry}\ncafile={mirror.certificate}\n{login}\n"
     write_home(cordon, ".npmrc", text.replace("SITE", mirror.site))
@@ -56,14 +47,6 @@ def use_pip(cordon, mirror, login=f"me:{TOKEN}@"):
 def npm_package(name):
     return pack({"package/package.json": json.dumps({"name": name, "version": "1.0.0"}).encode(),
                  "package/index.js": f"module.exports = '{name}'".encode()})
-
-
-def zipped(files):
-    packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w") as archive:
-        for name, content in files.items():
-            archive.writestr(name, content)
-    return packed.getvalue()
 
 
 def statuses(cordon, mirror, grant, *requests):

@@ -5,8 +5,8 @@ import pytest
 
 from harness import PATH
 from projects import granted, host, job
+from registries import write_home
 from scene import fake_token
-from test_registry import write_home
 
 HOME = {
     ".nvm/versions/node/v1/bin/node": "cat ${0%/*}/../lib/name",

@@ -5,6 +5,7 @@ line must match a line of its output, in order, with "..." for any text. A comma
 output must exit 0.
 """
 import json
+import os
 import pathlib
 import re
 import secrets
@@ -14,8 +15,11 @@ import sys
 
 import pytest
 
+import registries
 import servers
-from harness import BUILD, PATH, ROOT
+from harness import BUILD, ORDINARY_UID, PATH, ROOT, make_caller
+from optional import need
+from projects import introduce
 from scene import leases
 
 sys.path.insert(0, str(ROOT / "examples/npm-install"))
@@ -24,7 +28,7 @@ from mirror import Mirror, pack  # noqa: E402
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
 TOKEN = secrets.token_hex(16)
 COMMAND = re.compile(
-    r"(?:^ {4}|^\$ |`|build/)cordon ((?:(?:image|profile|session) )?[a-z]+)\b([^`;|\n]*)", re.M)
+    r"(?:^ {4}|^\$ |`|build/)cordon ((?:(?:cache|image|profile|session) )?[a-z]+)\b([^`;|\n]*)", re.M)
 
 
 def blocks_of(page, language):
@@ -50,7 +54,10 @@ def steps_of(page):
 
 
 def type_in(reader, command):
-    return reader.bare("bash", "-c", command, stderr=subprocess.STDOUT, timeout=300)
+    """Each command starts in the folder where the last one ended."""
+    place = reader.base / "place"
+    script = f'cd "$(cat {place} 2> /dev/null)"; trap "pwd > {place}" EXIT\n{command}'
+    return reader.bare("bash", "-c", script, stderr=subprocess.STDOUT, timeout=300)
 
 
 def follow(reader, page):
@@ -97,6 +104,21 @@ def npm_user(caller):
         yield caller
 
 
+@pytest.fixture
+def developer(program):
+    """An ordinary user with git, Rust, and registries on loopback for the example projects."""
+    need("npm", "git")
+    for user in make_caller(program, ORDINARY_UID if os.geteuid() == 0 else None, "native"):
+        furnish(user)
+        with Mirror(user.base, None) as mirror:
+            registries.serve_examples(user, mirror)
+            registries.give_rust(user)
+            user.env["npm_config_globalconfig"] = str(user.base / "npmrc")
+            user.own(user.folder)
+            introduce(user)
+            yield user
+
+
 def pack_root(reader, request):
     root = request.getfixturevalue("debian_root")
     subprocess.run(["tar", "-C", root, "-cf", reader.folder / "rootfs.tar", "."], check=True)
@@ -104,10 +126,11 @@ def pack_root(reader, request):
 
 @each_page("console")
 def test_a_pages_commands_print_what_it_shows(page, request):
-    reader = request.getfixturevalue("npm_user" if page.stem == "registries" else "reader")
+    readers = {"registries": "npm_user", "work-on-a-project": "developer"}
+    reader = request.getfixturevalue(readers.get(page.stem, "reader"))
     if page.stem == "images":
         pack_root(reader, request)
-    if page.stem in ("README", "work-on-a-project"):
+    if page.stem == "README":
         for name in "LICENSE", "README.md":
             shutil.copy(ROOT / name, reader.folder)
         assert type_in(reader, "git init -q && git add LICENSE README.md && git -c user.name=T "
