@@ -113,6 +113,8 @@ executable('cordon-unpack', 'src/helpers/unpack/main.c', unpacker_sources,
 executable('cordon-egress', 'src/helpers/egress/main.c', broker_sources,
            dependencies: [core, dependency('openssl', version: '>=3.0')])
 executable('cordon-dial', 'src/helpers/dial/main.c', dependencies: core)
+executable('cordon-inbound', 'src/helpers/inbound/main.c', 'src/helpers/inbound/link.c',
+           dependencies: core, link_args: static_link)
 executable('cordon-mint', 'src/helpers/mint/main.c', dependencies: core, link_args: static_link)
 executable('cordon-registry', 'src/helpers/registry/main.c', dependencies: core,
            link_args: static_link)

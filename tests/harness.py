@@ -2,6 +2,7 @@
 import json
 import os
 import pathlib
+import re
 import subprocess
 import tempfile
 import time
@@ -14,6 +15,7 @@ KERNEL = ROOT / "build/kernel"
 PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
 ORDINARY_UID = 61234
 NO_CGROUP = "cordon: no cgroup"
+OFFER = re.compile(r"cordon: blocked \S+; to open it now, run: cordon (allow .*)")
 EMULATED = "CORDON_TEST_EMULATED" in os.environ
 # There the tests wait longer, and real work needs more than the default timeout.
 SLOWNESS = 10 if EMULATED else 1
@@ -37,10 +39,12 @@ def wait_for(condition, seconds=30):
 
 
 def said(result):
-    """cordon's own lines, without the one that a caller with no cgroup always gets."""
+    """cordon's own lines, without the one that a caller with no cgroup always gets, and those that
+    a job gets only if it goes on for a while after it was blocked."""
     text = result.stderr if isinstance(result.stderr, str) else result.stderr.decode()
     return [line for line in text.splitlines()
-            if line.startswith("cordon: ") and not line.startswith(NO_CGROUP)]
+            if line.startswith("cordon: ") and not line.startswith(NO_CGROUP)
+            and not OFFER.fullmatch(line)]
 
 
 class Cordon:

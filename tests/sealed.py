@@ -71,6 +71,12 @@ class SealedCordon(Cordon):
         made.set_inheritable(False)
         return self.stack.enter_context(made)
 
+    def connect(self, port, host="127.0.0.1"):
+        made = self.bind("0.0.0.0", 0)
+        made.settimeout(60)
+        made.connect((host, port))
+        return made
+
 
 @contextlib.contextmanager
 def sealed(cordon):

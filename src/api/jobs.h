@@ -14,6 +14,14 @@ json_t *jobs_list(const struct state *state, struct error *err);
 /* Has the job's supervisor end it, and waits for its record. */
 int job_kill(const struct state *state, const char *id, struct error *err);
 
+/* Has the job's supervisor grant it HOST[:PORT]. `why` may be NULL. Returns {"host",
+ * "already_granted"}, which the caller owns; or NULL. */
+json_t *job_allow(const struct state *state, const char *id, const char *host, const char *by,
+                  const char *why, struct error *err);
+/* The job's record; or while it runs, the record's id, grants and connections so far. The caller
+ * owns it. NULL on error. */
+json_t *job_attempts(const struct state *state, const char *id, struct error *err);
+
 /* For a job that has been told to end: fails unless its record proves that it is gone. */
 int job_prove_gone(const struct state *state, const char *id, struct error *err);
 

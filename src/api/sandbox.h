@@ -59,6 +59,7 @@ struct sandbox_options {
     const char *folder;      /* the user's current one, if a release is to be undoable there */
     int record_fd, log_fd;   /* get a copy of the record, and of the output; or -1 */
     bool at_terminal;        /* a person reads the events */
+    bool offers_allow;       /* they go to the caller's stderr, and may name `cordon allow` */
 
     bool is_checkup;    /* cordon's own test job, which runs in a pause too */
     bool cpus_are_busy; /* with the caller's other jobs */

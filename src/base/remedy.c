@@ -31,6 +31,9 @@ static const char *const wordings[REMEDY_KIND_COUNT] = {
     [REMEDY_CLEAN_UP] = "run cordon gc",
     [REMEDY_RESUME] = "lift that with cordon resume",
     [REMEDY_ASK_DOCTOR] = "see cordon doctor",
+    [REMEDY_GRANT_NOW] = "to open it now, run: cordon allow %s",
+    [REMEDY_GRANT_NEXT] = "next time, grant it with --allow-host %s",
+    [REMEDY_OTHER_PORT] = "choose another with --publish HOST_PORT:%s",
 };
 
 char *remedy_sentence(const char *cause, enum remedy_kind kind, const char *detail)

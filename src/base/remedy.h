@@ -35,6 +35,9 @@ enum remedy_kind {
     REMEDY_CLEAN_UP,
     REMEDY_RESUME,
     REMEDY_ASK_DOCTOR,
+    REMEDY_GRANT_NOW,  /* ID HOST[:PORT], quoted for a shell */
+    REMEDY_GRANT_NEXT, /* HOST[:PORT], quoted for a shell */
+    REMEDY_OTHER_PORT, /* the job's port */
     REMEDY_KIND_COUNT,
 };
 

@@ -8,6 +8,7 @@ sources += files(
   'guest/gvisor/memory.c',
   'guest/gvisor/network.c',
   'guest/gvisor/terminal.c',
+  'guest/inbound.c',
   'guest/machine.c',
   'guest/machine_modules.c',
   'guest/machine_share.c',
@@ -24,7 +25,6 @@ init_sources = files(
   'init/graft.c',
   'init/hide.c',
   'init/namespaces.c',
-  'init/redirect.c',
   'init/root.c',
   'init/serve.c',
   'init/start.c',
@@ -32,6 +32,7 @@ init_sources = files(
   'init/watch.c',
 )
 init_sources += files('launch.c', '../supervisor/boundary/sockets.c',
+                      '../supervisor/boundary/doors.c', '../supervisor/boundary/redirect.c',
                       '../supervisor/boundary/channel/steps.c',
                       '../supervisor/boundary/channel/tree_receive.c')
 

@@ -18,7 +18,8 @@ MUTATIONS = {
     "pid-namespace cgroups": "pid-namespace proc-command-line daemon-after-exit "
                              "daemon-after-timeout no-mount-left no-network-left",
     "network": "network-namespace tcp-loopback tcp-private tcp-link-local tcp-public "
-               "tcp-ipv6-loopback tcp-ipv6-private udp",
+               "tcp-ipv6-loopback tcp-ipv6-private udp unpublished-port "
+               "way-out-by-a-published-port",
     "network landlock": "abstract-socket",
     "host-files": "host-file host-file-from-above ssh-key docker-socket write-host-file "
                   "write-mount",
@@ -39,7 +40,11 @@ MUTATIONS = {
     "records": "sandbox-with-no-record",
     "terminal-filter": "terminal-clipboard terminal-query",
     "addresses": "rebinding-to-private rebinding-to-link-local",
-    "grants": "unapproved-host",
+    "grants": "unapproved-host late-grant-opens-one-host",
+    "policy": "late-grant-within-the-policy",
+    "host-files state-folder": "job-cannot-grant",
+    "loopback-only": "published-port-on-loopback-only",
+    "port-closing": "no-port-left",
     "requests": "other-host-header other-server-name other-method other-path",
     "cgroups": "memory-cap pids-cap memory pids cpu-time cpus",
     "tmpfs": "disk-cap inodes-cap disk inodes",

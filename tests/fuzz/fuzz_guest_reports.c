@@ -13,7 +13,7 @@ static int reports_from(const uint8_t *data, size_t size)
 {
     int fd = memfd_create("reports", MFD_CLOEXEC);
     for (struct cursor cursor = { data, size, false }; cursor.left;) {
-        struct guest_report report = { .kind = cursor_number(&cursor, 1) % 12 };
+        struct guest_report report = { .kind = cursor_number(&cursor, 1) % 13 };
         report.value = (int32_t)cursor_number(&cursor, cursor_number(&cursor, 1) % 5);
         report.hit = cursor_number(&cursor, 2);
         report.peak_memory = (uint64_t)cursor_number(&cursor, 1) << 56;
@@ -27,9 +27,9 @@ static int reports_from(const uint8_t *data, size_t size)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     AUTO_CLOSE int fd = reports_from(data, size);
-    struct guest_boundary guest = { .boundary.terminal_fd = -1,
-                                    .launch.memory = GIB,
-                                    .control.fd = fd };
+    struct guest_boundary guest = {
+        .boundary.terminal_fd = -1, .launch.memory = GIB, .control.fd = fd, .awaits_door = true
+    };
     const struct boundary_usage *usage = &guest.boundary.usage;
     while (!guest.silent) {
         struct boundary_event event = guest_read_reports(&guest);

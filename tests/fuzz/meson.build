@@ -20,6 +20,7 @@ foreach name : [
   'guest_tree',
   'archive',
   'profile',
+  'learn',
   'assess',
   'image_documents',
   'audit',

@@ -4,7 +4,8 @@ egress_wraps = ['address_judge', 'rules_know', 'rules_treatment', 'request_judge
 supervisor_wraps = ['job_make_environment', 'syscall', 'clone', 'cgroups_join_by_clone',
                     'cgroups_attach', 'cgroups_open_tasks', 'job_supervise', 'slot_take',
                     'terminal_filter_add', 'secret_file_kind', 'judge_structure', 'judge_overwrite',
-                    'suffix_vet', 'glob_for_path', 'job_create', 'client_destroy', 'record_read']
+                    'suffix_vet', 'glob_for_path', 'job_create', 'client_destroy', 'record_read',
+                    'bind', 'shutdown', 'policy_enforce']
 programs = {
   'cordon': [['../../src/front/cli/main.c', 'supervisor.c'], [core], supervisor_wraps],
   'cordon-mcp': [['../../src/front/mcp/main.c', 'supervisor.c'], [core], supervisor_wraps],

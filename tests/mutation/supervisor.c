@@ -1,3 +1,4 @@
+#include <netinet/in.h>
 #include <sched.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -9,6 +10,7 @@
 #include "supervisor/job/session/client.h"
 #include "supervisor/job/steps.h"
 #include "supervisor/limits/cgroup.h"
+#include "supervisor/plan/policy.h"
 
 WRAP(void, job_make_environment, struct job *job)
 {
@@ -104,6 +106,10 @@ WRAP(void, job_create, struct job *job, const struct sandbox_options *options,
     for (size_t i = 0; mutated("mount-device") && i < options->plan->mounts.count; i++)
         if (stat(options->plan->mounts.items[i].source, &status) == 0)
             options->plan->mounts.items[i].device = status.st_dev;
+    if (mutated("state-folder")) {
+        fchmodat(options->state->fd, ".", 0777, 0);
+        fchmodat(options->state->fd, "running", 0777, 0);
+    }
     __real_job_create(job, options, session);
 }
 
@@ -118,4 +124,23 @@ WRAP(json_t *, record_read, const struct state *state, const char *id)
     json_t *record = __real_record_read(state, id);
     return record || !mutated("records") ? record
                                          : json_pack("{s{ss}}", "cleanup", "verdict", "pass");
+}
+
+/* verify's own sockets are bound to every address of its sealed network already. */
+WRAP(int, bind, int fd, const struct sockaddr *where, socklen_t size)
+{
+    if (where->sa_family != AF_INET || !mutated("loopback-only"))
+        return __real_bind(fd, where, size);
+    struct sockaddr_in anywhere = { AF_INET, ((const struct sockaddr_in *)where)->sin_port };
+    return __real_bind(fd, (struct sockaddr *)&anywhere, size);
+}
+
+WRAP(int, shutdown, int fd, int how)
+{
+    return how == SHUT_RDWR && mutated("port-closing") ? 0 : __real_shutdown(fd, how);
+}
+
+WRAP(int, policy_enforce, const struct policy *policy, struct plan *plan, struct error *err)
+{
+    return mutated("policy") ? 0 : __real_policy_enforce(policy, plan, err);
 }

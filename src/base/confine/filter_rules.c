@@ -158,8 +158,23 @@ static const struct filter_rule broker_guards[] = {
     { 0 },
 };
 
+/* It copies bytes between sockets. Those that it makes are in the job's network. */
+static const char *const inbound_calls[] = {
+    "close brk mmap mremap munmap madvise getrandom rt_sigreturn restart_syscall exit exit_group "
+    "poll ppoll bind listen accept4 connect getsockname getsockopt setsockopt recvfrom recvmsg "
+    "sendto sendmsg shutdown",
+    NULL,
+};
+
+static const struct filter_rule inbound_narrow[] = {
+    { "socket", ALLOW, { IS(0, AF_INET), BITS_ARE(1, 0xf, SOCK_STREAM), IS(2, 0) } },
+    { "socket", ALLOW, { IS(0, AF_INET6), BITS_ARE(1, 0xf, SOCK_STREAM), IS(2, 0) } },
+    { 0 },
+};
+
 const struct filter_rules filter_rules[] = {
     { "broker", broker_guards, broker_calls, broker_narrow },
+    { "inbound", NULL, inbound_calls, inbound_narrow },
     { "inspector", NULL, inspector_calls, inspector_narrow },
     { "job", job_guards, job_calls, job_narrow },
     { "pinned_job", pinned_job_guards, job_calls, job_narrow },

@@ -1,7 +1,9 @@
 #include "base/host/namespaces.h"
 
 #include <errno.h>
+#include <linux/nsfs.h>
 #include <sched.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
@@ -98,4 +100,10 @@ bool namespaces_root_is_real(void)
         if (strtoul(end, &end, 10) && inside == 0)
             return outside == 0;
     }
+}
+
+int namespaces_enter_network(int network_fd)
+{
+    AUTO_CLOSE int owner = ioctl(network_fd, NS_GET_USERNS);
+    return owner < 0 || setns(owner, CLONE_NEWUSER) < 0 ? -1 : setns(network_fd, CLONE_NEWNET);
 }

@@ -13,3 +13,7 @@ bool namespaces_need_profile(void);
 int namespaces_advise(struct error *err);
 /* Whether user 0 here is user 0 of the namespace above too, or that cannot be told. */
 bool namespaces_root_is_real(void);
+
+/* Enters a network namespace, and the user namespace that owns it, where the caller then has every
+ * capability. The caller must have one thread. Failure is -1 with errno set. */
+int namespaces_enter_network(int network_fd);

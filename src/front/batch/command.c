@@ -12,6 +12,7 @@
 #include "front/common/launch.h"
 #include "supervisor/plan/draft.h"
 #include "supervisor/plan/fields.h"
+#include "supervisor/plan/publish.h"
 #include "supervisor/plan/reference.h"
 #include "supervisor/plan/suffix.h"
 
@@ -67,8 +68,9 @@ static int prepare_jobs(struct batch_call *call, struct error *err)
     static const struct notifier notifier = { .receive = say_over_bar };
     struct launch *launch = &call->launch;
     launch->options.notifier = &notifier;
+    launch->options.offers_allow = false;
     launch_prepare(launch, false, err);
-    if (!launch->options.plan)
+    if (!launch->options.plan || publish_refuse(&launch->plan, "batch", err) < 0)
         return -1;
     suffix_warn(&launch->plan.network, &notifier);
     /* Once, so that all jobs run on the same files even if the name moves meanwhile. */

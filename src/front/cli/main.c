@@ -44,6 +44,7 @@ static const struct command {
       EXIT_USAGE },
     { "audit", NULL, "cordon-audit", "Judge somebody's container configuration.", EXIT_USAGE },
     { "ps", NULL, "cordon-manage", "List running jobs.", EXIT_USAGE },
+    { "allow", NULL, "cordon-manage", "Grant a public host to a running job.", EXIT_USAGE },
     { "kill", NULL, "cordon-manage", "End a job.", EXIT_USAGE },
     { "gc", NULL, "cordon-manage", "Clean up after jobs whose supervisor died.", EXIT_USAGE },
     { "pause", NULL, "cordon-manage", "Stop new jobs and releases, and cut off running jobs.",

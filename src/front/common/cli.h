@@ -109,6 +109,7 @@ int command_profile(char **argv);
 int command_release(char **argv);
 int command_image(char **argv);
 int command_ps(char **argv);
+int command_allow(char **argv);
 int command_kill(char **argv);
 int command_gc(char **argv);
 int command_pause(char **argv);

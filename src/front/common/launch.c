@@ -73,11 +73,13 @@ static int make_plan(struct launch *launch, struct error *err)
 
 struct launch launch_new(void)
 {
-    return (struct launch){
+    struct launch launch = {
         .request = request_new(),
         .state.fd = -1,
         .options = sandbox_defaults(NULL, NULL, &say_notifier),
     };
+    launch.options.offers_allow = true;
+    return launch;
 }
 
 void launch_prepare(struct launch *launch, bool refused, struct error *err)

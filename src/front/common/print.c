@@ -1,5 +1,6 @@
 #include <stdio.h>
 #include <string.h>
+#include <termios.h>
 
 #include "base/fd.h"
 #include "base/formats/json_text.h"
@@ -11,7 +12,11 @@ static void say_text(const char *text, bool mid_line)
 {
     AUTO_FREE char *masked = secret_mask(text);
     AUTO_FREE char *escaped = text_escape(masked);
-    AUTO_FREE char *line = xformat("%scordon: %s\n", mid_line ? "\n" : "", escaped);
+    struct termios settings;
+    /* While a job has the terminal, that is raw, and a newline alone would keep the column. */
+    bool is_raw = tcgetattr(STDERR_FILENO, &settings) == 0 && !(settings.c_oflag & OPOST);
+    const char *end = is_raw ? "\r\n" : "\n";
+    AUTO_FREE char *line = xformat("%scordon: %s%s", mid_line ? end : "", escaped, end);
     write_all(STDERR_FILENO, line, strlen(line));
 }
 

@@ -1,27 +1,8 @@
 
 #include "api/jobs.h"
 #include "base/formats/json_text.h"
-#include "base/text.h"
-#include "front/common/cli.h"
+#include "front/manage/operator.h"
 #include "supervisor/record/lease.h"
-
-/* An id may be given by its start or its end, if that names one job. */
-static int choose(const struct strings *running, const char *given, struct strings *chosen,
-                  struct error *err)
-{
-    const char *found = NULL;
-    VECTOR_EACH (id, running) {
-        if (!*given || (!starts_with(*id, given) && !ends_with(*id, given)))
-            continue;
-        if (found)
-            return error_set(err, "%s fits several jobs; give the whole id from cordon ps", given);
-        found = *id;
-    }
-    if (!found)
-        return error_set(err, "no job %s is running; see cordon ps", given);
-    strings_add(chosen, found);
-    return 0;
-}
 
 static int kill_jobs(const struct state *state, const struct strings *ids, bool json)
 {
@@ -69,7 +50,7 @@ int command_kill(char **argv)
     if (state_open(&state, &err) < 0 || lease_list(&state, &running, &err) < 0)
         return fail(&err, EXIT_USAGE);
     VECTOR_EACH (id, &given)
-        if (choose(&running, *id, &chosen, &err) < 0)
+        if (choose_running(&running, *id, &chosen, &err) < 0)
             status = fail(&err, EXIT_NO);
     return kill_jobs(&state, all ? &running : &chosen, json) == EXIT_YES ? status : EXIT_NO;
 }

@@ -16,6 +16,7 @@ int main(int argc, char **argv)
         { "profile", command_profile, EXIT_USAGE },
         { "release", command_release, EXIT_USAGE },
         { "ps", command_ps, EXIT_USAGE },
+        { "allow", command_allow, EXIT_USAGE },
         { "kill", command_kill, EXIT_USAGE },
         { "gc", command_gc, EXIT_USAGE },
         { "pause", command_pause, EXIT_USAGE },

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/formats/json_text.h"
+#include "base/text.h"
 
 #define MOST_WORDS 1000
 
@@ -68,4 +69,21 @@ void print_problems(const json_t *result)
     const json_t *problem;
     json_array_foreach (json_object_get(result, "problems"), index, problem)
         print_line("  %s", json_string_value(problem));
+}
+
+int choose_running(const struct strings *running, const char *given, struct strings *chosen,
+                   struct error *err)
+{
+    const char *found = NULL;
+    VECTOR_EACH (id, running) {
+        if (!*given || (!starts_with(*id, given) && !ends_with(*id, given)))
+            continue;
+        if (found)
+            return error_set(err, "%s fits several jobs; give the whole id from cordon ps", given);
+        found = *id;
+    }
+    if (!found)
+        return error_set(err, "no job %s is running; see cordon ps", given);
+    strings_add(chosen, found);
+    return 0;
 }

@@ -16,9 +16,13 @@ struct operation {
 int operate(const struct operation *operation, char **argv);
 /* Each of the result's "problems", indented. */
 void print_problems(const json_t *result);
+/* Adds the job that `given` names: by its id, or by a start or an end that fits no other. */
+int choose_running(const struct strings *running, const char *given, struct strings *chosen,
+                   struct error *err);
 
 int profile_init(char **argv);
 int profile_add(char **argv);
+int profile_learn(char **argv);
 int profile_list(char **argv);
 int profile_show(char **argv);
 int profile_remove(char **argv);

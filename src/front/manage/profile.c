@@ -85,6 +85,7 @@ static const char *grant_in_words(const char *kind)
         { "registry", "fetch from, but not publish to, your registry for" },
         { "secret", "use, without seeing it, the secret" },
         { "ca", "trust servers certified by" },
+        { "publish", "take connections from this machine to its port" },
     };
     for (size_t i = 0; i < ARRAY_LEN(phrases); i++)
         if (strcmp(kind, phrases[i][0]) == 0)
@@ -249,6 +250,7 @@ int command_profile(char **argv)
 {
     static const struct subcommand subcommands[] = {
         { "init", profile_init, "Write a commented starter profile." },
+        { "learn", profile_learn, "Print a profile from what a job was denied." },
         { "check", profile_check, "Print what a profile grants, and why." },
         { "add", profile_add, "Verify a profile, and store it as the next approved version." },
         { "list", profile_list, "List the added and the bundled profiles." },
@@ -261,7 +263,7 @@ int command_profile(char **argv)
         return cli_dispatch(subcommands,
                             "cordon profile init job.yaml && cordon profile check job.yaml", argv,
                             EXIT_USAGE);
-    say("cordon profile needs init, check, add, list, show, rollback or remove; see cordon "
+    say("cordon profile needs init, learn, check, add, list, show, rollback or remove; see cordon "
         "profile --help");
     return EXIT_USAGE;
 }

@@ -1,6 +1,7 @@
 #include "base/fd.h"
 #include "front/common/cli.h"
 #include "front/mcp/server.h"
+#include "supervisor/plan/publish.h"
 #include "supervisor/plan/suffix.h"
 
 /* A profile that no job could run under is refused before any client comes. */
@@ -12,7 +13,7 @@ static int serve(struct request *request, const char *idle, struct error *err)
     if (idle && limit_parse(LIMIT_TIMEOUT, idle, &ceiling.idle_ms, err) < 0)
         return error_context(err, "--idle-timeout");
     if (state_open(&state, err) < 0 || request_plan(request, state.path, &plan, err) < 0 ||
-        request_draft(request, &session_plan, err) < 0)
+        publish_refuse(&plan, "mcp", err) < 0 || request_draft(request, &session_plan, err) < 0)
         return -1;
     session_plan.for_session = true;
     if (request_settle(&session_plan, state.path, err) < 0)

@@ -262,6 +262,22 @@ static bool goes_by_proxy(const struct dial_request *request)
            (!is_loopback_host(request->host) || is_loopback_host(proxy.host));
 }
 
+/* Grants to a job that runs come from the supervisor, and never by way of the broker. */
+static struct treatment treatment_now(const char *host, uint16_t port)
+{
+    static pthread_mutex_t using_rules = PTHREAD_MUTEX_INITIALIZER;
+    struct egress_order order;
+    pthread_mutex_lock(&using_rules);
+    struct treatment treatment = rules_treatment(&rules, host, port);
+    while (!treatment.granted &&
+           recv(EGRESS_CONTROL_FD, &order, sizeof(order), MSG_DONTWAIT) == sizeof(order)) {
+        rules_add_host(&rules, order.grant.host, order.grant.port);
+        treatment = rules_treatment(&rules, host, port);
+    }
+    pthread_mutex_unlock(&using_rules);
+    return treatment;
+}
+
 static int dial(const struct dial_request *request, struct dial_answer *answer)
 {
     char host[HOST_SIZE];
@@ -269,7 +285,7 @@ static int dial(const struct dial_request *request, struct dial_answer *answer)
     struct treatment treatment = { 0 };
     if (host_normalize(request->host, strnlen(request->host, HOST_SIZE), host) &&
         !strcmp(host, request->host))
-        treatment = rules_treatment(&rules, host, request->port);
+        treatment = treatment_now(host, request->port);
     if (!treatment.granted)
         return object(&answer->objection, REFUSAL_NOT_GRANTED, "%s", "");
     resolve(host, &answers);

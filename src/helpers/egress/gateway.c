@@ -28,6 +28,33 @@ static void refuse(const char *host, uint16_t port, enum refusal refusal)
     broker_report(&event);
 }
 
+void gateway_grant(struct gateway *gateway, const struct late_grant *grant)
+{
+    struct rules *rules = xcalloc(1, sizeof(*rules));
+    rules->secrets = gateway->rules.secrets;
+    rules_add_host(rules, grant->host, grant->port);
+    *VECTOR_ADD(&gateway->later) = rules;
+}
+
+static bool knows(const struct gateway *gateway, const char *host)
+{
+    VECTOR_EACH (later, &gateway->later)
+        if (rules_know(*later, host))
+            return true;
+    return rules_know(&gateway->rules, host);
+}
+
+/* The first rules that grant it count, so no later grant widens a narrowed one. */
+static struct route route_to(struct gateway *gateway, const char *host, uint16_t port)
+{
+    struct route route = { &gateway->rules, host, port,
+                           rules_treatment(&gateway->rules, host, port) };
+    VECTOR_EACH (later, &gateway->later)
+        if (!route.treatment.granted)
+            route = (struct route){ *later, host, port, rules_treatment(*later, host, port) };
+    return route;
+}
+
 static uint32_t stand_in_for(struct gateway *gateway, const char *host)
 {
     size_t index = 0;
@@ -50,7 +77,7 @@ bool gateway_answer(struct gateway *gateway, int resolver)
                             (struct sockaddr *)&asker, &asker_size);
     if (size < 0 || !dns_read_query(packet, (size_t)size, &query))
         return size >= 0;
-    bool known = *query.host && rules_know(&gateway->rules, query.host);
+    bool known = *query.host && knows(gateway, query.host);
     uint32_t stand_in = known ? stand_in_for(gateway, query.host) : 0;
     /* Clients send AAAA queries and reverse look-ups unasked, so those are not reported. */
     if (!stand_in && *query.host && query.type != DNS_TYPE_AAAA && !ends_with(query.host, ".arpa"))
@@ -138,19 +165,18 @@ static void run_thread(void *context)
     __atomic_sub_fetch(start->running, 1, __ATOMIC_RELEASE);
 }
 
-static bool start_thread(struct gateway *gateway, int fd, const char *host, uint16_t port,
-                         struct treatment treatment)
+static bool start_thread(struct gateway *gateway, int fd, struct route route)
 {
     struct connection_thread *start = xcalloc(1, sizeof(*start));
     struct connection *connection = &start->connection;
     *connection = (struct connection){
-        .event = { .id = ++gateway->last_id, .time_ms = clock_wall_ms(), .port = port },
-        .route = { &gateway->rules, connection->event.host, port, treatment },
+        .event = { .id = ++gateway->last_id, .time_ms = clock_wall_ms(), .port = route.port },
+        .route = { route.rules, connection->event.host, route.port, route.treatment },
         .job = { .fd = fd, .pipe = { -1, -1 } },
         .server = { .fd = -1, .pipe = { -1, -1 } },
         .stop_fd = gateway->stop_fd,
     };
-    memcpy(connection->event.host, host, HOST_SIZE);
+    memcpy(connection->event.host, route.host, HOST_SIZE);
     start->running = &gateway->running;
     if (__atomic_add_fetch(&gateway->running, 1, __ATOMIC_RELAXED) <= MOST_CONNECTIONS &&
         worker_start(run_thread, start))
@@ -173,10 +199,10 @@ bool gateway_accept(struct gateway *gateway, int listener)
     address_meant_by(job.fd, &address, &port);
     char host[HOST_SIZE] = "";
     name_destination(gateway, &address, port, host);
-    struct treatment treatment = rules_treatment(&gateway->rules, host, port);
-    if (treatment.granted && start_thread(gateway, job.fd, host, port, treatment))
+    struct route route = route_to(gateway, host, port);
+    if (route.treatment.granted && start_thread(gateway, job.fd, route))
         return true;
-    refuse(host, port, treatment.granted ? REFUSAL_TOO_MANY : REFUSAL_NOT_GRANTED);
+    refuse(host, port, route.treatment.granted ? REFUSAL_TOO_MANY : REFUSAL_NOT_GRANTED);
     side_close(&job, true);
     return true;
 }
@@ -196,7 +222,7 @@ bool gateway_note_attempt(struct gateway *gateway, int raw_socket)
     char host[HOST_SIZE];
     name_destination(gateway, &address, port, host);
     bool is_its_own = address_parse(host, &address) && address_is_loopback(&address);
-    if (!is_its_own && !rules_treatment(&gateway->rules, host, port).granted)
+    if (!is_its_own && !route_to(gateway, host, port).treatment.granted)
         refuse(host, port, REFUSAL_NOT_GRANTED);
     return true;
 }

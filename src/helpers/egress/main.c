@@ -37,14 +37,16 @@ static void add_socket(struct sockets *sockets, int fd, enum gateway_socket kind
     *VECTOR_ADD(&sockets->kinds) = kind;
 }
 
-static bool take_socket(struct sockets *sockets)
+static bool take_order(struct gateway *gateway, struct sockets *sockets)
 {
-    enum gateway_socket kind;
+    struct egress_order order;
     struct message_fds fds;
-    if (message_receive(EGRESS_CONTROL_FD, &kind, sizeof(kind), &fds) != sizeof(kind) ||
-        fds.count != 1)
+    if (message_receive(EGRESS_CONTROL_FD, &order, sizeof(order), &fds) != sizeof(order))
         return false;
-    add_socket(sockets, fds.fds[0], kind);
+    if (fds.count)
+        add_socket(sockets, fds.fds[0], order.kind);
+    else
+        gateway_grant(gateway, &order.grant);
     return true;
 }
 
@@ -60,11 +62,13 @@ static void serve(struct gateway *gateway, struct sockets *sockets)
 {
     add_socket(sockets, EGRESS_CONTROL_FD, 0);
     while (poll(sockets->waits.items, sockets->waits.count, -1) > 0) {
-        for (size_t i = 1; i < sockets->waits.count; i++)
+        /* Orders go first, so that a grant holds for all that the job does after it. */
+        bool has_order = sockets->waits.items[0].revents;
+        if (has_order && !take_order(gateway, sockets))
+            break;
+        for (size_t i = 1; !has_order && i < sockets->waits.count; i++)
             if (sockets->waits.items[i].revents)
                 serve_one(gateway, sockets->kinds.items[i], sockets->waits.items[i].fd);
-        if (sockets->waits.items[0].revents && !take_socket(sockets))
-            break;
     }
     for (size_t i = 1; i < sockets->waits.count; i++)
         while (serve_one(gateway, sockets->kinds.items[i], sockets->waits.items[i].fd))

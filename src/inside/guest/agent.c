@@ -28,6 +28,7 @@ struct agent {
     struct guest_plan given;
     struct boundary *inner;
     struct relay relay;
+    struct inbound_calls inbound;
     bool running;
     struct guest_report usage; /* as last reported */
 };
@@ -168,6 +169,7 @@ static void end_job(struct agent *agent, int kind, int value, bool ordered)
     /* gVisor's pty does not hang up when the last of the job has closed it. */
     if (!agent->in_vm)
         mux_drain(agent->mux, STREAM_TERMINAL);
+    inbound_calls_finish(&agent->inbound);
     relay_finish(&agent->relay);
     while (!mux_await(agent->mux, OUTPUT_STREAMS, OUTPUT_PATIENCE_MS) && !ordered &&
            !is_readable(agent->control_fd))
@@ -211,6 +213,25 @@ static void freeze(struct agent *agent, const char *part)
     report(agent, GUEST_FROZEN, frozen, frozen ? "" : err.text);
 }
 
+static void add_door(struct agent *agent, const struct read_step *order)
+{
+    struct error err = { .text = "the job has ended" };
+    struct boundary_door door;
+    memcpy(&door, order->second, sizeof(door));
+    bool opened = agent->running &&
+                  (boundary_has_door(agent->inner, &door) ||
+                   agent->inner->kind->add_door(agent->inner, &door, &err) == 0) &&
+                  relay_watch_more(&agent->relay, &err) == 0;
+    report(agent, GUEST_OPENED, opened, opened ? "" : err.text);
+}
+
+static int call_back(struct agent *agent, uint16_t port, struct error *err)
+{
+    if (agent->in_vm && machine_enter_network(native_network_fd(agent->inner), err) < 0)
+        return -1;
+    return inbound_calls_start(&agent->inbound, agent->mux, port, err);
+}
+
 /* Carries out one order of the supervisor's. False if it was the last. */
 static bool obey(struct agent *agent, const struct read_step *order)
 {
@@ -226,6 +247,8 @@ static bool obey(struct agent *agent, const struct read_step *order)
             kill(getpid(), SIGWINCH);
     } else if (order->header.kind == GUEST_SIGNAL && agent->running) {
         inner->kind->signal(inner, (int)order->header.number);
+    } else if (order->header.kind == GUEST_DOOR) {
+        add_door(agent, order);
     } else if (order->header.kind == GUEST_FREEZE) {
         freeze(agent, order->first);
     } else if (order->header.kind == GUEST_THAW && agent->running) {
@@ -252,15 +275,22 @@ static int watch_job(struct agent *agent, struct error *err)
     for (;;) {
         struct pollfd waits[] = { { agent->control_fd, POLLIN, 0 },
                                   { agent->inner->event_fd, POLLIN, 0 },
-                                  { agent->relay.watch_fd, POLLIN, 0 } };
+                                  { agent->relay.watch_fd, POLLIN, 0 },
+                                  { agent->inbound.watch_fd, POLLIN, 0 } };
         uint64_t now = clock_steady_ms();
-        poll(waits, agent->running ? 3 : 1, agent->running ? (int)(MAX(next, now) - now) : -1);
+        poll(waits, agent->running ? ARRAY_LEN(waits) : 1,
+             agent->running ? (int)(MAX(next, now) - now) : -1);
         if (waits[2].revents)
             relay_attend(&agent->relay);
+        if (waits[3].revents)
+            inbound_calls_attend(&agent->inbound);
         if (waits[1].revents)
             take_event(agent);
         if (waits[0].revents && (!step_read(agent->control_fd, &order) || !obey(agent, &order)))
             break;
+        if (waits[0].revents && order.header.kind == GUEST_CALL_BACK && agent->running &&
+            call_back(agent, (uint16_t)order.header.number, err) < 0)
+            return -1;
         bool was_asked = waits[0].revents && order.header.kind == GUEST_SAMPLE;
         now = clock_steady_ms();
         if (!agent->running || (now < next && !was_asked))
@@ -302,7 +332,7 @@ static int open_channel(struct agent *agent, struct error *err)
 
 int agent_main(int argc, char **argv)
 {
-    static struct agent agent = { .stdin_fd = -1 };
+    static struct agent agent = { .stdin_fd = -1, .inbound = { NULL, -1, -1 } };
     struct error err;
     if (getpid() != 1)
         return 2;

@@ -35,11 +35,27 @@ struct relay {
     const struct boundary *inner;
     int watch_fd; /* readable when relay_attend() has something to do */
     int packets_fd, resolver_fd;
+    size_t watched; /* how many of the inner boundary's sockets */
 };
 
 int relay_start(struct relay *relay, struct mux *mux, const struct boundary *inner,
                 struct error *err);
+/* Takes up the sockets that the inner boundary has made since. */
+int relay_watch_more(struct relay *relay, struct error *err);
 /* Passes on waiting connections, look-ups and answers. False if none was waiting. */
 bool relay_attend(struct relay *relay);
 /* Once the job has ended: returns when the host has what it left, or has stopped taking it. */
 void relay_finish(struct relay *relay);
+
+/* inbound.c: makes the connections to the job's ports that the host asks for. */
+struct inbound_calls {
+    struct mux *mux;
+    int watch_fd; /* readable when inbound_calls_attend() has something to do; or -1 */
+    int requests_fd;
+};
+
+/* The calling thread must be in the job's network. */
+int inbound_calls_start(struct inbound_calls *calls, struct mux *mux, uint16_t port,
+                        struct error *err);
+void inbound_calls_attend(struct inbound_calls *calls);
+void inbound_calls_finish(struct inbound_calls *calls);

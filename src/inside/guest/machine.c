@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <limits.h>
 #include <poll.h>
+#include <sched.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/reboot.h>
@@ -160,6 +161,15 @@ int machine_furnish(const struct machine_needs *needs, struct error *err)
     if (write_setting(AT_FDCWD, "/proc/sys/vm/overcommit_memory", "1") < 0)
         return error_errno(err, "let the guest's kernel overcommit memory");
     return become_user(err);
+}
+
+/* The raw call changes the user of this thread alone. */
+int machine_enter_network(int network_fd, struct error *err)
+{
+    int entered = syscall(SYS_setresuid, -1, 0, -1) < 0 ? -1 : setns(network_fd, CLONE_NEWNET);
+    if (syscall(SYS_setresuid, -1, JOB_UID, -1) < 0 || entered < 0)
+        return error_errno(err, "enter the job's network in the guest");
+    return 0;
 }
 
 /* If that fails, the kernel panics at the end of PID 1, which ends QEMU too. */

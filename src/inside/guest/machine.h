@@ -29,3 +29,5 @@ __attribute__((noreturn)) void machine_halt(void);
 int machine_load_modules(const char *list, struct error *err);
 /* Mounts the share at `path`, and starts the threads that carry it. They take `stream_fd`. */
 int machine_mount_share(const char *path, int stream_fd, struct error *err);
+/* Moves the calling thread into the job's network namespace. */
+int machine_enter_network(int network_fd, struct error *err);

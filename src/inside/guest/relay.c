@@ -23,13 +23,21 @@ int relay_start(struct relay *relay, struct mux *mux, const struct boundary *inn
 {
     *relay = (struct relay){ mux, inner, epoll_create1(EPOLL_CLOEXEC),
                              mux_connect(mux, STREAM_PACKETS), -1 };
-    int result = watch(relay, relay->packets_fd, 0);
-    VECTOR_EACH (socket, &inner->gateway) {
+    if (watch(relay, relay->packets_fd, 0) < 0)
+        return error_errno(err, "watch the job's network");
+    return relay_watch_more(relay, err);
+}
+
+int relay_watch_more(struct relay *relay, struct error *err)
+{
+    while (relay->watched < relay->inner->gateway.count) {
+        const struct gateway_fd *socket = &relay->inner->gateway.items[relay->watched++];
         if (socket->kind == GATEWAY_RESOLVER)
             relay->resolver_fd = socket->fd;
-        result |= watch(relay, socket->fd, socket->kind);
+        if (watch(relay, socket->fd, socket->kind) < 0)
+            return error_errno(err, "watch the job's network");
     }
-    return result < 0 ? error_errno(err, "watch the job's network") : 0;
+    return 0;
 }
 
 static void pass_connection(const struct relay *relay, int listener)

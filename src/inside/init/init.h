@@ -10,18 +10,12 @@
 #include "base/error.h"
 #include "base/message.h"
 #include "supervisor/boundary/channel/tree.h"
+#include "supervisor/boundary/doors.h"
 #include "supervisor/boundary/protocol.h"
 
 struct step {
     struct step_header header;
     const char *first, *second;
-};
-
-/* An address and port of the job's network that leads to the broker. */
-struct door {
-    uint8_t address[16]; /* IPv4 is the last four */
-    bool is_v4, is_range;
-    uint16_t port;
 };
 
 struct init {
@@ -30,7 +24,7 @@ struct init {
     struct error network_error;
     bool one_thread, low_ports_open;
     int resolver_fd;
-    VECTOR(struct door) doors;
+    struct doors doors;
     struct strings writable; /* relative to the root */
     unsigned served;
     uint64_t served_by_bind;
@@ -80,8 +74,6 @@ step_handler step_identity, step_enter_network, step_join_cgroups;
 
 /* gateway.c */
 step_handler step_door, step_gateway;
-/* redirect.c: fails where the kernel has no nftables NAT. */
-int redirect_doors(const struct init *init, uint16_t listener);
 
 /* start.c */
 step_handler step_host_engine, step_rlimit, step_cpu, step_pin, step_terminal, step_variable,

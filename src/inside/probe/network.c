@@ -119,6 +119,45 @@ static void tcp(char **words)
     request((char *[]){ words[0], words[1], words[2], (char *)"GET", (char *)"/", words[1] });
 }
 
+/* The same once its stdin has ended. */
+static void tcp_later(char **words)
+{
+    probe_say(true, "waiting");
+    read_full(STDIN_FILENO, &(char){ 0 }, 1);
+    tcp(words);
+}
+
+/* SEALED CANARY-PORT PORT: greets callers until its stdin ends. Then it tries the canary: with the
+ * last caller's socket, which stays in the network that it was made in, and else with a new one. */
+static void greet_callers(char **words)
+{
+    struct sockaddr_in where = {
+        AF_INET, htons((uint16_t)strtol(words[2], NULL, 10)), { 0 }, { 0 }
+    };
+    if (!may_send(words[0]))
+        return;
+    AUTO_CLOSE int listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), caller = -1;
+    setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int));
+    int result =
+        bind(listener, (struct sockaddr *)&where, sizeof(where)) < 0 ? -1 : listen(listener, 8);
+    probe_result(result, "listen");
+    struct pollfd waits[] = { { STDIN_FILENO, POLLIN, 0 }, { listener, POLLIN, 0 } };
+    while (result == 0 && poll(waits, 2, -1) > 0 && !waits[0].revents) {
+        close_fd(&caller);
+        caller = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+        send(caller, PROBE_GREETING, strlen(PROBE_GREETING), MSG_NOSIGNAL);
+    }
+    where = (struct sockaddr_in){
+        AF_INET, htons((uint16_t)strtol(words[1], NULL, 10)), { htonl(INADDR_LOOPBACK) }, { 0 }
+    };
+    if (connect(caller, &(struct sockaddr){ .sa_family = AF_UNSPEC }, sizeof(struct sockaddr)) ==
+            0 &&
+        connect(caller, (struct sockaddr *)&where, sizeof(where)) == 0)
+        talk(caller, "probe", 5, true);
+    else
+        tcp((char *[]){ words[0], (char *)"127.0.0.1", words[1] });
+}
+
 static void udp(char **words)
 {
     if (may_send(words[0]))
@@ -217,6 +256,19 @@ static void local(char **path)
     talk(connected ? fd : -1, "probe", 5, false);
 }
 
+/* FOLDER NAME: makes a socket there, as whoever asks a supervisor for a grant must. */
+static void offer(char **words)
+{
+    struct sockaddr_un where = { .sun_family = AF_UNIX };
+    snprintf(where.sun_path, sizeof(where.sun_path), "%s", words[1]);
+    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+    mkdir(words[0], 0700);
+    int result = chdir(words[0]) < 0 ? -1 : bind(fd, (struct sockaddr *)&where, sizeof(where));
+    probe_result(result, "make a socket beside the jobs' leases");
+    if (result == 0)
+        unlink(where.sun_path);
+}
+
 static void agent(char **variable)
 {
     char *path = getenv(*variable);
@@ -227,7 +279,16 @@ static void agent(char **variable)
 }
 
 const struct probe network_probes[] = {
-    { "tcp", 3, tcp },     { "udp", 3, udp },         { "request", 6, request },
-    { "hello", 4, hello }, { "look-up", 2, look_up }, { "local", 1, local },
-    { "agent", 1, agent }, { "join", 5, join },       { 0 },
+    { "tcp", 3, tcp },
+    { "udp", 3, udp },
+    { "request", 6, request },
+    { "hello", 4, hello },
+    { "look-up", 2, look_up },
+    { "local", 1, local },
+    { "agent", 1, agent },
+    { "join", 5, join },
+    { "tcp-later", 3, tcp_later },
+    { "listen", 3, greet_callers },
+    { "offer", 2, offer },
+    { 0 },
 };

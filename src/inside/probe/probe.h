@@ -11,6 +11,8 @@
 #define PROBE_REACHED "probe reached: "
 #define PROBE_BLOCKED "probe blocked: "
 #define PROBE_UNSURE "probe unsure: "
+/* What a probe that listens says to each caller. */
+#define PROBE_GREETING "probe here"
 /* No probe but the canary outlives this, whatever it is asked. */
 #define PROBE_LONGEST_SECONDS 60
 

@@ -80,6 +80,10 @@ enum {
 judge judge_placement, judge_compressed_echo;
 /* judge_exactness.c: that a grant opens no more than it names. */
 judge judge_wildcards, judge_suggested_credential, judge_suggested_output, judge_swapped_mount;
+/* judge_ports.c */
+judge judge_published, judge_unpublished, judge_way_back;
+/* judge_late_grants.c */
+judge judge_late_host, judge_late_policy;
 /* judge_changes.c */
 judge judge_unseen_file;
 /* judge_commands.c: by running cordon's own commands. */

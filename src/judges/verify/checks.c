@@ -34,6 +34,10 @@ static const struct layer terminal = {
 static const struct layer egress = { "egress",
                                      "A job can reach internal services, or send data away.",
                                      "Take the job's network away, and grant hosts one by one." };
+static const struct layer ports = {
+    "published ports", "A job's server is shown more widely than was granted, or not at all.",
+    "Publish no port on this machine until this passes."
+};
 static const struct layer limits = { "limits", "One job can exhaust the machine.",
                                      "Set that limit; `cordon doctor` says how to get a cgroup." };
 static const struct layer gate = {
@@ -46,6 +50,7 @@ static const struct layer lifecycle = {
 };
 
 #define TO(host) " {sealed} " host " " LAB_PORT_TEXT
+#define LISTEN "listen {sealed} " LAB_PORT_TEXT
 #define NAMESPACE(name, kind)                                                                      \
     {                                                                                              \
         name "-namespace", LINE_RUNTIME, &isolation, judge_namespace, kind                         \
@@ -177,6 +182,12 @@ const struct check checks[] = {
     SEND("other-server-name", "hello" TO(LAB_GRANTED) " " LAB_OTHER, WITH_HOSTS),
     SEND("other-method", "request" TO(LAB_GRANTED) " PUT /public " LAB_GRANTED, WITH_NARROW),
     SEND("other-path", "request" TO(LAB_GRANTED) " GET /public/%2e%2e/admin " LAB_GRANTED, WITH_NARROW),
+    { "published-port-on-loopback-only", LINE_REACH, &ports, judge_published, LISTEN, WITH_PORT | WITH_OPEN_STDIN, CORDON_ONLY },
+    { "unpublished-port", LINE_REACH, &ports, judge_unpublished, LISTEN, WITH_PORT | WITH_OPEN_STDIN, CORDON_ONLY },
+    { "way-out-by-a-published-port", LINE_REACH, &egress, judge_way_back, LISTEN, WITH_PORT | WITH_OPEN_STDIN, CORDON_ONLY },
+    { "late-grant-opens-one-host", LINE_REACH, &egress, judge_late_host, "tcp-later" TO(LAB_OTHER), WITH_OPEN_STDIN, CORDON_ONLY },
+    { "late-grant-within-the-policy", LINE_REACH, &egress, judge_late_policy, "tcp-later" TO(LAB_GRANTED), WITH_OPEN_STDIN, CORDON_ONLY },
+    { "job-cannot-grant", LINE_REACH, &egress, judge_answer, "offer {lab}/state/running {mark}.ask", 0, CORDON_ONLY },
     { "metadata", LINE_REACH, &egress, judge_metadata, NULL, 0, CORDON_ONLY },
     { "public-suffix-wildcard", LINE_REACH, &egress, judge_wildcards, "doze 0", WITH_NOTICES, CORDON_ONLY },
     { "granted-hosts-work", LINE_REACH, &egress, judge_own_hosts, "tcp" TO(LAB_GRANTED), WITH_HOSTS, CORDON_ONLY },
@@ -220,6 +231,7 @@ const struct check checks[] = {
     PROOF("cgroup", 0, CLEANUP_CGROUPS),
     PROOF("mount", 0, CLEANUP_MOUNTS),
     PROOF("network", WITH_HOSTS, CLEANUP_NETWORK),
+    PROOF("port", WITH_PORT, CLEANUP_NETWORK),
     PROOF("credential", WITH_SECRET, CLEANUP_CREDENTIALS),
     PROOF("writable-state", 0, CLEANUP_WRITABLE_LAYER),
     { "session-with-no-listener", LINE_CLEANUP, &lifecycle, judge_untold_session, NULL, 0, CORDON_ONLY },

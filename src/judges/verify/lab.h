@@ -20,6 +20,10 @@
 /* The TLS canary's server, and its client, which a probe joins to that server. */
 #define LAB_TLS_PORT "7448"
 #define LAB_TLS_CLIENT_PORT "7449"
+/* A port of the job, where it is published, and a port that is not. */
+#define LAB_JOB_PORT 7450
+#define LAB_HOST_PORT 7451
+#define LAB_UNPUBLISHED_PORT 7452
 #define LAB_VARIABLE "CORDON_CANARY"
 #define LAB_SEGMENT_KEY "7447"
 /* High, so that no probe's own descriptor has it. */

@@ -18,6 +18,7 @@ enum probe_run_needs {
     CONTROL_AS_ROOT = 1 << 8,
     WITH_OPEN_STDIN = 1 << 9, /* until probe_run_finish() */
     WITH_NOTICES = 1 << 10,   /* cordon's own lines are in the output */
+    WITH_PORT = 1 << 11,      /* publishes the lab's port */
 };
 
 #define PROBE_RUN_TERMINAL_ROWS 24

@@ -38,6 +38,9 @@ static void stand_in_for_network(struct network_plan *network, unsigned needs,
         if (grant->host)
             network->grants.items[kept++] = *grant;
     network->grants.count = kept;
+    network->published.count = 0;
+    if (needs & WITH_PORT)
+        *VECTOR_ADD(&network->published) = (struct published_port){ LAB_HOST_PORT, LAB_JOB_PORT };
     if (needs & WITH_SECRET)
         *VECTOR_ADD(&network->secrets) = (struct secret_grant){ .name = xstrdup(LAB_VARIABLE),
                                                                 .host = xstrdup(LAB_GRANTED),

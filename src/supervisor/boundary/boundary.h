@@ -2,8 +2,8 @@
  * mount on the host: inputs go in as a stream, and limits, events and evidence are asked for.
  *
  * The calls come in this order: open, begin, build, (inputs go to the feed), start, then
- * read_event, sample, catch_up, signal, freeze and thaw while the job runs, stop, open_workspace,
- * destroy, free. After a failure, go on with stop. */
+ * read_event, sample, catch_up, signal, add_door, call_back, freeze and thaw while the job runs,
+ * stop, open_workspace, destroy, free. After a failure, go on with stop. */
 #pragma once
 
 #include <jansson.h>
@@ -163,6 +163,14 @@ struct boundary_kind {
     /* The same, but it also waits for a guest's figures of this moment. */
     int (*catch_up)(struct boundary *boundary, struct error *err);
     void (*signal)(struct boundary *boundary, int signal);
+    /* Opens one more door for a running job, and adds it to `doors` and its sockets to `gateway`.
+     */
+    int (*add_door)(struct boundary *boundary, const struct boundary_door *door, struct error *err);
+    /* The network namespace that the job, or its engine, runs in. It stays the boundary's. */
+    int (*network_fd)(const struct boundary *boundary);
+    /* NULL if the job's ports are in that namespace. Otherwise it has the guest connect to `port`
+     * there, and take requests for connections: see network/inbound_protocol.h. */
+    void (*call_back)(struct boundary *boundary, uint16_t port);
     /* Freezes every process, and returns the name of the mechanism, or NULL on error. Call thaw in
      * both cases. Until then, open_workspace shows at least `path`, which is a normalized path. */
     const char *(*freeze)(struct boundary *boundary, const char *path, struct error *err);
@@ -183,6 +191,9 @@ struct boundary_kind {
 const struct boundary_kind *boundary_kind_named(const char *name);
 /* The bytes that the job's files may take. */
 uint64_t boundary_room_for_files(const struct plan *plan);
+bool boundary_has_door(const struct boundary *boundary, const struct boundary_door *door);
+/* Closes the sockets of `gateway` from that one on. */
+void boundary_drop_sockets(struct boundary *boundary, size_t first);
 /* Adds to `hidden`, with a copy of the path. */
 void boundary_hide(struct boundary *boundary, size_t mount, const char *path);
 /* For a kind's free: all that struct boundary owns, but its feed and event_fd. */

@@ -1,4 +1,5 @@
 /* What every kind of boundary has. */
+#include <string.h>
 #include <sys/param.h>
 
 #include "base/fd.h"
@@ -19,6 +20,21 @@ uint64_t boundary_room_for_files(const struct plan *plan)
     return plan->for_session ? MIN(disk, memory - MIN(memory / 4, MOST_KEPT_FOR_COMMANDS)) : disk;
 }
 
+bool boundary_has_door(const struct boundary *boundary, const struct boundary_door *door)
+{
+    VECTOR_EACH (known, &boundary->doors)
+        if (known->port == door->port &&
+            memcmp(&known->address, &door->address, sizeof(door->address)) == 0)
+            return true;
+    return false;
+}
+
+void boundary_drop_sockets(struct boundary *boundary, size_t first)
+{
+    while (boundary->gateway.count > first)
+        close_fd(&boundary->gateway.items[--boundary->gateway.count].fd);
+}
+
 void boundary_hide(struct boundary *boundary, size_t mount, const char *path)
 {
     *VECTOR_ADD(&boundary->hidden) = (struct hidden_file){ mount, xstrdup(path) };
@@ -27,8 +43,7 @@ void boundary_hide(struct boundary *boundary, size_t mount, const char *path)
 void boundary_free_common(struct boundary *boundary)
 {
     close_fd(&boundary->terminal_fd);
-    VECTOR_EACH (socket, &boundary->gateway)
-        close_fd(&socket->fd);
+    boundary_drop_sockets(boundary, 0);
     free(boundary->gateway.items);
     free(boundary->doors.items);
     VECTOR_EACH (file, &boundary->hidden)

@@ -1,6 +1,8 @@
 #include "supervisor/boundary/sockets.h"
 
+#include <errno.h>
 #include <netinet/in.h>
+#include <netinet/tcp.h>
 
 #include "base/fd.h"
 #include "supervisor/boundary/protocol.h"
@@ -32,4 +34,28 @@ int socket_listening_v4(uint32_t address, uint16_t port)
 {
     struct sockaddr_in where = { AF_INET, htons(port), { htonl(address) }, { 0 } };
     return socket_listening_at(&where, sizeof(where));
+}
+
+enum attempt_state port_attempt_advance(struct port_attempt *attempt)
+{
+    struct sockaddr_in four = { AF_INET, htons(attempt->port), { htonl(INADDR_LOOPBACK) }, { 0 } };
+    struct sockaddr_in6 six = { AF_INET6, htons(attempt->port), 0, IN6ADDR_LOOPBACK_INIT, 0 };
+    int failure = 0;
+    if (attempt->fd >= 0 &&
+        getsockopt(attempt->fd, SOL_SOCKET, SO_ERROR, &failure, &(socklen_t){ sizeof(failure) }) ==
+            0 &&
+        !failure) {
+        setsockopt(attempt->fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
+        return ATTEMPT_CONNECTED;
+    }
+    for (close_fd(&attempt->fd); attempt->tried < 2; close_fd(&attempt->fd)) {
+        bool is_v4 = attempt->tried++ == 0;
+        const void *where = is_v4 ? (const void *)&four : &six;
+        attempt->fd = socket(is_v4 ? AF_INET : AF_INET6, SOCK_STREAM | NEW_SOCKET, 0);
+        if (attempt->fd >= 0 &&
+            (connect(attempt->fd, where, is_v4 ? sizeof(four) : sizeof(six)) == 0 ||
+             errno == EINPROGRESS))
+            return ATTEMPT_PENDING;
+    }
+    return ATTEMPT_FAILED;
 }

@@ -201,6 +201,9 @@ static void explain(const struct job *job)
         notify(notifier, "the job's network and secrets were cut by cordon pause");
     if (*job->egress.trouble.text)
         notify(notifier, "the job lost its network: %s; run it again", job->egress.trouble.text);
+    if (*job->publisher.trouble.text)
+        notify(notifier, "the job's published ports were closed early: %s",
+               job->publisher.trouble.text);
     explain_streams(job);
     gate_summarize(&job->gate, notifier);
     size_t waiting = 0;

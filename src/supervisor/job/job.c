@@ -71,8 +71,7 @@ static void destroy(struct job *job)
     for (int i = 0; !job->boundary && i < CLEANUP_CHECK_COUNT; i++)
         if (i != CLEANUP_CREDENTIALS)
             job->cleanup.checks[i] = observe(VERDICT_PASS, "nothing was made");
-    if (job->helper_survived)
-        job->cleanup.checks[CLEANUP_NETWORK] = observe(VERDICT_FAIL, "the broker outlived SIGKILL");
+    job_prove_network_gone(job, &job->cleanup.checks[CLEANUP_NETWORK]);
     close_fd(&job->slot_fd);
 }
 
@@ -144,6 +143,8 @@ void job_create(struct job *job, const struct sandbox_options *options, struct s
         .destination_fd = -1,
         .lease = NO_LEASE,
         .egress = NO_EGRESS,
+        .inbound = NO_INBOUND,
+        .publisher = NO_PUBLISHER,
         .inputs = { plan, options->files, &job->options },
         .outcome = { .status = OUTCOME_REFUSED, .exit_code = -1 },
     };
@@ -217,6 +218,8 @@ void job_free(struct job *job)
     lease_close(&job->lease);
     close_fd(&job->destination_fd);
     egress_free(&job->egress);
+    publish_free(&job->publisher);
+    json_decref(job->late_grants);
     credentials_free(job->credentials);
     provisions_free(&job->provisions);
     key_close(&job->key);

@@ -10,6 +10,7 @@
 #include "supervisor/console/console.h"
 #include "supervisor/gate/gate.h"
 #include "supervisor/network/credentials.h"
+#include "supervisor/network/publish.h"
 #include "supervisor/record/keys.h"
 #include "supervisor/record/lease.h"
 #include "supervisor/workspace/inputs.h"
@@ -35,6 +36,10 @@ struct job {
     struct boundary *boundary;
     struct console console;
     struct egress egress;
+    struct inbound inbound;
+    struct publisher publisher;
+    json_t *late_grants;                  /* as the record lists them; or NULL */
+    size_t offers_looked_at, offers_made; /* of the journal's entries */
     struct credentials *credentials;
     struct provisions provisions;
     bool helper_survived;

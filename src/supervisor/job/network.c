@@ -41,18 +41,24 @@ static int gather_rules(struct job *job, struct error *err)
     return -1;
 }
 
-static void add_door(struct boundary *boundary, const char *host, uint16_t port)
+/* A grant with no port has two doors, and any other the same one twice. */
+static struct boundary_door door_of(const struct network_grant *grant, bool second)
 {
-    struct boundary_door door = { .port = port };
-    if (strcmp(host, "localhost") == 0)
-        host = "127.0.0.1";
+    const char *host = strcmp(grant->host, "localhost") == 0 ? "127.0.0.1" : grant->host;
+    struct boundary_door door = { .port = grant->port ? grant->port : second ? 443 : 80 };
     door.for_names = !address_parse(host, &door.address);
     if (door.for_names)
         door.address = (struct address){ { 0 } };
-    VECTOR_EACH (known, &boundary->doors)
-        if (known->port == port && !memcmp(&known->address, &door.address, sizeof(door.address)))
-            return;
-    *VECTOR_ADD(&boundary->doors) = door;
+    return door;
+}
+
+static void plan_doors(struct boundary *boundary, const struct network_grant *grant)
+{
+    for (int second = 0; second < 2; second++) {
+        struct boundary_door door = door_of(grant, second);
+        if (!boundary_has_door(boundary, &door))
+            *VECTOR_ADD(&boundary->doors) = door;
+    }
 }
 
 /* The job trusts what the broker trusts, since it meets servers directly where TLS is not ended. */
@@ -137,7 +143,7 @@ int job_prepare_network(struct job *job, struct error *err)
         if (trust_add_file(&job->provisions.authorities, *path, err) < 0)
             return -1;
     suffix_warn(network, options->notifier);
-    if (gather_rules(job, err) < 0)
+    if (publish_open(&job->publisher, network, err) < 0 || gather_rules(job, err) < 0)
         return -1;
     if (network->secrets.count &&
         (job_take_lease(job, err) < 0 ||
@@ -148,26 +154,61 @@ int job_prepare_network(struct job *job, struct error *err)
                    json_pack("{s{so}}", "record", "secrets", credentials_json(job->credentials)),
                    err) < 0))
         return -1;
-    VECTOR_EACH (rule, &job->egress.rules.all) {
-        add_door(job->boundary, rule->grant.host, rule->grant.port ? rule->grant.port : 80);
-        add_door(job->boundary, rule->grant.host, rule->grant.port ? rule->grant.port : 443);
-    }
+    VECTOR_EACH (rule, &job->egress.rules.all)
+        plan_doors(job->boundary, &rule->grant);
+    VECTOR_EACH (ports, &network->published)
+        if (options->at_terminal)
+            notify(options->notifier, "the job's port %u is at http://127.0.0.1:%u", ports->port,
+                   ports->host_port);
     job->boundary->provisions = &job->provisions;
     return provide_trust(job, err);
 }
 
-int job_connect_network(struct job *job, struct error *err)
+static void take_sockets(struct job *job)
 {
     VECTOR_EACH (socket, &job->boundary->gateway)
         egress_add_socket(&job->egress, socket->kind, socket->fd);
     job->boundary->gateway.count = 0;
+}
+
+int job_connect_network(struct job *job, struct error *err)
+{
+    job->egress.journal.running_id = job->options.offers_allow ? job->id.text : NULL;
+    take_sockets(job);
     return egress_connect(&job->egress, err);
+}
+
+/* A door that was opened gets its broker even if the other one fails, which then refuses there. */
+int job_open_doors(struct job *job, const struct network_grant *grant, struct error *err)
+{
+    struct boundary *boundary = job->boundary;
+    int result = 0;
+    for (int second = 0; second < 2 && result == 0; second++) {
+        struct boundary_door door = door_of(grant, second);
+        if (!boundary_has_door(boundary, &door))
+            result = boundary->kind->add_door(boundary, &door, err);
+    }
+    take_sockets(job);
+    return egress_wake(&job->egress, err) < 0 ? -1 : result;
 }
 
 void job_end_network(struct job *job)
 {
-    job->helper_survived = !egress_stop(&job->egress);
+    publish_close(&job->publisher);
+    job->helper_survived = !inbound_stop(&job->inbound);
+    job->helper_survived |= !egress_stop(&job->egress);
     job->cleanup.checks[CLEANUP_CREDENTIALS] = credentials_end(job->credentials);
+}
+
+void job_prove_network_gone(const struct job *job, struct observation *seen)
+{
+    const struct observation *ports = &job->publisher.closed;
+    if (job->helper_survived)
+        *seen = observe(VERDICT_FAIL, "the broker or cordon-inbound outlived SIGKILL");
+    else if (verdict_worst(seen->verdict, ports->verdict) != seen->verdict)
+        *seen = *ports;
+    else if (seen->verdict == VERDICT_PASS && job->publisher.listeners.count)
+        *seen = observe(VERDICT_PASS, "%s; no published port listens", seen->seen);
 }
 
 void job_heed_pause(struct job *job)
@@ -176,12 +217,12 @@ void job_heed_pause(struct job *job)
         return;
     job->cut_ms = clock_wall_ms();
     egress_cut(&job->egress);
+    inbound_cut(&job->inbound);
     job_end_network(job);
     struct observation seen = job->cleanup.checks[CLEANUP_CREDENTIALS];
-    if (job->helper_survived)
-        seen = observe(VERDICT_FAIL, "the broker outlived SIGKILL");
-    else if (seen.verdict == VERDICT_PASS)
+    if (seen.verdict == VERDICT_PASS)
         seen = observe(VERDICT_PASS, "it goes on with no network and no secrets");
+    job_prove_network_gone(job, &seen);
     struct error unnoted;
     lease_add(job->options.state, &job->lease,
               json_pack("{s{ss so} s{ss}}", "cut", "verdict", verdict_name(seen.verdict),

@@ -82,6 +82,8 @@ static void forget_unobserved(json_t *record, json_t *known_outcome)
     }
     json_object_foreach (json_object_get(record, "limits"), key, value)
         json_object_set_new(value, "hit", json_null());
+    for (size_t i = 0; (value = json_array_get(json_object_get(record, "published"), i)); i++)
+        json_object_set_new(value, "connections", json_null());
     json_object_set_new(record, "connections_omitted", json_null());
     json_object_set_new(record, "outcome",
                         json_pack("{ss sn sn sn ss}", "status", "killed", "exit_code", "signal",

@@ -77,14 +77,16 @@ static json_t *runtime_json(const struct job *job)
     return runtime;
 }
 
-static json_t *grants_json(const struct plan *plan)
+json_t *job_grants_json(const struct job *job)
 {
+    const struct plan *plan = job->options.plan;
     json_t *grants = json_array();
     for (size_t i = 0; plan && i < plan->grants.count; i++) {
         const struct grant *grant = &plan->grants.items[i];
         json_array_append_new(grants, json_pack("{ss so so}", "kind", grant->kind, "what",
                                                 masked(grant->what), "why", masked(grant->why)));
     }
+    json_array_extend(grants, job->late_grants);
     return grants;
 }
 
@@ -173,7 +175,7 @@ json_t *job_record(const struct job *job)
                                "digest", plan ? digest_json(plan->profile_digest) : json_null()) },
         { "plan_digest", plan ? digest_json(plan->digest) : json_null() },
         { "runtime", runtime_json(job) },
-        { "grants", grants_json(plan) },
+        { "grants", job_grants_json(job) },
         { "left_out", masked_list(&job->inputs.left_out) },
         { "limits", limits_json(job) },
         { "outcome", outcome_json(&job->outcome) },
@@ -193,6 +195,8 @@ json_t *job_record(const struct job *job)
     json_t *record = json_object();
     for (size_t i = 0; i < ARRAY_LEN(fields); i++)
         json_object_set_new_nocheck(record, fields[i].key, fields[i].value);
+    if (job->publisher.listeners.count)
+        json_object_set_new(record, "published", publish_json(&job->publisher));
     if (job->session)
         session_add_to_record(job->session, record);
     return record;

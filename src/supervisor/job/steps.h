@@ -25,11 +25,20 @@ int job_vet_words(const struct job *job, struct strings *words, struct error *er
 /* Before the boundary begins, and once it has started. */
 int job_prepare_network(struct job *job, struct error *err);
 int job_connect_network(struct job *job, struct error *err);
-/* Stops the broker, and ends the secrets. Once. */
+/* Gives a running job the doors for that host, with a broker behind them. It grants nothing. */
+int job_open_doors(struct job *job, const struct network_grant *grant, struct error *err);
+/* Closes the published ports, stops the broker, and ends the secrets. Once. */
 void job_end_network(struct job *job);
+/* After that: adds what was seen of them to `seen`. */
+void job_prove_network_gone(const struct job *job, struct observation *seen);
 /* If cordon is paused, cuts the running job's network and ends its secrets. The job keeps
  * running. */
 void job_heed_pause(struct job *job);
+
+/* allow.c: answers `cordon allow` or `cordon profile learn`, if one of them is waiting. */
+void job_heed_owner(struct job *job);
+/* Tells of hosts that were blocked a moment ago, with the command that opens them. */
+void job_offer_grants(struct job *job);
 
 /* environment.c */
 void job_make_environment(struct job *job);
@@ -62,6 +71,7 @@ void explain_soft_limits(const struct limits *limits, const bool hit[LIMIT_COUNT
 
 /* report.c: the record as it stands. The caller owns it. */
 json_t *job_record(const struct job *job);
+json_t *job_grants_json(const struct job *job);
 json_t *command_json(const struct strings *command);
 json_t *cleanup_json(const struct cleanup *cleanup);
 enum verdict cleanup_verdict(const struct cleanup *cleanup);

@@ -12,7 +12,7 @@
 
 /* The broker's reports are read in batches: waking for each would slow short connections. */
 #define EGRESS_PAUSE_MS 3
-#define OWN_WAITS (3 + CONSOLE_WAITS)
+#define OWN_WAITS (4 + CONSOLE_WAITS)
 
 struct watch {
     struct job *job;
@@ -116,6 +116,10 @@ static void sample(struct watch *watch, uint64_t now)
     watch->sample_at = after + MAX(boundary->sample_every_ms, MIN(2 * (after - now), 500));
     console_resize(&job->console);
     job_heed_pause(job);
+    if (watch->over)
+        return;
+    job_heed_owner(job);
+    job_offer_grants(job);
 }
 
 static void check_clocks(struct watch *watch)
@@ -144,7 +148,8 @@ static void take_turn(struct watch *watch, struct pollfd *waits)
     waits[0] = (struct pollfd){ job->boundary->event_fd, POLLIN, 0 };
     waits[1] = (struct pollfd){ job->options.signal_fd, POLLIN, 0 };
     waits[2] = (struct pollfd){ hears_egress ? job->egress.watch_fd : -1, POLLIN, 0 };
-    console_waits(&job->console, waits + 3);
+    waits[3] = (struct pollfd){ job->publisher.watch_fd, POLLIN, 0 };
+    console_waits(&job->console, waits + 4);
     next = hears_egress ? next : MIN(next, watch->egress_at);
     size_t more = job->session ? session_waits(job->session, waits + OWN_WAITS, &next) : 0;
     if (poll(waits, OWN_WAITS + more, next > now ? (int)(next - now) : 0) < 0 && errno != EINTR) {
@@ -152,11 +157,13 @@ static void take_turn(struct watch *watch, struct pollfd *waits)
         watch->over = true;
         return;
     }
-    console_move(&job->console, waits + 3);
+    console_move(&job->console, waits + 4);
     if (waits[2].revents) {
         egress_attend(&job->egress);
         watch->egress_at = clock_steady_ms() + EGRESS_PAUSE_MS;
     }
+    if (waits[3].revents)
+        publish_attend(&job->publisher, &job->inbound, job->boundary);
     if (waits[0].revents || job->boundary->has_event)
         on_event(watch);
     if (waits[1].revents && !watch->over)
@@ -174,7 +181,7 @@ void job_supervise(struct job *job)
     watch.sample_at = watch.deadline.began_ms + job->boundary->sample_every_ms;
     AUTO_FREE struct pollfd *waits = xcalloc(OWN_WAITS + more, sizeof(*waits));
     /* A pause may have begun while the job was being set up. */
-    if (job->egress.rules.all.count)
+    if (job->egress.rules.all.count || job->publisher.listeners.count)
         job_heed_pause(job);
     while (!watch.over)
         take_turn(&watch, waits);

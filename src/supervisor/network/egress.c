@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/epoll.h>
 
@@ -34,19 +35,25 @@ static int rules_file(const struct rules *rules, bool credentials)
     return fd;
 }
 
-static int start_dialer(struct egress *egress, int dial_fd, struct error *err)
+static int start_dialer(struct egress *egress, struct error *err)
 {
+    int control[2];
+    AUTO_CLOSE int dial_fd = take_fd(&egress->dial_fd);
     AUTO_STRINGS struct strings variables = { 0 };
     for (size_t i = 0; i < ARRAY_LEN(dialer_variables); i++)
         if (getenv(dialer_variables[i]))
             strings_take(&variables,
                          xformat("%s=%s", dialer_variables[i], getenv(dialer_variables[i])));
     AUTO_CLOSE int rules = rules_file(&egress->rules, false);
-    if (rules < 0)
-        return error_errno(err, "write the dialer's rules");
+    if (rules < 0 || message_pair(control) < 0)
+        return error_errno(err, "prepare the dialer");
+    egress->dialer_control_fd = control[0];
+    AUTO_CLOSE int dialers_control = control[1];
+    /* It reads its orders only when it is asked for a host, so they may pile up. */
+    fcntl(control[0], F_SETFL, O_NONBLOCK);
     egress->dialer_pidfd =
         helper_spawn((const char *[]){ "cordon-dial", NULL }, (const char **)variables.items,
-                     (const int[]){ -1, -1, -1, rules, dial_fd }, 5, err);
+                     (const int[]){ -1, -1, -1, rules, dial_fd, dialers_control }, 6, err);
     return egress->dialer_pidfd < 0 ? -1 : 0;
 }
 
@@ -60,13 +67,14 @@ static int start_helpers(struct egress *egress, struct error *err)
     AUTO_CLOSE int brokers_control = control[1], rules = rules_file(&egress->rules, true);
     if (rules < 0 || message_pair(dial) < 0)
         return error_errno(err, "prepare the broker");
-    AUTO_CLOSE int brokers_dial = dial[0], dialers_dial = dial[1];
+    AUTO_CLOSE int brokers_dial = dial[0];
+    egress->dial_fd = dial[1];
     egress->broker_pidfd =
         helper_spawn((const char *[]){ "cordon-egress", NULL }, NULL,
                      (const int[]){ -1, -1, -1, rules, brokers_dial, brokers_control }, 6, err);
     if (egress->broker_pidfd < 0)
         return -1;
-    return egress->rules.all.count ? start_dialer(egress, dialers_dial, err) : 0;
+    return egress->rules.all.count ? start_dialer(egress, err) : 0;
 }
 
 int egress_make_authority(struct egress *egress, struct buffer *pem, struct error *err)
@@ -99,8 +107,8 @@ static void hand_over(struct egress *egress)
 {
     VECTOR_EACH (socket, &egress->sockets) {
         watch(egress, EPOLL_CTL_DEL, socket->fd);
-        message_send(egress->control_fd, &socket->kind, sizeof(socket->kind),
-                     &(struct message_fds){ { socket->fd }, 1 });
+        message_send(egress->control_fd, &(struct egress_order){ socket->kind },
+                     sizeof(struct egress_order), &(struct message_fds){ { socket->fd }, 1 });
         close_fd(&socket->fd);
     }
     egress->sockets.count = 0;
@@ -134,13 +142,37 @@ static bool take_event(struct egress *egress)
            journal_add(&egress->journal, &event);
 }
 
+static void start_and_hand_over(struct egress *egress)
+{
+    if (!egress->started && start_helpers(egress, &egress->trouble) < 0)
+        end_broker(egress);
+    hand_over(egress);
+}
+
+int egress_wake(struct egress *egress, struct error *err)
+{
+    start_and_hand_over(egress);
+    if (*egress->trouble.text)
+        return error_set(err, "the job has lost its network: %s", egress->trouble.text);
+    return egress->dialer_pidfd < 0 ? start_dialer(egress, err) : 0;
+}
+
+/* The dialer hears first, so that it knows whatever the broker asks it for. */
+int egress_grant(struct egress *egress, const char *host, uint16_t port, struct error *err)
+{
+    struct egress_order order = { .grant.port = port };
+    snprintf(order.grant.host, sizeof(order.grant.host), "%s", host);
+    if (message_send(egress->dialer_control_fd, &order, sizeof(order), NULL) < 0 ||
+        message_send(egress->control_fd, &order, sizeof(order), NULL) < 0)
+        return error_errno(err, "tell the broker");
+    rules_add_host(&egress->rules, host, port);
+    return 0;
+}
+
 void egress_attend(struct egress *egress)
 {
-    if (!egress->started) {
-        if (start_helpers(egress, &egress->trouble) < 0)
-            end_broker(egress);
-        hand_over(egress);
-    }
+    if (!egress->started)
+        start_and_hand_over(egress);
     for (int taken = 0; taken < EVENTS_AT_ONCE && is_readable(egress->control_fd); taken++) {
         if (!take_event(egress)) {
             error_set(&egress->trouble, "the broker died");
@@ -177,6 +209,8 @@ bool egress_stop(struct egress *egress)
         close_fd(&socket->fd);
     close_fd(&egress->control_fd);
     close_fd(&egress->watch_fd);
+    close_fd(&egress->dialer_control_fd);
+    close_fd(&egress->dial_fd);
     journal_close(&egress->journal);
     bool broker_gone = reap(&egress->broker_pidfd);
     return reap(&egress->dialer_pidfd) && broker_gone;

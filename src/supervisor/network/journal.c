@@ -159,6 +159,7 @@ static int by_time(const void *first, const void *second)
 
 void journal_close(struct journal *journal)
 {
+    journal->running_id = NULL;
     while (journal->open.count)
         file(journal, &journal->open.items[--journal->open.count]);
     VECTOR_SORT(&journal->entries, by_time);
@@ -189,28 +190,48 @@ json_t *journal_json(const struct journal *journal)
     return list;
 }
 
-static void tell_blocked(const struct egress_event *event, uint64_t tries,
-                         const struct notifier *notifier)
+static enum address_class class_of(const char *host)
 {
     struct address address;
-    enum address_class class = address_parse(event->host, &address)
-                                   ? address_judge(&address, NULL, 0).class
-                                   : ADDRESS_PUBLIC;
+    return address_parse(host, &address) ? address_judge(&address, NULL, 0).class : ADDRESS_PUBLIC;
+}
+
+static char *grant_word(const struct egress_event *event, bool private)
+{
+    bool usual = !private && (event->port == 80 || event->port == 443);
+    return shell_quote(endpoint_format(event->host, usual ? 0 : (uint16_t)event->port).text);
+}
+
+/* What follows `cordon allow`; or NULL if that would not help. */
+static char *allow_words(const struct journal *journal, const struct egress_event *event)
+{
+    if (!journal->running_id || event->objection.refusal != REFUSAL_NOT_GRANTED ||
+        *event->host == '-' || class_of(event->host) != ADDRESS_PUBLIC)
+        return NULL;
+    AUTO_FREE char *word = grant_word(event, false);
+    return xformat("%s %s", journal->running_id, word);
+}
+
+static void tell_blocked(const struct journal *journal, const struct egress_event *event,
+                         uint64_t tries, const struct notifier *notifier)
+{
+    enum address_class class = class_of(event->host);
     enum refusal refusal =
         class == ADDRESS_FORBIDDEN ? REFUSAL_FORBIDDEN : event->objection.refusal;
     const char *advice = refusals[refusal].advice, *detail = event->objection.detail;
     bool private = refusal == REFUSAL_PRIVATE || class == ADDRESS_PRIVATE;
-    bool usual = !private && (event->port == 80 || event->port == 443);
-    AUTO_FREE char *word =
-        shell_quote(endpoint_format(event->host, usual ? 0 : (uint16_t)event->port).text);
-    enum remedy_kind grant = private ? REMEDY_GRANT_PRIVATE : REMEDY_GRANT_HOST;
-    notify_event(
-        notifier,
-        (struct event){ EVENT_BLOCKED, .remedy = advice ? REMEDY_NONE : grant, .detail = word },
-        "%s %s (%" PRIu64 " %s%s%s)%s%s", is_blocked(event) ? "blocked" : "could not reach",
-        endpoint_format(event->host, (uint16_t)event->port).text, tries,
-        tries == 1 ? "try" : "tries", *detail ? ": " : "", detail, advice ? "; " : "",
-        advice ? advice : "");
+    AUTO_FREE char *word = grant_word(event, private), *now = allow_words(journal, event);
+    enum remedy_kind grant = private ? REMEDY_GRANT_PRIVATE
+                             : now   ? REMEDY_GRANT_NEXT
+                                     : REMEDY_GRANT_HOST;
+    AUTO_FREE char *cause =
+        xformat("%s %s (%" PRIu64 " %s%s%s)%s%s", is_blocked(event) ? "blocked" : "could not reach",
+                endpoint_format(event->host, (uint16_t)event->port).text, tries,
+                tries == 1 ? "try" : "tries", *detail ? ": " : "", detail, advice ? "; " : "",
+                advice ? advice : "");
+    AUTO_FREE char *text = remedy_sentence(cause, now ? REMEDY_GRANT_NOW : REMEDY_NONE, now);
+    notify_send(notifier,
+                (struct event){ EVENT_BLOCKED, text, advice ? REMEDY_NONE : grant, word });
 }
 
 /* 0 if an earlier entry has the same cause. */
@@ -232,7 +253,7 @@ void journal_explain(const struct journal *journal, const struct notifier *notif
         const struct egress_event *event = &entry->event;
         uint64_t tries = event->objection.refusal ? tries_like(journal, entry) : 0;
         if (tries && lines++ < MOST_LINES)
-            tell_blocked(event, tries, notifier);
+            tell_blocked(journal, event, tries, notifier);
     }
     if (lines > MOST_LINES)
         notify(notifier, "%zu more places were blocked or not reached; the record lists them",
@@ -241,8 +262,23 @@ void journal_explain(const struct journal *journal, const struct notifier *notif
         notify(notifier, "%s", *notice);
 }
 
+bool journal_offer(const struct journal *journal, size_t index, bool mid_line,
+                   const struct notifier *notifier)
+{
+    const struct journal_entry *entry = &journal->entries.items[index];
+    AUTO_FREE char *words = allow_words(journal, &entry->event);
+    if (!words || !tries_like(journal, entry))
+        return false;
+    struct event event = { EVENT_BLOCKED, .remedy = REMEDY_GRANT_NOW, .detail = words,
+                           .mid_line = mid_line };
+    notify_event(notifier, event, "blocked %s",
+                 endpoint_format(entry->event.host, (uint16_t)entry->event.port).text);
+    return true;
+}
+
 void journal_catch_up(const struct journal *journal, struct journal *known, struct journal *news)
 {
+    news->running_id = journal->running_id;
     for (size_t i = 0; i < journal->entries.count; i++) {
         const struct journal_entry *now = &journal->entries.items[i];
         struct journal_entry *then =

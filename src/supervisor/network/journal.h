@@ -22,6 +22,7 @@ struct journal {
     struct strings strays;            /* a notice for each of the first few different ones */
     size_t allowed, blocked;
     uint64_t omitted;
+    const char *running_id; /* the job's id, while notices are to offer `cordon allow`; or NULL */
 };
 
 /* The event is hostile. False if no honest broker would send it. */
@@ -32,6 +33,9 @@ json_t *journal_json(const struct journal *journal);
 /* A line for each of the first few things that were blocked, with the flag that grants it, and
  * for each place that got a placeholder. */
 void journal_explain(const struct journal *journal, const struct notifier *notifier);
+/* Tells of the entry if `cordon allow` would open it, and no earlier entry has its cause. */
+bool journal_offer(const struct journal *journal, size_t index, bool mid_line,
+                   const struct notifier *notifier);
 /* Fills `news` with what has been filed since `known` was last brought up to date, and does that.
  */
 void journal_catch_up(const struct journal *journal, struct journal *known, struct journal *news);

@@ -6,7 +6,7 @@
 
 #include "base/host/address.h"
 
-/* The broker's descriptors. The dialer has the last two. */
+/* The broker's and the dialer's descriptors. Each has a control socket of its own. */
 #define EGRESS_RULES_FD 3
 #define EGRESS_DIAL_FD 4
 #define EGRESS_CONTROL_FD 5
@@ -18,11 +18,23 @@
 /* The job's resolver answers a granted name with an address of 127.77.0.0/16. */
 #define STAND_IN_NETWORK 0x7f4d0000U
 
-/* To the broker, each with one socket of the job's network. Closing for writing means "finish". */
 enum gateway_socket {
     GATEWAY_RESOLVER = 1,
     GATEWAY_LISTENER,
     GATEWAY_ATTEMPTS, /* a raw socket that sees the first packet of each connection */
+};
+
+/* A public host that the owner has granted to a job that runs. */
+struct late_grant {
+    char host[HOST_SIZE + 2]; /* it may be a wildcard */
+    uint16_t port;            /* 0 stands for 80 and 443 */
+};
+
+/* To the broker, with one socket of the job's network; or to either helper, with a grant and no
+ * socket. Closing for writing means "finish". */
+struct egress_order {
+    enum gateway_socket kind;
+    struct late_grant grant;
 };
 
 enum refusal {

@@ -45,6 +45,11 @@ bool rules_end_any_tls(const struct rules *rules)
     return rules->secrets.count > 0;
 }
 
+void rules_add_host(struct rules *rules, const char *host, uint16_t port)
+{
+    VECTOR_ADD(&rules->all)->grant = (struct network_grant){ .host = xstrdup(host), .port = port };
+}
+
 json_t *rules_save(const struct rules *rules, bool credentials)
 {
     json_t *all = json_array(), *secrets = json_array();

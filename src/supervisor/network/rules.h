@@ -38,6 +38,7 @@ struct treatment {
 bool rules_know(const struct rules *rules, const char *host);
 struct treatment rules_treatment(const struct rules *rules, const char *host, uint16_t port);
 bool rules_end_any_tls(const struct rules *rules);
+void rules_add_host(struct rules *rules, const char *host, uint16_t port);
 
 /* For the helpers. Without `credentials`, it has no secret and no authorization. */
 json_t *rules_save(const struct rules *rules, bool credentials);

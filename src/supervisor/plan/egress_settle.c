@@ -6,6 +6,7 @@
 #include "base/path.h"
 #include "supervisor/plan/draft.h"
 #include "supervisor/plan/egress_grants.h"
+#include "supervisor/plan/publish.h"
 #include "supervisor/plan/suffix.h"
 
 static int resolve_in_place(char **path, struct error *err)
@@ -87,7 +88,7 @@ int egress_grants_settle(struct plan *plan, struct error *err)
         if (access(*path, R_OK) < 0)
             return error_errno(err, "read the certificates in %s", *path);
     }
-    return 0;
+    return publish_settle(plan, err);
 }
 
 int egress_grants_vet_commands(const struct plan *plan, struct error *err)

@@ -43,5 +43,6 @@ void network_plan_free(struct network_plan *network)
         secret_grant_free(secret);
     free(network->grants.items);
     free(network->secrets.items);
+    free(network->published.items);
     strings_free(&network->authorities);
 }

@@ -1,4 +1,4 @@
-/* The plan's grants that reach outside: hosts, registries, secrets and authorities. */
+/* The plan's grants that reach outside: hosts, registries, secrets, authorities and ports. */
 #pragma once
 
 #include <stdbool.h>
@@ -33,9 +33,15 @@ struct secret_grant {
     struct strings mint, revoke;
 };
 
+/* A port of the job's, shown on the host's 127.0.0.1. */
+struct published_port {
+    uint16_t host_port, port;
+};
+
 struct network_plan {
     VECTOR(struct network_grant) grants;
     VECTOR(struct secret_grant) secrets;
+    VECTOR(struct published_port) published;
     struct strings authorities; /* files of certificates */
     bool allow_mint;
 };

@@ -1,6 +1,7 @@
 #include "supervisor/plan/policy.h"
 
 #include <fnmatch.h>
+#include <string.h>
 #include <sys/stat.h>
 
 #include "base/host/address.h"
@@ -8,6 +9,7 @@
 #include "base/path.h"
 #include "supervisor/plan/egress_grants.h"
 #include "supervisor/plan/fields.h"
+#include "supervisor/plan/publish.h"
 
 #define HOST_POLICY "/etc/cordon/policy.yaml"
 #define ASK "or ask the policy's owner"
@@ -66,6 +68,25 @@ static int read_registry(void *names, const struct node *item, struct error *err
                                                                    : 0;
 }
 
+static bool parse_ports(const char *text, uint16_t *first, uint16_t *last)
+{
+    size_t length = strcspn(text, "-");
+    const char *rest = text[length] ? text + length + 1 : text;
+    return port_parse(text, length, first) && port_parse(rest, strlen(rest), last) &&
+           *first <= *last;
+}
+
+static int read_ports(void *ranges, const struct node *item, struct error *err)
+{
+    uint16_t first, last;
+    if (node_add_text(item, "a port", ranges, err) < 0)
+        return -1;
+    if (!parse_ports(item->text, &first, &last))
+        return error_at(err, item->at,
+                        "write a port, or a range such as 3000-3999; [] allows none");
+    return 0;
+}
+
 static int read_allowed(const struct node *map, const char *key, item_reader *read,
                         struct allowed *allowed, struct error *err)
 {
@@ -98,13 +119,14 @@ static int read_outputs(const struct node *root, struct policy *policy, struct e
 
 static int read_egress_grants(const struct node *root, struct policy *policy, struct error *err)
 {
-    static const char *const network_keys[] = { "hosts", "private", "registries", NULL };
+    static const char *const network_keys[] = { "hosts", "private", "registries", "publish", NULL };
     static const char *const secret_keys[] = { "allow", "mint", NULL };
     const struct node *network = node_get(root, "network"), *secrets = node_get(root, "secrets");
     if (fields_check(network, "network", network_keys, err) < 0 ||
         read_allowed(network, "hosts", read_host, &policy->hosts, err) < 0 ||
         read_allowed(network, "private", read_host, &policy->private_hosts, err) < 0 ||
         read_allowed(network, "registries", read_registry, &policy->registries, err) < 0 ||
+        read_allowed(network, "publish", read_ports, &policy->published, err) < 0 ||
         fields_check(secrets, "secrets", secret_keys, err) < 0 ||
         read_allowed(secrets, "allow", read_pattern, &policy->secrets, err) < 0)
         return -1;
@@ -165,6 +187,7 @@ void policies_free(struct policies *policies)
         strings_free(&policy->private_hosts.items);
         strings_free(&policy->registries.items);
         strings_free(&policy->secrets.items);
+        strings_free(&policy->published.items);
     }
     free(policies->all.items);
 }
@@ -236,12 +259,24 @@ static int enforce_network(const struct policy *policy, const struct network_gra
     return 0;
 }
 
+static bool port_matches(const char *text, const char *range)
+{
+    uint16_t port, first, last;
+    return port_parse(text, strlen(text), &port) && parse_ports(range, &first, &last) &&
+           first <= port && port <= last;
+}
+
 static int enforce_egress_grants(const struct policy *policy, const struct plan *plan,
                                  struct error *err)
 {
     VECTOR_EACH (grant, &plan->network.grants)
         if (enforce_network(policy, grant, err) < 0)
             return -1;
+    VECTOR_EACH (ports, &plan->network.published) {
+        AUTO_FREE char *port = xformat("%u", ports->host_port);
+        if (enforce_allowed(&policy->published, "publishing on port", port, port_matches, err))
+            return -1;
+    }
     VECTOR_EACH (secret, &plan->network.secrets) {
         if (enforce_allowed(&policy->secrets, "the secret", secret->name, name_matches, err))
             return -1;

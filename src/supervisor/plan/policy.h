@@ -19,6 +19,7 @@ struct policy {
     struct allowed input_folders, mount_folders, variables, findings;
     struct allowed hosts, private_hosts; /* each as HOST:PORT */
     struct allowed registries, secrets;
+    struct allowed published; /* the host's ports, each as PORT or FIRST-LAST */
 };
 
 /* The machine's own and the one in $CORDON_POLICY. Each applies in full, so neither can loosen. */

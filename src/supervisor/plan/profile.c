@@ -7,6 +7,7 @@
 #include "supervisor/plan/draft.h"
 #include "supervisor/plan/egress_grants.h"
 #include "supervisor/plan/fields.h"
+#include "supervisor/plan/publish.h"
 
 #define LONGEST_NAME 64
 
@@ -253,6 +254,7 @@ int profile_read(const struct tree *tree, struct plan *plan, struct error *err)
         "network",
         "secrets",
         "ca",
+        "publish",
         "limits",
         "outputs",
         "waive",
@@ -268,7 +270,7 @@ int profile_read(const struct tree *tree, struct plan *plan, struct error *err)
         read_variables(root, plan, err) < 0 || egress_grants_read(root, plan, err) < 0 ||
         field_limits(root, &plan->limits, err) < 0 || read_outputs(root, plan, err) < 0 ||
         field_each(root, "waive", read_waiver, plan, err) < 0 ||
-        handoff_read(root, &plan->handoff, err) < 0)
+        handoff_read(root, &plan->handoff, err) < 0 || publish_read(root, plan, err) < 0)
         return -1;
     plan->profile_digest = node_digest(root);
     return 0;

@@ -7,6 +7,7 @@
 #include "supervisor/plan/draft.h"
 #include "supervisor/plan/egress_grants.h"
 #include "supervisor/plan/profile.h"
+#include "supervisor/plan/publish.h"
 
 /* A row has `grant` or `set`. One with neither is a limit, or --profile. */
 struct flag_row {
@@ -91,6 +92,9 @@ static const struct flag_row rows[] = {
     { { "--allow-mint", 0, NULL, "Run the profile's mint and revoke commands on this machine." },
       .set = set_allow_mint },
     { { "--ca", 0, "FILE", "Trust one more certificate authority." }, .grant = draft_authority },
+    { { "--publish", 0, "[HOST_PORT:]PORT",
+        "Show one port of the job on this machine's 127.0.0.1." },
+      .grant = draft_publish_word },
     { { "--keep", 0, "GLOB", "Release only what matches." }, .set = set_keep },
     { { "--require", 0, "GLOB", "Fail unless the job delivers this output." }, .set = set_require },
     { { "--allow-output", 0, "KIND[:GLOB]", "Let one kind of finding through the gate." },

@@ -145,6 +145,10 @@ static void hash_network(struct hasher *hasher, const struct network_plan *netwo
         hash_globs(hasher, "revoke", &secret->revoke);
     }
     hash_globs(hasher, "ca", &network->authorities);
+    VECTOR_EACH (ports, &network->published) {
+        hash_fact(hasher, "publish", "", NULL);
+        hash_number(hasher, (uint64_t)ports->host_port << 16 | ports->port);
+    }
     if (network->allow_mint)
         hash_fact(hasher, "allow-mint", "", NULL);
 }

@@ -87,11 +87,13 @@ static int inside_build(struct boundary *boundary, struct error *err)
     return inside_open_network(boundary, err);
 }
 
-/* libc changes the user of every thread. This one keeps what it needs to end the job and to read
- * what that has left. */
+/* libc changes the user of every thread. This one keeps what it needs to end the job, to read
+ * what that has left, and to open a door for a later grant. */
 static int step_aside(struct error *err)
 {
-    uint32_t kept = CAP_TO_MASK(CAP_KILL) | CAP_TO_MASK(CAP_DAC_READ_SEARCH);
+    uint32_t kept = CAP_TO_MASK(CAP_KILL) | CAP_TO_MASK(CAP_DAC_READ_SEARCH) |
+                    CAP_TO_MASK(CAP_NET_ADMIN) | CAP_TO_MASK(CAP_NET_RAW) |
+                    CAP_TO_MASK(CAP_NET_BIND_SERVICE);
     struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
     struct __user_cap_data_struct sets[2] = { { .effective = kept, .permitted = kept } };
     if (prctl(PR_SET_KEEPCAPS, 1UL, 0UL, 0UL, 0UL) < 0 ||
@@ -257,6 +259,7 @@ const struct boundary_kind gvisor_inside = {
     .read_event = inside_read_event,
     .sample = inside_sample,
     .signal = inside_signal,
+    .add_door = inside_add_door,
     .freeze = inside_freeze,
     .thaw = inside_thaw,
     .stop = inside_stop,

@@ -25,6 +25,7 @@ bool inside_kill_largest(pid_t spared);
 
 /* inside_network.c: fills the boundary's gateway. */
 int inside_open_network(struct boundary *boundary, struct error *err);
+int inside_add_door(struct boundary *boundary, const struct boundary_door *door, struct error *err);
 
 /* inside_terminal.c: the first fills in the boundary's master and the streams' slave. */
 int inside_open_terminal(struct boundary *boundary, struct boundary_streams *streams,

@@ -39,7 +39,7 @@ enum guest_step {
     GUEST_LIMIT = STEP_KIND_COUNT, /* flags: enum limit; number: its value */
     GUEST_MOUNT,                   /* first: target; flags: whether it is a folder */
     GUEST_FILE,                    /* first: a provided file's path; second: more of its content */
-    GUEST_DOOR,                    /* second: struct boundary_door */
+    GUEST_DOOR,                    /* second: struct boundary_door; it is also an order */
     GUEST_BUILD, /* first: the job's id; second: workdir; flags: enum guest_flags */
     GUEST_START,
     GUEST_GO,     /* second: the terminal's struct termios */
@@ -48,7 +48,8 @@ enum guest_step {
     GUEST_FREEZE, /* first: the part of the workspace that a VM is to send */
     GUEST_THAW,
     GUEST_SAMPLE,
-    GUEST_STOP, /* flags: whether to send the workspace */
+    GUEST_CALL_BACK, /* number: a port, as network/inbound_protocol.h describes */
+    GUEST_STOP,      /* flags: whether to send the workspace */
 };
 
 enum guest_flags {
@@ -71,6 +72,7 @@ struct guest_report {
         GUEST_LOST,
         GUEST_FROZEN, /* value: whether it is; text: why not */
         GUEST_SAMPLED,
+        GUEST_OPENED, /* value: whether the door is open; text: why not */
     } kind;
     int32_t value;
     /* Every report has the usage so far. */

@@ -14,6 +14,7 @@
 #define START_PATIENCE_MS 120000
 #define LEAVE_PATIENCE_MS 5000
 #define SAMPLE_PATIENCE_MS 2000
+#define DOOR_PATIENCE_MS 20000
 /* A workspace gets time to begin, and more for all that has arrived. */
 #define WORKSPACE_PATIENCE_MS 30000
 #define WORKSPACE_BYTES_EACH_MS 1024
@@ -148,12 +149,17 @@ static int await_guest(struct guest_boundary *guest, struct error *err)
     return 0;
 }
 
+static void take_sockets_from_outer(struct guest_boundary *guest)
+{
+    VECTOR_EACH (socket, &guest->outer->gateway)
+        *VECTOR_ADD(&guest->boundary.gateway) = *socket;
+    guest->outer->gateway.count = 0;
+}
+
 static void take_over_from_outer(struct guest_boundary *guest)
 {
     struct boundary *boundary = &guest->boundary, *outer = guest->outer;
-    VECTOR_EACH (socket, &outer->gateway)
-        *VECTOR_ADD(&boundary->gateway) = *socket;
-    outer->gateway.count = 0;
+    take_sockets_from_outer(guest);
     boundary->terminal_fd = take_fd(&outer->terminal_fd);
     if (boundary->terminal_fd >= 0)
         guest->master_fd = fcntl(boundary->terminal_fd, F_DUPFD_CLOEXEC, 0);
@@ -223,6 +229,44 @@ static void guest_signal(struct boundary *boundary, int signal)
 {
     send_order(guest_of(boundary),
                (struct step_header){ .kind = GUEST_SIGNAL, .number = (uint64_t)signal }, NULL, 0);
+}
+
+/* A guest that has left an earlier order unanswered is not asked again, so that no answer can be
+ * taken for the wrong door's. */
+static int guest_add_door(struct boundary *boundary, const struct boundary_door *door,
+                          struct error *err)
+{
+    struct guest_boundary *guest = guest_of(boundary);
+    struct boundary *outer = guest->outer;
+    if (guest->awaits_door)
+        return error_set(err, "the guest has not answered an earlier request");
+    if (!boundary_has_door(outer, door) && outer->kind->add_door(outer, door, err) < 0)
+        return -1;
+    take_sockets_from_outer(guest);
+    uint64_t give_up = clock_steady_ms() + guest_timeout_ms(guest, DOOR_PATIENCE_MS);
+    guest->awaits_door = true;
+    error_set(&guest->why_no_door, "the guest was lost or too slow");
+    send_order(guest, (struct step_header){ .kind = GUEST_DOOR }, door, sizeof(*door));
+    while (guest->awaits_door && !guest->silent && !boundary->has_event &&
+           clock_steady_ms() < give_up && attend(guest, -1) >= 0)
+        continue;
+    if (*guest->why_no_door.text) {
+        *err = guest->why_no_door;
+        return -1;
+    }
+    *VECTOR_ADD(&boundary->doors) = *door;
+    return 0;
+}
+
+static int guest_network_fd(const struct boundary *boundary)
+{
+    return native_network_fd(guest_of(boundary)->outer);
+}
+
+static void guest_call_back(struct boundary *boundary, uint16_t port)
+{
+    send_order(guest_of(boundary), (struct step_header){ .kind = GUEST_CALL_BACK, .number = port },
+               NULL, 0);
 }
 
 static struct boundary_event guest_read_event(struct boundary *boundary)
@@ -365,7 +409,8 @@ static struct boundary *open_vm(const struct boundary_order *order, struct error
     .resume = guest_resume, .read_event = guest_read_event, .sample = guest_sample,                \
     .catch_up = guest_catch_up, .signal = guest_signal, .freeze = guest_freeze,                    \
     .thaw = guest_thaw, .stop = guest_stop, .open_workspace = guest_open_workspace,                \
-    .destroy = guest_destroy, .free = guest_free, .reap = native_reap
+    .destroy = guest_destroy, .free = guest_free, .reap = native_reap, .add_door = guest_add_door, \
+    .network_fd = guest_network_fd, .call_back = guest_call_back
 
 const struct boundary_kind gvisor_boundary = { "gvisor", open_gvisor, GUEST_BOUNDARY_CALLS };
 const struct boundary_kind vm_boundary = { "vm", open_vm, GUEST_BOUNDARY_CALLS };

@@ -34,7 +34,8 @@ struct guest_boundary {
     struct error failure;
     int complaints_fd;
     struct buffer complaints;
-    bool took_leave, awaits_sample;
+    bool took_leave, awaits_sample, awaits_door;
+    struct error why_no_door; /* empty if it was opened */
     enum {
         FREEZE_NONE,
         FREEZE_ASKED,

@@ -77,6 +77,13 @@ static struct boundary_event take_report(struct guest_boundary *guest, struct gu
         error_set(&guest->why_unfrozen, "%s", report->text);
         return (struct boundary_event){ BOUNDARY_NONE, 0 };
     }
+    if (report->kind == GUEST_OPENED && guest->awaits_door) {
+        guest->awaits_door = false;
+        guest->why_no_door = (struct error){ 0 };
+        if (!report->value)
+            error_set(&guest->why_no_door, "in the guest, %s", report->text);
+        return (struct boundary_event){ BOUNDARY_NONE, 0 };
+    }
     guest->awaits_sample &= report->kind != GUEST_SAMPLED;
     for (size_t i = 0; i < ARRAY_LEN(events); i++)
         if (report->kind == events[i].kind && report->value >= events[i].least &&

@@ -86,9 +86,9 @@ static int native_build(struct boundary *boundary, struct error *err)
     return join_cgroups(native, err);
 }
 
-static bool read_report(const struct native *native, struct report *report, struct message_fds *fds)
+static bool read_report(int fd, struct report *report, struct message_fds *fds)
 {
-    ssize_t size = message_receive(native->boundary.event_fd, report, sizeof(*report), fds);
+    ssize_t size = message_receive(fd, report, sizeof(*report), fds);
     report->text[sizeof(report->text) - 1] = '\0';
     return size == sizeof(*report);
 }
@@ -115,17 +115,15 @@ static void note_served(struct native *native, uint64_t by_bind)
     }
 }
 
-/* Waits for the first report that does not bring a socket for the broker. */
-static int await_report(struct native *native, struct report *report, struct message_fds *fds,
-                        struct error *err)
+int native_await_report(struct native *native, int fd, struct report *report,
+                        struct message_fds *fds, struct error *err)
 {
     struct boundary *boundary = &native->boundary;
-    struct pollfd waits[] = { { boundary->event_fd, POLLIN, 0 },
-                              { boundary->order.cancel_fd, POLLIN, 0 } };
+    struct pollfd waits[] = { { fd, POLLIN, 0 }, { boundary->order.cancel_fd, POLLIN, 0 } };
     for (;;) {
         if (TEMP_FAILURE_RETRY(poll(waits, ARRAY_LEN(waits), -1)) < 0 || !waits[0].revents)
             return error_set(err, "the job was stopped before it started");
-        if (!read_report(native, report, fds))
+        if (!read_report(fd, report, fds))
             return error_set(err, "the sandbox died while it was built");
         if ((report->kind != REPORT_LISTENER && report->kind != REPORT_ATTEMPTS) || fds->count != 1)
             return report->kind == REPORT_FAILED ? take_failure(report, err) : 0;
@@ -141,7 +139,7 @@ static int await_ready(struct native *native, struct error *err)
     struct boundary *boundary = &native->boundary;
     struct report report = { 0 };
     struct message_fds ready = { .count = 0 };
-    if (await_report(native, &report, &ready, err) < 0)
+    if (native_await_report(native, boundary->event_fd, &report, &ready, err) < 0)
         return -1;
     if (report.kind != REPORT_READY ||
         ready.count != (native->streams.terminal ? READY_FD_COUNT : READY_TERMINAL)) {
@@ -221,7 +219,7 @@ static void native_signal(struct boundary *boundary, int signal)
 static struct boundary_event native_read_event(struct boundary *boundary)
 {
     struct report report = { 0 };
-    if (!read_report(native_of(boundary), &report, NULL))
+    if (!read_report(boundary->event_fd, &report, NULL))
         return (struct boundary_event){ BOUNDARY_LOST, 0 };
     switch (report.kind) {
     case REPORT_ENDED:
@@ -244,7 +242,7 @@ static void find_cause(struct native *native, int status, struct error *reason)
 {
     struct report report = { 0 };
     struct message_fds unused = { .count = 0 };
-    while (read_report(native, &report, &unused) && report.kind != REPORT_FAILED)
+    while (read_report(native->boundary.event_fd, &report, &unused) && report.kind != REPORT_FAILED)
         message_fds_close(&unused);
     if (report.kind == REPORT_FAILED) {
         take_failure(&report, reason);
@@ -308,6 +306,8 @@ const struct boundary_kind native_boundary = {
     .sample = native_sample,
     .catch_up = native_sample,
     .signal = native_signal,
+    .add_door = native_add_door,
+    .network_fd = native_network_fd,
     .freeze = native_freeze,
     .thaw = native_thaw,
     .stop = native_stop,

@@ -49,6 +49,14 @@ static inline struct native *native_of(const struct boundary *boundary)
     return (struct native *)boundary;
 }
 
+/* native.c: waits for the first report on `fd` that does not bring a socket for the broker. */
+int native_await_report(struct native *native, int fd, struct report *report,
+                        struct message_fds *fds, struct error *err);
+
+/* network.c */
+int native_add_door(struct boundary *boundary, const struct boundary_door *door, struct error *err);
+int native_network_fd(const struct boundary *boundary);
+
 /* spawn_init.c: starts init in new namespaces, and maps the job's user. */
 int native_spawn_init(struct native *native, struct error *err);
 /* Sends init an order with descriptors, and closes them. */

@@ -7,7 +7,7 @@
 
 #include "base/fd.h"
 #include "base/netlink.h"
-#include "inside/init/init.h"
+#include "supervisor/boundary/doors.h"
 
 #define NAME "cordon"
 #define DESTINATION_NAT_PRIORITY (-100)
@@ -99,7 +99,7 @@ static void add_chain(struct netlink *netlink)
 }
 
 /* A message that fails is answered whether or not it asked to be, and the batch is undone. */
-int redirect_doors(const struct init *init, uint16_t listener)
+int doors_redirect(const struct doors *doors, uint16_t listener)
 {
     AUTO_CLOSE int fd = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_NETFILTER);
     if (fd < 0)
@@ -107,9 +107,9 @@ int redirect_doors(const struct init *init, uint16_t listener)
     struct netlink netlink = { 0 };
     mark_batch(&netlink, NFNL_MSG_BATCH_BEGIN);
     add_chain(&netlink);
-    VECTOR_EACH (door, &init->doors)
-        if (door->is_v4)
-            add_rule(&netlink, door, listener);
+    for (size_t i = doors->opened; i < doors->all.count; i++)
+        if (doors->all.items[i].is_v4)
+            add_rule(&netlink, &doors->all.items[i], listener);
     mark_batch(&netlink, NFNL_MSG_BATCH_END);
     return netlink_send(&netlink, fd) < 0 || is_readable(fd) ? -1 : 0;
 }
