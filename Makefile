@@ -16,7 +16,7 @@ export CORDON_VM_ACCEL := tcg
 export CCACHE_NOHASHDIR := 1
 export CCACHE_DEPEND := 1
 
-.PHONY: all vm-kernel mcp-clients slurm demo test test-sanitized test-boundaries test-full fuzz lint format bench clean
+.PHONY: all vm-kernel mcp-clients dev-tools slurm demo test test-sanitized test-boundaries test-full fuzz lint format bench clean
 .PHONY: test-guest install uninstall deb aarch64 test-aarch64 dist dist-native dist-cross
 .PHONY: configured testable check test-unit test-gvisor test-vm test-start test-hosts
 
@@ -61,7 +61,11 @@ vm-kernel:
 
 mcp-clients:
 	@tools/need test
-	@tools/mcp-clients build/mcp-clients
+	@tools/test-clients build/mcp-clients
+
+dev-tools:
+	@tools/need test
+	@tools/test-clients build/dev-tools
 
 slurm:
 	@tools/need slurm
@@ -76,7 +80,8 @@ demo: all
 testable: all
 	@tools/need test vm
 	@tools/vm-kernel build || true
-	@tools/mcp-clients build/mcp-clients || true
+	@tools/test-clients build/mcp-clients || true
+	@tools/test-clients build/dev-tools || true
 	@test -f build/test_sandbox || meson setup --reconfigure build > /dev/null
 	@ninja -C build all meson-test-prereq
 

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 import roots
-from harness import BUILD, KERNEL, ORDINARY_UID, make_caller, open_folder
+from harness import BUILD, KERNEL, ORDINARY_UID, ROOT, make_caller, open_folder
 from optional import need
 from sealed import sealed
 
@@ -85,6 +85,17 @@ def each_net(cordon):
     """The same for `cordon`."""
     with sealed(cordon) as inside:
         yield inside
+
+
+@pytest.fixture(scope="session")
+def dev_tools():
+    """The node_modules of `make dev-tools`, where an ordinary user can reach it. Do not change it."""
+    need("dev-tools")
+    folder, source = open_folder(), ROOT / "build/dev-tools/node_modules"
+    if subprocess.run(["cp", "-al", source, folder], capture_output=True).returncode:
+        subprocess.run(["cp", "-a", source, folder], check=True)
+    yield folder / "node_modules"
+    shutil.rmtree(folder)
 
 
 @pytest.fixture(scope="session")

@@ -16,8 +16,8 @@ def has_program(name):
     return bool(shutil.which(name, path=PATH))
 
 
-def has_node():
-    return has_program("node") and OLDEST_NODE <= int(subprocess.check_output(
+def has_node(oldest=OLDEST_NODE):
+    return has_program("node") and oldest <= int(subprocess.check_output(
         ["node", "-p", "parseInt(process.versions.node)"], env={"PATH": PATH}))
 
 
@@ -34,6 +34,8 @@ SPECIAL = {
     "npm": (f"npm on Node.js {OLDEST_NODE} or later", lambda: has_node() and has_program("npm")),
     "mcp-clients": ("the result of `make mcp-clients`",
                     (ROOT / "build/mcp-clients/installed").exists),
+    "dev-tools": ("Node.js 20 or later, and the result of `make dev-tools`",
+                  lambda: has_node(20) and (ROOT / "build/dev-tools/installed").exists()),
     "vm": ("QEMU and the result of `make vm-kernel`",
            lambda: has_program("qemu-system-x86_64") and KERNEL.is_dir()),
     "gvisor": ("runsc", lambda: has_program("runsc")),

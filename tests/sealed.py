@@ -15,6 +15,7 @@ PUBLIC, OTHER_PUBLIC, PRIVATE, OWN, RESOLVER = (
 FILES = {
     "hosts": f"127.0.0.1 localhost\n{PUBLIC} api.test a.wild.test b.a.wild.test wild.test\n"
              f"{PUBLIC} api.example.com proxy.golang.org storage.googleapis.com\n"
+             f"{PUBLIC} api.openai.com generativelanguage.googleapis.com\n"
              f"{OTHER_PUBLIC} other.test\n{PRIVATE} inner.test\n{OWN} own.test\n",
     "resolv.conf": f"nameserver {RESOLVER}\noptions timeout:1 attempts:1\n",
     "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\n",

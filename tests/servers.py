@@ -19,7 +19,8 @@ import zlib
 from sealed import PUBLIC, RESOLVER
 
 NAMES = ["api.test", "other.test", "inner.test", "own.test", "*.wild.test", "far.test", "localhost",
-         "api.example.com", "proxy.golang.org", "storage.googleapis.com"]
+         "api.example.com", "proxy.golang.org", "storage.googleapis.com", "api.openai.com",
+         "generativelanguage.googleapis.com"]
 
 
 @functools.cache
@@ -205,7 +206,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
         self.reply(self.path.encode())
 
 
-def web(net, host=PUBLIC, ports=(80, 443)):
+def web(net, host=PUBLIC, ports=(80, 443), handler=Handler):
     """HTTP on each port, in TLS if the client starts it."""
     site = types.SimpleNamespace(requests=[], connections=[], folder=net.folder,
                                  reacted=threading.Event())
@@ -216,7 +217,7 @@ def web(net, host=PUBLIC, ports=(80, 443)):
         if connection.recv(1, socket.MSG_PEEK) == b"\x16":
             connection = context.wrap_socket(connection, server_side=True)
         with connection:
-            Handler(connection, ("", 0), site)
+            handler(connection, ("", 0), site)
 
     for port in ports:
         serve(net, handle, port, host)

@@ -132,6 +132,7 @@ sources += files(
   'plan/fields.c',
   'plan/finding.c',
   'plan/handoff.c',
+  'plan/home_files.c',
   'plan/included.c',
   'plan/late_grant.c',
   'plan/learn.c',
@@ -165,5 +166,6 @@ sources += custom_target('public_suffixes', output: 'suffixes.c', capture: true,
 
 sources += custom_target('bundled_profiles', output: 'bundled.c', capture: true,
   input: files('../../profiles/default.yaml', '../../profiles/build.yaml',
-               '../../profiles/npm-install.yaml', '../../profiles/python.yaml'),
+               '../../profiles/npm-install.yaml', '../../profiles/python.yaml',
+               '../../profiles/codex.yaml', '../../profiles/gemini.yaml'),
   command: [find_program('../../tools/embed-profiles'), '@INPUT@'])

@@ -5,13 +5,15 @@ import os
 import random
 import signal
 import socket
+import subprocess
+import time
 
 import pytest
 
 from harness import said, wait_for
 from scene import finish, helper_of, only_line, running, started
 from sealed import OWN
-from servers import read_to_end, serve
+from servers import read_to_end, serve, web
 
 # Each port echoes. "cut" gets half an answer and a reset; "last" gets a long one, and ends the job.
 SERVER = """
@@ -201,3 +203,48 @@ def test_a_port_is_part_of_the_plans_digest(net):
     digests = {json.loads(net("profile", "check", "--json", *flags).stdout)["plan_digest"]
                for flags in ([], ["--publish=80"], ["--publish=81:80"], ["--publish=80:80"])}
     assert len(digests) == 3
+
+
+# The page tells a server of the test's what it shows, and a number that a reload would change.
+PAGE = """
+import { word } from "./word.js"
+const load = Math.random()
+const show = word => fetch(`http://127.0.0.1:9000/${word}/${load}`, { mode: "no-cors" })
+show(word)
+import.meta.hot.accept("./word.js", module => show(module.word))
+"""
+CHROMIUM = ["chromium", "--headless", "--no-sandbox", "--disable-gpu", "--no-first-run",
+            "--disable-background-networking", "--disable-component-update",
+            "--remote-debugging-port=0"]
+
+
+@pytest.mark.slow
+@pytest.mark.needs("chromium")
+def test_vite_loads_and_hot_reloads_in_chromium(each_net, dev_tools):
+    def shown(word):
+        return [request.path.split("/")[2] for request in site.requests
+                if request.path.startswith(f"/{word}/")]
+
+    def edit_is_shown():
+        """Vite drops an update that comes before the page's WebSocket is open, so it is repeated."""
+        print(f'export const word = "second" // {random.random()}', file=job.stdin, flush=True)
+        time.sleep(0.5)
+        return shown("second")
+
+    net, site = each_net, web(each_net, "127.0.0.1", [9000])
+    net.write("app/index.html", '<script type="module" src="/main.js"></script>')
+    net.write("app/main.js", PAGE)
+    net.write("app/word.js", 'export const word = "first"')
+    script = (f"{dev_tools}/.bin/vite < /dev/null >&2 & "
+              "until curl -so /dev/null localhost:5173; do sleep 0.1; done; echo ready; "
+              'while read -r line; do echo "$line" > word.js; done')
+    with running(net, script, "--in=app", f"--mount={dev_tools}", "--publish=8080:5173") as job:
+        command = [*net.enter, *CHROMIUM, f"--user-data-dir={net.home}", "http://127.0.0.1:8080/"]
+        with subprocess.Popen(command, start_new_session=True, **net.options(
+                stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)) as browser:
+            try:
+                load, = wait_for(lambda: shown("first"), 90)
+                assert wait_for(edit_is_shown, 60)[0] == load
+            finally:
+                os.killpg(browser.pid, signal.SIGKILL)
+        assert finish(job).returncode == 0

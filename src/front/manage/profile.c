@@ -129,6 +129,8 @@ static void print_plan(struct plan *plan, bool settled)
     print_stated("image", plan->image);
     print_stated("strict", plan->strict ? "yes" : NULL);
     print_stated("starts in", *plan->workdir ? plan->workdir : NULL);
+    VECTOR_EACH (file, &plan->home)
+        print_stated("has in its home", file->path);
     print_globs("leaves out", &plan->exclude);
     print_globs("releases only", &plan->outputs.keep);
     print_globs("must deliver", &plan->outputs.require);

@@ -11,6 +11,14 @@
 #include "supervisor/job/steps.h"
 #include "supervisor/record/log.h"
 
+static void provide_home_files(struct job *job)
+{
+    VECTOR_EACH (file, &job->options.plan->home) {
+        AUTO_FREE char *path = xformat(JOB_HOME "/%s", file->path);
+        buffer_add_text(provide_file(&job->provisions, path), file->text);
+    }
+}
+
 static int build(struct job *job, struct error *err)
 {
     struct console *console = &job->console;
@@ -125,6 +133,7 @@ static int prepare(struct job *job, struct error *err)
         job_admit(job, err) < 0 || job_prepare_outputs(job, err) < 0 ||
         job_prepare_network(job, err) < 0)
         return -1;
+    provide_home_files(job);
     job->outcome.status = OUTCOME_ERROR;
     return build(job, err) < 0 ? -1 : inputs_copy(&job->inputs, &job->boundary->feed, err);
 }

@@ -1,4 +1,5 @@
-/* What a job is given so that its clients work: variables and read-only files. No credential. */
+/* What a job is given so that its clients work: variables and files. No credential. A file is
+ * read-only unless it is in the job's home folder. */
 #pragma once
 
 #include "base/buffer.h"

@@ -27,6 +27,12 @@ struct env_grant {
     char *name, *value, *why;
 };
 
+/* A file that the job's home folder starts with. Its text is the profile's own. */
+struct home_file {
+    char *path; /* normal, and relative to that folder */
+    char *text;
+};
+
 struct output_allowance {
     enum finding_kind kind;
     char *match; /* a glob, or NULL for every output */
@@ -102,6 +108,7 @@ struct plan {
     char *workdir;                      /* under /workspace, normal; "" is /workspace */
     struct limits limits;               /* all ten are set */
     struct network_plan network;
+    VECTOR(struct home_file) home;
     struct output_rules outputs;
     VECTOR(struct grant) grants;
     char *owner, *review_by; /* or NULL; the date is YYYY-MM-DD */

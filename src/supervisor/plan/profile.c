@@ -255,6 +255,7 @@ int profile_read(const struct tree *tree, struct plan *plan, struct error *err)
         "secrets",
         "ca",
         "publish",
+        "home",
         "limits",
         "outputs",
         "waive",
@@ -270,7 +271,8 @@ int profile_read(const struct tree *tree, struct plan *plan, struct error *err)
         read_variables(root, plan, err) < 0 || egress_grants_read(root, plan, err) < 0 ||
         field_limits(root, &plan->limits, err) < 0 || read_outputs(root, plan, err) < 0 ||
         field_each(root, "waive", read_waiver, plan, err) < 0 ||
-        handoff_read(root, &plan->handoff, err) < 0 || publish_read(root, plan, err) < 0)
+        handoff_read(root, &plan->handoff, err) < 0 || publish_read(root, plan, err) < 0 ||
+        home_files_read(root, plan, err) < 0)
         return -1;
     plan->profile_digest = node_digest(root);
     return 0;
