@@ -4,11 +4,12 @@ import json
 import os
 import pty
 import shlex
+import signal
 
 import pytest
 import yaml
 
-from harness import OFFER, said
+from harness import OFFER, said, wait_for
 from scene import finish, leases, only_line, running, started
 from sealed import OTHER_PUBLIC, PRIVATE, PUBLIC
 from servers import connections, profile, trust, web
@@ -142,6 +143,28 @@ def test_grants_at_once_all_arrive_and_outlast_a_killed_supervisor(net):
         for process in [net.start("allow", id, host) for host in hosts]:
             assert finish(process).returncode == 0
     assert sorted(grant["what"] for grant in net.record()["grants"]) == hosts
+
+
+def test_a_request_ends_with_its_asker(net):
+    web(net)
+    with fetching(net) as (job, id):
+        job.send_signal(signal.SIGSTOP)
+        with net.start("allow", id, "api.test") as asker:
+            wait_for(lambda: len(leases(net)) == 2)
+            asker.kill()
+        job.send_signal(signal.SIGCONT)
+        assert net("allow", id, "wild.test").returncode == 0
+        assert [status(job, f"http://{host}/") for host in ("api.test", "wild.test")] == [0, 200]
+
+
+def test_a_grant_that_cannot_be_logged_is_not_made(net):
+    web(net)
+    with fetching(net) as (job, id):
+        (net.state / "log").write_text("")
+        assert "granted nothing" in only_line(net("allow", id, "api.test"))
+        assert status(job, "http://api.test/") == 0
+        finish(job)
+    assert net.record()["grants"] == []
 
 
 def test_without_nftables_a_port_that_the_job_holds_is_refused(net):

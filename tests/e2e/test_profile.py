@@ -44,7 +44,7 @@ def test_the_starters_examples_are_right_too(caller):
     starter = caller("profile", "init", "-").stdout
     filled = starter.replace("  # - ", "  - ").replace("# keep", "keep").replace("# req", "req")
     caller.write("data.csv")
-    assert len(report(caller, filled.replace("/opt/toolchain", "/usr/share"))["grants"]) == 9
+    assert len(report(caller, filled.replace("/opt/toolchain", "/usr/share"))["grants"]) == 10
     for text in [starter, filled]:
         jsonschema.validate(as_data(text), SCHEMA)
 

@@ -106,10 +106,8 @@ WRAP(void, job_create, struct job *job, const struct sandbox_options *options,
     for (size_t i = 0; mutated("mount-device") && i < options->plan->mounts.count; i++)
         if (stat(options->plan->mounts.items[i].source, &status) == 0)
             options->plan->mounts.items[i].device = status.st_dev;
-    if (mutated("state-folder")) {
-        fchmodat(options->state->fd, ".", 0777, 0);
-        fchmodat(options->state->fd, "running", 0777, 0);
-    }
+    if (mutated("state-folder") && fchmodat(options->state->fd, ".", 0777, 0) == 0)
+        (void)!fchmodat(options->state->fd, "running", 0777, 0);
     __real_job_create(job, options, session);
 }
 

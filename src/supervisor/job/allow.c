@@ -72,26 +72,32 @@ static int refuse_if_cut(const struct job *job, struct error *err)
     return error_classify(err, ERROR_REFUSED, REMEDY_START_ANOTHER, NULL);
 }
 
-/* The lease has it too, so that it is in the record of a job whose supervisor dies. */
+static int note_grants(struct job *job, struct error *err)
+{
+    json_t *facts = json_pack("{s{so}}", "record", "grants", job_grants_json(job));
+    return lease_add(job->options.state, &job->lease, facts, err);
+}
+
+/* The lease has it too, so that it is in the record of a job whose supervisor dies. The log comes
+ * last, because only the lease can take an entry back. */
 static int write_down(struct job *job, const char *host, const json_t *request, struct error *err)
 {
-    const struct state *state = job->options.state;
     json_auto_t *by = secret_mask_json(json_field_or(request, "by", "unknown"));
     json_auto_t *why = secret_mask_json(json_field_or(request, "why", "cordon allow"));
-    if (log_add(state, "allow",
-                json_pack("{ss ss sO sO}", "job", job->id.text, "host", host, "by", by, "why", why),
-                err) < 0)
-        return error_context(err, "granted nothing, as it could not be logged");
+    struct error unnoted;
     if (!job->late_grants)
         job->late_grants = json_array();
     json_array_append_new(job->late_grants, json_pack("{ss ss sO sO ss}", "kind", "network", "what",
                                                       host, "why", why, "added_by", by, "added_at",
                                                       clock_timestamp(clock_wall_ms()).text));
-    if (lease_add(state, &job->lease,
-                  json_pack("{s{so}}", "record", "grants", job_grants_json(job)), err) == 0)
+    if (note_grants(job, err) == 0 &&
+        log_add(job->options.state, "allow",
+                json_pack("{ss ss sO sO}", "job", job->id.text, "host", host, "by", by, "why", why),
+                err) == 0)
         return 0;
     json_array_remove(job->late_grants, json_array_size(job->late_grants) - 1);
-    return error_context(err, "granted nothing");
+    note_grants(job, &unnoted);
+    return error_context(err, "granted nothing, as it could not be recorded");
 }
 
 /* The supervisor judges the request itself, by the policy of the environment that started the job.

@@ -154,3 +154,8 @@ void ask_answer(int asker_fd, json_t *answer, const struct error *err)
                : json_pack("{so si}", "error", json_text(sentence), "code", err->code);
     send_json(asker_fd, reply);
 }
+
+void ask_forget(const struct lease *lease)
+{
+    unlinkat(lease->folder_fd, name_of(lease).text, 0);
+}

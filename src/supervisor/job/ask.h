@@ -18,3 +18,5 @@ json_t *ask_supervisor(const struct state *state, const char *id, json_t *reques
 json_t *ask_receive(const struct lease *lease, int *asker_fd);
 /* Takes `answer`. If that is NULL, the asker gets `err`. */
 void ask_answer(int asker_fd, json_t *answer, const struct error *err);
+/* At the job's end: removes the socket of an asker that was killed. */
+void ask_forget(const struct lease *lease);

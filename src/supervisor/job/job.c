@@ -7,6 +7,7 @@
 #include "base/fd.h"
 #include "base/formats/json_text.h"
 #include "supervisor/gate/changes/turn.h"
+#include "supervisor/job/ask.h"
 #include "supervisor/job/session/session.h"
 #include "supervisor/job/steps.h"
 #include "supervisor/record/log.h"
@@ -80,6 +81,7 @@ static void destroy(struct job *job)
         if (i != CLEANUP_CREDENTIALS)
             job->cleanup.checks[i] = observe(VERDICT_PASS, "nothing was made");
     job_prove_network_gone(job, &job->cleanup.checks[CLEANUP_NETWORK]);
+    ask_forget(&job->lease);
     close_fd(&job->slot_fd);
 }
 
