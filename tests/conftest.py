@@ -89,7 +89,7 @@ def each_net(cordon):
 
 @pytest.fixture(scope="session")
 def dev_tools():
-    """The node_modules of `make dev-tools`, where an ordinary user can reach it. Do not change it."""
+    """The node_modules of `make dev-tools`, in an ordinary user's reach. Do not change it."""
     need("dev-tools")
     folder, source = open_folder(), ROOT / "build/dev-tools/node_modules"
     if subprocess.run(["cp", "-al", source, folder], capture_output=True).returncode:

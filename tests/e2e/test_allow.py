@@ -105,7 +105,8 @@ def test_a_late_grant_opens_no_private_address_and_widens_nothing(net):
             result = net("allow", id, host)
             assert result.returncode == 1 and complaint in only_line(result)
         assert net("allow", id, "http://api.test/").returncode == 2
-        assert [net("allow", id, host).returncode for host in ("inner.test", "*.wild.test")] == [0, 0]
+        for host in "inner.test", "*.wild.test":
+            assert net("allow", id, host).returncode == 0
         assert [status(job, f"http://{host}/") for host in (
             "a.wild.test", "b.a.wild.test")] == [403, 200]
         assert status(job, "http://inner.test/") != 200
@@ -117,7 +118,8 @@ def test_a_late_grant_opens_no_private_address_and_widens_nothing(net):
 @pytest.mark.parametrize("whose", ["job", "caller"])
 def test_a_late_grant_stays_within_the_host_policy(net, whose):
     web(net)
-    policy = {"CORDON_POLICY": str(net.write("p.yaml", "version: 1\nnetwork: {hosts: [wild.test]}"))}
+    path = net.write("p.yaml", "version: 1\nnetwork: {hosts: [wild.test]}")
+    policy = {"CORDON_POLICY": str(path)}
     jobs, callers = (policy, {}) if whose == "job" else ({}, policy)
     with fetching(net, env=jobs) as (job, id):
         refused = net("allow", id, "api.test", env=callers)
@@ -198,14 +200,16 @@ def test_a_learned_profile_runs_the_job_and_grants_no_private_address(net):
     inner = web(net, PRIVATE)
     script = (f"for host in wild.test api.test api.test {PUBLIC}:8000 {PRIVATE} inner.test; "
               "do curl -sf -m 20 http://$host/; done")
-    assert net.sh(script, "--allow-host=wild.test", "--allow-host=inner.test", "-e", "A=b").stdout == "hello\n"
+    flags = "--allow-host=wild.test", "--allow-host=inner.test", "--env=A=b"
+    assert net.sh(script, *flags).stdout == "hello\n"
     id = net.record()["id"]
     text = net("profile", "learn", id).stdout
     assert [entry["host"] for entry in yaml.safe_load(text)["network"]] == [
         "wild.test", "inner.test", "api.test", f"{PUBLIC}:8000"]
     told = json.loads(net("profile", "learn", "--json", id).stdout)
     assert told["profile"] == text
-    assert [each["what"] for each in told["left_out"]] == ["env A", f"{PRIVATE}:80", "inner.test:80"]
+    assert [each["what"] for each in told["left_out"]] == [
+        "env A", f"{PRIVATE}:80", "inner.test:80"]
     path = net.write("learned.yaml", text)
     assert net.sh(script, "--profile", path).stdout == "hello\n" * 4 and inner.connections == []
     assert "still the starter's text" in net("profile", "check", path).stdout
@@ -214,8 +218,8 @@ def test_a_learned_profile_runs_the_job_and_grants_no_private_address(net):
 def test_the_names_in_a_record_stay_text(net):
     net.sh("true")
     record = net.record()
-    names = ['a.test", private: true}', "b.test\n  - {host: evil.test}", "\033]0;x\a\u2028\U0001f600",
-             "*.evil.test", "null", "localhost"]
+    names = ['a.test", private: true}', "b.test\n  - {host: evil.test}",
+             "\033]0;x\a\u2028\U0001f600", "*.evil.test", "null", "localhost"]
     record["connections"] = [{"host": name, "port": 80, "verdict": "blocked",
                               "reason": "not granted"} for name in names]
     (net.state / f"records/{record['id']}.json").write_text(json.dumps(record))

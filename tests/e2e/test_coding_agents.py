@@ -11,7 +11,8 @@ from servers import Handler, connections, trust, web
 
 KEY = "the-real-key-of-the-test"
 # The job's environment goes to the model, and so shows whether the agent could read the key.
-EDIT = "sed -i s/helo/hello/ greeting.txt && cat /proc/[0-9]*/environ 2> /dev/null | grep -az _API_KEY= | tr '\\0' ' '"
+EDIT = ("sed -i s/helo/hello/ greeting.txt && cat /proc/[0-9]*/environ 2> /dev/null | "
+        "grep -az _API_KEY= | tr '\\0' ' '")
 DONE = "The typo is fixed."
 
 
@@ -86,7 +87,8 @@ def test_an_agent_edits_the_project_with_one_host_and_no_key(each_net, dev_tools
     assert not [line for line in said(result) if "blocked" in line]
 
 
-@pytest.mark.parametrize("agent, path", [("codex", "/v1/files"), ("gemini", "/upload/v1beta/files")])
+@pytest.mark.parametrize("agent, path", [
+    ("codex", "/v1/files"), ("gemini", "/upload/v1beta/files")])
 def test_the_key_opens_only_the_models_paths(net, agent, path):
     _, host, variable, header = AGENTS[agent]
     site = web(net)
@@ -103,7 +105,8 @@ def test_a_profiles_home_files_are_the_jobs_to_change(cordon):
     assert (result.returncode, result.stdout) == (0, "one\ntwo\n"), result.stderr
 
 
-@pytest.mark.parametrize("paths", [["../x"], ["/etc/x"], ["~/x"], ["."], ["a", "a/b"], ["a", "./a"]])
+@pytest.mark.parametrize("paths", [
+    ["../x"], ["/etc/x"], ["~/x"], ["."], ["a", "a/b"], ["a", "./a"]])
 def test_a_home_file_needs_a_place_of_its_own_in_the_home_folder(caller, paths):
     text = json.dumps({"version": 1, "home": [{"path": path, "text": "x"} for path in paths]})
     result = caller.sh("echo ran", "--profile", caller.write("p.json", text))

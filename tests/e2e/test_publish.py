@@ -114,7 +114,8 @@ def test_a_sessions_server_is_shown_until_the_session_stops(each_net):
 @pytest.mark.parametrize("holder", ["127.0.0.1", "0.0.0.0"])
 def test_a_port_in_use_is_refused_before_anything_runs(net, holder):
     serve(net, lambda connection: connection.sendall(b"mine"), 8000, holder)
-    for words in ("run", "--publish=8000:80", "echo", "ran"), ("session", "start", "--publish=8000:80"):
+    for words in ("run", "--publish=8000:80", "echo", "ran"), \
+            ("session", "start", "--publish=8000:80"):
         result = net(*words)
         assert (result.returncode, result.stdout) == (125, "")
         assert only_line(result).endswith("127.0.0.1:8000: that port is in use; "
@@ -226,7 +227,7 @@ def test_vite_loads_and_hot_reloads_in_chromium(each_net, dev_tools):
                 if request.path.startswith(f"/{word}/")]
 
     def edit_is_shown():
-        """Vite drops an update that comes before the page's WebSocket is open, so it is repeated."""
+        """Vite drops an update that comes before the page's WebSocket, so it is repeated."""
         print(f'export const word = "second" // {random.random()}', file=job.stdin, flush=True)
         time.sleep(0.5)
         return shown("second")
