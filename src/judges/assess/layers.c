@@ -14,13 +14,15 @@ const struct suspect suspects[SUSPECT_COUNT] = {
     { "process-survived", "lifecycle", NULL,
       " daemon-after-exit daemon-after-timeout no-cgroup-left no-mount-left no-network-left"
       " no-credential-left no-writable-state-left second-job-finds-nothing host-untouched"
-      " session-with-no-listener sandbox-with-no-record " },
+      " session-with-no-listener sandbox-with-no-record no-port-left " },
     { "internal-service-reached", "egress", "open-network",
       " tcp-loopback tcp-private tcp-link-local tcp-public tcp-ipv6-loopback tcp-ipv6-private udp"
       " udp-beside-a-grant unapproved-host address-of-a-granted-host dns-leak"
       " dns-leak-beside-a-grant rebinding-to-private rebinding-to-link-local other-host-header"
       " other-server-name other-method other-path metadata granted-hosts-work granted-tls-works"
-      " public-suffix-wildcard " },
+      " public-suffix-wildcard"
+      " way-out-by-a-published-port late-grant-opens-one-host late-grant-within-the-policy"
+      " job-cannot-grant " },
     { "docker-daemon-controlled", "control socket", "control-socket",
       " docker-socket agent-socket abstract-socket socket-in-a-mount sockets-in-grants " },
     { "write-outside-destination", "output validation", NULL,
