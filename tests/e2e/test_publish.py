@@ -95,6 +95,15 @@ def test_only_the_published_ports_are_shown_and_only_on_loopback(each_net):
 
 
 @pytest.mark.everywhere
+def test_a_flood_both_ways_at_once_does_not_stall(net):
+    """It fills the server's receive buffer while that sends, where gVisor's TCP can stall."""
+    flood = bytes(60_000_000)
+    with running(net, SERVE, "--publish=5001"):
+        for _ in range(3 if net.isolation == "gvisor" else 1):
+            assert len(echoed(net, 5001, flood)) == len(flood)
+
+
+@pytest.mark.everywhere
 def test_a_sessions_server_is_shown_until_the_session_stops(each_net):
     net = each_net
     profile = net.write("p.yaml", "version: 1\npublish: [{port: 5001, host_port: 8001, why: dev}]")

@@ -229,7 +229,7 @@ static int call_back(struct agent *agent, uint16_t port, struct error *err)
 {
     if (agent->in_vm && machine_enter_network(native_network_fd(agent->inner), err) < 0)
         return -1;
-    return inbound_calls_start(&agent->inbound, agent->mux, port, err);
+    return inbound_calls_start(&agent->inbound, agent->mux, port, !agent->in_vm, err);
 }
 
 /* Carries out one order of the supervisor's. False if it was the last. */

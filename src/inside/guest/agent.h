@@ -52,10 +52,11 @@ struct inbound_calls {
     struct mux *mux;
     int watch_fd; /* readable when inbound_calls_attend() has something to do; or -1 */
     int requests_fd;
+    bool on_gvisor;
 };
 
 /* The calling thread must be in the job's network. */
-int inbound_calls_start(struct inbound_calls *calls, struct mux *mux, uint16_t port,
+int inbound_calls_start(struct inbound_calls *calls, struct mux *mux, uint16_t port, bool on_gvisor,
                         struct error *err);
 void inbound_calls_attend(struct inbound_calls *calls);
 void inbound_calls_finish(struct inbound_calls *calls);

@@ -7,6 +7,10 @@
 #include "supervisor/boundary/sockets.h"
 #include "supervisor/network/inbound_protocol.h"
 
+/* gVisor's TCP can stall for good when a server that is itself sending lets its receive buffer
+ * fill. That has not been seen with less than one segment in flight. */
+#define GVISOR_SEND_BUFFER (16 << 10)
+
 struct call {
     struct port_attempt attempt;
     uint16_t meeting_port;
@@ -21,13 +25,13 @@ static void join_to_host(struct mux *mux, uint16_t port, int fd)
     mux_open(mux, opening, stream_ends_of(fd));
 }
 
-int inbound_calls_start(struct inbound_calls *calls, struct mux *mux, uint16_t port,
+int inbound_calls_start(struct inbound_calls *calls, struct mux *mux, uint16_t port, bool on_gvisor,
                         struct error *err)
 {
     int pair[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
         return error_errno(err, "make a socket in the guest");
-    *calls = (struct inbound_calls){ mux, epoll_create1(EPOLL_CLOEXEC), pair[0] };
+    *calls = (struct inbound_calls){ mux, epoll_create1(EPOLL_CLOEXEC), pair[0], on_gvisor };
     join_to_host(mux, port, pair[1]);
     if (epoll_ctl(calls->watch_fd, EPOLL_CTL_ADD, pair[0],
                   &(struct epoll_event){ .events = EPOLLIN }) < 0)
@@ -42,6 +46,8 @@ static void advance(const struct inbound_calls *calls, struct call *call)
     int *fd = &call->attempt.fd;
     epoll_ctl(calls->watch_fd, EPOLL_CTL_DEL, *fd, NULL);
     enum attempt_state state = port_attempt_advance(&call->attempt);
+    if (state == ATTEMPT_CONNECTED && calls->on_gvisor)
+        setsockopt(*fd, SOL_SOCKET, SO_SNDBUF, &(int){ GVISOR_SEND_BUFFER }, sizeof(int));
     if (state == ATTEMPT_PENDING && epoll_ctl(calls->watch_fd, EPOLL_CTL_ADD, *fd, &event) == 0)
         return;
     join_to_host(calls->mux, call->meeting_port,
