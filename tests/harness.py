@@ -2,6 +2,7 @@
 import json
 import os
 import pathlib
+import re
 import subprocess
 import tempfile
 import time
@@ -15,6 +16,7 @@ PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
 ORDINARY_UID = 61234
 NO_CGROUP = "cordon: no cgroup"
 WATCHDOG = "only a watchdog holds"
+OFFER = re.compile(r"cordon: blocked \S+; to open it now, run: cordon (allow .*)")
 EMULATED = "CORDON_TEST_EMULATED" in os.environ
 # There the tests wait longer, and real work needs more than the default timeout.
 SLOWNESS = 10 if EMULATED else 1
@@ -38,11 +40,12 @@ def wait_for(condition, seconds=30):
 
 
 def said(result):
-    """cordon's own lines, without those on weaker limits that a caller gets once."""
+    """cordon's own lines, without those on weaker limits that a caller gets once, and those that
+    a job gets only if it goes on for a while after it was blocked."""
     text = result.stderr if isinstance(result.stderr, str) else result.stderr.decode()
     return [line for line in text.splitlines()
             if line.startswith("cordon: ") and not line.startswith(NO_CGROUP)
-            and WATCHDOG not in line]
+            and WATCHDOG not in line and not OFFER.fullmatch(line)]
 
 
 class Cordon:

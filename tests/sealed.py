@@ -15,6 +15,7 @@ PUBLIC, OTHER_PUBLIC, PRIVATE, OWN, RESOLVER = (
 FILES = {
     "hosts": f"127.0.0.1 localhost\n{PUBLIC} api.test a.wild.test b.a.wild.test wild.test\n"
              f"{PUBLIC} api.example.com proxy.golang.org storage.googleapis.com\n"
+             f"{PUBLIC} api.openai.com generativelanguage.googleapis.com\n"
              f"{OTHER_PUBLIC} other.test\n{PRIVATE} inner.test\n{OWN} own.test\n",
     "resolv.conf": f"nameserver {RESOLVER}\noptions timeout:1 attempts:1\n",
     "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\n",
@@ -70,6 +71,12 @@ class SealedCordon(Cordon):
         made = socket.socket(fileno=socket.recv_fds(self.channel, 1, 1)[1][0])
         made.set_inheritable(False)
         return self.stack.enter_context(made)
+
+    def connect(self, port, host="127.0.0.1"):
+        made = self.bind("0.0.0.0", 0)
+        made.settimeout(60)
+        made.connect((host, port))
+        return made
 
 
 @contextlib.contextmanager

@@ -85,6 +85,7 @@ static const char *grant_in_words(const char *kind)
         { "registry", "fetch from, but not publish to, your registry for" },
         { "secret", "use, without seeing it, the secret" },
         { "ca", "trust servers certified by" },
+        { "publish", "take connections from this machine to its port" },
     };
     for (size_t i = 0; i < ARRAY_LEN(phrases); i++)
         if (strcmp(kind, phrases[i][0]) == 0)
@@ -128,6 +129,8 @@ static void print_plan(struct plan *plan, bool settled)
     print_stated("image", plan->image);
     print_stated("strict", plan->strict ? "yes" : NULL);
     print_stated("starts in", *plan->workdir ? plan->workdir : NULL);
+    VECTOR_EACH (file, &plan->home)
+        print_stated("has in its home", file->path);
     print_globs("leaves out", &plan->exclude);
     print_globs("releases only", &plan->outputs.keep);
     print_globs("must deliver", &plan->outputs.require);
@@ -249,6 +252,7 @@ int command_profile(char **argv)
 {
     static const struct subcommand subcommands[] = {
         { "init", profile_init, "Write a commented starter profile." },
+        { "learn", profile_learn, "Print a profile from what a job was denied." },
         { "check", profile_check, "Print what a profile grants, and why." },
         { "add", profile_add, "Verify a profile, and store it as the next approved version." },
         { "list", profile_list, "List the added and the bundled profiles." },
@@ -261,7 +265,7 @@ int command_profile(char **argv)
         return cli_dispatch(subcommands,
                             "cordon profile init job.yaml && cordon profile check job.yaml", argv,
                             EXIT_USAGE);
-    say("cordon profile needs init, check, add, list, show, rollback or remove; see cordon "
+    say("cordon profile needs init, learn, check, add, list, show, rollback or remove; see cordon "
         "profile --help");
     return EXIT_USAGE;
 }

@@ -19,6 +19,7 @@ enum probe_run_needs {
     WITH_OPEN_STDIN = 1 << 9, /* until probe_run_finish() */
     WITH_NOTICES = 1 << 10,   /* cordon's own lines are in the output */
     IN_SESSION = 1 << 11,     /* the probe is a command of a session */
+    WITH_PORT = 1 << 12,      /* publishes the lab's port */
 };
 
 #define PROBE_RUN_TERMINAL_ROWS 24

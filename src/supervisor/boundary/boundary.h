@@ -2,8 +2,8 @@
  * mount on the host: inputs go in as a stream, and limits, events and evidence are asked for.
  *
  * The calls come in this order: open, begin, build, (inputs go to the feed), start, then
- * read_event, sample, catch_up, signal, freeze and thaw while the job runs, stop, open_workspace,
- * destroy, free. After a failure, go on with stop. */
+ * read_event, sample, catch_up, signal, add_door, call_back, freeze and thaw while the job runs,
+ * stop, open_workspace, destroy, free. After a failure, go on with stop. */
 #pragma once
 
 #include <jansson.h>
@@ -176,6 +176,14 @@ struct boundary_kind {
     /* The same, but it also waits for a guest's figures of this moment. */
     int (*catch_up)(struct boundary *boundary, struct error *err);
     void (*signal)(struct boundary *boundary, int signal);
+    /* Opens one more door for a running job, and adds it to `doors` and its sockets to `gateway`.
+     */
+    int (*add_door)(struct boundary *boundary, const struct boundary_door *door, struct error *err);
+    /* The network namespace that the job, or its engine, runs in. It stays the boundary's. */
+    int (*network_fd)(const struct boundary *boundary);
+    /* NULL if the job's ports are in that namespace. Otherwise it has the guest connect to `port`
+     * there, and take requests for connections: see network/inbound_protocol.h. */
+    void (*call_back)(struct boundary *boundary, uint16_t port);
     /* Freezes every process, and returns the name of the mechanism, or NULL on error. Call thaw in
      * both cases. Until then, open_workspace shows at least `path`, which is a normalized path. */
     const char *(*freeze)(struct boundary *boundary, const char *path, struct error *err);
@@ -200,6 +208,9 @@ uint64_t boundary_room_for_files(const struct plan *plan);
 /* A repository that lies apart from its project is stored beside it. This gives where a path of the
  * workspace is then, for the feed, for freeze and in what open_workspace opens. */
 RETURNS_MEMORY char *boundary_stored_path(const struct plan *plan, const char *path);
+bool boundary_has_door(const struct boundary *boundary, const struct boundary_door *door);
+/* Closes the sockets of `gateway` from that one on. */
+void boundary_drop_sockets(struct boundary *boundary, size_t first);
 /* Adds to `hidden`, with a copy of the path. */
 void boundary_hide(struct boundary *boundary, size_t mount, const char *path);
 /* Removes the job's scratch on disk, if it has one, and adds that to the writable layer's check. */

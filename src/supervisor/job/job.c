@@ -8,10 +8,19 @@
 #include "base/fd.h"
 #include "base/formats/json_text.h"
 #include "supervisor/gate/changes/turn.h"
+#include "supervisor/job/ask.h"
 #include "supervisor/job/session/session.h"
 #include "supervisor/job/steps.h"
 #include "supervisor/record/log.h"
 #include "supervisor/workspace/git_settings.h"
+
+static void provide_home_files(struct job *job)
+{
+    VECTOR_EACH (file, &job->options.plan->home) {
+        AUTO_FREE char *path = xformat(JOB_HOME "/%s", file->path);
+        buffer_add_text(provide_file(&job->provisions, path), file->text);
+    }
+}
 
 static int build(struct job *job, struct error *err)
 {
@@ -73,8 +82,8 @@ static void destroy(struct job *job)
     for (int i = 0; !job->boundary && i < CLEANUP_CHECK_COUNT; i++)
         if (i != CLEANUP_CREDENTIALS)
             job->cleanup.checks[i] = observe(VERDICT_PASS, "nothing was made");
-    if (job->helper_survived)
-        job->cleanup.checks[CLEANUP_NETWORK] = observe(VERDICT_FAIL, "the broker outlived SIGKILL");
+    job_prove_network_gone(job, &job->cleanup.checks[CLEANUP_NETWORK]);
+    ask_forget(&job->lease);
     job_leave_caches(job);
     close_fd(&job->slot_fd);
 }
@@ -145,6 +154,7 @@ static int prepare(struct job *job, struct error *err)
         return -1;
     if (plan->project.top)
         git_provide_settings(&plan->project, &job->provisions);
+    provide_home_files(job);
     job->outcome.status = OUTCOME_ERROR;
     return build(job, err) < 0 ? -1 : bring_inputs(job, err);
 }
@@ -163,6 +173,8 @@ void job_create(struct job *job, const struct sandbox_options *options, struct s
         .destination_fd = -1,
         .lease = NO_LEASE,
         .egress = NO_EGRESS,
+        .inbound = NO_INBOUND,
+        .publisher = NO_PUBLISHER,
         .inputs = { plan, options->files, &job->options },
         .outcome = { .status = OUTCOME_REFUSED, .exit_code = -1 },
     };
@@ -237,6 +249,8 @@ void job_free(struct job *job)
     lease_close(&job->lease);
     close_fd(&job->destination_fd);
     egress_free(&job->egress);
+    publish_free(&job->publisher);
+    json_decref(job->late_grants);
     credentials_free(job->credentials);
     provisions_free(&job->provisions);
     key_close(&job->key);

@@ -31,6 +31,12 @@ struct env_grant {
     char *name, *value, *why;
 };
 
+/* A file that the job's home folder starts with. Its text is the profile's own. */
+struct home_file {
+    char *path; /* normal, and relative to that folder */
+    char *text;
+};
+
 struct output_allowance {
     enum finding_kind kind;
     char *match; /* a glob, or NULL for every output */
@@ -120,6 +126,7 @@ struct plan {
     struct limits limits;               /* all ten are set */
     bool output_is_default;             /* no flag, profile or host policy names that limit */
     struct network_plan network;
+    VECTOR(struct home_file) home;
     struct output_rules outputs;
     VECTOR(struct grant) grants;
     char *owner, *review_by; /* or NULL; the date is YYYY-MM-DD */

@@ -8,6 +8,7 @@
 #include "supervisor/plan/draft.h"
 #include "supervisor/plan/egress_grants.h"
 #include "supervisor/plan/fields.h"
+#include "supervisor/plan/publish.h"
 
 #define LONGEST_NAME 64
 
@@ -279,6 +280,8 @@ int profile_read(const struct tree *tree, struct plan *plan, struct error *err)
         "network",
         "secrets",
         "ca",
+        "publish",
+        "home",
         "limits",
         "outputs",
         "waive",
@@ -296,7 +299,8 @@ int profile_read(const struct tree *tree, struct plan *plan, struct error *err)
         read_variables(root, plan, err) < 0 || egress_grants_read(root, plan, err) < 0 ||
         field_limits(root, &plan->limits, err) < 0 || read_outputs(root, plan, err) < 0 ||
         field_each(root, "waive", read_waiver, plan, err) < 0 ||
-        handoff_read(root, &plan->handoff, err) < 0)
+        handoff_read(root, &plan->handoff, err) < 0 || publish_read(root, plan, err) < 0 ||
+        home_files_read(root, plan, err) < 0)
         return -1;
     plan->profile_digest = node_digest(root);
     return 0;

@@ -74,7 +74,7 @@ int native_layer(struct boundary *boundary, const struct strings *hidden, struct
         if (feed_layer(native, part, hidden, &why_not) < 0)
             return 0;
         if (feed_flush(&boundary->feed, err) < 0 ||
-            native_await_report(native, &report, &overlay, err) < 0)
+            native_await_report(native, boundary->event_fd, &report, &overlay, err) < 0)
             return -1;
         if (report.kind != REPORT_LAYER || overlay.count != 1)
             return 0;
