@@ -27,6 +27,6 @@ home:
       base_url = "https://api.openai.com/v1"
       env_key = "OPENAI_API_KEY"
       wire_api = "responses"
-limits: {timeout: 8h, disk: 4G, pids: 2048, inodes: 500000, output: 1G}
+limits: {timeout: 8h, output: 1G}
 waive:
   - {check: pinned-image, why: jobs use the tools installed on this machine}

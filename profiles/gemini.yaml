@@ -23,6 +23,6 @@ home:
         "general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false},
         "privacy": {"usageStatisticsEnabled": false}
       }
-limits: {timeout: 8h, disk: 4G, pids: 2048, inodes: 500000, output: 1G}
+limits: {timeout: 8h, output: 1G}
 waive:
   - {check: pinned-image, why: jobs use the tools installed on this machine}

@@ -64,8 +64,7 @@ AGENTS = {
 
 def run_in_project(net, tools, *words, env):
     """With the agents on the caller's PATH, and the current folder as the project."""
-    return net("run", "--in", ".", "--out", ".", "--mount", tools, *words,
-               env={"PATH": f"{tools}/.bin:{PATH}", **env})
+    return net("run", "--project", ".", *words, env={"PATH": f"{tools}/.bin:{PATH}", **env})
 
 
 @pytest.mark.slow

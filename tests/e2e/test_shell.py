@@ -4,6 +4,7 @@ import json
 import pytest
 
 from scene import files_in
+from servers import web
 from test_terminals import DETACH, screen  # noqa: F401
 
 QUESTION = b"or [N]ot now:"
@@ -54,3 +55,17 @@ def test_without_a_terminal_it_reads_commands_and_asks_nothing(cordon):
     assert (result.returncode, result.stdout) == (123, "old\n")
     assert cordon("shell", "app", input="exit 3\n").returncode == 3
     assert cordon("apply").returncode == 0 and files_in(cordon.folder) == ["app/new", "app/old"]
+
+
+def test_a_blocked_host_is_named_while_the_shell_runs_and_can_be_granted(net, screen):  # noqa: F811
+    site = web(net, tls=False)
+    fetch = b"curl -s -o /dev/null -w '[%{http_code}]' http://api.test/\n"
+    screen.start(net, *net.enter, net.program, "shell")
+    screen.expect(b"this shell is in a sandbox")
+    screen.type(fetch)
+    screen.expect(b"to open it now, run: cordon ")
+    assert not site.requests and net(*screen.expect(b"\r\n").decode().split()).returncode == 0
+    screen.type(fetch)
+    screen.expect(b"[200]")
+    screen.type(b"exit\n")
+    assert screen.wait() == 0

@@ -9,6 +9,7 @@
 #include "base/formats/json_text.h"
 #include "base/secrets/secrets.h"
 #include "supervisor/job/ask.h"
+#include "supervisor/job/session/session.h"
 #include "supervisor/job/steps.h"
 #include "supervisor/plan/late_grant.h"
 #include "supervisor/record/log.h"
@@ -18,6 +19,7 @@
 /* Most jobs end on being blocked, and are then told of the flag. */
 #define OFFER_AFTER_MS 1000
 #define MOST_OFFERS 8
+#define MOST_SESSION_OFFERS 100
 
 json_t *job_allow(const struct state *state, const char *id, const char *host, const char *by,
                   const char *why, struct error *err)
@@ -137,27 +139,35 @@ void job_heed_owner(struct job *job)
                    &err);
 }
 
-/* A notice waits until stderr has room for it, since a supervisor that is stuck in a write enforces
- * nothing. A session tells its callers with each command's result. */
+/* A supervisor that is stuck in a write enforces nothing, so a notice waits until stderr has room.
+ */
+static bool can_be_told(const struct console_stream *stream)
+{
+    struct pollfd room = { STDERR_FILENO, POLLOUT, 0 };
+    return !stream->outlet.pending.size && poll(&room, 1, 0) == 1 && room.revents == POLLOUT;
+}
+
+/* A session tells those who are at a terminal now, and the others with each command's result. */
 void job_offer_grants(struct job *job)
 {
     const struct journal *journal = &job->egress.journal;
     const struct console_stream *stream = &job->console.streams[!job->console.merged];
-    if (!journal->running_id || job->session)
+    struct notifier to_terminals = { callers_tell_terminals, job->session };
+    if (!journal->running_id)
         return;
-    for (; job->offers_looked_at < journal->entries.count && job->offers_made < MOST_OFFERS;
+    for (; job->offers_looked_at < journal->entries.count &&
+           job->offers_made < (job->session ? MOST_SESSION_OFFERS : MOST_OFFERS);
          job->offers_looked_at++) {
         const struct egress_event *event = &journal->entries.items[job->offers_looked_at].event;
-        struct pollfd room = { STDERR_FILENO, POLLOUT, 0 };
         if (event->objection.refusal != REFUSAL_NOT_GRANTED ||
             rules_treatment(&job->egress.rules, event->host,
                             event->port ? (uint16_t)event->port : 443)
                 .granted)
             continue;
-        if (clock_wall_ms() < event->time_ms + OFFER_AFTER_MS || stream->outlet.pending.size ||
-            poll(&room, 1, 0) != 1 || room.revents != POLLOUT)
+        if (clock_wall_ms() < event->time_ms + OFFER_AFTER_MS ||
+            (!job->session && !can_be_told(stream)))
             return;
-        job->offers_made +=
-            journal_offer(journal, job->offers_looked_at, stream->mid_line, job->options.notifier);
+        job->offers_made += journal_offer(journal, job->offers_looked_at, stream->mid_line,
+                                          job->session ? &to_terminals : job->options.notifier);
     }
 }

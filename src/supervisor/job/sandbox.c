@@ -145,9 +145,9 @@ static const struct sandbox_result *exec_in_session(struct sandbox *sandbox,
     if (kind != REQUEST_EXEC)
         streams.output_fds[1] = streams.output_fds[0];
     console_prepare(&console, &streams, UINT64_MAX);
+    sandbox->console = &console;
     client_exec(begin_call(sandbox), command, kind, &console);
     deliver_output(sandbox, &console);
-    sandbox->console = &console;
     end_call(sandbox, NULL);
     sandbox->console = NULL;
     console_close(&console);

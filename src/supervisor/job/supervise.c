@@ -167,6 +167,8 @@ static void take_turn(struct watch *watch, struct pollfd *waits)
     }
     if (waits[3].revents)
         publish_attend(&job->publisher, &job->inbound, job->boundary);
+    if (waits[3].revents && job->session)
+        job->session->active_at = clock_steady_ms();
     if (waits[0].revents || job->boundary->has_event)
         on_event(watch);
     if (waits[1].revents && !watch->over)

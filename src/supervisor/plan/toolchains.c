@@ -137,7 +137,7 @@ static void add_interpreter_of(struct search *search, const char *programs)
 /* pipx, uv and npm put only a link to each program on the PATH. */
 static void add_linked_program(struct search *search, const char *program)
 {
-    static const char packages[] = "/lib/node_modules/";
+    static const char packages[] = "/node_modules/";
     AUTO_FREE char *folder = path_parent(program);
     const char *in_packages = strstr(program, packages);
     AUTO_FREE char *all_packages =

@@ -52,6 +52,17 @@ void caller_answer(struct caller *caller, const struct answer *answer)
     close_fd(&caller->fd);
 }
 
+void callers_tell_terminals(void *session, const struct event *event)
+{
+    AUTO_ANSWER struct answer answer = { 0 };
+    struct notifier notifier = answer_notifier(&answer);
+    notify_send(&notifier, *event);
+    VECTOR_EACH (caller, &((struct session *)session)->callers)
+        if ((*caller)->fd >= 0 && (*caller)->call.terminal)
+            wire_reply((*caller)->fd,
+                       (struct wire_reply){ REPLY_EVENTS, (*caller)->call.input_read }, &answer);
+}
+
 void caller_refuse(struct caller *caller, const struct error *err)
 {
     AUTO_ANSWER struct answer answer = { 0 };

@@ -129,6 +129,8 @@ int request_await(struct client *client, int fd, struct console *console, struct
         input_read = reply.input_read;
         if (reply.kind == REPLY_ANSWER)
             return 0;
+        if (reply.kind == REPLY_EVENTS && console && console->terminal_streams)
+            answer_replay(&client->answer, client->options->notifier);
     }
 }
 

@@ -147,6 +147,8 @@ void callers_accept(struct session *session);
 bool caller_hear(struct session *session, struct caller *caller);
 /* Both reply to the caller, and close its connection. */
 void caller_answer(struct caller *caller, const struct answer *answer);
+/* A notifier's function: sends the event at once to each caller whose command has a terminal. */
+void callers_tell_terminals(void *session, const struct event *event);
 void caller_refuse(struct caller *caller, const struct error *err);
 void callers_sweep(struct session *session);
 
