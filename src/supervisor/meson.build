@@ -92,6 +92,7 @@ sources += files(
   'job/outputs.c',
   'job/reap.c',
   'job/report.c',
+  'job/rescue.c',
   'job/sandbox.c',
   'job/session/callers.c',
   'job/session/calls.c',

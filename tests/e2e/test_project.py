@@ -124,7 +124,9 @@ def test_a_folder_can_be_renamed_or_made_again(cordon):
     assert (result.returncode, said(result)) == (0, []), result.stderr
     assert files_in(cordon.folder) == ["b/moved/deep/two", "b/moved/link", "b/moved/one", "b/three",
                                        "c/d/five"]
-    assert (cordon.folder / "b/moved/deep").stat().st_mode & 0o777 == 0o555
+    # Where a project is copied, the job gets every folder writable.
+    mode = 0o555 if cordon.isolation == "native" else 0o755
+    assert (cordon.folder / "b/moved/deep").stat().st_mode & 0o777 == mode
 
 
 def test_a_rename_that_has_no_room_fails_and_moves_nothing(cordon):

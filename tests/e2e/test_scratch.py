@@ -4,9 +4,11 @@ import signal
 
 import pytest
 
-from harness import WATCHDOG, said
+from harness import WATCHDOG, said, wait_for
 from projects import PROJECT, host, served_by
-from scene import WAIT, files_in, only_line, running, with_own_mounts
+from scene import files_in, only_line, running, with_own_mounts
+from test_session import session_of
+from trees import snapshot
 
 FILL = "for n in $(seq 40); do head -c 4M /dev/zero > {}; sleep 0.05; done; sleep 20"
 
@@ -61,10 +63,27 @@ def test_a_job_that_fills_the_disk_is_stopped_and_loses_nothing(cordon):
     assert (work, others) == ("1", "0") and int(size) > 50
 
 
-def test_the_scratch_of_a_killed_supervisor_is_removed(cordon):
-    with running(cordon, f"mkdir -m 0 closed; touch file; {WAIT}", PROJECT) as process:
+def test_the_work_of_a_killed_supervisor_waits_and_its_scratch_is_removed(cordon):
+    for name in "kept", "edited", "gone/file", ".npmrc", "gone/.env":
+        cordon.write(name, "old\n")
+    before = snapshot(cordon.folder)
+    script = "echo new > edited; rm -r gone; cp kept made; mkdir -m 0 /tmp/closed; echo ready; cat"
+    with running(cordon, script, PROJECT) as process:
         os.kill(process.pid, signal.SIGKILL)
         process.wait()
-    assert list(cordon.state.glob("scratch/*/workspace/file"))
-    assert cordon("gc").returncode == 0
-    assert not list(cordon.state.glob("scratch/*")) and host(cordon, "ls -A") == ""
+    assert "kept the work of job" in only_line(cordon.sh("true"))
+    assert not list(cordon.state.glob("scratch/*")) and snapshot(cordon.folder) == before
+    assert cordon("apply").returncode == 0
+    assert files_in(cordon.folder) == [".npmrc", "edited", "gone/.env", "kept", "made"]
+    assert host(cordon, "cat edited") == "new\n"
+
+
+def test_of_a_killed_session_only_what_was_not_applied_waits(cordon):
+    with session_of(cordon, PROJECT) as session:
+        session.sh("echo 1 > first; echo 1 > second")
+        assert cordon("apply").returncode == 0
+        session.sh("echo 2 > second")
+        os.kill(session.keeper(), signal.SIGKILL)
+        wait_for(lambda: "orphaned" in cordon("ps").stdout)
+    host(cordon, "echo mine > first")
+    assert cordon("apply").returncode == 0 and host(cordon, "cat first second") == "mine\n2\n"

@@ -58,7 +58,7 @@ def test_without_a_terminal_it_reads_commands_and_asks_nothing(cordon):
 
 
 def test_a_blocked_host_is_named_while_the_shell_runs_and_can_be_granted(net, screen):  # noqa: F811
-    site = web(net, tls=False)
+    site = web(net)
     fetch = b"curl -s -o /dev/null -w '[%{http_code}]' http://api.test/\n"
     screen.start(net, *net.enter, net.program, "shell")
     screen.expect(b"this shell is in a sandbox")

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "api/jobs.h"
 #include "base/clock.h"
 #include "base/formats/json_text.h"
 #include "base/path.h"
@@ -13,6 +14,7 @@
 void mend_state(const struct state *state)
 {
     turns_mend(state, &say_notifier);
+    reap_in_passing(state, &say_notifier);
     store_prune_folder(state, store_folder_name(STORE_WAITING));
     store_prune_folder(state, store_folder_name(STORE_UNDO));
 }

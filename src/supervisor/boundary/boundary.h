@@ -20,6 +20,8 @@
 #include "supervisor/plan/plan.h"
 
 #define KVM_DEVICE "/dev/kvm"
+/* In the state folder. Each scratch on disk is a folder there, named by its job's id. */
+#define SCRATCH_FOLDER "scratch"
 
 /* Init ends the job by itself this long after the timeout, should the supervisor be stopped. */
 #define DEADLINE_MARGIN_MS 1000

@@ -49,6 +49,19 @@ static bool advance(void *context, uint64_t bytes)
     return !is_readable(delivery->order->cancel_fd);
 }
 
+/* Nothing can change a stopped job's file, so it need not be copied to be inspected. */
+static bool hash_where_it_is(struct delivery *delivery, struct parcel *parcel, int fd)
+{
+    struct output *output = parcel->output;
+    parcel->staged.fd = fd;
+    if (!output->hashed && digest_of_file(fd, &output->digest) < 0) {
+        output->failure = errno;
+        return false;
+    }
+    advance(delivery, output->size);
+    return output->hashed = true;
+}
+
 static bool stage_file(struct delivery *delivery, struct parcel *parcel)
 {
     const struct gate_order *order = delivery->order;
@@ -57,6 +70,8 @@ static bool stage_file(struct delivery *delivery, struct parcel *parcel)
     AUTO_CLOSE int opened = -1;
     if (!find_source(order, output, &source, &opened))
         return false;
+    if (!delivery->destination && order->source == SOURCE_WORKSPACE)
+        return hash_where_it_is(delivery, parcel, take_fd(&opened));
     source.advance = advance;
     source.context = delivery;
     bool in_memory = !delivery->destination && output->size <= LARGEST_IN_MEMORY;

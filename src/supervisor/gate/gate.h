@@ -16,8 +16,8 @@ struct gate_order {
     int source_fd, source_repository_fd; /* as in struct work_tree */
     /* If set, the source is an overlay's upper layer, or with `part` the overlay itself. */
     const struct layer *layer;
-    bool source_is_on_disk; /* and goes with its job, so the gate may take its room */
-    const char *only;       /* one name of the folder, or NULL for all that is in it */
+    bool may_consume_source; /* its files give up their room as they are kept */
+    const char *only;        /* one name of the folder, or NULL for all that is in it */
     const char
         *part; /* if set, only this normal path is listed, with all that is in it, changed or not */
     struct manifest *inputs; /* what the job did not write is no output; may be NULL */

@@ -1,7 +1,5 @@
 #include "supervisor/gate/quarantine.h"
 
-#include <sys/statvfs.h>
-
 #include "base/fd.h"
 #include "base/text.h"
 #include "supervisor/gate/steps.h"
@@ -9,7 +7,6 @@
 struct keeping {
     const struct gate_order *order;
     struct change_set set;
-    bool is_short_of_room;
     struct strings lost;
     struct error cause;
 };
@@ -28,14 +25,13 @@ static bool free_what_is_copied(void *context, uint64_t bytes)
     return true;
 }
 
-/* A disk that the job has filled has no room for a second copy of its work. */
 static int keep_bytes(struct keeping *keeping, const struct output *output,
                       struct copy_source source, struct file_state *state)
 {
     struct consumed file = { -1 };
     struct stat status;
-    if (keeping->is_short_of_room && fstat(source.fd, &status) == 0 && status.st_nlink == 1 &&
-        fchmod(source.fd, 0600) == 0 &&
+    if (keeping->order->may_consume_source && fstat(source.fd, &status) == 0 &&
+        status.st_nlink == 1 && fchmod(source.fd, 0600) == 0 &&
         (file.fd = open(fd_path(source.fd).text, O_WRONLY | O_CLOEXEC)) >= 0) {
         source.advance = free_what_is_copied;
         source.context = &file;
@@ -43,13 +39,6 @@ static int keep_bytes(struct keeping *keeping, const struct output *output,
     int result = change_set_add_data(&keeping->set, output->path, &source, state, &keeping->cause);
     close_fd(&file.fd);
     return result;
-}
-
-static bool is_short_of_room(const struct gate_order *order, const struct gate_result *result)
-{
-    struct statvfs room;
-    return order->source_is_on_disk && fstatvfs(order->state->fd, &room) == 0 &&
-           (uint64_t)room.f_bavail * room.f_frsize < 2 * result->bytes + GIB;
 }
 
 /* A change set for work in place also lists the files that can never be released. Otherwise
@@ -113,7 +102,7 @@ static int keep_all(struct keeping *keeping, struct gate_result *result)
 
 int quarantine_keep(const struct gate_order *order, struct gate_result *result, struct error *err)
 {
-    struct keeping keeping = { order, change_set_for(order), is_short_of_room(order, result) };
+    struct keeping keeping = { order, change_set_for(order) };
     if (keep_all(&keeping, result) < 0) {
         strings_free(&keeping.lost);
         lose_all(&keeping, &result->outputs);

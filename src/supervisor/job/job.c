@@ -40,6 +40,7 @@ static int start(struct job *job, struct error *err)
     struct boundary *boundary = job->boundary;
     if (boundary->order.wants_workspace)
         job_note_git_indexes(job);
+    job_note_for_rescue(job);
     job_make_environment(job);
     job->may_have_run = true;
     if (boundary->kind->start(boundary, job->options.only_command->words, &job->variables, err) < 0)
@@ -77,6 +78,8 @@ static void stop(struct job *job)
 
 static void destroy(struct job *job)
 {
+    if (job->may_have_run && job->options.plan->scratch == SCRATCH_DISK)
+        rescue_forget(job->options.state, job->id.text);
     if (job->boundary)
         job->boundary->kind->destroy(job->boundary, &job->cleanup);
     for (int i = 0; !job->boundary && i < CLEANUP_CHECK_COUNT; i++)

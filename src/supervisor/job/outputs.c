@@ -1,6 +1,8 @@
 /* How a job's workspace goes through the gate. */
 
 #include <errno.h>
+#include <sys/param.h>
+#include <sys/statvfs.h>
 
 #include "base/fd.h"
 #include "base/formats/git_index.h"
@@ -66,12 +68,26 @@ struct gate_order job_make_gate_order(struct job *job, const char *destination)
     };
 }
 
-static int open_stored(const struct job *job, int workspace, const char *path)
+static int open_stored(const struct plan *plan, int workspace, const char *path)
 {
-    AUTO_FREE char *stored = boundary_stored_path(job->options.plan, path);
-    if (*stored && fchmodat(workspace, stored, 0755, 0) < 0)
+    AUTO_FREE char *stored = boundary_stored_path(plan, path);
+    if (chmod(fd_path(workspace).text, 0755) < 0 ||
+        (*stored && fchmodat(workspace, stored, 0755, 0) < 0))
         return -1;
     return open_beneath(workspace, stored, O_RDONLY | O_DIRECTORY, 0);
+}
+
+/* Of a part, a VM sends nothing else. */
+int open_stored_source(const struct plan *plan, int workspace, struct gate_order *order,
+                       struct error *err)
+{
+    int *fds[] = { &order->source_fd, &order->source_repository_fd };
+    for (int i = 0; i < (plan->project.repository ? 2 : 1); i++)
+        if ((*fds[i] = open_stored(plan, workspace, i ? GIT_NAME : "")) < 0 &&
+            !(order->part && errno == ENOENT))
+            return error_errno(err, "open the job's workspace");
+    order->source_repository_fd = MAX(order->source_repository_fd, 0);
+    return 0;
 }
 
 /* A part is wanted whether it has changed or not, so it is read through the overlay. */
@@ -79,18 +95,14 @@ int job_open_source(struct job *job, struct gate_order *order, struct error *err
 {
     struct boundary *boundary = job->boundary;
     AUTO_CLOSE int workspace = boundary->kind->open_workspace(boundary, err);
-    int *fds[] = { &order->source_fd, &order->source_repository_fd };
     if (workspace < 0)
         return -1;
-    for (int i = 0; i < (job->options.plan->project.repository ? 2 : 1); i++) {
-        *fds[i] = order->layer && order->part ? fcntl(boundary->overlay_fds[i], F_DUPFD_CLOEXEC, 0)
-                                              : open_stored(job, workspace, i ? GIT_NAME : "");
-        /* A VM sends only the part that is asked for. */
-        if (*fds[i] < 0 && !(order->part && errno == ENOENT))
-            return error_errno(err, "open the job's workspace");
-    }
-    if (order->source_repository_fd < 0)
-        order->source_repository_fd = 0;
+    if (!order->layer || !order->part)
+        return open_stored_source(job->options.plan, workspace, order, err);
+    const int *overlays = boundary->overlay_fds;
+    if ((order->source_fd = fcntl(overlays[0], F_DUPFD_CLOEXEC, 0)) < 0 ||
+        (overlays[1] && (order->source_repository_fd = fcntl(overlays[1], F_DUPFD_CLOEXEC, 0)) < 0))
+        return error_errno(err, "open the job's workspace");
     return 0;
 }
 
@@ -167,6 +179,19 @@ json_t *job_changes(struct job *job, struct error *err)
     return changes;
 }
 
+/* A disk that the job has filled has no room for a second copy of its work. The gate then takes the
+ * files apart as it keeps them, so they could not be rescued a second time. */
+static int release_collected(struct job *job, struct gate_order *order, struct error *err)
+{
+    struct statvfs room;
+    order->may_consume_source =
+        job->options.plan->scratch == SCRATCH_DISK && fstatvfs(order->state->fd, &room) == 0 &&
+        (uint64_t)room.f_bavail * room.f_frsize < 2 * job->gate.bytes + 64 * MIB;
+    if (order->may_consume_source)
+        rescue_forget(order->state, job->id.text);
+    return gate_release(order, &job->gate, err);
+}
+
 void job_pass_gate(struct job *job)
 {
     const struct sandbox_options *options = &job->options;
@@ -183,9 +208,8 @@ void job_pass_gate(struct job *job)
     gate.stopped = stopped;
     gate.review = options->plan->outputs.review && options->destination;
     gate.way = all_waits ? WAY_NONE : gate.review ? WAY_WHOLE : gate.way;
-    gate.source_is_on_disk = options->plan->scratch == SCRATCH_DISK;
     if (job_open_source(job, &gate, &err) < 0 || gate_collect(&gate, &job->gate, &err) < 0 ||
-        gate_release(&gate, &job->gate, &err) < 0) {
+        release_collected(job, &gate, &err) < 0) {
         notify_error(options->notifier, &err);
         job->incomplete = true;
     }

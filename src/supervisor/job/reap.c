@@ -125,17 +125,22 @@ static int close_orphan(const struct state *state, const char *id, json_t *facts
         return error_set(err, "job %s was started by another version of cordon; run its gc", id);
     struct cleanup cleanup = { 0 };
     kind->reap(id, json_object_get(facts, "traces"), &cleanup);
-    boundary_remove_disk(state, id, &cleanup);
     cleanup.checks[CLEANUP_CREDENTIALS] =
         credentials_reap(state, id, json_object_get(record, "secrets"));
     if (!is_release_settled(state, id))
         return 1;
     const json_t *end = json_object_get(facts, "end");
+    if (json_object_get(end, "released"))
+        rescue_forget(state, id);
+    if (rescue_work(state, id, err) < 0)
+        return -1;
+    boundary_remove_disk(state, id, &cleanup);
     forget_unobserved(record, json_object_get(end, "outcome"));
     orphan_add_outputs(state, id, end, record);
     json_object_set_new(record, "cleanup", cleanup_json(&cleanup));
-    json_array_append_new(reaped,
-                          json_pack("{ss so}", "id", id, "cleanup", cleanup_json(&cleanup)));
+    const char *waiting = json_field(field(record, "changes", "waiting"), "id");
+    json_array_append_new(reaped, json_pack("{ss so ss*}", "id", id, "cleanup",
+                                            cleanup_json(&cleanup), "waiting", waiting));
     if (!record_exists(state, id) && store_and_log(state, id, record, err) < 0)
         return -1;
     return cleanup_needs_retry(&cleanup);
@@ -173,6 +178,10 @@ void reap_in_passing(const struct state *state, const struct notifier *notifier)
     VECTOR_EACH (id, &ids)
         if (!record_exists(state, *id))
             reap_one(state, *id, reaped, &left_for_gc);
+    json_array_foreach (reaped, index, job)
+        if (json_field(job, "waiting"))
+            notify(notifier, "kept the work of job %s, whose supervisor died; see cordon diff %s",
+                   json_field(job, "id"), json_field(job, "waiting"));
     json_array_foreach (reaped, index, job)
         if (strcmp(json_string_value(field(job, "cleanup", "verdict")), "pass") != 0)
             notify(notifier, "cannot prove that the earlier job %s is gone; see its record in %s",

@@ -108,6 +108,9 @@ const char *first_top_folder(const struct plan *plan);
 struct gate_order job_make_gate_order(struct job *job, const char *destination);
 /* Gives the order its source: the stopped or frozen job's workspace. The caller closes that. */
 int job_open_source(struct job *job, struct gate_order *order, struct error *err);
+/* The same from the folder that open_workspace gives. */
+int open_stored_source(const struct plan *plan, int workspace, struct gate_order *order,
+                       struct error *err);
 void job_close_source(struct gate_order *order);
 /* What the gate would take from that source, as a result has it; or NULL. The caller owns it. */
 json_t *list_changes(struct gate_order order, struct error *err);
@@ -115,3 +118,10 @@ json_t *list_changes(struct gate_order order, struct error *err);
 void job_pass_gate(struct job *job);
 /* Tells the lease how the job ended, in case no record can be stored. */
 void job_note_end(const struct job *job, bool gate_is_done);
+
+/* rescue.c: for work in place on a disk. The note is made again whenever the manifest changes, and
+ * is forgotten once the scratch no longer has the work. */
+void job_note_for_rescue(struct job *job);
+void rescue_forget(const struct state *state, const char *id);
+/* For a job that has ended with its supervisor. After a failure, its scratch must stay. */
+int rescue_work(const struct state *state, const char *id, struct error *err);

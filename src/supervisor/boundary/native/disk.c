@@ -10,7 +10,6 @@
 #include "base/tree.h"
 #include "supervisor/boundary/native/native.h"
 
-#define SCRATCH_FOLDER "scratch"
 /* Room that is given back when the job ends, so that its work can be kept on a disk that is full.
  */
 #define BALLAST "ballast"

@@ -46,9 +46,10 @@ struct change_set {
     enum change_store store;
     int store_fd, index_fd, data_fd;
     uint64_t data_size, index_size;
-    uint64_t time_ns; /* when it was last written */
-    uint64_t cap;     /* on all that its store holds */
-    uint64_t taken;   /* of that; UINT64_MAX until it is needed */
+    uint64_t time_ns;    /* when it was last written */
+    uint64_t cap;        /* on all that its store holds */
+    bool cap_is_default; /* so a set that begins below it may end above it */
+    uint64_t taken;      /* of that; UINT64_MAX until it is needed */
 };
 
 #define NO_CHANGE_SET ((struct change_set){ .store_fd = -1, .index_fd = -1, .data_fd = -1 })

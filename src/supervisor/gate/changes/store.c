@@ -87,6 +87,7 @@ static int attach(struct change_set *set, const struct state *state, enum change
     set->state = state;
     set->store = store;
     set->taken = UINT64_MAX;
+    set->cap_is_default = !getenv(CAP_VARIABLE) || !*getenv(CAP_VARIABLE);
     if (read_cap(state, &set->cap, err) < 0)
         return -1;
     return (set->store_fd = state_folder(state, store_folder_name(store), err)) < 0 ? -1 : 0;
@@ -103,8 +104,12 @@ int change_set_begin(struct change_set *set, const struct state *state, enum cha
 
 static bool has_room(struct change_set *set, uint64_t size)
 {
-    if (set->taken == UINT64_MAX)
+    if (set->taken == UINT64_MAX) {
         set->taken = store_prune_folder(set->state, store_folder_name(set->store));
+        /* A job on a disk can write more than the whole cap, and its work must not be lost. */
+        if (set->cap_is_default && set->taken < set->cap)
+            set->cap = UINT64_MAX / 2;
+    }
     return size < set->cap && set->taken + size + LINE_BYTES <= set->cap;
 }
 

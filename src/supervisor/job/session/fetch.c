@@ -136,9 +136,11 @@ static void settle_release(struct session *session, struct fetch *fetch)
     result->parts[RESULT_OUTPUTS] = outputs_json(&gate->outputs);
     gate_summarize(gate, &fetch->notifier);
     int own_input = input_in_place(&session->plan, gate->destination);
-    if (own_input >= 0)
+    if (own_input >= 0) {
         gate_note_released(&session->job.inputs.manifest, (unsigned)own_input,
                            session->plan.project.repository, gate);
+        job_note_for_rescue(&session->job);
+    }
     note_fetch(session, fetch, result->parts[RESULT_OUTPUTS]);
 }
 

@@ -1,0 +1,186 @@
+/* A scratch on disk outlasts a supervisor that is killed, and a power cut. It may hold a day's
+ * work, so whoever cleans up turns it into a waiting change set first. That needs what the job was
+ * given, which is noted beside the scratch: a change set's first line, and then the manifest. */
+#include <errno.h>
+#include <string.h>
+
+#include "base/fd.h"
+#include "base/host/staging.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "supervisor/gate/steps.h"
+#include "supervisor/job/steps.h"
+
+#define LARGEST_NOTE (4 * GIB)
+#define FLUSH_SIZE (256 * KIB)
+
+/* Followed by the path and its NUL. One with no mode is hidden from the job. */
+struct noted_input {
+    uint32_t mode, host_mode, input;
+    uint8_t is_mount_point, is_below, is_unread, is_staged;
+    uint64_t size, modified_ns, inode, changed_ns;
+    struct digest digest, staged;
+};
+
+static char *note_name(const char *id)
+{
+    return xformat(SCRATCH_FOLDER "/%s.inputs-1", id);
+}
+
+static void add_input(struct buffer *text, const struct manifest_entry *entry)
+{
+    struct noted_input noted = {
+        entry->mode,          entry->host_mode, entry->input,        entry->is_mount_point,
+        entry->is_below,      entry->is_unread, entry->staged.known, entry->size,
+        entry->modified_ns,   entry->inode,     entry->changed_ns,   entry->digest,
+        entry->staged.digest,
+    };
+    buffer_add(text, &noted, sizeof(noted));
+    buffer_add(text, entry->path, strlen(entry->path) + 1);
+}
+
+static int write_note(struct job *job, const struct gate_order *order, int fd)
+{
+    AUTO_CHANGE_SET struct change_set head = change_set_for(order);
+    AUTO_BUFFER struct buffer text = { 0 };
+    change_set_format(&head, &text);
+    buffer_add(&text, &(uint8_t[]){ job->inputs.is_layered, (uint8_t)order->own_input }, 2);
+    VECTOR_EACH (path, &job->inputs.layer.hidden)
+        add_input(&text, &(struct manifest_entry){ .path = *path });
+    VECTOR_EACH (entry, &job->inputs.manifest) {
+        if (entry->mode)
+            add_input(&text, entry);
+        if (text.size < FLUSH_SIZE)
+            continue;
+        if (write_all(fd, text.data, text.size) < 0)
+            return -1;
+        buffer_free(&text);
+    }
+    return write_all(fd, text.data, text.size);
+}
+
+/* A job runs without the note if it cannot be written. An old one could be wrong, so it goes first.
+ */
+void job_note_for_rescue(struct job *job)
+{
+    const struct sandbox_options *options = &job->options;
+    if (options->plan->scratch != SCRATCH_DISK || !options->plan->outputs.quarantine)
+        return;
+    struct gate_order order = job_make_gate_order(job, options->destination);
+    AUTO_CLOSE int folder = open_beneath(options->state->fd, SCRATCH_FOLDER, O_PATH, 0);
+    AUTO_FREE char *name = note_name(job->id.text);
+    AUTO_STAGED struct staged note = NOT_STAGED;
+    rescue_forget(options->state, job->id.text);
+    if (order.in_place && staged_create(&note, folder, 0600) >= 0 &&
+        write_note(job, &order, note.fd) == 0)
+        staged_commit(&note, folder, path_name(name), false);
+}
+
+void rescue_forget(const struct state *state, const char *id)
+{
+    AUTO_FREE char *name = note_name(id);
+    unlinkat(state->fd, name, 0);
+}
+
+static bool read_inputs(const char *at, const char *end, struct inputs *inputs)
+{
+    struct noted_input noted;
+    for (const char *path; at < end; at = path + strlen(path) + 1) {
+        path = at + sizeof(noted);
+        if (path >= end || !memchr(path, '\0', (size_t)(end - path)) || !*path)
+            return false;
+        memcpy(&noted, at, sizeof(noted));
+        if (!noted.mode) {
+            strings_add(&inputs->layer.hidden, path);
+            continue;
+        }
+        *VECTOR_ADD(&inputs->manifest) = (struct manifest_entry){
+            .path = xstrdup(path),
+            .mode = noted.mode,
+            .host_mode = noted.host_mode,
+            .is_mount_point = noted.is_mount_point,
+            .is_below = noted.is_below,
+            .is_unread = noted.is_unread,
+            .input = noted.input,
+            .size = noted.size,
+            .modified_ns = noted.modified_ns,
+            .inode = noted.inode,
+            .changed_ns = noted.changed_ns,
+            .digest = noted.digest,
+            .staged = { noted.is_staged, noted.staged },
+        };
+    }
+    return true;
+}
+
+static int keep_workspace(const struct state *state, const char *id, const struct change_set *head,
+                          struct inputs *inputs, unsigned own_input, struct error *err)
+{
+    const struct plan plan = { .project = head->project };
+    const struct output_rules rules = { .max_size = head->max_size,
+                                        .max_entries = head->max_entries,
+                                        .max_depth = head->max_depth,
+                                        .quarantine = true };
+    struct gate_order order = {
+        .source = SOURCE_WORKSPACE,
+        .source_fd = -1,
+        .layer = inputs->is_layered ? &inputs->layer : NULL,
+        .project = head->project.top ? &head->project : NULL,
+        .inputs = &inputs->manifest,
+        .rules = &rules,
+        .destination = head->destination,
+        .destination_fd = -1,
+        .way = WAY_NONE,
+        .in_place = true,
+        .own_input = own_input,
+        .stopped = "its supervisor was killed",
+        .state = state,
+        .job_id = id,
+        .held = HELD_WAITS,
+        .folder = head->folder,
+        .notifier = &silent_notifier,
+        .cancel_fd = -1,
+    };
+    struct gate_result result = { 0 };
+    AUTO_FREE char *path = xformat(SCRATCH_FOLDER "/%s/workspace", id);
+    AUTO_CLOSE int workspace = open_beneath(state->fd, path, O_PATH | O_DIRECTORY, 0);
+    if (workspace < 0 && errno == ENOENT)
+        return 0;
+    inputs->layer.originals = work_tree_at(head->destination, head->project.repository);
+    bool is_kept = open_stored_source(&plan, workspace, &order, err) == 0 &&
+                   gate_collect(&order, &result, err) == 0 &&
+                   gate_release(&order, &result, err) == 0;
+    job_close_source(&order);
+    gate_result_free(&result);
+    if (!is_kept)
+        change_set_remove(state, STORE_WAITING, id);
+    return is_kept ? 0 : -1;
+}
+
+/* A waiting set of that id is the job's own last word, or an earlier rescue. */
+int rescue_work(const struct state *state, const char *id, struct error *err)
+{
+    AUTO_FREE char *name = note_name(id);
+    AUTO_BUFFER struct buffer text = { 0 };
+    AUTO_CHANGE_SET struct change_set head = NO_CHANGE_SET, kept = NO_CHANGE_SET;
+    struct inputs inputs = { 0 };
+    struct error none;
+    change_set_discard_draft(state, STORE_WAITING, id);
+    if (read_file(state->fd, name, LARGEST_NOTE, &text) < 0)
+        return errno == ENOENT ? 0 : error_errno(err, "read %s/%s", state->path, name);
+    const char *end = text.data + text.size, *rest = memchr(text.data, '\n', text.size);
+    bool is_whole = rest && end - ++rest >= 2 &&
+                    change_set_parse(text.data, (size_t)(rest - text.data), &head) &&
+                    head.destination && read_inputs(rest + 2, end, &inputs);
+    int result = 0;
+    if (is_whole && change_set_open(state, STORE_WAITING, id, false, &kept, &none) < 0) {
+        inputs.is_layered = rest[0];
+        result = keep_workspace(state, id, &head, &inputs, (uint8_t)rest[1], err);
+    }
+    inputs_free(&inputs);
+    if (result < 0)
+        return error_context(err, "the work of job %s stays in %s/" SCRATCH_FOLDER " for now", id,
+                             state->path);
+    rescue_forget(state, id);
+    return 0;
+}
