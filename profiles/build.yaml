@@ -1,4 +1,4 @@
-# cordon run --profile build --in . --out dist -- make
+# cordon run --profile build --in . --mirror dist --out dist -- make
 # It has no network. Add what the project needs, such as --allow-registry cargo.
 version: 1
 name: build
@@ -12,5 +12,6 @@ outputs:
   allow:
     - {kind: executable, why: a build makes programs and libraries}
     - {kind: symlink, why: a shared library has links for its versions}
+    - {kind: active, match: "*.html", why: a web build makes pages that load its scripts}
 waive:
   - {check: pinned-image, why: jobs use the compilers installed on this machine}

@@ -87,6 +87,11 @@ bool digest_parse(const char *text, struct digest *digest)
            digest_parse_hex(text + strlen(prefix), digest);
 }
 
+void sha1_finish(struct sha1_ctx *context, uint8_t sum[SHA1_DIGEST_SIZE])
+{
+    FINISH(sha1_digest, context, SHA1_DIGEST_SIZE, sum);
+}
+
 void sha1_with_prefix(const void *prefix, size_t prefix_size, const void *data, size_t size,
                       uint8_t sum[SHA1_DIGEST_SIZE])
 {
@@ -94,5 +99,5 @@ void sha1_with_prefix(const void *prefix, size_t prefix_size, const void *data, 
     sha1_init(&context);
     sha1_update(&context, prefix_size, prefix);
     sha1_update(&context, size, data);
-    FINISH(sha1_digest, &context, SHA1_DIGEST_SIZE, sum);
+    sha1_finish(&context, sum);
 }

@@ -33,6 +33,7 @@ struct digest_text digest_hex(struct digest digest);
 bool digest_parse_hex(const char *hex, struct digest *digest);
 bool digest_parse(const char *text, struct digest *digest);
 
+void sha1_finish(struct sha1_ctx *context, uint8_t sum[SHA1_DIGEST_SIZE]);
 /* The SHA-1 of `prefix` followed by `data`. */
 void sha1_with_prefix(const void *prefix, size_t prefix_size, const void *data, size_t size,
                       uint8_t sum[SHA1_DIGEST_SIZE]);

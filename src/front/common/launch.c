@@ -64,8 +64,13 @@ static int choose_destination(struct launch *launch, struct error *err)
 {
     const struct plan *plan = &launch->plan;
     const struct path_grant *first = plan->inputs.count ? &plan->inputs.items[0] : NULL;
+    if (plan->outputs.mirror && !launch->out)
+        return error_set(err, "--mirror needs the folder to make equal to %s; add --out DIR",
+                         plan->outputs.mirror);
     if (launch->out && !(launch->destination = place_resolve(launch->out, err)))
         return error_context(err, "--out");
+    if (plan->outputs.mirror)
+        return 0;
     const char *below = plan->project.top && launch->destination
                             ? path_below(launch->destination, plan->project.top)
                             : NULL;

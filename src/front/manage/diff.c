@@ -52,7 +52,7 @@ static void receive(void *context, const struct file_diff *diff)
     struct printing *printing = context;
     bool is_file = diff->side[SIDE_AFTER].path;
     json_auto_t *file = is_file && (printing->stat || printing->json) ? file_json(diff) : NULL;
-    printing->count += is_file;
+    printing->count += is_file + diff->counted;
     printing->added += diff->added;
     printing->removed += diff->removed;
     if (printing->json && file)
@@ -70,6 +70,7 @@ static int show(const struct state *state, const struct chosen_sets *chosen,
 {
     struct diff_order order = { printing->stat || (!printing->json && isatty(STDOUT_FILENO)),
                                 receive, printing };
+    order.counts_generated = order.for_reader && !printing->json;
     const char *ids[] = {
         [STORE_WAITING] = chosen->waiting.text, [STORE_UNDO] = chosen->applied.text
     };

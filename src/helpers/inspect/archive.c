@@ -6,6 +6,7 @@
 #include "base/fd.h"
 #include "helpers/inspect/archive.h"
 #include "supervisor/gate/autorun.h"
+#include "supervisor/gate/git_paths.h"
 
 #define CHUNK ((size_t)64 << 10)
 
@@ -20,7 +21,9 @@ static bool inspect_one(struct inspection *inspection, const struct member_visit
 {
     (void)visitor;
     judge_member_type(inspection, member);
-    const char *autorun = member->target ? autorun_kind(member->name, !member->is_hard_link) : NULL;
+    const char *autorun = member->target ? autorun_kind(member->name, !member->is_hard_link ||
+                                                                          git_holds(member->name))
+                                         : NULL;
     if (autorun)
         member_find(inspection, FINDING_AUTORUN, member->name, autorun);
     /* Bytes can hide in an entry that calls itself a folder. */

@@ -14,6 +14,9 @@ struct known_dangers {
     void *digests; /* a search tree */
 };
 
+/* The rules for URLs are pure functions of a text, and are not given the inspection. */
+static struct inspection *being_compared;
+
 static bool is_known(struct known_dangers *known, struct digest digest)
 {
     if (tfind(&digest, &known->digests, digest_compare))
@@ -38,6 +41,19 @@ static bool is_known_here(const struct inspection *inspection, const char *detai
     return is_known(inspection->known, digest_of(key, strlen(key)));
 }
 
+bool value_is_old(struct inspection *inspection, struct digest value)
+{
+    return inspection->known && is_known_here(inspection, digest_hex(value).text);
+}
+
+bool host_is_old(const char *host, size_t size, unsigned use)
+{
+    if (!being_compared)
+        return false;
+    AUTO_FREE char *key = xformat("host %u %.*s", use, (int)size, host);
+    return is_known_here(being_compared, key);
+}
+
 /* If the original had a <script>, no new construct counts: editing that script gives as much. */
 bool construct_is_old(struct inspection *inspection, const char *detail)
 {
@@ -51,7 +67,9 @@ static struct inspect_reply read_again(const struct inspection *unused, const ch
 {
     struct inspection inspection = *unused;
     inspection.known = known;
+    being_compared = &inspection;
     inspect_file(&inspection, path, fd);
+    being_compared = NULL;
     buffer_free(&inspection.where);
     return inspection.reply;
 }

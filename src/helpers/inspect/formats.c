@@ -13,8 +13,9 @@
 #define MOST_IN_MEMORY ((size_t)2 << 20)
 
 static const struct format *const formats[] = {
-    &format_machine_code, &format_package, &format_html,   &format_xml, &format_notebook,
-    &format_table,        &format_image,   &format_office, &format_pdf, &format_archive,
+    &format_machine_code, &format_package,   &format_html,       &format_xml, &format_notebook,
+    &format_table,        &format_image,     &format_office,     &format_pdf, &format_archive,
+    &format_git_settings, &format_git_state, &format_git_object,
 };
 
 static unsigned claimants(const struct subject *subject)

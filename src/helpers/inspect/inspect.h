@@ -76,12 +76,14 @@ struct format {
 
 /* One file each; the table is in formats.c. */
 extern const struct format format_machine_code, format_package, format_html, format_xml,
-    format_notebook, format_table, format_image, format_office, format_archive, format_pdf;
+    format_notebook, format_table, format_image, format_office, format_archive, format_pdf,
+    format_git_settings, format_git_state, format_git_object;
 
 /* These need shared libraries that are slow to load, so only cordon-gate-full has them. In
  * cordon-gate they ask for the file to be sent there (without_libraries.c). */
 void inspect_with_libarchive(struct inspection *inspection, const struct subject *subject);
 void inspect_with_qpdf(struct inspection *inspection, const struct subject *subject);
+void inspect_git_object(struct inspection *inspection, const struct subject *subject);
 /* Writes the archive's members to `pipe_fd`, as protocol.h says. Adds a finding if it is none. */
 void unpack_with_libarchive(struct inspection *inspection, const struct subject *subject,
                             int pipe_fd);

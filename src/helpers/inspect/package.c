@@ -1,11 +1,10 @@
-/* Files that git and packaging tools act on by themselves, where only the content can tell. */
+/* Files that packaging tools act on by themselves, where only the content can tell. */
 #include <jansson.h>
 #include <string.h>
 
 #include "base/fd.h"
 #include "base/path.h"
 #include "helpers/inspect/inspect.h"
-#include "supervisor/gate/autorun.h"
 
 #define LARGEST ((size_t)8 << 20)
 
@@ -46,18 +45,11 @@ static bool is_path_file(const struct subject *subject)
            !subject_has(subject, 0, "\x80", 1);
 }
 
-/* Any folder can be a bare repository, and git then obeys its settings. */
-static bool is_git_config(const struct subject *subject)
-{
-    return strcasecmp(path_name(subject->name), "config") == 0 &&
-           strcasestr(subject->head, "[core]");
-}
-
 /* npm does not run the scripts of a package that is already installed, or only packed. */
 static bool claims(const struct subject *subject)
 {
-    return is_path_file(subject) || is_git_config(subject) ||
-           (autorun_needs_original(subject->name) && !subject->is_member &&
+    return is_path_file(subject) ||
+           (strcmp(path_name(subject->name), "package.json") == 0 && !subject->is_member &&
             !glob_matches("node_modules", subject->name));
 }
 
@@ -66,8 +58,6 @@ static void inspect(struct inspection *inspection, const struct subject *subject
     if (is_path_file(subject))
         inspection_find(inspection, FINDING_AUTORUN,
                         "Python reads it at start-up, and runs its imports");
-    else if (is_git_config(subject))
-        inspection_find(inspection, FINDING_AUTORUN, "git settings, which can name commands");
     else
         inspect_npm(inspection, subject);
 }

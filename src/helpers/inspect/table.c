@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "helpers/inspect/edit.h"
 #include "helpers/inspect/reading.h"
 #include "helpers/inspect/words.h"
 
@@ -39,6 +40,8 @@ struct dialect {
         QUOTE_MAY_CLOSE
     } quote;
     struct formula formula;
+    struct inspection *inspection;
+    struct hasher cell_text; /* only while an edit is compared with its original */
     uint64_t line;
     bool found;
 };
@@ -98,6 +101,8 @@ static void end_cell(struct dialect *dialect)
         dialect->found =
             formula->calls || (formula->sign == '=' && formula->has_operand) ||
             (formula->has_sum && !formula->has_text && isdigit((unsigned char)formula->previous));
+    if (dialect->found && dialect->cell == CELL_SIGNED && dialect->inspection->known)
+        dialect->found = !value_is_old(dialect->inspection, hasher_digest(&dialect->cell_text));
     dialect->cell = CELL_BLANK;
     dialect->quote = QUOTE_MAY_OPEN;
 }
@@ -128,7 +133,11 @@ static void cell_add(struct dialect *dialect, char character)
         dialect->cell = is_sign ? CELL_SIGNED : CELL_PLAIN;
         if (is_sign)
             dialect->formula = (struct formula){ .sign = character };
+        if (is_sign && dialect->inspection->known)
+            hasher_start(&dialect->cell_text);
     }
+    if (dialect->cell == CELL_SIGNED && dialect->inspection->known)
+        hasher_add(&dialect->cell_text, &character, 1);
 }
 
 static void step(struct dialect *dialect, char character)
@@ -174,6 +183,8 @@ static void inspect_as(struct inspection *inspection, const struct subject *subj
     opening += *opening == '"';
     if (begins_with(opening, "sep=") && opening[4])
         table.dialects[table.count++].separator = opening[4];
+    for (size_t i = 0; i < table.count; i++)
+        table.dialects[i].inspection = inspection;
     read_text(inspection, subject, encoding, receive, &table);
     for (struct dialect *dialect = table.dialects; dialect < table.dialects + table.count;
          dialect++) {

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "helpers/inspect/edit.h"
 #include "helpers/inspect/reading.h"
 #include "helpers/inspect/words.h"
 
@@ -33,14 +34,25 @@ static bool data_is_inert(const char *type)
     return type[length] && !memchr(type, '+', length) && (!length || listed(inert_data, type));
 }
 
+/* `start` is the cleaned start of a URL. A host that does not end in it is never an old one. */
+static const char *remote_danger(const char *start, size_t room, enum url_use use)
+{
+    size_t scheme = *start == '/' ? 0 : strcspn(start, ":") + 1;
+    const char *host = start + scheme + strspn(start + scheme, "/");
+    size_t length = strcspn(host, "/?#");
+    bool is_whole = host[length] || strlen(start) < room - 1;
+    return is_whole && host_is_old(host, length, use) ? NULL : "a remote load";
+}
+
 const char *url_danger(const char *url, enum url_use use)
 {
-    static const char remote[] = "a remote load";
     char start[96];
     clean_start(url, start, sizeof(start));
     size_t length = strspn(start, "abcdefghijklmnopqrstuvwxyz0123456789+-.");
     if (!isalpha((unsigned char)*start) || start[length] != ':')
-        return use != URL_LINK && begins_with(start, "//") ? remote : NULL;
+        return use != URL_LINK && begins_with(start, "//")
+                   ? remote_danger(start, sizeof(start), use)
+                   : NULL;
     start[length] = '\0';
     if (listed(script_schemes, start))
         return "a script URL";
@@ -48,7 +60,10 @@ const char *url_danger(const char *url, enum url_use use)
         return "a URL that starts a program";
     if (is_word(start, "data"))
         return use == URL_MEDIA || data_is_inert(start + length + 1) ? NULL : "an active data: URL";
-    return use == URL_LINK || listed(inner_schemes, start) ? NULL : remote;
+    if (use == URL_LINK || listed(inner_schemes, start))
+        return NULL;
+    start[length] = ':';
+    return remote_danger(start, sizeof(start), use);
 }
 
 const char *url_list_danger(const char *list, const char *separators, enum url_use use)

@@ -18,3 +18,8 @@ void inspect_with_qpdf(struct inspection *inspection, const struct subject *subj
 {
     inspect_with_libarchive(inspection, subject);
 }
+
+void inspect_git_object(struct inspection *inspection, const struct subject *subject)
+{
+    inspect_with_libarchive(inspection, subject);
+}

@@ -71,6 +71,7 @@ static void adapt_plan(struct plan *plan, const struct probe_run_order *order)
         plan->workdir = xstrdup("");
     }
     plan->outputs.keep.count = plan->outputs.require.count = 0;
+    plan->outputs.mirror = NULL;
     plan->outputs.quarantine = false;
     plan->for_session |= (order->needs & IN_SESSION) != 0;
     *VECTOR_ADD(&plan->mounts) = lab_grant(order->lab, "bin", true);

@@ -4,6 +4,7 @@
 
 #include "base/fd.h"
 #include "base/path.h"
+#include "supervisor/gate/git_paths.h"
 #include "supervisor/gate/protocol.h"
 #include "supervisor/gate/steps.h"
 
@@ -154,6 +155,12 @@ static bool can_descend(const struct output *output)
            !(output->ancestry && output->ancestry->origin);
 }
 
+/* A repository's settings are compared with those that they replace, wherever they came from. */
+static bool can_have_moved(const struct output *output)
+{
+    return can_descend(output) && git_file_kind(output->path) != GIT_CONFIG;
+}
+
 /* The host's file of the same type at an output's own path; or NULL. */
 static const struct manifest_entry *namesake(const struct gate_order *order,
                                              const struct output *output)
@@ -175,7 +182,7 @@ static void trace_by_content(const struct gate_order *order, struct outputs *out
     VECTOR_EACH (output, outputs) {
         const struct manifest_entry *input = can_descend(output) ? namesake(order, output) : NULL;
         const struct manifest_entry *origin =
-            can_descend(output) && (!input || input->fate != INPUT_INTACT)
+            can_have_moved(output) && (!input || input->fate != INPUT_INTACT)
                 ? take_by_content(order, &departed, output)
                 : NULL;
         if (origin)
@@ -202,7 +209,8 @@ void trace_ancestry(const struct gate_order *order, struct gate_result *result)
     sort(&deleted);
     VECTOR_EACH (output, &result->outputs) {
         struct manifest_entry wanted = as_input(output);
-        const struct manifest_entry *origin = can_descend(output) ? take(&deleted, &wanted) : NULL;
+        const struct manifest_entry *origin =
+            can_have_moved(output) ? take(&deleted, &wanted) : NULL;
         if (origin)
             descend_from(order, output, origin);
     }

@@ -5,9 +5,13 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "supervisor/gate/git_paths.h"
 
 #define GIT_HOOK "a hook that git runs"
 #define GIT_SETTINGS "git settings, which can name commands"
+#define GIT_POINTER "it points git to another folder"
+#define GIT_REMOTE "it tells git where to fetch and push"
+#define GIT_HISTORY "git takes its word for what an object holds"
 #define SHELL "a shell runs it at start-up"
 #define EDITOR "an editor runs commands from it"
 #define AGENT "a coding agent runs commands from it"
@@ -21,6 +25,7 @@ static const struct {
 } rules[] = {
     { "*.git/hooks", GIT_HOOK },
     { "*.git/modules/**/hooks", GIT_HOOK },
+    { "*.git/worktrees/**/hooks", GIT_HOOK },
     { ".husky", GIT_HOOK },
     { ".githooks", GIT_HOOK },
     { ".pre-commit-config.yaml", GIT_HOOK },
@@ -28,9 +33,20 @@ static const struct {
     { ".lefthook.y*ml", GIT_HOOK },
     { "*.git/config", GIT_SETTINGS },
     { "*.git/config.worktree", GIT_SETTINGS },
-    { "*.git/commondir", GIT_SETTINGS },
     { "*.git/modules/**/config", GIT_SETTINGS },
     { "*.git/worktrees/*/config.worktree", GIT_SETTINGS },
+    { "*.git/commondir", GIT_POINTER },
+    { "*.git/modules/**/commondir", GIT_POINTER },
+    { "*.git/modules/**/gitdir", GIT_POINTER },
+    { "*.git/worktrees/**/commondir", GIT_POINTER },
+    { "*.git/worktrees/**/gitdir", GIT_POINTER },
+    { "*.git/**/objects/info/*alternates", GIT_POINTER },
+    { "*.git/remotes", GIT_REMOTE },
+    { "*.git/branches", GIT_REMOTE },
+    { "*.git/**/refs/replace", GIT_HISTORY },
+    { "*.git/**/info/grafts", GIT_HISTORY },
+    { "*.git/**/objects/info/commit-graph*", GIT_HISTORY },
+    { "*.git/**/objects/pack/multi-pack-index*", GIT_HISTORY },
     { ".gitconfig", GIT_SETTINGS },
     { ".config/git/config", GIT_SETTINGS },
     { ".hg/hgrc", "Mercurial settings, which can name commands" },
@@ -134,6 +150,8 @@ const char *autorun_kind(const char *path, bool is_link)
     AUTO_FREE char *lower = xstrdup(path);
     for (char *at = lower; *at; at++)
         *at = (char)tolower((unsigned char)*at);
+    if (is_link && (git_holds(path) || git_is_stray_head(path)))
+        return "a link that git would follow";
     if (!may_match(lower) || (!is_link && ends_with(lower, ".sample")))
         return NULL;
     if (strcmp(path_name(lower), ".git") == 0)
@@ -147,5 +165,6 @@ const char *autorun_kind(const char *path, bool is_link)
 
 bool autorun_needs_original(const char *path)
 {
-    return strcmp(path_name(path), "package.json") == 0;
+    return strcmp(path_name(path), "package.json") == 0 || git_file_kind(path) == GIT_CONFIG ||
+           git_file_kind(path) == GIT_PACKED_REFS;
 }

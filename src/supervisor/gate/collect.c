@@ -7,6 +7,7 @@
 #include "base/tree.h"
 #include "supervisor/gate/steps.h"
 #include "supervisor/gate/structure.h"
+#include "supervisor/gate/usual.h"
 
 struct collection {
     const struct gate_order *order;
@@ -72,8 +73,10 @@ static bool is_untouched(const struct collection *collection, const struct tree_
            !(writing_counts && written_since_stamp(&entry->status));
 }
 
-void gate_admit(const struct output_rules *rules, struct gate_result *result, struct output *output)
+void gate_admit(const struct gate_order *order, struct gate_result *result, struct output *output)
 {
+    const struct output_rules *rules = order->rules;
+    output->to_program = output->target && is_shown_program(order->project, output->target);
     judge_structure(output, rules);
     output->refused |= output_obstacle(output) && output_obstacle(output)->final;
     if (output->refused)
@@ -213,7 +216,9 @@ int gate_collect(const struct gate_order *order, struct gate_result *result, str
         list_deleted(order, result);
     if (order->inputs)
         trace_ancestry(order, result);
+    if (order->mirrors && mirror_collect(order, result, err) < 0)
+        return -1;
     VECTOR_EACH (output, &result->outputs)
-        gate_admit(order->rules, result, output);
+        gate_admit(order, result, output);
     return 0;
 }

@@ -80,11 +80,13 @@ static int release_to_destination(const struct gate_order *given, struct gate_re
     struct gate_order order = *given;
     const char *repository = order.in_place && order.project ? order.project->repository : NULL;
     AUTO_CLOSE int fd = repository ? open_canonical(repository, O_PATH | O_DIRECTORY) : -1;
+    order.destination_repository_fd = fd < 0 ? 0 : fd;
     guard_state_folder(&order, &result->outputs);
+    guard_state_folder(&order, &result->removals);
     judge_scope(&order, result);
+    judge_git_folders(&order, result);
     if (order.way != WAY_WHOLE)
         return release_file_by_file(&order, result, err);
-    order.destination_repository_fd = repository ? fd : 0;
     if (repository && fd < 0)
         error_errno(&result->trouble, "open the repository %s", repository);
     else

@@ -20,6 +20,7 @@ struct gate_order {
     const char *only;       /* one name of the folder, or NULL for all that is in it */
     const char
         *part; /* if set, only this normal path is listed, with all that is in it, changed or not */
+    bool mirrors;            /* the destination is to become equal to the folder `part` */
     struct manifest *inputs; /* what the job did not write is no output; may be NULL */
     /* Opens the original of an input for reading, or gives -1. May be NULL. */
     int (*open_input)(const void *context, const struct manifest_entry *input);
@@ -90,8 +91,7 @@ int gate_collect(const struct gate_order *order, struct gate_result *result, str
 int gate_unpack(struct gate_order *order, const char *name, int archive_fd,
                 struct gate_result *result, struct error *err);
 /* Judges one more output by its name, type and mode, and charges it to the budget. */
-void gate_admit(const struct output_rules *rules, struct gate_result *result,
-                struct output *output);
+void gate_admit(const struct gate_order *order, struct gate_result *result, struct output *output);
 bool gate_wants(const struct output_rules *rules, const char *path);
 
 /* Releases what is listed and may leave, and keeps the rest. A held output is no error, and nor is

@@ -5,13 +5,26 @@
 #include "base/formats/json_text.h"
 #include "base/path.h"
 #include "base/secrets/secrets.h"
+#include "base/text.h"
+#include "supervisor/gate/usual.h"
+
+/* An ending such as *.html stands for a format, which says nothing of the files in a folder of that
+ * name. */
+static bool covers(const struct output_allowance *allowance, const char *path)
+{
+    const char *name = allowance->match ? path_name(allowance->match) : NULL;
+    if (name && allowance->kind == FINDING_ACTIVE && starts_with(name, "*.") &&
+        !glob_matches(name, path_name(path)))
+        return false;
+    return !name || glob_matches(allowance->match, path);
+}
 
 static bool is_allowed(const struct output_rules *rules, enum finding_kind kind, const char *path)
 {
     VECTOR_EACH (allowance, &rules->allow)
-        if (allowance->kind == kind && (!allowance->match || glob_matches(allowance->match, path)))
+        if (allowance->kind == kind && covers(allowance, path))
             return finding_kinds[kind].allowable;
-    return false;
+    return rules->usual & 1U << kind && finding_is_usual(kind, path);
 }
 
 struct finding *output_find(struct output *output, const struct output_rules *rules,

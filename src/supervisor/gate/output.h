@@ -45,6 +45,7 @@ struct output {
     bool refused;  /* for what it is, in any destination, so its bytes are not kept */
     bool replaced; /* something that the destination had */
     bool hashed;
+    bool to_program;         /* a link to one that its project's job was shown */
     unsigned allowed_before; /* a bit for each kind that its job was allowed */
     struct digest digest;
     enum output_verdict verdict;

@@ -6,6 +6,7 @@
 
 #include "base/fd.h"
 #include "base/path.h"
+#include "supervisor/gate/usual.h"
 
 #define MOST_FOLLOWED 40 /* past this the kernel says ELOOP, so the link leads nowhere */
 #define MOST_STEPS 2000
@@ -13,6 +14,7 @@
 /* Where a link will lead in the destination, once the other links of its release are there too. */
 struct search {
     const struct links *links;
+    const struct project *project; /* or NULL */
     int destination_fd, steps;
 };
 
@@ -57,8 +59,10 @@ static char *present_target(int destination_fd, const char *path)
 static bool leads_out(struct search *search, const char *folder, const char *target,
                       const char *rest, int followed)
 {
-    if (*target == '/' || followed > MOST_FOLLOWED)
-        return *target == '/';
+    if (*target == '/')
+        return *rest || !is_shown_program(search->project, target);
+    if (followed > MOST_FOLLOWED)
+        return false;
     AUTO_FREE char *parts = xformat("%s/%s", target, rest), *at = xstrdup(folder);
     for (char *left = parts, *part; (part = strsep(&left, "/"));) {
         if (!*part || strcmp(part, ".") == 0)
@@ -79,9 +83,9 @@ static bool leads_out(struct search *search, const char *folder, const char *tar
 }
 
 /* Also true if it takes too many steps to tell. */
-static bool link_leads_out(const struct links *links, int destination_fd, const struct output *link)
+static bool link_leads_out(const struct destination_view *view, const struct output *link)
 {
-    struct search search = { links, destination_fd };
+    struct search search = { &view->links, view->order->project, view->order->destination_fd };
     AUTO_FREE char *folder = path_parent(link->path);
     return leads_out(&search, folder, link->target, "", 1);
 }
@@ -145,7 +149,7 @@ void judge_overwrite(struct destination_view *view, struct output *output,
 {
     const struct gate_order *order = view->order;
     const struct output_rules *rules = order->rules;
-    if (output->target && link_leads_out(&view->links, order->destination_fd, output))
+    if (output->target && link_leads_out(view, output))
         output_find(output, rules, FINDING_PATH,
                     "a link that another one in the destination leads out of it");
     /* A file that the destination already has is no new autorun finding. */
@@ -159,12 +163,15 @@ void judge_overwrite(struct destination_view *view, struct output *output,
         hold(rules, output, true, "it would replace something that cannot be read, or kept");
     } else if (order->in_place) {
         judge_in_place(rules, output, now);
-    } else if (now->mode && S_ISDIR(output->mode)) {
+    } else if (now->mode && S_ISDIR(output->mode) &&
+               !(output->ancestry && output->ancestry->input_is_own)) {
         judge_blocked(rules, output, S_ISLNK(now->mode));
     } else if (now->mode && !is_there_already(output, now) &&
                !(output->ancestry && same_content(now, &output->ancestry->input)) &&
                !ledger_has(&view->ledger, output->path, &now->digest)) {
         hold(rules, output, false,
-             "it would replace a file that is neither its input nor an earlier release");
+             output->mode
+                 ? "it would replace a file that is neither its input nor an earlier release"
+                 : "it would be deleted, and is neither an input nor an earlier release");
     }
 }

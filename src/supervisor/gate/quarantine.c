@@ -66,7 +66,7 @@ static void keep(struct keeping *keeping, struct output *output)
                               keep_bytes(keeping, output, source, &change.side[SIDE_AFTER]) == 0;
     if (!output->quarantined && !output->refused)
         strings_add(&keeping->lost, output->path);
-    if (!output->quarantined && !order->in_place) {
+    if (!output->quarantined && !order->in_place && !order->mirrors) {
         change_free(&change);
         return;
     }

@@ -1,4 +1,6 @@
 /* Releasing from a change set that waits, as `cordon apply` does. No running job needs this. */
+#include <string.h>
+
 #include "base/fd.h"
 #include "base/path.h"
 #include "supervisor/gate/protocol.h"
@@ -10,10 +12,12 @@
 static void take_passed(const struct change_set *set, const struct change *change,
                         struct output *output)
 {
+    const struct file_state *before = &change->side[SIDE_BEFORE];
+    /* Only work in place and a mirror swap a file and a folder. */
+    bool swaps = output->mode && S_ISDIR(before->mode) != S_ISDIR(output->mode);
     output->allowed_before = KINDS_THAT_CAN_BE_OLD;
-    if (change->side[SIDE_BEFORE].mode)
-        output->ancestry =
-            ancestry_copy(&(struct ancestry){ change->side[SIDE_BEFORE], set->in_place });
+    if (before->mode)
+        output->ancestry = ancestry_copy(&(struct ancestry){ *before, set->in_place || swaps });
 }
 
 static void refuse_again(const struct change *change, const struct output_rules *rules,
@@ -40,10 +44,12 @@ void quarantine_list(const struct change_set *set, const struct strings *exclude
     order->project = set->project.top ? &set->project : NULL;
     order->held = HELD_WAITS_ALREADY;
     result->waiting = change_set_kept(set);
+    bool may_remove = order->way == WAY_WHOLE && set->destination &&
+                      strcmp(set->destination, order->destination) == 0;
     VECTOR_EACH (change, &set->changes) {
         const struct file_state *after = &change->side[SIDE_AFTER];
         if (!gate_wants(rules, change->path) || any_glob_matches(exclude, change->path) ||
-            (!after->mode && !order->in_place))
+            (!after->mode && !may_remove))
             continue;
         struct output *output = VECTOR_ADD(after->mode ? &result->outputs : &result->removals);
         *output = (struct output){ .path = xstrdup(change->path),
@@ -59,7 +65,7 @@ void quarantine_list(const struct change_set *set, const struct strings *exclude
         if (set->passed)
             take_passed(set, change, output);
         if (after->mode)
-            gate_admit(rules, result, output);
+            gate_admit(order, result, output);
         output->quarantined = !change->refused && (after->stored || !S_ISREG(after->mode));
         if (!output->quarantined)
             refuse_again(change, rules, output);

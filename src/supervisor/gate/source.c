@@ -19,7 +19,8 @@ void hold_as_changed(const struct gate_order *order, struct output *output)
 static int open_listed(const struct gate_order *order, struct output *output)
 {
     struct stat status;
-    AUTO_CLOSE int fd = work_tree_open(gate_source(order), output->path, O_RDONLY | O_NONBLOCK);
+    AUTO_FREE char *path = path_join(order->mirrors ? order->part : "", output->path);
+    AUTO_CLOSE int fd = work_tree_open(gate_source(order), path, O_RDONLY | O_NONBLOCK);
     if (fd < 0 && errno != ENOENT && errno != ELOOP && errno != ENOTDIR && errno != ENXIO) {
         output_find(output, order->rules, FINDING_UNINSPECTED, "it cannot be read: %s",
                     strerror(errno))

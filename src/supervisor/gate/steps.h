@@ -18,6 +18,14 @@ void judge_scope(const struct gate_order *order, struct gate_result *result);
  * look deleted, so git prunes what it knows of them. */
 bool scope_keeps(const struct gate_order *order, const char *path);
 
+/* git_folder.c: holds what would change how the host's git acts, and passes a worktree's pointers.
+ */
+void judge_git_folders(const struct gate_order *order, struct gate_result *result);
+
+/* mirror.c: makes the paths of the outputs start at `part`, and lists all else that the destination
+ * has as removals. */
+int mirror_collect(const struct gate_order *order, struct gate_result *result, struct error *err);
+
 /* source.c: where a file's bytes are. False, with a finding, if it is not what was listed. The
  * caller closes `*opened`. */
 bool find_source(const struct gate_order *order, struct output *output, struct copy_source *source,

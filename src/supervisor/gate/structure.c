@@ -5,6 +5,7 @@
 #include "base/secrets/secrets.h"
 #include "base/text.h"
 #include "supervisor/gate/autorun.h"
+#include "supervisor/gate/git_paths.h"
 
 const char *name_deceit(const char *path)
 {
@@ -63,7 +64,10 @@ static bool is_new(const struct output *output, enum finding_kind kind)
 static void judge_link(struct output *output, const struct output_rules *rules)
 {
     AUTO_FREE char *shown = secret_mask(output->target);
-    if (link_may_escape(output->path, output->target))
+    if (output->to_program)
+        output_find(output, rules, FINDING_SYMLINK,
+                    "a link out of the project, to the program %.200s", shown);
+    else if (link_may_escape(output->path, output->target))
         output_find(output, rules, FINDING_PATH, "a link out of the destination, to %.200s", shown);
     else if (name_deceit(output->target))
         output_find(output, rules, FINDING_PATH, "a link to a name that hides what it is");
@@ -78,7 +82,10 @@ void judge_structure(struct output *output, const struct output_rules *rules)
         output_find(output, rules, FINDING_PATH, "%s", deceit);
     if (special)
         output_find(output, rules, FINDING_SPECIAL, "%s", special);
-    const char *autorun = S_ISDIR(output->mode) ? NULL : autorun_kind(output->path, output->target);
+    /* The inspector judges a repository's settings by what the job changed. */
+    bool is_exempt = S_ISDIR(output->mode) ||
+                     (S_ISREG(output->mode) && git_file_kind(output->path) == GIT_CONFIG);
+    const char *autorun = is_exempt ? NULL : autorun_kind(output->path, output->target);
     if (autorun && is_new(output, FINDING_AUTORUN))
         output_find(output, rules, FINDING_AUTORUN, "%s", autorun);
     const char *secret = secret_find(output->path, strlen(output->path));

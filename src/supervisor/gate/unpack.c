@@ -85,7 +85,7 @@ static void keep_members(const struct gate_order *order, struct outputs *members
         *output = *member;
         *member = (struct output){ 0 };
         if (!output_obstacle(output))
-            gate_admit(order->rules, result, output);
+            gate_admit(order, result, output);
     }
 }
 

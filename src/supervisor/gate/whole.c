@@ -87,7 +87,8 @@ static int judge(struct release *release, struct item *item)
     const struct file_state *now = &item->now;
     const struct ancestry *ancestry = output->ancestry;
     bool in_place = release->order->in_place;
-    bool was_folder = in_place && ancestry && S_ISDIR(ancestry->input.mode);
+    bool was_folder = ancestry && S_ISDIR(ancestry->input.mode) &&
+                      (in_place || !output->mode || ancestry->input_is_own);
     if (file_state_read(gate_destination(release->order), output->path, NULL, &item->now) < 0 ||
         (output->mode && !now->mode && judge_parents(release, output) < 0))
         return -1;

@@ -15,6 +15,7 @@ int job_prepare_outputs(struct job *job, struct error *err)
     if (!options->destination && !job->session)
         return 0;
     bool may_all_wait = job->session || options->plan->outputs.review ||
+                        options->plan->outputs.mirror ||
                         input_in_place(options->plan, options->destination) >= 0;
     if (change_store_check(options->state, may_all_wait && options->plan->outputs.quarantine, err) <
         0)
@@ -115,6 +116,8 @@ static char *why_cut_short(const struct job *job)
     for (size_t i = 0; outcome->exit_code && i < ARRAY_LEN(fail_writes); i++)
         if (job->hit[fail_writes[i]])
             return xformat("the job failed at its %s limit", limit_kinds[fail_writes[i]].key);
+    if (outcome->exit_code && job->options.plan->outputs.mirror)
+        return xstrdup("the job failed");
     return NULL;
 }
 
@@ -183,6 +186,12 @@ void job_pass_gate(struct job *job)
     gate.stopped = stopped;
     gate.review = options->plan->outputs.review && options->destination;
     gate.way = all_waits ? WAY_NONE : gate.review ? WAY_WHOLE : gate.way;
+    if (options->plan->outputs.mirror && options->destination) {
+        gate.part = options->plan->outputs.mirror;
+        gate.mirrors = true;
+        gate.in_place = false;
+        gate.way = WAY_WHOLE;
+    }
     gate.source_is_on_disk = options->plan->scratch == SCRATCH_DISK;
     if (job_open_source(job, &gate, &err) < 0 || gate_collect(&gate, &job->gate, &err) < 0 ||
         gate_release(&gate, &job->gate, &err) < 0) {

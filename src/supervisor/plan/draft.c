@@ -245,6 +245,16 @@ int draft_workdir(struct plan *plan, const char *folder, struct error *err)
     return 0;
 }
 
+int draft_mirror(struct plan *plan, const char *folder, struct error *err)
+{
+    AUTO_FREE char *place = workspace_place(folder);
+    if (!place || !*place)
+        return error_set(err, "%s is no folder inside " WORKSPACE "; name one such as dist",
+                         folder);
+    replace(&plan->outputs.mirror, xstrdup(place));
+    return 0;
+}
+
 int draft_isolation(struct plan *plan, const char *name, struct error *err)
 {
     static const char *const boundaries[] = { "native", "gvisor", "vm", NULL };

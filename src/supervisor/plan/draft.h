@@ -42,6 +42,7 @@ int draft_project(struct plan *plan, const char *folder, const char *why, struct
 int draft_scratch(struct plan *plan, const char *place, struct error *err);
 int draft_glob(struct strings *globs, const char *glob, struct error *err);
 int draft_workdir(struct plan *plan, const char *folder, struct error *err);
+int draft_mirror(struct plan *plan, const char *folder, struct error *err);
 int draft_isolation(struct plan *plan, const char *name, struct error *err);
 int draft_image(struct plan *plan, const char *image, struct error *err);
 

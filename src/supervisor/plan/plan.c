@@ -19,11 +19,21 @@ const struct waiver *plan_waiver(const struct plan *plan, const char *check)
     return NULL;
 }
 
+static const char *const system_folders[] = { "/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64" };
+
+void project_note_shown(struct plan *plan)
+{
+    for (size_t i = 0; i < ARRAY_LEN(system_folders); i++)
+        strings_add(&plan->project.shown, system_folders[i]);
+    VECTOR_EACH (mount, &plan->mounts)
+        if (strcmp(mount->source, mount->target) == 0)
+            strings_add(&plan->project.shown, mount->source);
+}
+
 bool plan_shows(const struct plan *plan, const char *path)
 {
-    static const char *const system[] = { "/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64" };
-    for (size_t i = 0; i < ARRAY_LEN(system); i++)
-        if (path_within(path, system[i]))
+    for (size_t i = 0; i < ARRAY_LEN(system_folders); i++)
+        if (path_within(path, system_folders[i]))
             return true;
     VECTOR_EACH (mount, &plan->mounts)
         if (path_within(path, mount->source) && strcmp(mount->source, mount->target) == 0)
@@ -36,7 +46,8 @@ struct project project_copy(const struct project *project)
     return (struct project){ .top = xstrdup_or_null(project->top),
                              .part = xstrdup_or_null(project->part),
                              .git_folder = xstrdup_or_null(project->git_folder),
-                             .repository = xstrdup_or_null(project->repository) };
+                             .repository = xstrdup_or_null(project->repository),
+                             .shown = strings_copy(&project->shown) };
 }
 
 void project_free(struct project *project)
@@ -45,6 +56,7 @@ void project_free(struct project *project)
                       project->part,  project->git_folder, project->repository };
     for (size_t i = 0; i < ARRAY_LEN(texts); i++)
         free(texts[i]);
+    strings_free(&project->shown);
     *project = (struct project){ 0 };
 }
 
@@ -67,6 +79,7 @@ void output_rules_free(struct output_rules *outputs)
 {
     strings_free(&outputs->keep);
     strings_free(&outputs->require);
+    free(outputs->mirror);
     VECTOR_EACH (allowance, &outputs->allow) {
         free(allowance->match);
         free(allowance->why);

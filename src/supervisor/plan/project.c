@@ -15,6 +15,29 @@ static const struct {
     { "symlink", "a project's builds and packages have links" },
 };
 
+/* These are allowed only where gate/usual.c expects them. */
+static const struct {
+    enum finding_kind kind;
+    const char *where, *why;
+} usual_in_places[] = {
+    { FINDING_ACTIVE, "pages and generated folders", "a project's pages have scripts" },
+    { FINDING_AUTORUN, "installed packages", "packages ship their authors' tool settings" },
+    { FINDING_SECRET, "generated folders", "packages and compiled tests have test keys" },
+    { FINDING_UNINSPECTED, "generated folders", "packages and caches have unreadable files" },
+};
+
+static void allow_in_places(struct plan *plan, const struct policies *policies)
+{
+    for (size_t i = 0; i < ARRAY_LEN(usual_in_places); i++) {
+        const char *kind = finding_kinds[usual_in_places[i].kind].name;
+        if (!policies_allow_finding(policies, kind))
+            continue;
+        AUTO_FREE char *what = xformat("%s in %s", kind, usual_in_places[i].where);
+        plan->outputs.usual |= 1U << usual_in_places[i].kind;
+        draft_list(plan, "output", what, usual_in_places[i].why);
+    }
+}
+
 static int find_folder(struct project *project, const char *state_folder, struct error *err)
 {
     struct stat status;
@@ -67,7 +90,9 @@ void project_add_grants(struct plan *plan, const struct policies *policies,
     for (size_t i = 0; i < ARRAY_LEN(usual_findings); i++)
         if (policies_allow_finding(policies, usual_findings[i].kind))
             draft_allowance(plan, usual_findings[i].kind, NULL, usual_findings[i].why, &unused);
+    allow_in_places(plan, policies);
     /* They were built for this machine's libraries, which an image does not have. */
     if (strcmp(plan->image, "host") == 0)
         project_add_toolchains(plan, policies, state_folder);
+    project_note_shown(plan);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/memory.h"
 
 /* Under this name a change set has the files of a repository that lies outside its work tree. */
 #define GIT_NAME ".git"
@@ -12,9 +13,10 @@ struct project {
     /* The workspace, on the host and in the job: the folder, or the git work tree that it lies in.
      */
     char *top;
-    char *part;       /* the granted folder, under `top`; "" for all of it */
-    char *git_folder; /* the work tree's own; NULL without git */
-    char *repository; /* where the commits are, if that is outside `top`; or NULL */
+    char *part;           /* the granted folder, under `top`; "" for all of it */
+    char *git_folder;     /* the work tree's own; NULL without git */
+    char *repository;     /* where the commits are, if that is outside `top`; or NULL */
+    struct strings shown; /* what the job has read-only at the host's own paths */
 };
 
 struct plan;
@@ -36,5 +38,6 @@ void project_add_toolchains(struct plan *plan, const struct policies *policies,
                             const char *state_folder);
 
 /* plan.c */
+void project_note_shown(struct plan *plan);
 struct project project_copy(const struct project *project);
 void project_free(struct project *project);

@@ -5,15 +5,19 @@
 
 #include "base/fd.h"
 #include "base/path.h"
+#include "base/text.h"
 #include "base/units.h"
+#include "supervisor/gate/usual.h"
 
 #define LARGEST_SHOWN (64 * MIB)
+/* So few changes in a generated folder are shown, as they may be somebody's edits. */
+#define FEW_CHANGES 5
 
 struct entry {
     const struct change *change;
     struct file_state before;
     const struct entry *renamed_from;
-    bool is_renamed;
+    bool is_renamed, is_counted;
 };
 
 struct listing {
@@ -46,7 +50,7 @@ static void pair_renames(struct listing *listing)
 {
     VECTOR(struct entry *) removed = { 0 };
     VECTOR_EACH (entry, &listing->entries)
-        if (S_ISREG(entry->before.mode) && entry->before.size &&
+        if (S_ISREG(entry->before.mode) && entry->before.size && !entry->is_counted &&
             !entry->change->side[SIDE_AFTER].mode && !is_gits_own(entry->change))
             *VECTOR_ADD(&removed) = entry;
     if (!removed.count)
@@ -54,7 +58,7 @@ static void pair_renames(struct listing *listing)
     qsort(removed.items, removed.count, sizeof(void *), by_digest);
     VECTOR_EACH (entry, &listing->entries) {
         const struct file_state *after = &entry->change->side[SIDE_AFTER];
-        if (entry->before.mode || !S_ISREG(after->mode) || !after->hashed ||
+        if (entry->before.mode || !S_ISREG(after->mode) || !after->hashed || entry->is_counted ||
             is_gits_own(entry->change))
             continue;
         struct entry wanted = { .before.digest = after->digest }, *key = &wanted;
@@ -128,8 +132,8 @@ static int show(const struct listing *listing, const struct entry *entry,
 static bool goes_without_saying(const struct listing *listing, const struct entry *entry)
 {
     mode_t before = entry->before.mode, after = entry->change->side[SIDE_AFTER].mode;
-    if (entry->change->findings.count)
-        return false;
+    if (entry->is_counted || entry->change->findings.count)
+        return entry->is_counted;
     if (entry->is_renamed || (!before && !after) || is_gits_own(entry->change))
         return true;
     if (S_ISDIR(before) && S_ISDIR(after))
@@ -161,6 +165,56 @@ static void note_gits_own(const struct listing *listing, const struct diff_order
     buffer_free(&note.text);
 }
 
+static bool is_held(const struct change *change)
+{
+    return output_obstacle(&(struct output){ .findings = change->findings });
+}
+
+static void note_counted(const char *folder, struct entry *first, const struct entry *end,
+                         const struct diff_order *order)
+{
+    size_t created = 0, changed = 0, deleted = 0, allowed[FINDING_KIND_COUNT] = { 0 };
+    for (const struct entry *entry = first; entry < end; entry++) {
+        mode_t before = entry->before.mode, after = entry->change->side[SIDE_AFTER].mode;
+        if (is_held(entry->change) || S_ISDIR(after ? after : before) || (!before && !after))
+            continue;
+        ++*(!before ? &created : !after ? &deleted : &changed);
+        VECTOR_EACH (finding, &entry->change->findings)
+            allowed[finding->kind]++;
+    }
+    if (created + changed + deleted <= FEW_CHANGES)
+        return;
+    for (struct entry *entry = first; entry < end; entry++)
+        entry->is_counted = !is_held(entry->change);
+    AUTO_BUFFER struct buffer findings = { 0 };
+    for (int kind = 0; kind < FINDING_KIND_COUNT; kind++)
+        if (allowed[kind])
+            buffer_format(&findings, "%s %zu %s", findings.size ? "," : "; allowed:", allowed[kind],
+                          finding_kinds[kind].name);
+    struct file_diff note = { .counted = created + changed + deleted };
+    diff_note(&note.text, "%s not shown: %zu created, %zu changed, %zu deleted%s", folder, created,
+              changed, deleted, buffer_text(&findings));
+    order->receive(order->context, &note);
+    buffer_free(&note.text);
+}
+
+/* The entries are sorted, so those of one folder stand together. */
+static void count_generated(struct listing *listing, const struct diff_order *order)
+{
+    struct entry *end = listing->entries.items + listing->entries.count;
+    for (struct entry *first = listing->entries.items, *next; first < end; first = next) {
+        size_t length = generated_folder_length(first->change->path);
+        next = first + 1;
+        if (!length)
+            continue;
+        AUTO_FREE char *folder = xstrndup(first->change->path, length + 1);
+        while (next < end && starts_with(next->change->path, folder) &&
+               generated_folder_length(next->change->path) == length)
+            next++;
+        note_counted(folder, first, next, order);
+    }
+}
+
 int change_set_diff(const struct change_set *set, const struct diff_order *order, struct error *err)
 {
     AUTO_WORK_TREE struct work_tree folder = { -1 };
@@ -176,6 +230,8 @@ int change_set_diff(const struct change_set *set, const struct diff_order *order
         else if (file_state_read(folder, change->path, NULL, &entry->before) < 0)
             result = error_errno(err, "read %s in %s", change->path, set->destination);
     }
+    if (result == 0 && order->counts_generated && listing.entries.count)
+        count_generated(&listing, order);
     pair_renames(&listing);
     VECTOR_EACH (entry, &listing.entries)
         if (result == 0 && !goes_without_saying(&listing, entry))

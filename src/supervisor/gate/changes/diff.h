@@ -15,6 +15,7 @@ struct file_diff {
     struct diff_side side[2];
     const struct findings *findings;
     bool only_attributes; /* the bytes are the same, and were not read */
+    size_t counted;       /* for a note: the files that it stands for */
     /* Set by diff_file(): */
     uint64_t added, removed; /* lines */
     bool is_binary;
@@ -26,6 +27,7 @@ struct diff_order {
     bool for_reader;
     void (*receive)(void *context, const struct file_diff *diff);
     void *context;
+    bool counts_generated; /* by folder, in the place of showing each file */
 };
 
 /* A set that has yet to pass the gate is compared with its destination as that is now. */

@@ -101,6 +101,17 @@ void change_format(const struct change *change, struct buffer *text)
     buffer_add_text(text, change->findings.count ? "]}\n" : "}\n");
 }
 
+static void put_shown(struct buffer *text, const struct strings *folders)
+{
+    VECTOR_EACH (folder, folders) {
+        buffer_add_text(text, folder == folders->items ? ",\"shown\":[" : ",");
+        buffer_add_text(text, "{\"read_only\":1");
+        put_text(text, "path", *folder);
+        buffer_add_text(text, "}");
+    }
+    buffer_add_text(text, folders->count ? "]" : "");
+}
+
 void change_set_format(const struct change_set *set, struct buffer *text)
 {
     buffer_format(text, "{\"undone\":%d,\"schema\":\"" SCHEMA "\",\"job\":\"%s\"", set->undone,
@@ -113,6 +124,7 @@ void change_set_format(const struct change_set *set, struct buffer *text)
     put_text(text, "part", set->project.part && *set->project.part ? set->project.part : NULL);
     put_text(text, "git_folder", set->project.git_folder);
     put_text(text, "repository", set->project.repository);
+    put_shown(text, &set->project.shown);
     put_number(text, "passed", set->passed);
     put_number(text, "also_waits", set->also_waits);
     put_number(text, "max_size", set->max_size);
@@ -246,6 +258,12 @@ static bool take_project(const json_t *head, struct change_set *set)
                                      .part = xstrdup(part ? part : ""),
                                      .git_folder = get_text(head, "git_folder"),
                                      .repository = get_text(head, "repository") };
+    const json_t *shown = json_object_get(head, "shown");
+    for (size_t i = 0; i < json_array_size(shown); i++) {
+        char *folder = get_text(json_array_get(shown, i), "path");
+        if (folder)
+            strings_take(&set->project.shown, folder);
+    }
     return set->project.top && (set->project.git_folder || !set->project.repository);
 }
 

@@ -17,6 +17,7 @@ static void copy_rules(const struct output_rules *from, struct output_rules *to)
     *to = (struct output_rules){ .max_size = from->max_size,
                                  .max_entries = from->max_entries,
                                  .max_depth = from->max_depth,
+                                 .usual = from->usual,
                                  .quarantine = from->quarantine };
     strings_add_all(&to->keep, &from->keep);
     strings_add_all(&to->require, &from->require);
