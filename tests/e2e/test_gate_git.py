@@ -38,8 +38,18 @@ def test_a_day_with_git_comes_back(caller, checkout):
         git sparse-checkout set trees; GIT_SEQUENCE_EDITOR='sed -i 1s/pick/edit/' git rebase -qi @~2
         """, PROJECT)
     assert result.returncode == 0, result.stderr
+    assert "git@git.example:b/b.git" in caller("diff").stdout
     assert host(caller, "git rebase --continue >&2; git fsck >&2; git log --format='%an %s'; "
                         "git -C trees/w log -1 --format=%s") == "Bea three\nBea two\nAnn one\ntwo\n"
+
+
+def test_a_worktree_is_the_jobs_only_if_it_lies_in_the_project(caller, checkout):
+    host(caller, "git worktree add -q inner; git worktree add -q ../outer")
+    assert caller.sh("git -C inner commit -q --allow-empty -m two", PROJECT).returncode == 0
+    assert caller.sh("git worktree remove inner; git gc -q", PROJECT).returncode == 0
+    assert caller.sh("git gc -q; git worktree prune", PROJECT).returncode == 0
+    assert host(caller, "ls .git/worktrees; git log -1 --format=%s inner") == "outer\ntwo\n"
+    assert caller.sh("git rev-parse HEAD > .git/worktrees/outer/HEAD", PROJECT).returncode == 123
 
 
 # Each is the end of the settings of a repository of its own.
@@ -139,11 +149,14 @@ def test_an_object_cannot_be_given_other_bytes(caller, checkout):
     for stem, said in ("pack-false", bytes.fromhex(name)), ("pack-true", true_name):
         for ending, content in pack_that_says(said, b"evil").items():
             caller.write(f"{stem}.{ending}", content)
+    caller.write(".git/objects/pack/pack-old.pack", (caller.folder / "pack-false.pack").read_bytes())
     script = f"""cp pack-* .git/objects/pack; cp pack-false.idx .git/objects/pack/pack-alone.idx
+        cp pack-false.idx .git/objects/pack/pack-old.idx
+        cp pack-false.pack .git/objects/pack/pack-old.pack
         git show HEAD:a; cp -f loose {loose}"""
     result = caller.sh(script, PROJECT)
     assert (result.returncode, result.stdout) == (123, "evil")
     assert held(caller) == {loose, ".git/objects/pack/pack-false.pack",
-                            ".git/objects/pack/pack-alone.idx"}
+                            ".git/objects/pack/pack-alone.idx", ".git/objects/pack/pack-old.idx"}
     assert caller("apply").returncode == 1
     assert host(caller, "git show HEAD:a").startswith("1\n2\n")

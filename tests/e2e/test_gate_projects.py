@@ -90,6 +90,14 @@ def test_usual_findings_are_recorded_and_allowed_only_in_their_places(caller):
     assert all((caller.folder / name).exists() == (name in usual) for name in files)
 
 
+def test_only_a_package_may_bring_an_archive_that_is_not_safe_to_unpack(caller):
+    caller.sh("mkdir node_modules; tar -Pcf a.tar /etc/passwd; cp a.tar node_modules", PROJECT)
+    assert findings(caller) == {"a.tar": {("path", False)},
+                                "node_modules/a.tar": {("uninspected", True)}}
+    assert caller("apply", "--allow-output=uninspected").returncode == 1
+    assert caller("apply", "--exclude=/a.tar").returncode == 0
+
+
 def test_the_build_profile_releases_a_page_and_no_other_active_file(caller):
     write(caller, {"index.html": PAGE, "a.html/a.csv": "=A1"}, "--profile=build", "--out=out")
     assert tree(caller.folder / "out") == {"index.html": PAGE, "a.html": None}
@@ -121,7 +129,7 @@ def test_a_mirror_equals_the_jobs_folder_and_can_be_undone(cordon):
     result = cordon.sh(SECOND, *MIRROR)
     assert result.returncode == 0, result.stderr
     second = {"2.js": "2\n", "a": None, "a/a": "2\n", "b": "2\n", "same": "1\n"}
-    assert tree(site) == second
+    assert tree(site) == second and cordon.record()["deleted"] == ["b/b", "old/1.js"]
     assert cordon("undo").returncode == 0 and tree(site) == first
     assert cordon("apply").returncode == 0 and tree(site) == second
 

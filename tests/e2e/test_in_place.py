@@ -270,3 +270,13 @@ def test_a_session_can_deliver_in_place_again_and_again(cordon):
         assert (cordon.folder / "a").read_text() == text
         assert cordon("undo").returncode == 0
     assert (files_in(cordon.folder), (cordon.folder / "a").read_text()) == (["a"], "0\n")
+
+
+def test_undo_gives_a_deleted_file_its_extended_attributes_back(caller):
+    attributes = {"user.note": b"a\0 b\n", "user.empty": b""}
+    path = caller.write("labelled", "text", mode=0o644)
+    for name, value in attributes.items():
+        os.setxattr(path, name, value)
+    assert caller.sh("rm labelled", *HERE).returncode == 0 and not path.exists()
+    assert caller("undo").returncode == 0
+    assert {name: os.getxattr(path, name) for name in attributes} == attributes

@@ -124,8 +124,12 @@ static bool may_match(const char *path)
     return *path == '.';
 }
 
+/* Most paths lack the rule's first plain text, which is far quicker to see. */
 static bool matches_anywhere(const char *pattern, const char *path)
 {
+    const char *plain = pattern + strspn(pattern, "*");
+    if (!memmem(path, strlen(path), plain, strcspn(plain, "*?[/")))
+        return false;
     AUTO_FREE char *anywhere = xformat("**/%s", pattern);
     return glob_matches(anywhere, path);
 }

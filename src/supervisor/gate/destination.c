@@ -129,7 +129,9 @@ static void commit(struct destination *destination, struct output *output, struc
     struct change change = { output->path, { *now, after }, output->findings };
     struct draft_name draft;
     uint64_t index_size = destination->undo.index_size;
-    if ((output->failure = note_change(destination, &change)))
+    output->failure = note_change(destination, &change);
+    now->attributes = change.side[SIDE_BEFORE].attributes;
+    if (output->failure)
         return;
     if (now->mode || output->target) {
         draft = draft_name(&destination->undo, output->path);

@@ -69,7 +69,8 @@ struct gate_result {
     struct outputs removals; /* only in place */
     uint64_t bytes, entries; /* what those take of the budget */
     uint32_t depth;
-    struct strings deleted;   /* inputs, of which a folder stands for all that went with it */
+    struct strings deleted;   /* inputs, of which a folder stands for all that went with it; or of a
+                                 mirror, the destination's files */
     struct strings missing;   /* required patterns that no released output matches */
     struct strings unmatched; /* patterns of `keep` that chose nothing */
     struct strings discarded;

@@ -175,19 +175,18 @@ static void judge_loss(const struct gate_order *order, const struct git_changes 
         output_find(output, order->rules, FINDING_AUTORUN, "it removes a repository's settings");
 }
 
-/* The inspector checks an index against the pack that comes with it. git names a pack by its bytes,
- * so it never changes one. */
+/* The inspector checks an index against the new pack that comes with it. git names a pack by its
+ * bytes, so it never changes one. */
 static void judge_pack(const struct gate_order *order, const struct git_changes *changes,
                        struct output *output)
 {
     enum git_file kind = git_file_kind(output->path);
-    const struct ancestry *ancestry = output->ancestry;
     if (kind != GIT_PACK && kind != GIT_PACK_INDEX)
         return;
     AUTO_FREE char *pack =
         xformat("%.*s.pack", (int)(strrchr(output->path, '.') - output->path), output->path);
     const struct output *its_pack = find(changes, pack);
-    if (ancestry && ancestry->input.mode)
+    if (destination_has(order, "", pack) || destination_has(order, "", output->path))
         output_find(output, order->rules, FINDING_AUTORUN, "it replaces objects that git has");
     else if (!its_pack || !S_ISREG(its_pack->mode))
         output_find(output, order->rules, FINDING_AUTORUN,

@@ -11,6 +11,7 @@
 #include "base/host/staging.h"
 #include "base/message.h"
 #include "base/spawn.h"
+#include "supervisor/gate/usual.h"
 
 /* However hard it says it works, a file gets a minute, and this rate for it and the budget. */
 #define LEAST_MS 60000
@@ -123,6 +124,15 @@ static const char *receive(struct inspector *inspector, uint64_t size, struct in
     return NULL;
 }
 
+/* Packages ship archives with absolute names or devices, for their own code to unpack. Where one
+ * that cannot be read at all may leave, holding these would protect nothing. */
+static bool is_packages_archive(const struct inspector *inspector, const struct output *output,
+                                int kind)
+{
+    return (kind == FINDING_PATH || kind == FINDING_SPECIAL) && is_in_packages(output->path) &&
+           output_allowed_kinds(output, inspector->rules) & 1U << FINDING_UNINSPECTED;
+}
+
 static void take_findings(struct inspector *inspector, struct output *output,
                           const struct inspect_reply *reply)
 {
@@ -132,9 +142,15 @@ static void take_findings(struct inspector *inspector, struct output *output,
         found &= ~output->ancestry->old_in_content;
         output->ancestry->old_in_content |= reply->old & KINDS_THAT_CAN_BE_OLD & ~found;
     }
-    for (int kind = 0; kind < FINDING_KIND_COUNT; kind++)
-        if (found & 1U << kind && !output_has(output, kind))
+    for (int kind = 0; kind < FINDING_KIND_COUNT; kind++) {
+        if (!(found & 1U << kind) || output_has(output, kind))
+            continue;
+        if (is_packages_archive(inspector, output, kind))
+            output_find(output, inspector->rules, FINDING_UNINSPECTED, "not safe to unpack: %s",
+                        reply->details[kind]);
+        else
             output_find(output, inspector->rules, kind, "%s", reply->details[kind]);
+    }
 }
 
 void inspector_await(struct inspector *inspector)

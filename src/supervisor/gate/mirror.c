@@ -45,6 +45,8 @@ static enum tree_step visit(void *context, const struct tree_entry *entry, struc
     if (!output) {
         output = VECTOR_ADD(&mirroring->result->removals);
         output->path = xstrdup(entry->path);
+        if (!S_ISDIR(entry->status.st_mode))
+            strings_add(&mirroring->result->deleted, entry->path);
     }
     ancestry_free(output->ancestry);
     output->ancestry = what_job_saw(mirroring->order, entry);

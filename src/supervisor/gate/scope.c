@@ -2,6 +2,7 @@
  * work trees share. The job may change those in its sandbox, but the changes are held. */
 #include <string.h>
 
+#include "base/fd.h"
 #include "base/path.h"
 #include "supervisor/gate/steps.h"
 
@@ -19,19 +20,37 @@ static const char *own_folder(const struct project *project)
     return below && *below ? below : NULL;
 }
 
+/* Whether the path is of a linked worktree that the host has inside the project's folder. */
+static bool is_of_inner_work_tree(const struct project *project, const char *in_git)
+{
+    const char *below = path_below(in_git, "worktrees");
+    AUTO_BUFFER struct buffer place = { 0 };
+    if (!below || !*below)
+        return false;
+    AUTO_FREE char *pointer = xformat(
+        "%s/worktrees/%.*s/gitdir", project->repository ? project->repository : project->git_folder,
+        (int)strcspn(below, "/"), below);
+    AUTO_FREE char *granted = path_join(project->top, project->part);
+    AUTO_FREE char *normal = read_file(AT_FDCWD, pointer, PATH_MAX, &place) < 0
+                                 ? NULL
+                                 : path_normal(buffer_text(&place));
+    return normal && path_within(normal, granted);
+}
+
 bool scope_keeps(const struct gate_order *order, const char *path)
 {
     const struct project *project = order->project;
     const char *in_git = project && project->git_folder ? path_below(path, GIT_NAME) : NULL;
     const char *own = in_git ? own_folder(project) : NULL;
-    return in_git && path_within(in_git, "worktrees") && !(own && path_within(in_git, own));
+    return in_git && path_within(in_git, "worktrees") && !(own && path_within(in_git, own)) &&
+           !is_of_inner_work_tree(project, in_git);
 }
 
 static bool is_another_work_trees(const struct project *project, const struct output *output,
                                   const char *in_git)
 {
     const char *own = own_folder(project);
-    if (own && path_within(in_git, own))
+    if ((own && path_within(in_git, own)) || is_of_inner_work_tree(project, in_git))
         return false;
     if (path_within(in_git, "worktrees"))
         return output->ancestry && output->ancestry->input.mode && !S_ISDIR(output->mode);

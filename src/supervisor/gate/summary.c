@@ -166,7 +166,7 @@ void gate_summarize(const struct gate_result *result, const struct notifier *not
                    *pattern);
     VECTOR_EACH (pattern, &result->unmatched)
         notify(notifier, "no output matches --keep %s", *pattern);
-    if (result->deleted.count && !result->in_place) {
+    if (result->deleted.count && !result->in_place && !result->is_part) {
         AUTO_FREE char *names = text_few_of(&result->deleted);
         notify_event(notifier, (struct event){ .remedy = REMEDY_WORK_IN_PLACE },
                      "the job deleted %s", names);

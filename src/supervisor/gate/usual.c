@@ -79,6 +79,15 @@ size_t generated_folder_length(const char *path)
     return length;
 }
 
+bool is_in_packages(const char *path)
+{
+    size_t length = 0;
+    for (const struct folder *folder; (folder = next_folder(path, &length));)
+        if (folder->kinds == PACKAGES)
+            return true;
+    return false;
+}
+
 static bool is_live(const char *path)
 {
     AUTO_FREE char *parts = xstrdup(path);
@@ -102,7 +111,7 @@ bool finding_is_usual(enum finding_kind kind, const char *path)
         if (!(folder->kinds & 1U << kind))
             continue;
         AUTO_FREE char *place = xstrndup(path, length);
-        return !is_live(path) && !autorun_kind(place, false);
+        return !is_live(path) && (kind != FINDING_AUTORUN || !autorun_kind(place, false));
     }
     return false;
 }

@@ -7,6 +7,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "supervisor/gate/git_paths.h"
 #include "supervisor/gate/usual.h"
 
 #define LARGEST_SHOWN (64 * MIB)
@@ -38,6 +39,13 @@ const char *file_diff_kind(const struct file_diff *diff)
 static bool is_gits_own(const struct change *change)
 {
     return glob_matches(".git", change->path);
+}
+
+/* Settings that pass the gate are still shown, since they can add a remote. */
+static bool is_gits_routine(const struct change *change)
+{
+    return is_gits_own(change) && !change->findings.count &&
+           git_file_kind(change->path) != GIT_CONFIG;
 }
 
 static int by_digest(const void *first, const void *second)
@@ -134,7 +142,7 @@ static bool goes_without_saying(const struct listing *listing, const struct entr
     mode_t before = entry->before.mode, after = entry->change->side[SIDE_AFTER].mode;
     if (entry->is_counted || entry->change->findings.count)
         return entry->is_counted;
-    if (entry->is_renamed || (!before && !after) || is_gits_own(entry->change))
+    if (entry->is_renamed || (!before && !after) || is_gits_routine(entry->change))
         return true;
     if (S_ISDIR(before) && S_ISDIR(after))
         return before == after;
@@ -155,7 +163,7 @@ static void note_gits_own(const struct listing *listing, const struct diff_order
     struct file_diff note = { 0 };
     size_t count = 0;
     VECTOR_EACH (entry, &listing->entries)
-        count += is_gits_own(entry->change) && !entry->change->findings.count &&
+        count += is_gits_routine(entry->change) && !entry->is_counted &&
                  !S_ISDIR(entry->change->side[SIDE_AFTER].mode) && !S_ISDIR(entry->before.mode);
     if (count) {
         diff_note(&note.text, "not shown: %zu of git's own files, such as commits and branches",

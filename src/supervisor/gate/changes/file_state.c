@@ -97,11 +97,13 @@ struct file_state file_state_copy(const struct file_state *state)
 {
     struct file_state copy = *state;
     copy.target = xstrdup_or_null(state->target);
+    copy.attributes = xstrdup_or_null(state->attributes);
     return copy;
 }
 
 void file_state_free(struct file_state *state)
 {
     free(state->target);
+    free(state->attributes);
     *state = (struct file_state){ 0 };
 }

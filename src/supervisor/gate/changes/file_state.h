@@ -1,4 +1,4 @@
-/* What one path holds at one moment. A state owns its link target. */
+/* What one path holds at one moment. A state owns its strings. */
 #pragma once
 
 #include <stdbool.h>
@@ -24,6 +24,7 @@ struct file_state {
     struct digest digest; /* of a file's bytes or a link's target */
     struct staged_files staged;
     char *target;
+    char *attributes; /* of a host's file that is `stored`, as in attributes.h; or NULL */
     /* Only where it was read from a folder: */
     int blocked; /* ENOTDIR or ELOOP, if a file or a link stands in the place of a parent */
     ino_t inode;

@@ -61,6 +61,7 @@ static void put_state(struct buffer *text, const struct file_state *state)
     if (state->staged.known)
         put_bytes(text, "staged", &state->staged.digest, sizeof(struct digest));
     put_text(text, "target", state->target);
+    put_text(text, "attributes", state->attributes);
 }
 
 static void put_ancestry(struct buffer *text, const struct ancestry *ancestry)
@@ -194,6 +195,7 @@ static struct file_state get_state(const json_t *object)
         .stored = json_object_get(object, "offset"),
         .offset = get_number(object, "offset"),
         .target = get_text(object, "target"),
+        .attributes = get_text(object, "attributes"),
     };
     state.hashed = get_digest(object, "sha256", &state.digest);
     state.staged.known = get_digest(object, "staged", &state.staged.digest);

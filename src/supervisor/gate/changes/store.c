@@ -13,6 +13,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "supervisor/gate/changes/attributes.h"
 
 #define DEFAULT_CAP (16 * GIB)
 #define CAP_VARIABLE "CORDON_KEEP_SIZE"
@@ -158,6 +159,8 @@ int change_set_add_file(struct change_set *set, struct work_tree folder, const c
     AUTO_CLOSE int fd = work_tree_open(folder, path, O_RDONLY | O_NONBLOCK);
     if (fd < 0)
         return error_errno(err, "read %s", path);
+    free(state->attributes);
+    state->attributes = attributes_read(fd);
     return change_set_add_data(set, path, &(struct copy_source){ .fd = fd, .size = state->size },
                                state, err);
 }

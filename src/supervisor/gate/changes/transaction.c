@@ -1,14 +1,13 @@
 #include "supervisor/gate/changes/transaction.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/xattr.h>
 
 #include "base/fd.h"
 #include "base/host/staging.h"
 #include "base/path.h"
+#include "supervisor/gate/changes/attributes.h"
 
 struct operation {
     const char *path;
@@ -138,14 +137,9 @@ static int open_up_folder(const struct transaction *transaction, struct operatio
 static void copy_extended_attributes(const struct transaction *transaction, const char *path,
                                      int draft_fd)
 {
-    char names[4096], value[XATTR_SIZE_MAX];
     AUTO_CLOSE int fd = work_tree_open(transaction->tree, path, O_RDONLY | O_NONBLOCK);
-    ssize_t length = flistxattr(fd, names, sizeof(names));
-    for (const char *name = names; length > 0 && name < names + length; name += strlen(name) + 1) {
-        ssize_t size = fgetxattr(fd, name, value, sizeof(value));
-        if (size >= 0 && strcmp(name, "security.capability") != 0)
-            fsetxattr(draft_fd, name, value, (size_t)size, 0);
-    }
+    AUTO_FREE char *attributes = attributes_read(fd);
+    attributes_write(draft_fd, attributes);
 }
 
 /* Only root can give a file away. For anybody else it becomes their own, as with an editor. */
@@ -177,6 +171,8 @@ static int write_draft_file(const struct transaction *transaction,
         return -1;
     if (S_ISREG(operation->now.mode))
         copy_extended_attributes(transaction, operation->path, fd);
+    else
+        attributes_write(fd, to->attributes);
     return fchmod(fd, set_owner(folder_fd, name, to));
 }
 
