@@ -9,9 +9,11 @@
 
 /* The job sees other inodes and owners than the index has, so by default git would read every file
  * again. And a repack would replace all of the host's objects for the sake of one commit. The
- * gate cannot check a commit graph, so it would hold one. */
+ * gate cannot check a commit graph, and expiring reflogs rewrites those of other worktrees, so it
+ * would hold both. */
 static const char own_settings[] = "[core]\n\tcheckStat = minimal\n\ttrustctime = false\n"
                                    "[gc]\n\tauto = 0\n\twriteCommitGraph = false\n"
+                                   "\treflogExpire = never\n\treflogExpireUnreachable = never\n"
                                    "[maintenance]\n\tauto = false\n";
 
 static const char *const kept_sections[] = { "core", "extensions", "branch", "remote",
