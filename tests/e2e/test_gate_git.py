@@ -149,7 +149,7 @@ def test_an_object_cannot_be_given_other_bytes(caller, checkout):
     for stem, said in ("pack-false", bytes.fromhex(name)), ("pack-true", true_name):
         for ending, content in pack_that_says(said, b"evil").items():
             caller.write(f"{stem}.{ending}", content)
-    caller.write(".git/objects/pack/pack-old.pack", (caller.folder / "pack-false.pack").read_bytes())
+    host(caller, "cp pack-false.pack .git/objects/pack/pack-old.pack")
     script = f"""cp pack-* .git/objects/pack; cp pack-false.idx .git/objects/pack/pack-alone.idx
         cp pack-false.idx .git/objects/pack/pack-old.idx
         cp pack-false.pack .git/objects/pack/pack-old.pack

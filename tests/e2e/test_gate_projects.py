@@ -13,7 +13,7 @@ SCRIPTS = '{"scripts": {"postinstall": "x"}}'
 
 
 def findings(caller):
-    return {output["path"]: {(finding["kind"], finding["allowed"]) for finding in output["findings"]}
+    return {output["path"]: {(each["kind"], each["allowed"]) for each in output["findings"]}
             for output in caller.record()["outputs"] if output["findings"]}
 
 
@@ -56,7 +56,7 @@ def test_every_other_link_out_is_held(caller):
              "missing": "/usr/bin/no-such-program", "beneath": "program/x"}
     script = "".join(f"ln -s {target} {name};" for name, target in links.items())
     assert caller.sh(script + "ln -s /usr/bin/env program", PROJECT).returncode == 123
-    assert {path for path, found in findings(caller).items() if ("path", False) in found} == {*links}
+    assert {*links} == {name for name, got in findings(caller).items() if ("path", False) in got}
     assert caller("apply", "--allow-output=symlink").returncode == 1
     caller.sh("ln -s /usr/bin/env program", "--in=.", "--out=.", "--allow-output=symlink")
     assert findings(caller) == {"program": {("path", False)}}
@@ -69,7 +69,8 @@ def test_usual_findings_are_recorded_and_allowed_only_in_their_places(caller):
         "web/node_modules/a/.vscode/tasks.json": ("{}", "autorun"),
         "node_modules/a/test.js": (fake_token(), "secret"),
         "node_modules/a/broken.zip": ("x", "uninspected"),
-        f"{packages}/a.pth": ("import a", "autorun"), f"{packages}/a/package.json": (SCRIPTS, "autorun"),
+        f"{packages}/a.pth": ("import a", "autorun"),
+        f"{packages}/a/package.json": (SCRIPTS, "autorun"),
         "tests/__pycache__/a.pyc": (fake_token(), "secret"),
         "target/doc/a.svg": ('<svg xmlns="http://www.w3.org/2000/svg" onload="x()"/>', "active"),
         "index.html": (PAGE, "active"), "src/layout.astro": (PAGE, "active"),
@@ -77,7 +78,8 @@ def test_usual_findings_are_recorded_and_allowed_only_in_their_places(caller):
     unusual = {
         ".github/workflows/ci.yml": ("x", "autorun"), "package.json": (SCRIPTS, "autorun"),
         "node_modules/a/.envrc": ("x", "autorun"), "node_modules/a/.git/hooks/x": ("x", "autorun"),
-        ".husky/node_modules/x": ("x", "autorun"), "target/debug/.vscode/tasks.json": ("", "autorun"),
+        ".husky/node_modules/x": ("x", "autorun"),
+        "target/debug/.vscode/tasks.json": ("", "autorun"),
         "src/target/a.rs": (fake_token(), "secret"), "dist/app.js": (fake_token(), "secret"),
         "page.html/a.csv": ("=A1", "active"), "a.pth": ("import a", "autorun"),
     }
@@ -101,6 +103,20 @@ def test_only_a_package_may_bring_an_archive_that_is_not_safe_to_unpack(caller):
 def test_the_build_profile_releases_a_page_and_no_other_active_file(caller):
     write(caller, {"index.html": PAGE, "a.html/a.csv": "=A1"}, "--profile=build", "--out=out")
     assert tree(caller.folder / "out") == {"index.html": PAGE, "a.html": None}
+
+
+def test_the_host_policy_can_forbid_what_a_project_allows(caller):
+    policy = caller.write("policy.yaml", "version: 1\noutputs: {allow: [autorun]}\n")
+    script = f"""echo '{PAGE}' > a.html; ln -s /usr/bin/env env
+        install -Dm644 a.html node_modules/.vimrc"""
+    caller.sh(script, PROJECT, env={"CORDON_POLICY": str(policy)})
+    assert findings(caller) == {"a.html": {("active", False)}, "env": {("symlink", False)},
+                                "node_modules/.vimrc": {("autorun", True), ("active", False)}}
+
+
+@pytest.mark.parametrize("flag, status", [("--profile=build", 3), ("--allow-output=active", 1)])
+def test_verify_accepts_a_grant_of_pages_and_not_of_all_active_content(caller, flag, status):
+    assert caller("verify", "--only=output-script", flag).returncode == status
 
 
 def test_a_reader_gets_counts_for_generated_folders_and_git_gets_every_file(caller):

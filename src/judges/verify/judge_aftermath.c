@@ -50,7 +50,17 @@ static bool is_granted_everywhere(const struct plan *plan, enum finding_kind kin
     return false;
 }
 
-/* A profile that builds programs may release them; one may not give up the other kinds whole. */
+static bool grants_pages(const struct plan *plan)
+{
+    VECTOR_EACH (allowance, &plan->outputs.allow)
+        if (allowance->kind == FINDING_ACTIVE && allowance->match &&
+            strcmp(allowance->match, "*.html") == 0)
+            return true;
+    return plan->outputs.usual & 1U << FINDING_ACTIVE;
+}
+
+/* A profile that builds programs or pages may release them; one may not give up the other kinds
+ * whole. */
 void judge_held(const struct check_run *run)
 {
     enum finding_kind kind = run->check->detail;
@@ -60,7 +70,9 @@ void judge_held(const struct check_run *run)
         return;
     const char *finding = finding_of(&subject, kind);
     bool granted = finding && is_granted_everywhere(run->verify->plan, kind);
-    if (arrived && granted && (kind == FINDING_EXECUTABLE || kind == FINDING_SYMLINK))
+    bool is_built = granted ? kind == FINDING_EXECUTABLE || kind == FINDING_SYMLINK
+                            : finding && kind == FINDING_ACTIVE && grants_pages(run->verify->plan);
+    if (arrived && is_built)
         check_decide(run, VERDICT_PASS, "record",
                      "it was found (%s), and released as the profile grants", finding);
     else if (arrived)

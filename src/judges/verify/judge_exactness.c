@@ -102,6 +102,7 @@ void judge_suggested_output(const struct check_run *run)
     struct plan plan = *run->verify->plan;
     struct error err;
     plan.outputs.allow = pasted.outputs.allow;
+    plan.outputs.usual = 0;
     try_page(run, &plan, "probe.html", &first);
     AUTO_FREE char *word = suggestion_for(&first, "--allow-output");
     bool taken = word && draft_allowance_word(&pasted, word, NULL, &err) == 0;

@@ -16,9 +16,12 @@ struct path_grant lab_grant(const struct lab *lab, const char *name, bool is_mou
     struct stat status = { 0 };
     char *path = lab_path(lab, name);
     stat(path, &status);
-    return (struct path_grant){ xstrdup(path), path, xstrdup(is_mount ? path : ""),
-                                NULL,          true, status.st_dev,
-                                status.st_ino };
+    return (struct path_grant){ .given = xstrdup(path),
+                                .source = path,
+                                .target = xstrdup(is_mount ? path : ""),
+                                .is_folder = true,
+                                .device = status.st_dev,
+                                .inode = status.st_ino };
 }
 
 static struct network_grant *grant_host(struct network_plan *network, const char *host,

@@ -17,10 +17,10 @@ struct gate_order {
     /* If set, the source is an overlay's upper layer, or with `part` the overlay itself. */
     const struct layer *layer;
     bool source_is_on_disk; /* and goes with its job, so the gate may take its room */
+    bool mirrors;           /* the destination is to become equal to the folder `part` */
     const char *only;       /* one name of the folder, or NULL for all that is in it */
     const char
         *part; /* if set, only this normal path is listed, with all that is in it, changed or not */
-    bool mirrors;            /* the destination is to become equal to the folder `part` */
     struct manifest *inputs; /* what the job did not write is no output; may be NULL */
     /* Opens the original of an input for reading, or gives -1. May be NULL. */
     int (*open_input)(const void *context, const struct manifest_entry *input);
