@@ -25,6 +25,7 @@ sources += files(
   'formats/builder.c',
   'formats/digest.c',
   'formats/encoding.c',
+  'formats/git_config.c',
   'formats/git_index.c',
   'formats/json_text.c',
   'formats/read_json.c',

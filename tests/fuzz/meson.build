@@ -27,6 +27,7 @@ foreach name : [
   'batch',
   'change_set',
   'diff',
+  'git_config',
   'git_index',
 ]
   executable('fuzz_' + name, 'fuzz_' + name + '.c', dependencies: [core, pattern_engine],
@@ -36,6 +37,8 @@ endforeach
 executable('fuzz_scan_replies', 'fuzz_scan_replies.c', dependencies: core,
            c_args: core_arguments, link_args: '-fsanitize=fuzzer')
 executable('fuzz_inspect', 'fuzz_inspect.c', dependencies: full_inspector,
+           c_args: core_arguments, link_args: '-fsanitize=fuzzer')
+executable('fuzz_git_pack', 'fuzz_git_pack.c', dependencies: full_inspector,
            c_args: core_arguments, link_args: '-fsanitize=fuzzer')
 executable('fuzz_image_layer', 'fuzz_image_layer.c', unpacker_sources,
            dependencies: [core, dependency('libarchive')],

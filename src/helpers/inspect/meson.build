@@ -4,6 +4,8 @@ inspect_sources = files(
   'css.c',
   'edit.c',
   'formats.c',
+  'git_settings.c',
+  'git_state.c',
   'html.c',
   'html_survey.c',
   'html_tree.c',
@@ -40,6 +42,8 @@ full_sources = archive_reader_sources + files(
   'archive.c',
   'archive_members.c',
   'archive_walk.c',
+  'git_object.c',
+  'git_pack.c',
   'pdf_objects.c',
 )
 # qpdf 12 gives flags for C++, which a C compiler refuses, so only its folder of headers is taken.

@@ -40,6 +40,8 @@ struct output_allowance {
 struct output_rules {
     struct strings keep, require;
     VECTOR(struct output_allowance) allow;
+    unsigned usual; /* a bit for each kind that is allowed where a project usually has it */
+    char *mirror;   /* the job's folder that the destination is to equal; or NULL */
     uint64_t max_size, max_entries, max_depth;
     bool quarantine;
     bool review; /* work in place waits, whatever is in it */

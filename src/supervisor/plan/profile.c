@@ -235,15 +235,18 @@ static int read_settings(const struct node *root, struct plan *plan, struct erro
 
 static int read_outputs(const struct node *root, struct plan *plan, struct error *err)
 {
-    static const char *const keys[] = { "keep",        "require",   "allow",
-                                        "quarantine",  "review",    "max_size",
-                                        "max_entries", "max_depth", NULL };
+    static const char *const keys[] = { "keep",   "require",  "allow",       "quarantine",
+                                        "review", "max_size", "max_entries", "max_depth",
+                                        "mirror", NULL };
+    const char *mirror = NULL;
     const struct node *map = node_get(root, "outputs");
     struct output_rules *outputs = &plan->outputs;
     if (fields_check(map, "outputs", keys, err) < 0 ||
         field_each(map, "keep", read_glob, &outputs->keep, err) < 0 ||
         field_each(map, "require", read_glob, &outputs->require, err) < 0 ||
         read_grants(map, "allow", &allowances, plan, err) < 0 ||
+        field_text(map, "mirror", &mirror, err) < 0 ||
+        (mirror && draft_mirror(plan, mirror, err) < 0) ||
         field_switch(map, "review", &outputs->review, err) < 0)
         return -1;
     for (enum budget part = 0; part < BUDGET_COUNT; part++)

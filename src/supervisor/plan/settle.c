@@ -196,6 +196,8 @@ static struct digest digest_plan(struct plan *plan, const struct policies *polic
     hash_fact(&hasher, "workdir", plan->workdir, NULL);
     if (plan->project.top)
         hash_fact(&hasher, "project", plan->project.part, plan->project.repository);
+    if (plan->outputs.mirror)
+        hash_fact(&hasher, "mirror", plan->outputs.mirror, NULL);
     if (plan->outputs.review)
         hash_fact(&hasher, "review", "", NULL);
     VECTOR_EACH (policy, &policies->all)
@@ -231,6 +233,10 @@ int request_settle(struct plan *plan, const char *state_folder, struct error *er
     if (plan->outputs.review && !plan->outputs.quarantine)
         return error_set(err,
                          "--review keeps changes that --no-quarantine would destroy; drop one");
+    if (plan->outputs.mirror && plan->outputs.keep.count)
+        return error_set(err, "--mirror releases one whole folder, and --keep a part; drop one");
+    if (plan->outputs.mirror && plan->for_session)
+        return error_set(err, "--mirror is for one command; use it with cordon run");
     project_add_grants(plan, &policies, state_folder);
     fill_defaults(plan, &policies);
     plan->digest = digest_plan(plan, &policies);
