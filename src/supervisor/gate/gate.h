@@ -17,6 +17,7 @@ struct gate_order {
     /* If set, the source is an overlay's upper layer, or with `part` the overlay itself. */
     const struct layer *layer;
     bool may_consume_source; /* its files give up their room as they are kept */
+    bool mirrors;            /* the destination is to become equal to the folder `part` */
     const char *only;        /* one name of the folder, or NULL for all that is in it */
     const char
         *part; /* if set, only this normal path is listed, with all that is in it, changed or not */
@@ -68,7 +69,8 @@ struct gate_result {
     struct outputs removals; /* only in place */
     uint64_t bytes, entries; /* what those take of the budget */
     uint32_t depth;
-    struct strings deleted;   /* inputs, of which a folder stands for all that went with it */
+    struct strings deleted;   /* inputs, of which a folder stands for all that went with it; or of a
+                                 mirror, the destination's files */
     struct strings missing;   /* required patterns that no released output matches */
     struct strings unmatched; /* patterns of `keep` that chose nothing */
     struct strings discarded;
@@ -90,8 +92,7 @@ int gate_collect(const struct gate_order *order, struct gate_result *result, str
 int gate_unpack(struct gate_order *order, const char *name, int archive_fd,
                 struct gate_result *result, struct error *err);
 /* Judges one more output by its name, type and mode, and charges it to the budget. */
-void gate_admit(const struct output_rules *rules, struct gate_result *result,
-                struct output *output);
+void gate_admit(const struct gate_order *order, struct gate_result *result, struct output *output);
 bool gate_wants(const struct output_rules *rules, const char *path);
 
 /* Releases what is listed and may leave, and keeps the rest. A held output is no error, and nor is
