@@ -61,6 +61,7 @@ sources += files(
   'gate/inspector.c',
   'gate/layer.c',
   'gate/ledger.c',
+  'gate/make_room.c',
   'gate/manifest.c',
   'gate/members.c',
   'gate/mirror.c',

@@ -202,3 +202,22 @@ def test_a_profile_mcp_and_batch_take_a_project(caller):
     result = caller("batch", "-", "--profile=p.yaml", input='{"command": ["rm", "-v", "file"]}\n')
     assert "removed" in json.loads(result.stdout)["stdout"]
     assert files_in(caller.folder / "app") == ["file", "left"]
+
+
+def test_a_packages_test_key_does_not_keep_it_from_being_replaced(caller):
+    for name in "node_modules/tls/test.key", "node_modules/deploy.key":
+        caller.write(name, KEY)
+    job(caller, "! cat node_modules/deploy.key; cat node_modules/tls/*; echo 2 | tee */tls/*")
+    assert caller.record()["left_out"] == ["node_modules/deploy.key"]
+    assert host(caller, "cat node_modules/tls/test.key") == "2\n"
+
+
+def test_old_builds_make_room_and_their_sources_can_still_be_undone(caller):
+    caller.env["CORDON_KEEP_SIZE"] = "4M"
+    build = "mkdir -p target/debug; echo {0} > source; for n in $(seq 200); do " \
+            "seq {0} 1000 > target/debug/$n; done"
+    results = [caller.sh(build.replace("{0}", str(number)), PROJECT) for number in range(1, 6)]
+    assert [result.returncode for result in results] == 5 * [0]
+    assert said(results[0]) == [] and "to make room" in only_line(results[-1])
+    for number in 4, 3, 2, 1:
+        assert caller("undo").returncode == 0 and host(caller, "cat source") == f"{number}\n"

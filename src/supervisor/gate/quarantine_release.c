@@ -79,14 +79,6 @@ static void mark_released(const struct change_set *set, const struct outputs *ou
             gone[change_set_find(set, output->path) - set->changes.items] = true;
 }
 
-/* Erases a released file's bytes from the set's data, since they may hold a secret. */
-static void punch_out(const struct change_set *set, const struct file_state *state)
-{
-    if (state->stored && state->size)
-        fallocate(set->data_fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)state->offset,
-                  (off_t)state->size);
-}
-
 int quarantine_update(struct change_set *set, struct gate_result *result, struct error *err)
 {
     AUTO_FREE bool *gone = xcalloc(set->changes.count + 1, sizeof(bool));
@@ -109,8 +101,9 @@ int quarantine_update(struct change_set *set, struct gate_result *result, struct
         if (change_set_remove(set->state, STORE_WAITING, set->id.text) < 0)
             status = error_errno(err, "remove the change set %s", set->id.text);
     } else if (released.count && (status = change_set_save(set, false, err)) == 0) {
+        /* They may hold a secret. */
         VECTOR_EACH (state, &released)
-            punch_out(set, state);
+            change_set_erase(set, state);
     }
     free(released.items);
     return status;

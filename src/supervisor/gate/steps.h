@@ -45,6 +45,8 @@ int release_file_by_file(const struct gate_order *order, struct gate_result *res
 void destination_place(struct destination *destination, struct output *output,
                        struct staged *staged);
 void destination_make_folder(struct destination *destination, struct output *output);
+/* make_room.c: the caller has no turn at any destination. */
+void make_room_for_undo(const struct gate_order *order, const struct gate_result *result);
 /* whole.c */
 void release_whole(const struct gate_order *order, struct gate_result *result);
 

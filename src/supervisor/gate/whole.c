@@ -255,6 +255,8 @@ void release_whole(const struct gate_order *order, struct gate_result *result)
     struct error err;
     umask(release.umask);
     inspect_outputs(order, result, NULL);
+    if (!order->review && !order->stopped)
+        make_room_for_undo(order, result);
     if (gate_failed_any(result) ||
         turn_take(&turn, order->state, order->destination, order->cancel_fd, order->notifier,
                   &result->trouble) < 0)

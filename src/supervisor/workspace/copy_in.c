@@ -60,8 +60,9 @@ static bool is_credential(struct copying *copying, const struct manifest_entry *
     const struct path_grant *input = &copying->plan->inputs.items[entry->input];
     const char *path = path_in_input(copying, entry);
     const char *kind = credential_file_kind(input, path, copying->block, size);
-    if (!kind || credential_file_included(copying->plan, entry->path,
-                                          input->is_folder ? path : path_name(input->source)))
+    if (!kind || is_packages_own(copying->plan, entry->path) ||
+        credential_file_included(copying->plan, entry->path,
+                                 input->is_folder ? path : path_name(input->source)))
         return false;
     withheld_files_add(&copying->credentials, entry->path, kind);
     return true;

@@ -5,6 +5,7 @@
 #include "base/path.h"
 #include "base/secrets/secrets.h"
 #include "base/text.h"
+#include "supervisor/gate/usual.h"
 
 /* Code, documents, media and data: formats that no tool writes a key file in. A file with one of
  * these endings is read only if the rest of its name is a credential file's. In order of strcmp. */
@@ -43,6 +44,13 @@ const char *credential_file_kind(const struct path_grant *grant, const char *pat
 {
     AUTO_FREE char *named = path_join(path_name(grant->source), path);
     return secret_file_kind(named, head, size);
+}
+
+bool is_packages_own(const struct plan *plan, const char *path)
+{
+    const char *name = path_name(path);
+    return plan->project.top && !starts_with(name, ".env") && is_in_packages(path) &&
+           (size_t)(name - path) > generated_folder_length(path) + 1;
 }
 
 void withheld_files_add(struct withheld_files *files, const char *in_job, const char *kind)

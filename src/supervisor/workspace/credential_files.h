@@ -16,6 +16,10 @@ const char *credential_file_kind(const struct path_grant *grant, const char *pat
                                  size_t size);
 /* Whether the name is of a format that no tool writes a key file in. */
 bool credential_file_has_plain_ending(const char *name);
+/* Whether the path is of a package that is installed in a project. Its keys are those of its own
+ * tests, and hiding them would keep the job from replacing the package. An environment file could
+ * still have come from the user's own code. */
+bool is_packages_own(const struct plan *plan, const char *path);
 void withheld_files_add(struct withheld_files *files, const char *in_job, const char *kind);
 /* Tells the user, and moves them to `left_out`. */
 void withheld_files_tell(struct withheld_files *files, struct inputs *inputs);

@@ -62,7 +62,7 @@ static void *find_keys(void *context)
     for (size_t first; (first = atomic_fetch_add(&reading->next, SHARE)) < manifest->count;) {
         for (size_t i = first; i < MIN(first + SHARE, manifest->count); i++) {
             struct manifest_entry *entry = &manifest->items[i];
-            if (!could_be_key(entry))
+            if (!could_be_key(entry) || is_packages_own(reading->inputs->plan, entry->path))
                 continue;
             AUTO_CLOSE int fd = work_tree_open(reading->inputs->layer.originals, entry->path,
                                                O_RDONLY | O_NONBLOCK);

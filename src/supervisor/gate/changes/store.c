@@ -82,6 +82,14 @@ int change_store_check(const struct state *state, bool needs_room, struct error 
     return 0;
 }
 
+bool change_store_has_room(const struct state *state, enum change_store store, uint64_t bytes)
+{
+    uint64_t cap;
+    struct error unused;
+    return read_cap(state, &cap, &unused) == 0 &&
+           store_prune_folder(state, store_folder_name(store)) + bytes < cap;
+}
+
 static int attach(struct change_set *set, const struct state *state, enum change_store store,
                   struct error *err)
 {
@@ -170,14 +178,25 @@ int change_set_add_file(struct change_set *set, struct work_tree folder, const c
                                state, err);
 }
 
+void change_set_erase(const struct change_set *set, const struct file_state *state)
+{
+    if (state->stored && state->size)
+        fallocate(set->data_fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)state->offset,
+                  (off_t)state->size);
+}
+
+void change_set_set_time(const struct change_set *set, uint64_t time_ns)
+{
+    stamp_file(set->state->fd, own_path(set, "data").text, time_ns);
+    stamp_file(set->state->fd, own_path(set, "json").text, time_ns);
+}
+
 /* Sets are ordered by this time. The kernel's own is too coarse to tell two commands apart. */
 void change_set_touch(const struct change_set *set)
 {
-    struct timespec now[2];
-    clock_gettime(CLOCK_REALTIME, &now[0]);
-    now[1] = now[0];
-    utimensat(set->state->fd, own_path(set, "data").text, now, AT_SYMLINK_NOFOLLOW);
-    utimensat(set->state->fd, own_path(set, "json").text, now, AT_SYMLINK_NOFOLLOW);
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    change_set_set_time(set, time_ns(now));
 }
 
 /* A set that waits always has a data file, since that is what is locked. */

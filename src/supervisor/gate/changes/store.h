@@ -1,5 +1,5 @@
 /* Change sets in the state folder: those that wait in quarantine/, and those that can be undone in
- * undo/. Each lasts seven days. Each folder has a cap, and nothing is ever removed to make room. */
+ * undo/. Each lasts seven days. Each folder has a cap, and no set is ever removed to make room. */
 #pragma once
 
 #include "base/host/staging.h"
@@ -14,6 +14,7 @@ struct kept_set {
 const char *store_folder_name(enum change_store store);
 /* Fails if the cap is set wrongly, or if room is needed and nothing more could wait. */
 int change_store_check(const struct state *state, bool needs_room, struct error *err);
+bool change_store_has_room(const struct state *state, enum change_store store, uint64_t bytes);
 
 /* Readies a set whose job is filled in. It gets the job's id, or a new one if that is taken. */
 int change_set_begin(struct change_set *set, const struct state *state, enum change_store store,
@@ -31,6 +32,9 @@ int change_set_append(struct change_set *set, const struct change *change, struc
 void change_set_truncate(struct change_set *set, uint64_t index_size);
 /* Makes it the latest, and gives it its whole seven days. */
 void change_set_touch(const struct change_set *set);
+void change_set_set_time(const struct change_set *set, uint64_t time_ns);
+/* Frees the room of a file's bytes, which then read as zeros. */
+void change_set_erase(const struct change_set *set, const struct file_state *state);
 struct kept_set change_set_kept(const struct change_set *set);
 
 /* With `lock`, it waits until no other command has it open so. ENOENT in `err->number` if there is
