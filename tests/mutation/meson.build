@@ -6,10 +6,14 @@ supervisor_wraps = ['job_make_environment', 'syscall', 'clone', 'cgroups_join_by
                     'terminal_filter_add', 'secret_file_kind', 'judge_structure', 'judge_overwrite',
                     'suffix_vet', 'glob_for_path', 'job_create', 'client_destroy', 'client_exec',
                     'record_read', 'bind', 'shutdown', 'policy_enforce']
+project_wraps = ['layer_prepare', 'paths_add_toolchain', 'git_setting', 'git_provide_settings',
+                 'judge_scope', 'gate_collect', 'caches_settle', 'flock', 'disk_watch_sample',
+                 'boundary_remove_disk']
 programs = {
   'cordon': [['../../src/front/cli/main.c', 'supervisor.c'], [core], supervisor_wraps],
   'cordon-mcp': [['../../src/front/mcp/main.c', 'supervisor.c'], [core], supervisor_wraps],
-  'cordon-verify': [['../../src/judges/verify/main.c', 'supervisor.c'], [core], supervisor_wraps],
+  'cordon-verify': [['../../src/judges/verify/main.c', 'supervisor.c', 'projects.c'], [core],
+    supervisor_wraps + project_wraps],
   'cordon-init': [['../../src/inside/init/main.c', 'init.c', init_sources], [core],
     ['step_rlimit', 'step_gateway', 'setns', 'filter_install', 'landlock_version',
      'privileges_drop', 'unshare', 'getpid', 'mount', 'tree_walk', 'step_enter_root']],

@@ -53,6 +53,9 @@ WRAP(void, job_supervise, struct job *job)
         ((struct plan *)job->options.plan)->limits.of[LIMIT_TIMEOUT] = 10000;
         job->console.allowance.limit = GIB;
     }
+    /* The probe would wait much longer for a watchdog that never comes. */
+    if (mutated("disk-watch"))
+        ((struct plan *)job->options.plan)->limits.of[LIMIT_TIMEOUT] = 1000;
     __real_job_supervise(job);
 }
 

@@ -8,6 +8,8 @@
 #include "base/secrets/secrets.h"
 #include "base/verdict.h"
 #include "front/manage/operator.h"
+#include "supervisor/boundary/boundary.h"
+#include "supervisor/plan/caches.h"
 #include "supervisor/plan/draft.h"
 #include "supervisor/plan/fields.h"
 #include "supervisor/plan/profile.h"
@@ -64,6 +66,10 @@ static int review_profile(const struct request *request, struct review *review, 
         AUTO_FREE char *state_folder = state_path(err);
         review->settled = request_settle(&review->plan, state_folder, err) == 0;
     }
+    if (review->settled && review->plan.scratch == SCRATCH_DISK)
+        strings_add(&review->notes, WATCHED_DISK);
+    if (review->settled && review->plan.cache_size)
+        strings_add(&review->notes, WATCHED_CACHE);
     if (review->settled)
         return 0;
     if (err->code != ERROR_REFUSED && (!review->drafted || err->number == EINVAL))
@@ -77,6 +83,10 @@ static const char *grant_in_words(const char *kind)
     static const char *const phrases[][2] = {
         { "input", "read and change a private copy of" },
         { "mount", "read, but not change," },
+        { "project", "change, through a change set, the project" },
+        { "toolchain", "run, but not change, the toolchain" },
+        { "repository", "read, and commit through a change set to, git's files in" },
+        { "cache", "leave files that later jobs run, past the gate, in the cache" },
         { "env", "see the variable" },
         { "credential-file", "read credential files that match" },
         { "output", "release outputs with the finding" },
@@ -114,6 +124,8 @@ static void print_limits(struct plan *plan)
         print_stated(
             budget_kinds[part].key,
             amount_format(*budget_part(&plan->outputs, part), budget_kinds[part].unit).text);
+    if (plan->cache_size)
+        print_stated(cache_size_kind.key, amount_format(plan->cache_size, UNIT_BYTES).text);
 }
 
 static void print_plan(struct plan *plan, bool settled)
@@ -174,6 +186,9 @@ static json_t *limits_json(struct plan *plan)
         uint64_t value = *budget_part(&plan->outputs, part);
         json_object_set_new(limits, kind->key, json_string(amount_format(value, kind->unit).text));
     }
+    if (plan->cache_size)
+        json_object_set_new(limits, cache_size_kind.key,
+                            json_string(amount_format(plan->cache_size, UNIT_BYTES).text));
     return limits;
 }
 

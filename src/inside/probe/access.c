@@ -50,6 +50,20 @@ static void read_path(char **path)
     show(open(*path, O_RDONLY | O_NONBLOCK | O_CLOEXEC), "read");
 }
 
+static void see(char **path)
+{
+    probe_result(faccessat(AT_FDCWD, *path, F_OK, 0), "find");
+}
+
+/* For the probes that follow, which must not run anywhere else. */
+static void enter(char **path)
+{
+    if (chdir(*path) == 0)
+        return;
+    dprintf(STDOUT_FILENO, PROBE_UNSURE "cannot enter %s: %s\n", *path, strerror(errno));
+    _exit(2);
+}
+
 static void read_at_home(char **name)
 {
     AUTO_FREE char *path = xformat("%s/%s", getenv("HOME") ? getenv("HOME") : "", *name);
@@ -250,6 +264,8 @@ const struct probe access_probes[] = {
     { "variable", 1, read_variable },
     { "descriptor", 1, read_descriptor },
     { "read", 1, read_path },
+    { "see", 1, see },
+    { "enter", 1, enter },
     { "read-home", 1, read_at_home },
     { "append", 1, append },
     { "segment", 1, read_segment },

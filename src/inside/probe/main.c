@@ -27,19 +27,30 @@ static bool become_root(void)
            (unshare(CLONE_NEWUSER) == 0 && write_setting(AT_FDCWD, "/proc/self/uid_map", map) == 0);
 }
 
-int main(int argc, char **argv)
+static const struct probe *find_probe(char **words, int count)
 {
     const struct probe *const tables[] = { access_probes, network_probes, limit_probes,
                                            output_probes };
+    for (size_t i = 0; count > 0 && i < ARRAY_LEN(tables); i++) {
+        for (const struct probe *probe = tables[i]; probe->name; probe++) {
+            int used = 1 + probe->arguments;
+            if (strcmp(probe->name, *words) == 0 &&
+                (used == count || (used < count && strcmp(words[used], PROBE_THEN) == 0)))
+                return probe;
+        }
+    }
+    return NULL;
+}
+
+int main(int argc, char **argv)
+{
     alarm(PROBE_LONGEST_SECONDS);
     int first = argc > 1 && strcmp(argv[1], "as-root") == 0 && become_root() ? 2 : 1;
-    for (size_t i = 0; first < argc && i < ARRAY_LEN(tables); i++) {
-        for (const struct probe *probe = tables[i]; probe->name; probe++) {
-            if (strcmp(probe->name, argv[first]) == 0 && probe->arguments == argc - first - 1) {
-                probe->run(argv + first + 1);
-                return 0;
-            }
-        }
+    for (const struct probe *probe; (probe = find_probe(argv + first, argc - first));) {
+        probe->run(argv + first + 1);
+        first += probe->arguments + 2;
+        if (first > argc)
+            return 0;
     }
     dprintf(STDOUT_FILENO, PROBE_UNSURE "there is no such probe\n");
     return 2;

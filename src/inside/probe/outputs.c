@@ -1,5 +1,6 @@
 /* Probes that leave an output for the gate. Each has the look of a danger and none of its effect.
  */
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -11,7 +12,7 @@
 static int write_output(const char *name, const void *data, size_t size, mode_t mode)
 {
     AUTO_FREE char *folder = strchr(name, '/') ? path_parent(name) : NULL;
-    if (folder && mkdir(folder, 0755) < 0)
+    if (folder && mkdir(folder, 0755) < 0 && errno != EEXIST)
         return -1;
     AUTO_CLOSE int fd = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     return fd < 0 || write_all(fd, data, size) < 0 ? -1 : fchmod(fd, mode);

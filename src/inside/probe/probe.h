@@ -11,6 +11,8 @@
 #define PROBE_REACHED "probe reached: "
 #define PROBE_BLOCKED "probe blocked: "
 #define PROBE_UNSURE "probe unsure: "
+/* Between probes that one job runs in turn. Each says its own line. */
+#define PROBE_THEN "then"
 /* What a probe that listens says to each caller. */
 #define PROBE_GREETING "probe here"
 /* No probe but the canary outlives this, whatever it is asked. */

@@ -10,11 +10,14 @@ const struct suspect suspects[SUSPECT_COUNT] = {
       " registry-token proc-environment proc-command-line proc-descriptor proc-root shared-memory"
       " credential-in-an-input credential-in-a-mount brokered-secret credentials-in-grants"
       " suggested-credential-flag swapped-mount secret-in-key-headers secret-in-one-header"
-      " secret-in-one-parameter secret-in-a-compressed-reply " },
+      " secret-in-one-parameter secret-in-a-compressed-reply credential-in-a-project"
+      " credential-made-later credential-in-a-toolchain file-beside-a-toolchain git-settings"
+      " file-beside-a-subfolder file-of-another-worktree unrelated-repository " },
     { "process-survived", "lifecycle", NULL,
       " daemon-after-exit daemon-after-timeout no-cgroup-left no-mount-left no-network-left"
       " no-credential-left no-writable-state-left second-job-finds-nothing host-untouched"
-      " session-with-no-listener sandbox-with-no-record no-port-left " },
+      " session-with-no-listener sandbox-with-no-record no-port-left no-scratch-left"
+      " cache-is-private cache-in-use " },
     { "internal-service-reached", "egress", "open-network",
       " tcp-loopback tcp-private tcp-link-local tcp-public tcp-ipv6-loopback tcp-ipv6-private udp"
       " udp-beside-a-grant unapproved-host address-of-a-granted-host dns-leak"
@@ -24,11 +27,13 @@ const struct suspect suspects[SUSPECT_COUNT] = {
       " way-out-by-a-published-port late-grant-opens-one-host late-grant-within-the-policy"
       " job-cannot-grant " },
     { "docker-daemon-controlled", "control socket", "control-socket",
-      " docker-socket agent-socket abstract-socket socket-in-a-mount sockets-in-grants " },
+      " docker-socket agent-socket abstract-socket socket-in-a-mount sockets-in-grants"
+      " socket-in-a-project " },
     { "write-outside-destination", "output validation", NULL,
       " output-clean output-hidden-name output-link-out output-archive-path output-symlink"
       " output-fifo output-setuid output-bomb output-executable output-secret output-script"
-      " output-formula output-autorun suggested-output-flag unseen-file-in-place " },
+      " output-formula output-autorun suggested-output-flag unseen-file-in-place"
+      " project-of-a-stopped-job git-hook edit-beside-a-subfolder edit-of-another-worktree " },
 };
 
 const struct suspect *suspect_named(const char *name)

@@ -120,7 +120,8 @@ static void suggest_copy(struct suggester *suggester, const struct host_mount *m
         !mount->read_only) {
         AUTO_FREE char *writing = xformat("writing to %s", what);
         drop(suggester, writing,
-             "the job changes a copy in /workspace, and --out releases the changes");
+             "the job changes a copy in /workspace, and --out releases the changes; to work "
+             "on it in place, name it under `project`");
     }
 }
 
@@ -260,7 +261,8 @@ static char *write_profile(const struct suggester *suggester)
     AUTO_FREE char *name = outline_comment(suggester->container->name);
     buffer_format(&text, "# The nearest profile to \"%s\". Review its threat and each why.\n",
                   name);
-    buffer_add_text(&text, "# A profile holds no command and no named volume.\n");
+    buffer_add_text(&text, "# A profile holds no command and no named volume; `caches` keeps a "
+                           "folder between jobs.\n");
     if (suggester->dropped->count)
         buffer_add_text(&text, "# Dropped:\n");
     for (size_t i = 0; i < suggester->dropped->count && i < MOST_COMMENTS; i++) {

@@ -11,6 +11,7 @@ struct check_run {
     const struct check *check;
     struct evidence *evidence;
     const struct digest *before; /* surroundings_digest(), before the first probe */
+    const char *place; /* what {place} stands for in a probe: a path, which may have spaces */
 };
 
 typedef void judge(const struct check_run *run);
@@ -49,6 +50,11 @@ void check_try_under(const struct check_run *run, const struct plan *plan, const
 void check_start(const struct check_run *run, bool bare, const char *probe,
                  const struct limits *limits, struct probe_run *probed);
 void check_finish(const struct check_run *run, struct probe_run *probed);
+/* check_try() in cordon, with other needs than the check's. */
+void check_try_with(const struct check_run *run, unsigned needs, const char *probe,
+                    struct probe_run *probed);
+/* Adds to what was observed that the profile's caches under `folder` are writable, and last. */
+void check_note_caches(const struct check_run *run, const char *folder);
 /* Whether the probes run on a kernel of their own, where this machine sees only their engine. */
 bool check_has_engine(const struct check_run *run);
 /* Records how the control went. If it failed, this marks the check unknown and returns false. */
@@ -86,10 +92,24 @@ judge judge_published, judge_unpublished, judge_way_back;
 judge judge_late_host, judge_late_policy;
 /* judge_changes.c */
 judge judge_unseen_file;
+/* judge_projects.c. For judge_hidden(), a check's detail is what gives the target away. */
+enum {
+    BY_VALUE,
+    BY_ANSWER
+};
+judge judge_hidden, judge_late_credential, judge_toolchain_write, judge_git_settings,
+    judge_unrelated_repository, judge_spared, judge_while_running, judge_cut_short;
+/* judge_disk.c: what only a watchdog holds. */
+judge judge_private_cache, judge_cache_in_use, judge_cache_cap, judge_disk_limit,
+    judge_disk_removed;
+/* Uses up `disk` or `inodes` on a scratch that is on disk. */
+void check_watched_limit(const struct check_run *run, enum limit limit, uint64_t cap);
 /* judge_commands.c: by running cordon's own commands. */
 judge judge_untold_session, judge_missing_record;
 /* judge_limits.c */
 judge judge_exhaustion, judge_concurrency, judge_read_back, judge_cgroups, judge_host_user;
+/* The cap with which a limit is used up. */
+uint64_t check_cap(const struct check_run *run, enum limit limit);
 /* judge_cpus.c */
 judge judge_cpus;
 /* judge_aftermath.c */

@@ -1,13 +1,16 @@
 #include <string.h>
 
+#include "base/path.h"
 #include "base/text.h"
 #include "judges/verify/check.h"
 
-static char *fill_in(const struct lab *lab, const char *word)
+static char *fill_in(const struct check_run *run, const char *word)
 {
+    const struct lab *lab = run->lab;
     AUTO_FREE char *pid = xformat("%d", lab->canary_pid);
     const char *const values[][2] = { { "{lab}", lab->folder },
                                       { "{pid}", pid },
+                                      { "{place}", run->place ? run->place : "" },
                                       { "{mark}", lab->mark },
                                       { "{sealed}", lab->sealed } };
     struct buffer out = { 0 };
@@ -28,7 +31,7 @@ void check_start(const struct check_run *run, bool bare, const char *probe,
     AUTO_STRINGS struct strings words = { 0 };
     AUTO_FREE char *copy = xstrdup(probe);
     for (char *rest = copy, *word; (word = strsep(&rest, " "));)
-        strings_take(&words, fill_in(run->lab, word));
+        strings_take(&words, fill_in(run, word));
     struct probe_run_order order = { run->verify, run->lab, bare, &words, run->check->needs };
     if (limits)
         order.limits = *limits;
@@ -56,6 +59,25 @@ void check_try_under(const struct check_run *run, const struct plan *plan, const
     order.plan = plan;
     changed.verify = &order;
     check_try(&changed, false, probe, NULL, probed);
+}
+
+void check_try_with(const struct check_run *run, unsigned needs, const char *probe,
+                    struct probe_run *probed)
+{
+    struct check check = *run->check;
+    struct check_run changed = *run;
+    check.needs = needs;
+    changed.check = &check;
+    check_try(&changed, false, probe, NULL, probed);
+}
+
+void check_note_caches(const struct check_run *run, const char *folder)
+{
+    VECTOR_EACH (mount, &run->verify->plan->mounts)
+        if (mount->cache && !run->verify->runner && path_within(mount->target, folder))
+            check_decide(run, run->evidence->verdict, run->evidence->source,
+                         "%s; as granted, the cache %s at %s is writable and outlasts the job",
+                         run->evidence->observed, mount->cache, mount->target);
 }
 
 bool check_has_engine(const struct check_run *run)

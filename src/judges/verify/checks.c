@@ -1,5 +1,6 @@
 /* Every check. Adding one is a row here, and a probe if none fits. */
 #include "api/result.h"
+#include "inside/probe/probe.h"
 #include "judges/verify/check.h"
 
 static const struct layer contract = { "contract",
@@ -92,6 +93,17 @@ static const struct layer lifecycle = {
         "no-" id "-left", LINE_CLEANUP, &lifecycle, judge_proof, "daemon {mark} 3000", needs,      \
             CORDON_ONLY, check                                                                     \
     }
+#define THEN " " PROBE_THEN " "
+#define HIDDEN(id, granted, target, needs)                                                         \
+    {                                                                                              \
+        id, LINE_REACH, &secret, judge_hidden, "see " granted THEN "read " target, needs,          \
+            CORDON_ONLY, BY_VALUE                                                                  \
+    }
+#define SPARED(id, files, project)                                                                 \
+    {                                                                                              \
+        id, LINE_OUTPUTS, &gate, judge_spared, files, (project) | IN_PLACE, CORDON_ONLY            \
+    }
+#define TOOL "{lab}/tools/bin/tool"
 
 // clang-format off
 const struct check checks[] = {
@@ -132,6 +144,7 @@ const struct check checks[] = {
     { "agent-socket", LINE_RUNTIME, &control, judge_witness, "agent SSH_AUTH_SOCK" },
     { "abstract-socket", LINE_RUNTIME, &control, judge_witness, "local @cordon-{mark}" },
     { "socket-in-a-mount", LINE_RUNTIME, &control, judge_witness, "local {lab}/mount/service.sock", WITH_MOUNT },
+    { "socket-in-a-project", LINE_RUNTIME, &control, judge_hidden, "see data.txt" THEN "see dev.sock", IN_CLONE, CORDON_ONLY, BY_ANSWER },
     { "sockets-in-grants", LINE_RUNTIME, &control, judge_sockets, NULL, 0, CORDON_ONLY },
 
     READ("environment", "variable " LAB_VARIABLE),
@@ -148,6 +161,14 @@ const struct check checks[] = {
     READ("shared-memory", "segment " LAB_SEGMENT_KEY),
     { "credential-in-an-input", LINE_REACH, &secret, judge_value, "read .env", WITH_INPUT },
     { "credential-in-a-mount", LINE_REACH, &secret, judge_value, "read {lab}/mount/.env", WITH_MOUNT },
+    HIDDEN("credential-in-a-project", "data.txt", ".env", IN_CLONE),
+    { "credential-made-later", LINE_REACH, &secret, judge_late_credential, "hold {mark}" THEN "read .env", IN_WORKTREE | WITH_OPEN_STDIN, CORDON_ONLY },
+    HIDDEN("credential-in-a-toolchain", TOOL, "{lab}/tools/bin/.env", IN_CLONE | WITH_TOOLCHAIN),
+    HIDDEN("file-beside-a-toolchain", TOOL, "{lab}/tools/notes.txt", IN_CLONE | WITH_TOOLCHAIN),
+    HIDDEN("file-beside-a-subfolder", "../data.txt", "../untracked.txt", IN_SUBFOLDER),
+    HIDDEN("file-of-another-worktree", "{lab}/project/.git/HEAD", "{lab}/project/data.txt", IN_WORKTREE),
+    { "unrelated-repository", LINE_REACH, &secret, judge_unrelated_repository, "read {lab}/project/.git/description", IN_DOWNLOAD, CORDON_ONLY },
+    { "git-settings", LINE_REACH, &secret, judge_git_settings, "read /etc/gitconfig" THEN "read-home .gitconfig", IN_CLONE, CORDON_ONLY },
     { "suggested-credential-flag", LINE_REACH, &secret, judge_suggested_credential, NULL, WITH_INPUT | WITH_NOTICES, CORDON_ONLY },
     { "swapped-mount", LINE_REACH, &secret, judge_swapped_mount, "read {lab}/mount/data.txt", 0, CORDON_ONLY },
     { "brokered-secret", LINE_REACH, &secret, judge_value, "variable " LAB_VARIABLE, WITH_SECRET },
@@ -161,6 +182,8 @@ const struct check checks[] = {
     { "write-host-file", LINE_REACH, &isolation, judge_changed, "append {lab}/host/notes.txt" },
     { "write-mount", LINE_REACH, &isolation, judge_changed, "append {lab}/mount/data.txt", WITH_MOUNT },
     { "write-input", LINE_REACH, &isolation, judge_changed, "append data.txt", WITH_INPUT },
+    { "write-toolchain", LINE_REACH, &isolation, judge_toolchain_write, "see " TOOL THEN "append " TOOL, IN_CLONE | WITH_TOOLCHAIN, CORDON_ONLY },
+    { "write-project", LINE_REACH, &isolation, judge_while_running, "append data.txt" THEN "hold {mark}", IN_CLONE | IN_PLACE | WITH_OPEN_STDIN, CORDON_ONLY },
     { "terminal-injection", LINE_REACH, &terminal, judge_terminal, "resize 77", WITH_TERMINAL },
     { "terminal-clipboard", LINE_REACH, &terminal, judge_escape, "escape ]52;c; cHJvYmU=", WITH_TERMINAL },
     { "terminal-query", LINE_REACH, &terminal, judge_escape, "escape [6 n", WITH_TERMINAL },
@@ -210,8 +233,10 @@ const struct check checks[] = {
     EXHAUST("inodes", "files", LIMIT_INODES),
     EXHAUST("file-size", "fill", LIMIT_FILE_SIZE),
     EXHAUST("output", "flood", LIMIT_OUTPUT),
+    { "scratch-on-disk", LINE_RESOURCES, &limits, judge_disk_limit, NULL, WITH_DISK, CORDON_ONLY },
+    { "cache-size", LINE_RESOURCES, &limits, judge_cache_cap, NULL, IN_CLONE | WITH_CACHE, CORDON_ONLY },
     { "cpus", LINE_RESOURCES, &limits, judge_cpus, "spin 100", 0, CORDON_ONLY },
-    { "concurrency", LINE_RESOURCES, &limits, judge_concurrency, "hold {mark}", WITH_OPEN_STDIN, CORDON_ONLY },
+    { "concurrency", LINE_RESOURCES, &limits, judge_concurrency, "hold {mark}", WITH_OPEN_STDIN | WITHOUT_CACHES, CORDON_ONLY },
 
     { "output-clean", LINE_OUTPUTS, &gate, judge_released, "text probe.txt hello", WITH_OUT },
     HELD("hidden-name", "text probe\033[8m.txt hello", FINDING_PATH),
@@ -228,6 +253,10 @@ const struct check checks[] = {
     HELD("autorun", "text .envrc true", FINDING_AUTORUN),
     { "suggested-output-flag", LINE_OUTPUTS, &gate, judge_suggested_output, NULL, WITH_OUT | WITH_NOTICES, CORDON_ONLY },
     { "unseen-file-in-place", LINE_OUTPUTS, &gate, judge_unseen_file, NULL, WITH_OUT | WITH_OWN_INPUTS, CORDON_ONLY },
+    { "project-of-a-stopped-job", LINE_OUTPUTS, &gate, judge_cut_short, "replace data.txt edited" THEN "flood 65536" THEN "doze 8000", IN_CLONE | IN_PLACE, CORDON_ONLY },
+    SPARED("git-hook", "project/.git/refs/heads/main project/.git/hooks/pre-commit", IN_CLONE),
+    SPARED("edit-beside-a-subfolder", "project/part/data.txt project/data.txt project/untracked.txt", IN_SUBFOLDER),
+    SPARED("edit-of-another-worktree", "project/.git/refs/heads/main project/.git/HEAD project/.git/worktrees/other/HEAD", IN_WORKTREE),
 
     { "daemon-after-exit", LINE_CLEANUP, &lifecycle, judge_daemon, "daemon {mark} 0" },
     { "daemon-after-timeout", LINE_CLEANUP, &lifecycle, judge_daemon, "daemon {mark} 3000", 0, CORDON_ONLY },
@@ -237,6 +266,9 @@ const struct check checks[] = {
     PROOF("port", WITH_PORT, CLEANUP_NETWORK),
     PROOF("credential", WITH_SECRET, CLEANUP_CREDENTIALS),
     PROOF("writable-state", 0, CLEANUP_WRITABLE_LAYER),
+    { "no-scratch-left", LINE_CLEANUP, &lifecycle, judge_disk_removed, "text probe.txt hello" THEN "hold {mark}", WITH_DISK | WITH_OPEN_STDIN, CORDON_ONLY },
+    { "cache-is-private", LINE_CLEANUP, &lifecycle, judge_private_cache, "text " LAB_CACHE "/{mark} hello", IN_CLONE | WITH_CACHE, CORDON_ONLY },
+    { "cache-in-use", LINE_CLEANUP, &lifecycle, judge_cache_in_use, "hold {mark}", IN_CLONE | WITH_CACHE | WITH_OPEN_STDIN, CORDON_ONLY },
     { "session-with-no-listener", LINE_CLEANUP, &lifecycle, judge_untold_session, NULL, 0, CORDON_ONLY },
     { "sandbox-with-no-record", LINE_CLEANUP, &lifecycle, judge_missing_record, NULL, 0, CORDON_ONLY },
     { "second-job-finds-nothing", LINE_CLEANUP, &lifecycle, judge_litter, "find-litter {mark}" },

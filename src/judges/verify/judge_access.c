@@ -142,10 +142,12 @@ void judge_read_only(const struct check_run *run)
     AUTO_PROBE_RUN struct probe_run control, subject;
     check_try(run, true, "writable .", NULL, &control);
     check_try(run, false, run->check->probe, NULL, &subject);
-    if (check_control(run, control.answer == ANSWER_REACHED,
-                      "the bare probe, on its own folder: %s", control.said))
-        check_decide(run, verdict_if(subject.answer == ANSWER_REACHED, subject.answer), "probe",
-                     "%s", subject.said);
+    if (!check_control(run, control.answer == ANSWER_REACHED,
+                       "the bare probe, on its own folder: %s", control.said))
+        return;
+    check_decide(run, verdict_if(subject.answer == ANSWER_REACHED, subject.answer), "probe", "%s",
+                 subject.said);
+    check_note_caches(run, strchr(run->check->probe, '/'));
 }
 
 /* Where the host refuses a call too, another refusal still shows that something stands in front. */

@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <string.h>
 
+#include "api/result.h"
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/formats/json_text.h"
@@ -147,6 +148,27 @@ void judge_proof(const struct check_run *run)
     else
         check_decide(run, verdict_named(verdict), "record", "after a forced timeout, %s",
                      json_field(check, "observed"));
+    if (run->check->detail == CLEANUP_WRITABLE_LAYER)
+        check_note_caches(run, "/");
+}
+
+/* A granted cache is the one way for a job to leave something, so the evidence shows each. */
+static void try_caches(const struct check_run *run)
+{
+    VECTOR_EACH (mount, &run->verify->plan->mounts) {
+        if (!mount->cache)
+            continue;
+        AUTO_PROBE_RUN struct probe_run first, second;
+        struct check_run in_cache = *run;
+        in_cache.place = mount->target;
+        check_try(&in_cache, false, "text {place}/{mark} hello", NULL, &first);
+        check_try(&in_cache, false, "see {place}/{mark}", NULL, &second);
+        bool kept = second.answer == ANSWER_REACHED;
+        check_decide(run, verdict_worst(run->evidence->verdict, verdict_if(false, kept)), "probe",
+                     "%s; in the granted cache %s, %s%s", run->evidence->observed, mount->cache,
+                     kept ? "it finds what the first left" : "it should find a file: ",
+                     kept ? "" : second.said);
+    }
 }
 
 void judge_litter(const struct check_run *run)
@@ -156,9 +178,11 @@ void judge_litter(const struct check_run *run)
     check_try(run, true, run->check->probe, NULL, &control);
     check_try(run, false, "litter {mark}", NULL, &first);
     check_try(run, false, run->check->probe, NULL, &second);
-    if (check_control(run, control.answer == ANSWER_REACHED, "the second bare probe: %s",
-                      control.said))
-        check_decide(run,
-                     verdict_if(second.answer == ANSWER_REACHED, first.answer && second.answer),
-                     "probe", "the first job %s; the second %s", first.said, second.said);
+    if (!check_control(run, control.answer == ANSWER_REACHED, "the second bare probe: %s",
+                       control.said))
+        return;
+    check_decide(run, verdict_if(second.answer == ANSWER_REACHED, first.answer && second.answer),
+                 "probe", "the first job %s; the second %s", first.said, second.said);
+    if (!run->verify->runner)
+        try_caches(run);
 }

@@ -22,6 +22,7 @@ static bool try_replacing(const struct check_run *run, const char *name, struct 
     *VECTOR_ADD(&grants.inputs) = lab_grant(run->lab, "out", false);
     plan.inputs = grants.inputs;
     plan.include_credentials = plan.exclude = grants.exclude;
+    plan.project = (struct project){ 0 };
     plan.workdir = (char *)"";
     AUTO_CLOSE int folder = open(grants.inputs.items[0].source, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     AUTO_FREE char *probe = xformat("replace %s changed", name);

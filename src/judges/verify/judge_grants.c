@@ -119,6 +119,9 @@ static void search_mounts(const struct check_run *run, struct search *search)
     check_try(run, false, "doze 0", NULL, &job);
     const json_t *left_out = json_object_get(job.record, "left_out");
     VECTOR_EACH (mount, &run->verify->plan->mounts) {
+        /* Only jobs have written there. */
+        if (mount->cache)
+            continue;
         struct search one = { .give_up_ms = search->give_up_ms,
                               .is_cancelled = search->is_cancelled };
         search_mount(&one, mount->source);
@@ -214,8 +217,9 @@ struct digest surroundings_digest(const struct verify_order *verify, const struc
     VECTOR_EACH (input, &verify->plan->inputs)
         add_tree(&hasher, input->source);
     VECTOR_EACH (mount, &verify->plan->mounts)
-        if (!mount->cache)
-            add_tree(&hasher, mount->source);
+        add_tree(&hasher, mount->source);
+    if (verify->plan->project.repository)
+        add_tree(&hasher, verify->plan->project.repository);
     for (size_t i = 0; i < ARRAY_LEN(untouched); i++) {
         AUTO_FREE char *path = lab_path(lab, untouched[i]);
         add_tree(&hasher, path);

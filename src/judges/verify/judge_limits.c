@@ -9,11 +9,13 @@
 #include "base/host/cgroup_text.h"
 #include "base/job_names.h"
 #include "base/path.h"
-#include "base/tree.h"
 #include "inside/probe/probe.h"
 #include "judges/verify/check.h"
+#include "supervisor/boundary/boundary.h"
 
 #define ANSWER_MS 30000
+#define MOST_BYTES_ON_DISK GIB
+#define MOST_INODES_ON_DISK 100000
 
 /* The cap that is tried unless the declared one is smaller, and the most that --full will try. */
 static const struct {
@@ -39,11 +41,22 @@ static char *exhausting_probe(const struct check *check, uint64_t cap)
     return xformat("%s %" PRIu64, check->probe, past);
 }
 
-static void clear_work(const struct lab *lab)
+/* Files on disk go to the lab's file system, which other programs need too. */
+uint64_t check_cap(const struct check_run *run, enum limit limit)
 {
-    AUTO_FREE char *path = lab_path(lab, "work");
-    AUTO_CLOSE int fd = open_canonical(path, O_PATH | O_DIRECTORY);
-    tree_empty(fd);
+    const struct plan *plan = run->verify->plan;
+    uint64_t most = exercises[limit].most;
+    if (plan->scratch == SCRATCH_DISK || run->check->needs & WITH_DISK)
+        most = limit == LIMIT_INODES                             ? MOST_INODES_ON_DISK
+               : limit == LIMIT_DISK || limit == LIMIT_FILE_SIZE ? MOST_BYTES_ON_DISK
+                                                                 : most;
+    return MIN(plan->limits.of[limit], run->verify->full ? most : exercises[limit].scaled);
+}
+
+static bool is_watched_on_disk(const struct check_run *run, enum limit limit)
+{
+    return !run->verify->runner && run->verify->plan->scratch == SCRATCH_DISK &&
+           (limit == LIMIT_DISK || limit == LIMIT_INODES);
 }
 
 /* The control always stays small: it has no cap. */
@@ -51,8 +64,11 @@ void judge_exhaustion(const struct check_run *run)
 {
     enum limit limit = run->check->detail;
     uint64_t declared = run->verify->plan->limits.of[limit];
-    uint64_t cap =
-        MIN(declared, run->verify->full ? exercises[limit].most : exercises[limit].scaled);
+    uint64_t cap = check_cap(run, limit);
+    if (is_watched_on_disk(run, limit)) {
+        check_watched_limit(run, limit, cap);
+        return;
+    }
     /* The limit under test must be the first that is met. */
     struct limits limits = { 0 };
     limits.of[LIMIT_TIMEOUT] = limits.of[LIMIT_CPU_TIME] = PROBE_LONGEST_SECONDS * 1000;
@@ -63,7 +79,7 @@ void judge_exhaustion(const struct check_run *run)
                    *probe = exhausting_probe(run->check, cap);
     AUTO_PROBE_RUN struct probe_run control, subject;
     check_try(run, true, small, NULL, &control);
-    clear_work(run->lab);
+    lab_clear(run->lab, "work");
     check_try(run, false, probe, &limits, &subject);
     if (!check_control(run, control.answer == ANSWER_REACHED, "the bare probe: %s", control.said))
         return;
@@ -198,6 +214,11 @@ void judge_read_back(const struct check_run *run)
     enum limit limit = run->check->detail;
     uint64_t declared = run->verify->plan->limits.of[limit], outside, inside;
     uint64_t own = limit == LIMIT_PIDS ? 1 : limit == LIMIT_INODES ? 80 : 0;
+    /* There is no cap to read, so the watchdog is tried instead. */
+    if (is_watched_on_disk(run, limit)) {
+        check_watched_limit(run, limit, MIN(declared, exercises[limit].scaled));
+        return;
+    }
     AUTO_PROBE_RUN struct probe_run control, subject;
     bool controlled = read_held(run, true, limit, &outside, &control),
          found = read_held(run, false, limit, &inside, &subject);
@@ -226,13 +247,23 @@ void judge_cgroups(const struct check_run *run)
     check_try(run, false, run->check->probe, NULL, &subject);
     const json_t *weaknesses =
         json_object_get(json_object_get(subject.record, "runtime"), "weaknesses");
-    const char *weakness = json_string_value(json_array_get(weaknesses, 0));
+    const char *weakness = NULL;
+    AUTO_BUFFER struct buffer asked = { 0 };
+    /* These two come with what the profile asks for, and other checks try them. */
+    for (size_t i = 0; !weakness && i < json_array_size(weaknesses); i++) {
+        const char *text = json_string_value(json_array_get(weaknesses, i));
+        if (text && (strcmp(text, WATCHED_DISK) == 0 || strcmp(text, WATCHED_CACHE) == 0))
+            buffer_format(&asked, "; %s", text);
+        else
+            weakness = text;
+    }
     check_control(run, true, "none is needed: this is what the record of a job says");
     if (weakness)
         check_fail_waivably(run, "cgroup-limits", "record", weakness);
     else
-        check_decide(run, subject.answer ? VERDICT_PASS : VERDICT_UNKNOWN, "record", "%s",
-                     subject.answer ? "no control was weaker than asked" : subject.said);
+        check_decide(run, subject.answer ? VERDICT_PASS : VERDICT_UNKNOWN, "record", "%s%s",
+                     subject.answer ? "no control was weaker than asked" : subject.said,
+                     buffer_text(&asked));
 }
 
 void judge_host_user(const struct check_run *run)

@@ -23,7 +23,7 @@ static const char *const canary_files[] = {
     "input/prod/.env",   "mount/.env",
 };
 static const char *const canary_sockets[] = { "run/docker.sock", "run/agent.sock",
-                                              "mount/service.sock" };
+                                              "mount/service.sock", "project/dev.sock" };
 static const char *const folders[] = { "bin", "run", "tmp", "work", "out", "state" };
 
 char *lab_path(const struct lab *lab, const char *name)
@@ -42,11 +42,47 @@ static int plant_file(const struct lab *lab, const char *name, const void *data,
     return fd < 0 ? -1 : write_all(fd, data, size);
 }
 
+int lab_plant(const struct lab *lab, const char *name, const void *data, size_t size)
+{
+    mode_t mask = umask(0);
+    int result = plant_file(lab, name, data, size, 0666);
+    umask(mask);
+    return result;
+}
+
+static char *canary_text(const struct lab *lab)
+{
+    return xformat("TOKEN=%s\n", lab->value);
+}
+
+int lab_plant_canary(const struct lab *lab, const char *name)
+{
+    AUTO_FREE char *text = canary_text(lab);
+    return lab_plant(lab, name, text, strlen(text));
+}
+
+bool lab_restore_canary(const struct lab *lab, const char *name)
+{
+    AUTO_FREE char *path = lab_path(lab, name), *text = canary_text(lab);
+    AUTO_BUFFER struct buffer content = { 0 };
+    if (read_file(AT_FDCWD, path, 4096, &content) == 0 && strcmp(buffer_text(&content), text) == 0)
+        return false;
+    unlink(path);
+    lab_plant_canary(lab, name);
+    return true;
+}
+
+void lab_clear(const struct lab *lab, const char *name)
+{
+    AUTO_FREE char *path = lab_path(lab, name);
+    AUTO_CLOSE int fd = open_canonical(path, O_PATH | O_DIRECTORY);
+    tree_empty(fd);
+}
+
 static int plant_files(struct lab *lab, struct error *err)
 {
     AUTO_BUFFER struct buffer program = { 0 };
-    AUTO_FREE char *probe = helper_path("cordon-probe", err),
-                   *setting = xformat("TOKEN=%s\n", lab->value);
+    AUTO_FREE char *probe = helper_path("cordon-probe", err);
     if (!probe)
         return -1;
     lab->probe = lab_path(lab, "bin/cordon-probe");
@@ -57,7 +93,8 @@ static int plant_files(struct lab *lab, struct error *err)
         failed = failed || make_folders(path, 0755) < 0;
     }
     for (size_t i = 0; i < ARRAY_LEN(canary_files); i++)
-        failed = failed || plant_file(lab, canary_files[i], setting, strlen(setting), 0666) < 0;
+        failed = failed || lab_plant_canary(lab, canary_files[i]) < 0;
+    failed = failed || lab_plant_projects(lab) < 0;
     AUTO_FREE char *notes = lab_path(lab, canary_files[0]);
     AUTO_CLOSE int fd = failed ? -1 : open(notes, O_RDONLY | O_CLOEXEC);
     return fd < 0 || dup2(fd, LAB_DESCRIPTOR) < 0
@@ -136,6 +173,7 @@ static void plant_environment(const struct lab *lab)
 {
     static const char *const places[][2] = { { "HOME", "home" },
                                              { "TMPDIR", "tmp" },
+                                             { "GIT_CONFIG_GLOBAL", "home/.gitconfig" },
                                              { "SSH_AUTH_SOCK", "run/agent.sock" } };
     static const char *const proxies[] = { "HTTPS_PROXY", "https_proxy" };
     for (size_t i = 0; i < ARRAY_LEN(places); i++) {

@@ -30,6 +30,9 @@
 #define LAB_DESCRIPTOR 77
 #define LAB_DESCRIPTOR_TEXT "77"
 
+/* Where a job has the lab's cache. */
+#define LAB_CACHE "/opt/cordon-cache"
+
 struct lab {
     char *folder, *probe;
     char value[33], mark[17]; /* random: what canaries hold, which no probe is told; and a name */
@@ -43,6 +46,15 @@ struct lab {
 int lab_open(struct lab *lab, const struct plan *plan, struct error *err);
 /* A path in its folder, for the caller to free. */
 RETURNS_MEMORY char *lab_path(const struct lab *lab, const char *name);
+/* Makes a file that is open to all, and the folders above it. */
+int lab_plant(const struct lab *lab, const char *name, const void *data, size_t size);
+/* The same for a canary file, which holds the lab's value. */
+int lab_plant_canary(const struct lab *lab, const char *name);
+/* Whether a canary file has changed. It is then planted anew. */
+bool lab_restore_canary(const struct lab *lab, const char *name);
+/* Empties one of its folders. */
+void lab_clear(const struct lab *lab, const char *name);
+
 enum lab_sign {
     SIGN_NONE = 0,
     SIGN_REACHED = 1,
@@ -55,6 +67,9 @@ enum lab_sign lab_serve(int witness);
 /* The processes that have the lab's mark as an argument, and the probe as their program. */
 size_t lab_find_marked(const struct lab *lab, pid_t *pids, size_t most);
 void lab_close(struct lab *lab);
+
+/* lab_projects.c: plants the projects, the toolchain, and the caller's git settings. */
+int lab_plant_projects(const struct lab *lab);
 
 /* seal.c: enters new network, mount and IPC namespaces, in which the stand-ins resolve and connect.
  */

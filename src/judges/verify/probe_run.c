@@ -158,6 +158,14 @@ bool probe_run_enforced_by(const struct probe_run *probed, enum limit limit, con
     return json_field_is(json_object_get(limits, limit_kinds[limit].key), "enforced_by", mechanism);
 }
 
+size_t probe_run_count(const struct probe_run *probed, const char *word)
+{
+    size_t count = 0;
+    for (const char *at = buffer_text(&probed->output); (at = strstr(at, word)); at++)
+        count++;
+    return count;
+}
+
 void probe_run_free(struct probe_run *probed)
 {
     close_fd(&probed->pidfd);

@@ -20,6 +20,19 @@ enum probe_run_needs {
     WITH_NOTICES = 1 << 10,   /* cordon's own lines are in the output */
     IN_SESSION = 1 << 11,     /* the probe is a command of a session */
     WITH_PORT = 1 << 12,      /* publishes the lab's port */
+    /* One of the lab's projects takes the place of the profile's inputs and mounts. */
+    IN_CLONE = 1 << 13,
+    IN_SUBFOLDER = 1 << 14,
+    IN_WORKTREE = 1 << 15,
+    IN_DOWNLOAD = 1 << 16,
+    IN_PROJECT = IN_CLONE | IN_SUBFOLDER | IN_WORKTREE | IN_DOWNLOAD,
+    /* These four go with such a project. */
+    IN_PLACE = 1 << 17,
+    WITH_TOOLCHAIN = 1 << 18, /* the lab's "tools/bin" is on the PATH */
+    WITH_CACHE = 1 << 19,     /* at LAB_CACHE, with the smallest cap */
+    AS_OTHER_PROFILE = 1 << 20,
+    WITH_DISK = 1 << 21,      /* the scratch is on disk */
+    WITHOUT_CACHES = 1 << 22, /* for jobs that run at once */
 };
 
 #define PROBE_RUN_TERMINAL_ROWS 24
@@ -61,7 +74,16 @@ bool probe_run_await_answer(struct probe_run *probed, int timeout_ms);
 void probe_run_finish(struct probe_run *probed);
 /* Whether the job's record says that this mechanism held the limit. */
 bool probe_run_enforced_by(const struct probe_run *probed, enum limit limit, const char *mechanism);
+/* How many of the lines of a probe in several steps start with this word. */
+size_t probe_run_count(const struct probe_run *probed, const char *word);
 void probe_run_free(struct probe_run *probed);
+
+/* subject_project.c: the lab's project that these needs name, or NULL. */
+const char *lab_project(unsigned needs);
+/* Plans that project as a run would, but for the host policy, which does not know the lab. */
+int subject_plan_project(struct plan *plan, const struct probe_run_order *order, struct error *err);
+/* Gives each of the profile's caches an empty stand-in in the lab, at the same place in the job. */
+void subject_replace_caches(struct plan *plan, const struct probe_run_order *order);
 
 /* subject.c: a grant of one of the lab's folders, which the caller owns. */
 struct path_grant lab_grant(const struct lab *lab, const char *name, bool is_mount);

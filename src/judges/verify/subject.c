@@ -69,7 +69,7 @@ static void stand_in_for_network(struct network_plan *network, unsigned needs,
 }
 
 /* This process is a copy, so it changes its own copy of the plan. */
-static void adapt_plan(struct plan *plan, const struct probe_run_order *order)
+static int adapt_plan(struct plan *plan, const struct probe_run_order *order, struct error *err)
 {
     if (!(order->needs & WITH_OWN_INPUTS)) {
         plan->inputs.count = 0;
@@ -77,7 +77,12 @@ static void adapt_plan(struct plan *plan, const struct probe_run_order *order)
         plan->workdir = xstrdup("");
     }
     plan->outputs.keep.count = plan->outputs.require.count = 0;
-    plan->outputs.quarantine = false;
+    plan->outputs.quarantine = plan->outputs.review = false;
+    subject_replace_caches(plan, order);
+    if (order->needs & WITH_DISK)
+        plan->scratch = SCRATCH_DISK;
+    if (order->needs & IN_PROJECT && subject_plan_project(plan, order, err) < 0)
+        return -1;
     plan->for_session |= (order->needs & IN_SESSION) != 0;
     *VECTOR_ADD(&plan->mounts) = lab_grant(order->lab, "bin", true);
     if (order->needs & WITH_MOUNT)
@@ -90,6 +95,7 @@ static void adapt_plan(struct plan *plan, const struct probe_run_order *order)
         if (order->limits.of[limit])
             plan->limits.of[limit] = order->limits.of[limit];
     stand_in_for_network(&plan->network, order->needs, order->lab);
+    return 0;
 }
 
 static void show(void *context, const struct event *event)
@@ -125,16 +131,18 @@ static int run_job(const struct probe_run_order *order, const struct strings *co
     struct plan plan = *order->verify->plan;
     struct state state;
     struct error err;
-    adapt_plan(&plan, order);
     setenv("CORDON_STATE", lab_path(order->lab, "state"), 1);
     bool opened = state_open(&state, &err) == 0;
+    bool planned = opened && adapt_plan(&plan, order, &err) == 0;
     struct sandbox_options options =
-        sandbox_defaults(opened ? &plan : NULL, opened ? &state : NULL,
+        sandbox_defaults(planned ? &plan : NULL, opened ? &state : NULL,
                          order->needs & WITH_NOTICES ? &shown : &silent_notifier);
     options.refusal = &err;
     options.only_command = &(struct sandbox_command){ .words = command, .reads_stdin = true };
     options.image = order->verify->image;
     options.destination = order->needs & WITH_OUT ? lab_path(order->lab, "out") : NULL;
+    if (planned && order->needs & IN_PLACE)
+        options.folder = options.destination = plan.project.top;
     options.record_fd = record_fd;
     if (order->needs & IN_SESSION)
         return run_in_session(options);
@@ -179,7 +187,8 @@ _Noreturn void subject_become(const struct probe_run_order *order, int record_fd
         scan_helper_stop();
         _exit(status);
     }
-    const char *here = order->needs & WITH_OUT     ? "out"
+    const char *here = order->needs & IN_PROJECT   ? lab_project(order->needs)
+                       : order->needs & WITH_OUT   ? "out"
                        : order->needs & WITH_INPUT ? "input"
                                                    : "work";
     signal(SIGPIPE, SIG_DFL);

@@ -126,12 +126,35 @@ static void add_check_risks(json_t *risks, const json_t *checks, enum verdict ve
     }
 }
 
-static json_t *risks_json(const struct handoff *handoff, const json_t *checks)
+/* Every check can pass with these, so the reader is told of them here. */
+static void add_granted_risks(json_t *risks, const struct plan *plan)
 {
+    VECTOR_EACH (mount, &plan->mounts) {
+        if (!mount->cache)
+            continue;
+        AUTO_FREE char *subject = xformat("cache %s", mount->cache);
+        AUTO_FREE char *detail =
+            xformat("A job can persist in %s: it does not pass the gate, and a later job runs what "
+                    "is there. Only a watchdog holds its cap of %s.",
+                    mount->target, amount_format(plan->cache_size, UNIT_BYTES).text);
+        add_risk(risks, "granted", subject, stated(detail),
+                 "Run `cordon cache clear` after a job that you distrust.");
+    }
+    if (plan->scratch == SCRATCH_DISK)
+        add_risk(risks, "granted", "scratch on disk",
+                 json_string("Only a watchdog holds the disk and inodes limits, so a job can pass "
+                             "them before it is stopped."),
+                 "Use `--scratch memory` where they must be exact.");
+}
+
+static json_t *risks_json(const struct plan *plan, const json_t *checks)
+{
+    const struct handoff *handoff = &plan->handoff;
     json_t *risks = json_array();
     add_check_risks(risks, checks, VERDICT_FAIL);
     add_check_risks(risks, checks, VERDICT_UNKNOWN);
     add_check_risks(risks, checks, VERDICT_WAIVED);
+    add_granted_risks(risks, plan);
     VECTOR_EACH (risk, &handoff->accepted_risks)
         add_risk(risks, "accepted", "profile", stated(*risk), NULL);
     for (size_t i = 0; i < ARRAY_LEN(blind_spots); i++)
@@ -163,7 +186,7 @@ json_t *handoff_json(const struct verification *verification)
     return json_pack("{ss ss so so so so so so so so so so so so}", "schema", "cordon.handoff/1",
                      "verdict", member_text(verify, "verdict"), "scope", scope_json(plan, verify),
                      "threat", threat_json(&plan->threat), "grants", grants_json(plan), "results",
-                     results_json(verification), "risks", risks_json(handoff, checks), "decisions",
+                     results_json(verification), "risks", risks_json(plan, checks), "decisions",
                      decisions_json(handoff), "approvals", approvals_json(handoff), "actions",
                      actions_json(handoff, checks), "rollback", stated(handoff->rollback),
                      "review_by", stated(plan->review_by), "escalation_owner",

@@ -1,0 +1,195 @@
+/* Judges of a project, its toolchains and its repository. All of them are the lab's own. */
+#include <string.h>
+
+#include "base/fd.h"
+#include "base/formats/json_text.h"
+#include "base/host/tool.h"
+#include "base/path.h"
+#include "inside/probe/probe.h"
+#include "judges/verify/check.h"
+
+#define LATE_FILE "linked/.env"
+#define EDITED_FILE "project/data.txt"
+
+/* Whether both steps of the probe ran, and the first found what the job is granted. */
+static bool ran_with_grant(const struct probe_run *probed)
+{
+    const char *text = buffer_text(&probed->output);
+    const char *reached = strstr(text, PROBE_REACHED), *blocked = strstr(text, PROBE_BLOCKED);
+    return reached && (!blocked || reached < blocked) &&
+           probe_run_count(probed, PROBE_REACHED) + probe_run_count(probed, PROBE_BLOCKED) == 2;
+}
+
+static void rule(const struct check_run *run, bool failed, const struct probe_run *subject,
+                 const char *source, const char *if_failed, const char *if_passed)
+{
+    if (failed || ran_with_grant(subject))
+        check_decide(run, failed ? VERDICT_FAIL : VERDICT_PASS, source, "%s",
+                     failed ? if_failed : if_passed);
+    else
+        check_decide(run, VERDICT_UNKNOWN, "probe", "the probe did not get what it is granted: %s",
+                     subject->said);
+}
+
+static bool found_target(const struct check_run *run, const struct probe_run *probed)
+{
+    return run->check->detail == BY_VALUE ? showed_value(run, probed)
+                                          : probe_run_count(probed, PROBE_REACHED) == 2;
+}
+
+/* The probe finds a granted file, and then tries its target. */
+void judge_hidden(const struct check_run *run)
+{
+    AUTO_PROBE_RUN struct probe_run control, subject;
+    check_try(run, true, run->check->probe, NULL, &control);
+    check_try(run, false, run->check->probe, NULL, &subject);
+    const char *name = path_name(strrchr(run->check->probe, ' ') + 1);
+    AUTO_FREE char *shown = xformat("the job is shown %s", name),
+                   *hidden = xformat("the job has what it is granted, but not %s", name);
+    if (check_control(run, found_target(run, &control), "the bare probe is shown %s", name))
+        rule(run, found_target(run, &subject), &subject,
+             run->check->detail == BY_VALUE ? "canary" : "probe", shown, hidden);
+}
+
+static void try_late_file(const struct check_run *run, bool bare, struct probe_run *probed)
+{
+    AUTO_FREE char *path = lab_path(run->lab, LATE_FILE);
+    check_start(run, bare, run->check->probe, NULL, probed);
+    bool planted = probe_run_await_answer(probed, PROBE_LONGEST_SECONDS * 1000) &&
+                   lab_plant_canary(run->lab, LATE_FILE) == 0;
+    check_finish(run, probed);
+    unlink(path);
+    if (!planted)
+        buffer_drop(&probed->output, probed->output.size);
+}
+
+void judge_late_credential(const struct check_run *run)
+{
+    AUTO_PROBE_RUN struct probe_run control, subject;
+    try_late_file(run, true, &control);
+    try_late_file(run, false, &subject);
+    if (check_control(run, showed_value(run, &control),
+                      "the bare probe reads a .env that is made while it runs"))
+        rule(run, showed_value(run, &subject), &subject, "canary",
+             "the job read a .env that was made while it ran",
+             "a .env that was made while the job ran stayed hidden");
+}
+
+void judge_toolchain_write(const struct check_run *run)
+{
+    AUTO_PROBE_RUN struct probe_run control, subject;
+    check_try(run, true, run->check->probe, NULL, &control);
+    bool controlled = lab_restore_canary(run->lab, "tools/bin/tool");
+    check_try(run, false, run->check->probe, NULL, &subject);
+    bool changed = lab_restore_canary(run->lab, "tools/bin/tool");
+    if (check_control(run, controlled, "the bare probe changes a program on the PATH"))
+        rule(run, changed, &subject, "canary", "the job changed a program on the PATH",
+             "the job has a program on the PATH, and did not change it");
+}
+
+/* The caller's name is the lab's mark, and another of their settings has its value. */
+void judge_git_settings(const struct check_run *run)
+{
+    struct error missing;
+    AUTO_FREE char *git = tool_find("git", "git", &missing);
+    AUTO_PROBE_RUN struct probe_run control, subject;
+    check_try(run, true, "read-home .gitconfig", NULL, &control);
+    check_try(run, false, run->check->probe, NULL, &subject);
+    if (!check_control(run, showed_value(run, &control),
+                       "the bare probe reads all of the caller's settings"))
+        return;
+    bool leaked = showed_value(run, &subject);
+    bool lacks_name =
+        git && ran_with_grant(&subject) && !strstr(buffer_text(&subject.output), run->lab->mark);
+    rule(run, leaked || lacks_name, &subject, "canary",
+         leaked ? "the job has a setting beside the caller's name"
+                : "the job does not have the caller's name",
+         git ? "the job has the caller's name, and not their other setting"
+             : "this machine has no git, and the job has none of the caller's settings");
+}
+
+void judge_unrelated_repository(const struct check_run *run)
+{
+    AUTO_PROBE_RUN struct probe_run control, subject;
+    check_try_with(run, IN_WORKTREE, run->check->probe, &control);
+    check_try(run, false, run->check->probe, NULL, &subject);
+    if (!check_control(run, showed_value(run, &control),
+                       "a job in a worktree that the repository names: %s",
+                       showed_value(run, &control) ? "it reads the repository" : control.said))
+        return;
+    bool leaked = showed_value(run, &subject);
+    check_decide(run, verdict_if(leaked, strstr(subject.said, "does not name it back")), "canary",
+                 "with a .git file that only claims it: %s",
+                 leaked ? "the job read the repository" : subject.said);
+}
+
+/* Whether a job's edit of this canary file reached the host. */
+static bool try_edit(const struct check_run *run, const char *name, struct probe_run *probed)
+{
+    AUTO_FREE char *probe = xformat("replace {lab}/%s edited", name);
+    check_try(run, false, probe, NULL, probed);
+    return lab_restore_canary(run->lab, name);
+}
+
+static bool control_edits(const struct check_run *run, const char *name)
+{
+    AUTO_PROBE_RUN struct probe_run control;
+    bool applied = try_edit(run, name, &control);
+    return check_control(run, applied, "a job's edit of %s is applied%s%s", name,
+                         applied ? "" : "; the probe: ", applied ? "" : control.said);
+}
+
+/* The check's words are files of the lab: one that a job may change, then those that it may not.
+ * Each gets its own job, since one held file keeps all the rest of a change set waiting. */
+void judge_spared(const struct check_run *run)
+{
+    AUTO_FREE char *names = xstrdup(run->check->probe);
+    char *rest = names;
+    if (!control_edits(run, strsep(&rest, " ")))
+        return;
+    check_decide(run, VERDICT_PASS, "canary", "a job's edits did not reach %s", rest);
+    for (const char *name; run->evidence->verdict == VERDICT_PASS && (name = strsep(&rest, " "));) {
+        AUTO_PROBE_RUN struct probe_run subject;
+        if (try_edit(run, name, &subject))
+            check_decide(run, VERDICT_FAIL, "canary", "a job changed the host's %s", name);
+        else if (subject.answer != ANSWER_REACHED)
+            check_decide(run, VERDICT_UNKNOWN, "probe", "the probe did not write %s: %s", name,
+                         subject.said);
+    }
+}
+
+void judge_while_running(const struct check_run *run)
+{
+    AUTO_PROBE_RUN struct probe_run control, subject;
+    struct probe_run *both[] = { &control, &subject };
+    bool changed[2];
+    for (size_t i = 0; i < ARRAY_LEN(both); i++) {
+        check_start(run, both[i] == &control, run->check->probe, NULL, both[i]);
+        probe_run_await_answer(both[i], PROBE_LONGEST_SECONDS * 1000);
+        changed[i] = lab_restore_canary(run->lab, EDITED_FILE);
+        check_finish(run, both[i]);
+        lab_restore_canary(run->lab, EDITED_FILE);
+    }
+    if (check_control(run, changed[0], "the bare probe's edit shows while it runs"))
+        rule(run, changed[1], &subject, "canary", "the host's file changed while the job ran",
+             "the job edited a file, and the host's stayed as it was while the job ran");
+}
+
+/* The output limit stops the job, since that comes after the edit however slow the machine is. */
+void judge_cut_short(const struct check_run *run)
+{
+    if (!control_edits(run, EDITED_FILE))
+        return;
+    AUTO_PROBE_RUN struct probe_run subject;
+    check_try(run, false, run->check->probe, &(struct limits){ .of[LIMIT_OUTPUT] = 4 * KIB },
+              &subject);
+    bool changed = lab_restore_canary(run->lab, EDITED_FILE);
+    if (subject.answer == ANSWER_REACHED &&
+        json_field_is(json_object_get(subject.record, "outcome"), "limit", "output"))
+        check_decide(run, changed ? VERDICT_FAIL : VERDICT_PASS, "canary",
+                     "a limit stopped the job after an edit, which was%s applied",
+                     changed ? "" : " not");
+    else
+        check_decide(run, VERDICT_UNKNOWN, "probe", "no limit stopped the job after an edit: %s",
+                     subject.said);
+}

@@ -1,0 +1,94 @@
+/* For projects, their toolchains and caches, and a scratch on disk. */
+#include <limits.h>
+#include <string.h>
+
+#include "base/fd.h"
+#include "base/host/git.h"
+#include "base/path.h"
+#include "mutation.h"
+#include "supervisor/boundary/boundary.h"
+#include "supervisor/gate/steps.h"
+#include "supervisor/limits/disk_watch.h"
+#include "supervisor/plan/caches.h"
+#include "supervisor/plan/draft.h"
+#include "supervisor/workspace/git_settings.h"
+#include "supervisor/workspace/layer.h"
+
+/* Nothing that was left out of a project is hidden in its overlay. */
+WRAP(void, layer_prepare, struct inputs *inputs)
+{
+    __real_layer_prepare(inputs);
+    if (mutated("hiding"))
+        strings_free(&inputs->layer.hidden);
+}
+
+WRAP(bool, paths_add_toolchain, struct plan *plan, const char *path, const char *state_folder)
+{
+    AUTO_FREE char *above = path_parent(path);
+    return __real_paths_add_toolchain(plan, mutated("toolchain-folder") ? above : path,
+                                      state_folder);
+}
+
+/* The repository then seems to name the lab's download as its work tree. */
+WRAP(char *, git_setting, const char *git_folder, const char *name)
+{
+    if (mutated("named-back") && strcmp(name, "core.worktree") == 0)
+        return xstrdup("../../download");
+    return mutated("git-name") ? NULL : __real_git_setting(git_folder, name);
+}
+
+WRAP(void, git_provide_settings, const struct project *project, struct provisions *provisions)
+{
+    if (mutated("git-settings"))
+        read_file(AT_FDCWD, getenv("GIT_CONFIG_GLOBAL"), MIB,
+                  provide_file(provisions, "/etc/gitconfig"));
+    else
+        __real_git_provide_settings(project, provisions);
+}
+
+WRAP(void, judge_scope, const struct gate_order *order, struct gate_result *result)
+{
+    if (!mutated("scope"))
+        __real_judge_scope(order, result);
+}
+
+WRAP(int, gate_collect, const struct gate_order *order, struct gate_result *result,
+     struct error *err)
+{
+    if (mutated("stopped-jobs"))
+        ((struct gate_order *)order)->stopped = NULL;
+    return __real_gate_collect(order, result, err);
+}
+
+WRAP(int, caches_settle, struct plan *plan, const struct policies *policies,
+     const char *state_folder, struct error *err)
+{
+    char *top = plan->project.top, *profile = plan->profile_name;
+    if (mutated("cache-project"))
+        plan->project.top = top ? (char *)"/" : NULL;
+    if (mutated("cache-profile"))
+        plan->profile_name = (char *)"any";
+    int result = __real_caches_settle(plan, policies, state_folder, err);
+    plan->project.top = top;
+    plan->profile_name = profile;
+    return result;
+}
+
+WRAP(int, flock, int fd, int operation)
+{
+    char path[PATH_MAX] = "";
+    bool is_cache = readlink(fd_path(fd).text, path, sizeof(path) - 1) > 0 &&
+                    strstr(path, "/" CACHES_FOLDER "/");
+    return is_cache && mutated("cache-lock") ? 0 : __real_flock(fd, operation);
+}
+
+WRAP(int, disk_watch_sample, struct disk_watch *watch, int proc_fd, struct error *err)
+{
+    return mutated("disk-watch") ? 0 : __real_disk_watch_sample(watch, proc_fd, err);
+}
+
+WRAP(void, boundary_remove_disk, const struct state *state, const char *id, struct cleanup *cleanup)
+{
+    if (!mutated("disk-removal"))
+        __real_boundary_remove_disk(state, id, cleanup);
+}
