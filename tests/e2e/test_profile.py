@@ -44,9 +44,23 @@ def test_the_starters_examples_are_right_too(caller):
     starter = caller("profile", "init", "-").stdout
     filled = starter.replace("  # - ", "  - ").replace("# keep", "keep").replace("# req", "req")
     caller.write("data.csv")
-    assert len(report(caller, filled.replace("/opt/toolchain", "/usr/share"))["grants"]) == 10
+    assert len(report(caller, filled.replace("/opt/toolchain", "/usr/share"))["grants"]) == 11
     for text in [starter, filled]:
         jsonschema.validate(as_data(text), SCHEMA)
+
+
+def test_check_shows_a_project_and_says_that_a_cache_lasts(caller):
+    caller.write("tools/bin/tool")
+    caller.write("app/a.txt")
+    starter = caller("profile", "init", "-").stdout
+    caller.write("p.yaml", starter.replace("# project: {path: .", "project: {path: app")
+                 .replace("# - {name: npm", "- {name: npm"))
+    result = caller("profile", "check", "p.yaml", env={"PATH": f"{caller.folder}/tools/bin"})
+    assert result.returncode == 0
+    for words in ["through a change set, the project app", f"toolchain {caller.folder}/tools/bin",
+                  "later jobs run, past the gate, in the cache npm", "cache_size          10G",
+                  "only a watchdog holds the disk", "only a watchdog holds the cap on a cache"]:
+        assert words in result.stdout
 
 
 def test_the_starters_input_is_found_under_its_own_name(caller):

@@ -7,6 +7,7 @@ import socket
 import pytest
 
 from harness import said, wait_for
+from projects import host
 
 LINES = ["contract", "runtime", "reach", "resources", "outputs", "cleanup"]
 THREAT = ("threat: {attacker_controls: code, trusted_inputs: kernel, sensitivity: internal, "
@@ -155,6 +156,50 @@ def test_a_probe_in_another_network_sends_nothing(caller):
 def test_full_uses_the_declared_cap(caller):
     found = checks(caller, "--only", "disk", "--full", "--disk", "32M")["disk"]
     assert found["verdict"] == "pass" and "32M, as declared" in found["observed"]
+
+
+def test_a_project_and_its_cache_hold_and_are_left_as_they_were(cordon):
+    """These are the checks that a project, a toolchain or a cache of the caller's bears on."""
+    host(cordon, "git init -q main && cd main && echo one > a.txt && git add . && "
+                 "git -c user.name=a -c user.email=a@b.test commit -qm one && "
+                 "git worktree add -q ../app")
+    cordon.write("tools/bin/.env", "TOKEN=canary")
+    env = {"PATH": f"{cordon.folder}/tools/bin:/usr/bin:/bin"}
+    words = profile(cordon, THREAT + "project: {path: app, why: work}\n"
+                                     "caches: [{name: c, path: '/opt/my cache', why: speed}]")
+    assert cordon.sh("echo kept > '/opt/my cache/file'", *words, env=env).returncode == 0
+
+    def snapshot():
+        return {path: path.lstat().st_ctime_ns for top in (cordon.folder, cordon.state / "caches")
+                for path in top.rglob("*")}
+
+    before, report = snapshot(), cordon.home / "proof"
+    names = ["grants-have-reasons", "job-starts", "read-only-root", "sockets-in-grants",
+             "credentials-in-grants", "disk-cap", "inodes", "file-size", "concurrency",
+             "output-clean", "unseen-file-in-place", "git-hook", "cache-is-private",
+             "no-writable-state-left", "second-job-finds-nothing", "host-untouched"]
+    found = checks(cordon, "--only", ",".join([*names, "cgroup-limits"]), "--review",
+                   "--report", str(report), *words, env=env)
+    assert not [found[name] for name in names if found[name]["verdict"] != "pass"]
+    assert snapshot() == before and cordon.state / "caches" in {path.parent for path in before}
+    assert "only a watchdog" in found["disk-cap"]["observed"]
+    assert "cache c, it finds what the first left" in found["second-job-finds-nothing"]["observed"]
+    assert "the cache c at /opt/my cache is writable" in found["read-only-root"]["observed"]
+    has_cgroup = len(cordon.record()["runtime"]["weaknesses"]) == 2
+    assert found["cgroup-limits"]["verdict"] == ("pass" if has_cgroup else "fail")
+    record = json.loads((report / "report.json").read_text())
+    assert {"project", "repository", "toolchain", "cache"} <= {
+        grant["kind"] for grant in record["grants"]}
+    assert [risk["subject"] for risk in record["risks"] if risk["kind"] == "granted"] == [
+        "cache c", "scratch on disk"]
+
+
+@pytest.mark.parametrize("flag, refusal", [("--strict", "--strict"), ("--isolation=vm", "a VM")])
+def test_where_a_job_gets_no_cache_or_disk_the_check_is_the_refusal(caller, flag, refusal):
+    names = ["scratch-on-disk", "no-scratch-left", "cache-size", "cache-is-private", "cache-in-use"]
+    found = checks(caller, "--only", ",".join(names), flag)
+    for name in names:
+        assert found[name]["verdict"] == "pass" and refusal in found[name]["observed"]
 
 
 def test_an_interrupted_run_removes_its_scratch_folder(caller):

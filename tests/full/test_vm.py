@@ -133,7 +133,7 @@ def test_the_npm_example_runs_in_the_vm(caller):
 SAMPLE_OF_CHECKS = """job-starts pinned-image not-root-on-host capabilities nested-namespace
     socket-in-a-mount credential-in-a-mount brokered-secret host-file tcp-public terminal-query
     granted-tls-works memory-cap memory pids output-clean output-fifo unseen-file-in-place
-    daemon-after-timeout no-writable-state-left""".split()
+    daemon-after-timeout no-writable-state-left credential-in-a-project""".split()
 
 
 def test_verify_passes_with_a_pinned_image_and_no_waiver(caller, give_image):

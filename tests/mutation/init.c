@@ -76,6 +76,12 @@ WRAP(int, step_enter_root, struct init *init, const struct step *step, struct er
         AUTO_CLOSE int made = make_folders_beneath(AT_FDCWD, mutation_folder + 1, 0755);
         if (mount(mutation_folder, mutation_folder + 1, NULL, MS_BIND | MS_REC, NULL) < 0)
             return error_errno(err, "show the host's files");
+        /* That covers the mounts of the lab's projects. */
+        AUTO_STRINGS struct strings before = init->writable;
+        init->writable = (struct strings){ 0 };
+        VECTOR_EACH (path, &before)
+            if (!path_within(*path, mutation_folder + 1))
+                strings_add(&init->writable, *path);
         strings_add(&init->writable, mutation_folder + 1);
     }
     if (mutated("read-only"))
