@@ -2,13 +2,13 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "api/weaknesses.h"
 #include "base/clock.h"
 #include "base/formats/json_text.h"
 #include "base/host/state.h"
 #include "base/secrets/secrets.h"
 #include "base/verdict.h"
 #include "front/manage/operator.h"
-#include "supervisor/boundary/boundary.h"
 #include "supervisor/plan/caches.h"
 #include "supervisor/plan/draft.h"
 #include "supervisor/plan/fields.h"

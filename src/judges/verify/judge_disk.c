@@ -6,9 +6,9 @@
 #include "base/fd.h"
 #include "base/formats/json_text.h"
 #include "base/path.h"
+#include "base/tree.h"
 #include "inside/probe/probe.h"
 #include "judges/verify/check.h"
-#include "supervisor/limits/disk_watch.h"
 #include "supervisor/plan/caches.h"
 #include "supervisor/plan/draft.h"
 #include "supervisor/plan/request.h"
@@ -114,13 +114,28 @@ static char *filling_probe(enum limit limit, uint64_t cap)
                : xformat("fill %" PRIu64 " %" PRIu64, cap + cap / 16 + MIB, (uint64_t)MIB / 4);
 }
 
+struct disk_use {
+    uint64_t bytes, inodes;
+};
+
+static enum tree_step add_entry(void *context, const struct tree_entry *entry, struct error *err)
+{
+    struct disk_use *use = context;
+    if (entry->unlisted)
+        return error_set(err, "cannot list %s", entry->path);
+    use->inodes++;
+    use->bytes += S_ISREG(entry->status.st_mode) ? (uint64_t)entry->status.st_size : 0;
+    return TREE_ENTER;
+}
+
 /* False if the folder could not be counted whole. */
 static bool measure(const struct lab *lab, const char *name, struct disk_use *use)
 {
     AUTO_FREE char *path = lab_path(lab, name);
     AUTO_CLOSE int fd = open_canonical(path, O_PATH | O_DIRECTORY);
+    struct error unlisted;
     *use = (struct disk_use){ 0 };
-    return fd >= 0 && disk_count(fd, use);
+    return fd >= 0 && tree_walk(fd, add_entry, use, &unlisted) == 0;
 }
 
 void judge_cache_cap(const struct check_run *run)

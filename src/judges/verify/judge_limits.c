@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "api/weaknesses.h"
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/formats/json_text.h"
@@ -11,7 +12,6 @@
 #include "base/path.h"
 #include "inside/probe/probe.h"
 #include "judges/verify/check.h"
-#include "supervisor/boundary/boundary.h"
 
 #define ANSWER_MS 30000
 #define MOST_BYTES_ON_DISK GIB

@@ -10,6 +10,7 @@
 #include <stdbool.h>
 
 #include "api/result.h"
+#include "api/weaknesses.h"
 #include "base/event.h"
 #include "base/host/state.h"
 #include "base/verdict.h"
@@ -85,15 +86,6 @@ struct engine_facts {
     const char *description; /* NULL where the job shares the host's kernel */
     uint64_t memory, pids;
 };
-
-/* The entry in `weaknesses` of a job with no cgroup starts with this. */
-#define NO_CGROUP "no cgroup"
-/* The whole entry of a job that has a cache. */
-#define WATCHED_CACHE "only a watchdog holds the cap on a cache while its job runs"
-/* The whole entry of a job whose scratch is on disk. */
-#define WATCHED_DISK                                                                               \
-    "the job's files are on disk, where only a watchdog holds the disk and inodes limits; "        \
-    "--scratch memory makes them exact"
 
 /* What the record says about the boundary. The first three are known once it is open. */
 struct boundary_facts {
