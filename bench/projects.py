@@ -4,7 +4,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from timing import cordon, interleaved, report
+from timing import cordon, interleaved, report, seconds
 
 ROUNDS = 7
 MODULES = 60
@@ -54,8 +54,8 @@ def node(scratch: Path) -> None:
     cache, quiet = scratch / "npm-cache", "--no-audit --no-fund --loglevel=error"
     os.environ["npm_config_cache"] = str(cache)
     shell(f"npm install {quiet} {' '.join(PACKAGES)}; npm ci {quiet}; rm -r node_modules", project)
-    subprocess.run(cordon("run", f"--project={project}", "--cache=npm", f"--mount={cache}:/opt/seed",
-                          "--", "cp", "-r", "/opt/seed/_cacache", "/home/job/.npm"), check=True)
+    seconds(cordon("run", f"--project={project}", "--cache=npm", f"--mount={cache}:/opt/seed", "--",
+                   "cp", "-r", "/opt/seed/_cacache", "/home/job/.npm"))
     registry = shell("npm config get registry", project)
     compare("Node: npm ci, tsc, Vite, Vitest", project,
             f"npm ci --offline --registry {registry} {quiet} && npx tsc --noEmit && "

@@ -52,7 +52,8 @@ def serve_examples(user, mirror):
                       }"""})
     mirror.files |= {
         "/index/config.json": json.dumps({"dl": f"{mirror.url}/dl"}).encode(),
-        "/index/it/oa/itoa": json.dumps({"name": "itoa", "vers": "1.0.0", "deps": [], "features": {},
+        "/index/it/oa/itoa": json.dumps({"name": "itoa", "vers": "1.0.0", "deps": [],
+                                         "features": {},
                                          "cksum": hashlib.sha256(crate).hexdigest()}).encode(),
         "/dl/itoa/1.0.0/download": crate}
     write_home(user, ".npmrc", f"registry={mirror.url}/\ncafile={mirror.certificate}")

@@ -24,7 +24,8 @@ def test_a_cache_lasts_and_is_private_to_its_project_and_profile(cordon):
         return
     assert [job(cordon, COUNT, CACHE, folder="one") for _ in range(2)] == ["1\n", "2\n"]
     assert granted(cordon, "cache") == ["c:/opt/c"]
-    assert [(each["name"], each["bytes"] > 0) for each in cordon.record()["caches"]] == [("c", True)]
+    [cache] = cordon.record()["caches"]
+    assert cache["name"] == "c" and cache["bytes"] > 0
     assert job(cordon, COUNT, CACHE, folder="two") == "1\n"
     assert job(cordon, COUNT, CACHE, "--profile=build", folder="one") == "1\n"
     assert job(cordon, COUNT, "--cache=other:/opt/c", folder="one") == "1\n"

@@ -68,7 +68,8 @@ def test_credential_files_and_sockets_are_hidden_and_stay(cordon):
         cordon.write(name, content)
     with socket.socket(socket.AF_UNIX) as listener:
         listener.bind(str(cordon.folder / "deploy/socket"))
-    assert job(cordon, "find . ! -type d; rm -r deploy web", "--exclude=*.log") == "./deploy/notes\n"
+    seen = job(cordon, "find . ! -type d; rm -r deploy web", "--exclude=*.log")
+    assert seen == "./deploy/notes\n"
     assert sorted(cordon.record()["left_out"]) == sorted([*secrets, "deploy/socket"])
     assert files_in(cordon.folder) == sorted([*secrets, "deploy/socket", "big.log"])
     assert job(cordon, "cat .env", "--include-credential=/.env") == "A=b\n"

@@ -22,6 +22,8 @@ SHAPES = {
     "bare": ("git clone -q --bare main bare; git -C bare worktree add -q linked", "bare/linked"),
     "submodule": ("git init -q outer; git -C outer -c protocol.file.allow=always submodule -q add "
                   "../main", "outer/main"),
+    "named otherwise": ("git -C main init -q --separate-git-dir=.repo; "
+                        "echo .repo >> main/.repo/info/exclude", "main"),
     "subfolder": ("git -C main update-index --index-version 4 --split-index", "main/app"),
     "worktree's subfolder": ("git -C main worktree add -q ../linked", "linked/app"),
 }
@@ -74,10 +76,10 @@ def test_a_hook_is_held_with_all_the_rest(cordon, folder):
 
 def test_other_worktrees_are_unseen_and_untouched(cordon):
     host(cordon, "cd main; git worktree add -q ../linked; git worktree add -q ../other; touch mine")
-    assert job(cordon, "ls ../main ..; git worktree prune; ! rm .git 2> /dev/null", folder="linked") \
-        == "..:\nlinked\nmain\n\n../main:\n"
+    script = "ls ../main ..; git worktree prune; ! rm .git 2> /dev/null"
+    assert job(cordon, script, folder="linked") == "..:\nlinked\nmain\n\n../main:\n"
     assert granted(cordon, "repository") == [str(cordon.folder / "main/.git")]
-    for place in "HEAD", "worktrees/other/HEAD":
+    for place in "HEAD", "worktrees/other/HEAD", "worktrees/other/MERGE_HEAD":
         result = cordon.sh(f"echo 'ref: refs/heads/x' > ../main/.git/{place}", "--project=linked")
         assert "belongs to another work tree" in only_line(result)
         assert cordon("apply").returncode == 1
@@ -106,3 +108,16 @@ def test_a_strangers_git_file_cannot_name_another_repository(cordon, named):
     result = cordon.sh("git log", "--project=download")
     assert (result.returncode, result.stdout) == (125, "")
     assert "does not name it back" in said(result)[0]
+
+
+def test_a_git_folder_of_another_name_is_judged_as_one(cordon):
+    host(cordon, "git -C main init -q --separate-git-dir=.repo")
+    result = cordon.sh("mkdir .repo/rebase-merge; cd .repo/rebase-merge; "
+                       "echo exec true > git-rebase-todo", "--project=main")
+    assert result.returncode == 123 and "git-rebase-todo (autorun" in only_line(result)
+
+
+@pytest.mark.slow
+def test_settings_that_git_would_wait_on_are_refused(cordon):
+    host(cordon, "mkfifo main/.git/pipe; git -C main config include.path pipe")
+    assert "does not finish reading" in only_line(cordon.sh("true", "--project=main"))

@@ -29,6 +29,9 @@ def test_the_watchdog_is_said_aloud_and_strict_does_without_it(cordon):
     assert record["limits"]["disk"]["enforced_by"] == "watchdog"
     assert any(WATCHDOG in weakness for weakness in record["runtime"]["weaknesses"])
     assert cordon.sh("true", "--scratch=disk", "--strict").returncode == 125
+    for place in "disk", "memory":
+        cordon.sh("true", f"--scratch={place}", "--disk=1G", "--memory=2G")
+    assert len({each["plan_digest"] for each in cordon.records()[-2:]}) == 2
     cordon.sh("true", PROJECT, "--strict")
     assert cordon.record()["limits"]["disk"]["enforced_by"] == "tmpfs"
 

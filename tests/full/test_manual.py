@@ -28,7 +28,8 @@ from mirror import Mirror, pack  # noqa: E402
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
 TOKEN = secrets.token_hex(16)
 COMMAND = re.compile(
-    r"(?:^ {4}|^\$ |`|build/)cordon ((?:(?:cache|image|profile|session) )?[a-z]+)\b([^`;|\n]*)", re.M)
+    r"(?:^ {4}|^\$ |`|build/)cordon ((?:(?:cache|image|profile|session) )?[a-z]+)\b([^`;|\n]*)",
+    re.M)
 
 
 def blocks_of(page, language):

@@ -1,11 +1,15 @@
 #include "base/host/git.h"
 
+#include <errno.h>
 #include <sys/mman.h>
+#include <sys/timerfd.h>
 
 #include "base/fd.h"
 #include "base/host/tool.h"
 
 #define LONGEST_VALUE 4096
+/* A stranger's settings can include a FIFO, which git would wait on for ever. */
+#define PATIENCE_SECONDS 5
 
 /* Where the caller's settings are. */
 static const char *const variables[] = { "HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL" };
@@ -22,9 +26,14 @@ char *git_setting(const char *git_folder, const char *name)
             strings_take(&environment, xformat("%s=%s", variables[i], getenv(variables[i])));
     const char *const argv[] = { git, "config", "--null", "--get", name, NULL };
     char value[LONGEST_VALUE + 1] = "";
-    if (!git || output < 0 ||
-        tool_run_with(argv, (const char *const *)environment.items, -1, output, -1, &unused) < 0 ||
-        pread(output, value, LONGEST_VALUE, 0) <= 0)
+    AUTO_CLOSE int timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+    struct itimerspec patience = { .it_value.tv_sec = PATIENCE_SECONDS };
+    if (!git || output < 0 || timerfd_settime(timer, 0, &patience, NULL) < 0 ||
+        tool_run_with(argv, (const char *const *)environment.items, -1, output, timer, &unused) <
+            0 ||
+        pread(output, value, LONGEST_VALUE, 0) <= 0) {
+        errno = is_readable(timer) ? ETIMEDOUT : ENOENT;
         return NULL;
+    }
     return xstrdup(value);
 }

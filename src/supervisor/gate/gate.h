@@ -16,9 +16,7 @@ struct gate_order {
     int source_fd, source_repository_fd; /* as in struct work_tree */
     /* If set, the source is an overlay's upper layer, or with `part` the overlay itself. */
     const struct layer *layer;
-    bool may_consume_source; /* its files give up their room as they are kept */
-    bool mirrors;            /* the destination is to become equal to the folder `part` */
-    const char *only;        /* one name of the folder, or NULL for all that is in it */
+    const char *only; /* one name of the folder, or NULL for all that is in it */
     const char
         *part; /* if set, only this normal path is listed, with all that is in it, changed or not */
     struct manifest *inputs; /* what the job did not write is no output; may be NULL */
@@ -31,17 +29,13 @@ struct gate_order {
     const char *destination;                       /* canonical; NULL releases nothing */
     int destination_fd, destination_repository_fd; /* gate_release() opens the second itself */
     const struct project *project;                 /* or NULL */
-    bool lists_deleted;                            /* even with no destination */
     enum gate_way {
         WAY_FILE_BY_FILE,
         WAY_WHOLE, /* all outputs leave, or none */
         WAY_NONE,  /* all of them wait */
     } way;
-    /* The destination is the input `own_input`, so removals, exact modes and times count too. */
-    bool in_place;
     unsigned own_input;
     const char *stopped; /* if the job was cut short, why; it then replaces nothing */
-    bool review;         /* all is judged, and then waits */
     const struct state *state;
     const char *job_id; /* or NULL */
     enum {
@@ -52,6 +46,12 @@ struct gate_order {
     const char *folder; /* the user's current one. Without it, only a replacement can be undone. */
     const struct notifier *notifier;
     int cancel_fd; /* once it is readable, the rest is held; or -1 */
+    /* The destination is the input `own_input`, so removals, exact modes and times count too. */
+    bool in_place;
+    bool mirrors;            /* the destination is to become equal to the folder `part` */
+    bool review;             /* all is judged, and then waits */
+    bool lists_deleted;      /* even with no destination */
+    bool may_consume_source; /* its files give up their room as they are kept */
 };
 
 static inline struct work_tree gate_source(const struct gate_order *order)

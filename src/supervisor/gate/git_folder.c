@@ -1,5 +1,7 @@
 /* What a change does to a repository, where only the destination or the rest of the change set can
  * tell. */
+#include <errno.h>
+
 #include "base/fd.h"
 #include "base/host/git.h"
 #include "base/path.h"
@@ -121,7 +123,11 @@ static void list_places_that_run(const struct project *project, struct strings *
 {
     const char *repository = project->repository ? project->repository : project->git_folder;
     AUTO_FREE char *named = git_setting(project->git_folder, "core.hooksPath");
+    bool is_unknown = !named && errno == ETIMEDOUT;
     AUTO_FREE char *included = git_setting(project->git_folder, "include.path");
+    /* Then it could be any file. */
+    if (is_unknown || (!included && errno == ETIMEDOUT))
+        strings_add(places, "");
     AUTO_FREE char *hooks = !named          ? path_join(repository, "hooks")
                             : *named == '/' ? xstrdup(named)
                                             : path_join(project->top, named);

@@ -49,6 +49,15 @@ bool scope_keeps(const struct gate_order *order, const char *path)
            !is_of_inner_work_tree(project, in_git);
 }
 
+static bool is_of_known_work_tree(const struct project *project, const char *in_git)
+{
+    const char *below = path_below(in_git, "worktrees");
+    AUTO_FREE char *folder = xformat(
+        "%s/worktrees/%.*s", project->repository ? project->repository : project->git_folder,
+        (int)strcspn(below, "/"), below);
+    return access(folder, F_OK) == 0;
+}
+
 static bool is_another_work_trees(const struct project *project, const struct output *output,
                                   const char *in_git)
 {
@@ -56,7 +65,7 @@ static bool is_another_work_trees(const struct project *project, const struct ou
     if ((own && path_within(in_git, own)) || is_of_inner_work_tree(project, in_git))
         return false;
     if (path_within(in_git, "worktrees"))
-        return output->ancestry && output->ancestry->input.mode && !S_ISDIR(output->mode);
+        return !S_ISDIR(output->mode) && is_of_known_work_tree(project, in_git);
     for (size_t i = 0; own && i < ARRAY_LEN(shared_names); i++)
         if (path_within(in_git, shared_names[i]))
             return false;

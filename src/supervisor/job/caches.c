@@ -53,7 +53,6 @@ static int refuse_in_use(const struct held_cache *cache, struct error *err)
     return -1;
 }
 
-/* `cordon cache clear` may remove the folder between its opening and its lock. */
 static int take(struct job *job, struct held_cache *cache, struct error *err)
 {
     const struct state *state = job->options.state;
@@ -61,14 +60,15 @@ static int take(struct job *job, struct held_cache *cache, struct error *err)
     AUTO_CLOSE int all = state_folder(state, CACHES_FOLDER, err);
     if (all < 0)
         return -1;
-    bool is_open = (mkdirat(all, path_name(folder), 0700) == 0 || errno == EEXIST) &&
-                   (cache->folder_fd = open_beneath(all, path_name(folder), O_RDONLY, 0)) >= 0;
-    if (is_open && flock(cache->folder_fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK) {
+    bool is_locked = (mkdirat(all, path_name(folder), 0700) == 0 || errno == EEXIST) &&
+                     (cache->folder_fd = open_beneath(all, path_name(folder), O_RDONLY, 0)) >= 0 &&
+                     flock(cache->folder_fd, LOCK_EX | LOCK_NB) == 0;
+    if (!is_locked && errno == EWOULDBLOCK) {
         refuse_in_use(cache, err);
         close_fd(&cache->folder_fd);
         return -1;
     }
-    if (is_open && (mkdirat(cache->folder_fd, CACHE_FILES, 0700) == 0 || errno == EEXIST)) {
+    if (is_locked && (mkdirat(cache->folder_fd, CACHE_FILES, 0700) == 0 || errno == EEXIST)) {
         measure(job, cache);
         if (write_facts(job, cache) == 0)
             return 0;

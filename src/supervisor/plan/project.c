@@ -54,7 +54,7 @@ static void list_grants(struct plan *plan)
     const struct project *project = &plan->project;
     if (*project->part)
         draft_list(plan, "repository", project->top, "git needs the files that it tracks");
-    if (project->repository)
+    if (project->repository && !path_within(project->repository, project->top))
         draft_list(plan, "repository", project->repository, "it has the project's commits");
 }
 

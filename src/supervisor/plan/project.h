@@ -15,7 +15,7 @@ struct project {
     char *top;
     char *part;           /* the granted folder, under `top`; "" for all of it */
     char *git_folder;     /* the work tree's own; NULL without git */
-    char *repository;     /* where the commits are, if that is outside `top`; or NULL */
+    char *repository;     /* where the commits are, if that is not `top`'s own .git; or NULL */
     struct strings shown; /* what the job has read-only at the host's own paths */
 };
 

@@ -64,8 +64,13 @@ static int follow_git_name(struct project *found, struct error *err)
         return 0;
     found->git_folder =
         S_ISDIR(status.st_mode) ? xstrdup(name) : follow_pointer(found->top, GIT_NAME, "gitdir: ");
-    if (!found->git_folder || path_within(found->git_folder, found->top))
+    if (!found->git_folder || S_ISDIR(status.st_mode) || strcmp(found->git_folder, found->top) == 0)
         return 0;
+    /* One inside it, under another name, is taken apart too, so that the gate knows it as .git. */
+    if (path_within(found->git_folder, found->top)) {
+        found->repository = xstrdup(found->git_folder);
+        return 0;
+    }
     if (!(found->repository = repository_of_worktree(found->git_folder, found->top)) &&
         !(found->repository = repository_of_submodule(found->git_folder, found->top)))
         return error_set(err,

@@ -1,5 +1,6 @@
 #include "supervisor/workspace/git_settings.h"
 
+#include <errno.h>
 #include <string.h>
 
 #include "base/host/git.h"
@@ -45,7 +46,8 @@ static void add_quoted(struct buffer *text, const char *name, const char *value)
     buffer_add_text(text, "\"\n");
 }
 
-void git_provide_settings(const struct project *project, struct provisions *provisions)
+int git_provide_settings(const struct project *project, struct provisions *provisions,
+                         struct error *err)
 {
     static const char *const names[] = { "name", "email" };
     struct buffer *text = provide_file(provisions, SETTINGS_FILE);
@@ -53,11 +55,15 @@ void git_provide_settings(const struct project *project, struct provisions *prov
     for (size_t i = 0; i < ARRAY_LEN(names); i++) {
         AUTO_FREE char *name = xformat("user.%s", names[i]);
         AUTO_FREE char *value = git_setting(project->git_folder, name);
+        if (!value && errno == ETIMEDOUT)
+            return error_set(
+                err, "git does not finish reading the project's settings; see what they include");
         if (value)
             add_quoted(text, names[i], value);
     }
     /* A git from another prefix would look for the file there. */
     strings_add(&provisions->variables, "GIT_CONFIG_SYSTEM=" SETTINGS_FILE);
+    return 0;
 }
 
 static bool starts_with_word(const char *text, const char *const *words, size_t count)

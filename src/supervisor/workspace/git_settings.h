@@ -5,7 +5,8 @@
 #include "supervisor/plan/plan.h"
 
 /* Gives the job the caller's name and address, and nothing else of their settings. */
-void git_provide_settings(const struct project *project, struct provisions *provisions);
+int git_provide_settings(const struct project *project, struct provisions *provisions,
+                         struct error *err);
 /* Of a repository's settings that hold a credential, keeps what git needs to read the repository,
  * and its remotes without their logins. */
 void git_strip_settings(const char *text, size_t size, struct buffer *kept);

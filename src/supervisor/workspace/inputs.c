@@ -361,6 +361,8 @@ static void add_mount_points(const struct plan *plan, struct manifest *manifest)
     AUTO_FREE char *in_git = below ? path_join(GIT_NAME, below) : NULL;
     if (in_git)
         add_mount_point(manifest, in_git, true);
+    if (project->repository && (below = path_below(project->repository, project->top)))
+        add_mount_point(manifest, below, true);
     VECTOR_EACH (mount, &plan->mounts) {
         const char *path = path_below(mount->target, plan_workspace(plan));
         if (path)
@@ -439,6 +441,7 @@ int inputs_list(struct inputs *inputs, struct error *err)
     }
     if (inputs->plan->inputs.count) {
         note_own(&survey, AT_FDCWD, options->destination);
+        note_own(&survey, AT_FDCWD, plan->project.repository);
         note_own(&survey, options->state->fd, "");
         note_own(&survey, options->record_fd, "");
         note_own(&survey, options->log_fd, "");

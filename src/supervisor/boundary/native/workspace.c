@@ -108,10 +108,13 @@ void native_place_workspace(struct native *native)
     struct feed *feed = &native->boundary.feed;
     const struct plan *plan = native->boundary.order.plan;
     const struct project *project = &plan->project;
-    /* A worktree can lie in its repository's folder, as it does in a bare one. */
-    if (project->repository)
+    /* Either can lie in the other's folder. */
+    bool is_inside = project->repository && path_within(project->repository, project->top);
+    if (project->repository && !is_inside)
         place_part(native, 1, project->repository);
     place_part(native, 0, plan_workspace(plan));
+    if (is_inside)
+        place_part(native, 1, project->repository);
     if (project->repository) {
         AUTO_FREE char *pointer = path_join(project->top + 1, GIT_NAME);
         AUTO_FREE char *text = xformat("gitdir: %s\n", project->git_folder);
