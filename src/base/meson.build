@@ -40,6 +40,7 @@ sources += files(
   'host/git.c',
   'host/namespaces.c',
   'host/outlet.c',
+  'host/parallel.c',
   'host/places.c',
   'host/process.c',
   'host/resolve.c',

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from harness import PATH
+from harness import PATH, wait_for
 from projects import granted, host, job
 from registries import write_home
 from scene import fake_token
@@ -69,3 +69,15 @@ def test_the_host_policy_leaves_out_what_it_would_refuse(cordon, home):
     cordon.env["CORDON_POLICY"] = str(cordon.write("../policy.json", json.dumps(policy)))
     assert cordon.sh("cp /bin/true tool", "--project=.").returncode == 123
     assert granted(cordon, "toolchain") == [f"{home}/conda"]
+
+
+def test_a_credential_that_comes_after_the_first_search_is_hidden_too(caller):
+    settings = write_home(caller, "conda/etc/.condarc", "channels: [ours]\n")
+    write_home(caller, "conda/conda-meta/history", "")
+    write_home(caller, "conda/bin/conda", "")
+    caller.env["PATH"] = f"{caller.home}/conda/bin:{PATH}"
+    look = f"cd {caller.home}/conda; find etc -type f"
+    wait_for(lambda: job(caller, look) and list(caller.state.glob("screened/*")))
+    assert job(caller, look) == "etc/.condarc\n"
+    settings.write_text(f"token: {fake_token()}\n")
+    assert job(caller, look) == ""

@@ -63,7 +63,8 @@ int copy_hashed(const struct copy_source *source, int fd, struct digest *digest)
         if (got <= 0)
             return -1;
         done += (uint64_t)got;
-        hasher_add(&hasher, block, (size_t)got);
+        if (!source->known)
+            hasher_add(&hasher, block, (size_t)got);
         if (write_block(fd, block, (size_t)got, done == source->size) < 0)
             return -1;
         if (source->advance && (done - told >= ADVANCE_BYTES || done == source->size)) {
@@ -74,7 +75,7 @@ int copy_hashed(const struct copy_source *source, int fd, struct digest *digest)
             told = done;
         }
     }
-    *digest = hasher_digest(&hasher);
+    *digest = source->known ? *source->known : hasher_digest(&hasher);
     /* NFS and FUSE report a full disk only when the file is closed. */
     int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
     return copy < 0 ? -1 : close(copy);

@@ -23,6 +23,7 @@ struct copy_source {
     /* Told of every few megabytes; false stops the copy with ECANCELED. May be NULL. */
     bool (*advance)(void *context, uint64_t bytes);
     void *context;
+    const struct digest *known; /* of bytes that nothing can have changed since; or NULL */
 };
 
 /* A private file in that folder that is gone once it is closed. */

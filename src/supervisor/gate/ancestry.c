@@ -24,7 +24,10 @@ struct file_state input_state(const struct manifest_entry *input)
                                 .size = input->size,
                                 .hashed = !S_ISDIR(input->mode) && !input->is_unread,
                                 .digest = input->digest,
-                                .staged = input->staged };
+                                .staged = input->staged,
+                                .modified_ns = input->is_below ? input->modified_ns : 0,
+                                .inode = input->is_below ? input->inode : 0,
+                                .changed_ns = input->changed_ns };
 }
 
 static int by_size(const struct manifest_entry *a, const struct manifest_entry *b)

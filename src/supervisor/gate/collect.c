@@ -209,9 +209,8 @@ int gate_collect(const struct gate_order *order, struct gate_result *result, str
     if ((order->only ? visit(&collection, &only, err)
                      : work_tree_walk(gate_source(order), visit, &collection, err)) < 0)
         return error_context(err, "cannot collect the outputs");
-    for (size_t i = 0; order->layer && order->inputs && i < order->inputs->count; i++)
-        if (order->inputs->items[i].fate == INPUT_DELETED)
-            input_read_late(order->layer->originals, &order->inputs->items[i]);
+    if (order->layer && order->inputs)
+        layer_read_deleted(order);
     if (order->inputs && (order->destination || order->lists_deleted))
         list_deleted(order, result);
     if (order->inputs)

@@ -4,8 +4,11 @@
 #include <sys/xattr.h>
 
 #include "base/fd.h"
+#include "base/host/parallel.h"
 #include "base/path.h"
 #include "supervisor/gate/steps.h"
+
+#define FILES_AT_A_TIME 8
 
 /* Removing one name of a file moves the change time of its other names. */
 static bool is_as_listed(const struct manifest_entry *input, const struct file_state *now)
@@ -52,6 +55,27 @@ bool layer_note(const struct gate_order *order, const struct tree_entry *entry)
     if (input && is_whiteout(&entry->status))
         input->fate = INPUT_DELETED;
     return is_whiteout(&entry->status);
+}
+
+struct deleted {
+    struct work_tree originals;
+    VECTOR(struct manifest_entry *) inputs;
+};
+
+static void read_one(void *context, size_t number)
+{
+    const struct deleted *deleted = context;
+    input_read_late(deleted->originals, deleted->inputs.items[number]);
+}
+
+void layer_read_deleted(const struct gate_order *order)
+{
+    struct deleted deleted = { order->layer->originals };
+    VECTOR_EACH (input, order->inputs)
+        if (input->fate == INPUT_DELETED && input->is_unread)
+            *VECTOR_ADD(&deleted.inputs) = input;
+    in_parallel(deleted.inputs.count, FILES_AT_A_TIME, read_one, &deleted);
+    free(deleted.inputs.items);
 }
 
 bool layer_showed_late(const struct gate_order *order, const char *path)

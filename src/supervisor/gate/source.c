@@ -45,6 +45,7 @@ bool find_source(const struct gate_order *order, struct output *output, struct c
     *opened = packed ? -1 : open_listed(order, output);
     *source = (struct copy_source){ packed ? order->source_fd : *opened,
                                     packed ? output->offset : 0, output->size };
+    source->known = order->source == SOURCE_WORKSPACE && output->hashed ? &output->digest : NULL;
     output->refused |= source->fd < 0;
     return source->fd >= 0;
 }

@@ -9,6 +9,8 @@ struct file_state input_state(const struct manifest_entry *input);
 
 /* layer.c: notes which inputs an entry of the upper layer takes away. True if it does only that. */
 bool layer_note(const struct gate_order *order, const struct tree_entry *entry);
+/* Once the layer has been walked: reads the inputs that are gone. */
+void layer_read_deleted(const struct gate_order *order);
 /* Whether the host made this file after the inputs were listed, and the job could see it. */
 bool layer_showed_late(const struct gate_order *order, const char *path);
 

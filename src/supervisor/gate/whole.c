@@ -89,7 +89,8 @@ static int judge(struct release *release, struct item *item)
     bool in_place = release->order->in_place;
     bool was_folder = ancestry && S_ISDIR(ancestry->input.mode) &&
                       (in_place || !output->mode || ancestry->input_is_own);
-    if (file_state_read(gate_destination(release->order), output->path, NULL, &item->now) < 0 ||
+    if (file_state_read(gate_destination(release->order), output->path,
+                        in_place && ancestry ? &ancestry->input : NULL, &item->now) < 0 ||
         (output->mode && !now->mode && judge_parents(release, output) < 0))
         return -1;
     if (S_ISDIR(now->mode) && S_ISDIR(output->mode)) {

@@ -2,21 +2,17 @@
  * into the upper layer: what the overlay could not change, and what may hold a credential. */
 #include "supervisor/workspace/layer.h"
 
-#include <pthread.h>
-#include <stdatomic.h>
 #include <string.h>
-#include <sys/param.h>
-#include <sys/sysinfo.h>
 
 #include "base/fd.h"
+#include "base/host/parallel.h"
 #include "base/path.h"
 #include "base/secrets/secrets.h"
 #include "supervisor/workspace/credential_files.h"
 
 #define MOST_GUARDED_FOLDERS 200
-#define MOST_THREADS 3
 /* How many entries a thread takes at a time. */
-#define SHARE ((size_t)512)
+#define SHARE 512
 
 /* An overlay also shows the files that the host makes later. These names stay hidden, at the top
  * and beside each file that marks a package. */
@@ -48,43 +44,17 @@ static bool could_be_key(const struct manifest_entry *entry)
            !strstr(entry->path, GIT_NAME "/objects/");
 }
 
-struct reading {
-    struct inputs *inputs;
-    atomic_size_t next;
-};
-
 /* What starts as a key does, or cannot be read, is left to the copying, which judges it. */
-static void *find_keys(void *context)
+static void look_for_key(void *context, size_t number)
 {
-    struct reading *reading = context;
-    const struct manifest *manifest = &reading->inputs->manifest;
+    const struct inputs *inputs = context;
+    struct manifest_entry *entry = &inputs->manifest.items[number];
     char head[SECRET_LARGEST_KEY_FILE];
-    for (size_t first; (first = atomic_fetch_add(&reading->next, SHARE)) < manifest->count;) {
-        for (size_t i = first; i < MIN(first + SHARE, manifest->count); i++) {
-            struct manifest_entry *entry = &manifest->items[i];
-            if (!could_be_key(entry) || is_packages_own(reading->inputs->plan, entry->path))
-                continue;
-            AUTO_CLOSE int fd = work_tree_open(reading->inputs->layer.originals, entry->path,
-                                               O_RDONLY | O_NONBLOCK);
-            ssize_t size = fd < 0 ? -1 : read(fd, head, sizeof(head));
-            entry->is_below = size >= 0 && !secret_file_may_be_key(head, (size_t)size);
-        }
-    }
-    return NULL;
-}
-
-/* Opening each small file takes longer than all the rest, so the CPUs share it. */
-static void find_keys_at_once(struct inputs *inputs)
-{
-    struct reading reading = { inputs };
-    pthread_t threads[MOST_THREADS];
-    size_t wanted = MIN(inputs->manifest.count / (4 * SHARE), (size_t)get_nprocs() - 1), count = 0;
-    while (count < MIN(wanted, MOST_THREADS) &&
-           pthread_create(&threads[count], NULL, find_keys, &reading) == 0)
-        count++;
-    find_keys(&reading);
-    while (count)
-        pthread_join(threads[--count], NULL);
+    if (!could_be_key(entry) || is_packages_own(inputs->plan, entry->path))
+        return;
+    AUTO_CLOSE int fd = work_tree_open(inputs->layer.originals, entry->path, O_RDONLY | O_NONBLOCK);
+    ssize_t size = fd < 0 ? -1 : read(fd, head, sizeof(head));
+    entry->is_below = size >= 0 && !secret_file_may_be_key(head, (size_t)size);
 }
 
 static void guard_folder(struct inputs *inputs, const char *folder)
@@ -135,7 +105,7 @@ static void copy_parents(struct manifest *manifest, const char *path)
 
 void layer_prepare(struct inputs *inputs)
 {
-    find_keys_at_once(inputs);
+    in_parallel(inputs->manifest.count, SHARE, look_for_key, inputs);
     guard_names(inputs);
     VECTOR_EACH (path, &inputs->layer.hidden)
         copy_parents(&inputs->manifest, *path);

@@ -1,9 +1,11 @@
 #include "supervisor/workspace/screening.h"
 
+#include <stdatomic.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "base/fd.h"
+#include "base/host/parallel.h"
 #include "base/host/staging.h"
 #include "base/path.h"
 #include "base/units.h"
@@ -11,6 +13,7 @@
 #define FOLDER "screened"
 /* The coarsest clock of a file system. */
 #define SETTLED_MS 2000
+#define SHARE 256
 #define LARGEST (256 * MIB)
 
 /* Followed by a path and a kind, each with its NUL. What was only seen has an empty kind. The file
@@ -53,13 +56,23 @@ void screening_save(const struct screening *screening, const struct state *state
         staged_commit(&file, folder, digest_hex(key).text, true);
 }
 
-static bool is_unchanged(int folder_fd, const char *path, const char *stored)
+struct comparison {
+    int folder_fd;
+    VECTOR(const char *) notes;
+    atomic_bool differs;
+};
+
+static void compare(void *context, size_t number)
 {
+    struct comparison *comparison = context;
+    const char *stored = comparison->notes.items[number], *path = stored + sizeof(struct note);
     struct note note;
     struct stat status;
     memcpy(&note, stored, sizeof(note));
-    return fstatat(folder_fd, path, &status, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH) == 0 &&
-           status.st_ino == note.inode && time_ns(status.st_ctim) == note.changed_ns;
+    if (!path[strlen(path) + 1] && !comparison->differs &&
+        (fstatat(comparison->folder_fd, path, &status, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH) < 0 ||
+         status.st_ino != note.inode || time_ns(status.st_ctim) != note.changed_ns))
+        comparison->differs = true;
 }
 
 bool screening_recall(struct screening *screening, const struct state *state, struct digest key,
@@ -73,16 +86,20 @@ bool screening_recall(struct screening *screening, const struct state *state, st
     struct digest digest = digest_of(notes.data, (size_t)(end - notes.data));
     if (memcmp(&digest, end, sizeof(digest)) != 0)
         return false;
-    for (int holds = 0; holds < 2; holds++) {
-        for (const char *at = notes.data; at < end;) {
-            const char *path = at + sizeof(struct note), *kind = path + strlen(path) + 1;
-            if (!holds && !*kind && !is_unchanged(folder_fd, path, at))
-                return false;
-            if (holds && *kind)
-                find(context, path, kind);
-            at = kind + strlen(kind) + 1;
-        }
+    struct comparison comparison = { folder_fd };
+    for (const char *at = notes.data; at < end; at += strlen(at) + 1) {
+        *VECTOR_ADD(&comparison.notes) = at;
+        at += sizeof(struct note) + strlen(at + sizeof(struct note)) + 1;
     }
+    in_parallel(comparison.notes.count, SHARE, compare, &comparison);
+    VECTOR_EACH (note, &comparison.notes) {
+        const char *path = *note + sizeof(struct note), *kind = path + strlen(path) + 1;
+        if (*kind && !comparison.differs)
+            find(context, path, kind);
+    }
+    free(comparison.notes.items);
+    if (comparison.differs)
+        return false;
     screening->notes = notes;
     notes = (struct buffer){ 0 };
     return true;

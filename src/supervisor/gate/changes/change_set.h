@@ -48,6 +48,7 @@ struct change_set {
     uint64_t data_size, index_size;
     uint64_t time_ns;    /* when it was last written */
     uint64_t cap;        /* on all that its store holds */
+    bool is_new;         /* this process wrote its data, and knows the digests to be true */
     bool cap_is_default; /* so a set that begins below it may end above it */
     uint64_t taken;      /* of that; UINT64_MAX until it is needed */
 };

@@ -57,10 +57,6 @@ int file_state_read(struct work_tree folder, const char *path, const struct file
         state->blocked = errno;
     if (fd < 0 || fstat(fd, &status) < 0)
         return state->blocked || errno == ENOENT ? 0 : -1;
-    if (known && file_state_is_current(known, &status)) {
-        *state = file_state_copy(known);
-        return 0;
-    }
     *state = (struct file_state){
         .mode = status.st_mode,
         .has_owner = true,
@@ -72,7 +68,12 @@ int file_state_read(struct work_tree folder, const char *path, const struct file
         .names = status.st_nlink,
         .changed_ns = time_ns(status.st_ctim),
     };
-    return read_content(fd, path, state);
+    if (!known || !known->hashed || !S_ISREG(state->mode) || !file_state_is_current(known, &status))
+        return read_content(fd, path, state);
+    state->hashed = true;
+    state->digest = known->digest;
+    state->staged = known->staged;
+    return 0;
 }
 
 bool same_content(const struct file_state *first, const struct file_state *second)

@@ -106,6 +106,7 @@ int change_set_begin(struct change_set *set, const struct state *state, enum cha
                      struct error *err)
 {
     set->id = free_id(state, store, set->job);
+    set->is_new = true;
     if (!*set->job.text)
         set->job = set->id;
     return attach(set, state, store, err);

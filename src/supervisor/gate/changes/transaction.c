@@ -160,8 +160,12 @@ static int write_draft_file(const struct transaction *transaction,
                             const struct operation *operation, int folder_fd, const char *name)
 {
     const struct file_state *to = operation->to;
-    struct copy_source source = { transaction->set->data_fd, to->offset, to->size, is_wanted,
-                                  (void *)transaction };
+    struct copy_source source = { transaction->set->data_fd,
+                                  to->offset,
+                                  to->size,
+                                  is_wanted,
+                                  (void *)transaction,
+                                  transaction->set->is_new ? &to->digest : NULL };
     struct digest digest;
     AUTO_CLOSE int fd = open_beneath(folder_fd, name, O_WRONLY | O_CREAT | O_EXCL, 0600);
     if (fd < 0 || copy_hashed(&source, fd, &digest) < 0)
