@@ -180,6 +180,7 @@ sources += files(
   'workspace/git_settings.c',
   'workspace/inputs.c',
   'workspace/layer.c',
+  'workspace/merge.c',
   'workspace/screening.c',
 )
 

@@ -103,14 +103,14 @@ FILES = {
     ".git/packed-refs": f"{'b' * 40} refs/replace/{'a' * 40}\n",
     "docs/HEAD": "ref: refs/heads/x\n", "node_modules/a/HEAD": "a" * 40,
     "node_modules/a/.git/config": "[alias]\na = !x\n", "bare/config": "[alias]\na = !x\n",
-    "bare/hooks/update": "x", "tools/hooks/pre-push": "x", "tools/check": "x", "shared.cfg": "x",
+    "bare/hooks/update": "x", "tools/hooks/pre-push": "x", "tools/check": "x", "team.cfg": "x",
 }
 
 
 def test_what_else_steers_git_is_held(caller, checkout):
     host(caller, """git init -q --bare bare; mkdir -p tools/hooks; touch tools/check
         git config core.hooksPath tools/hooks; ln -s ../check tools/hooks/pre-commit
-        git config include.path ../shared.cfg""")
+        git config include.path ../team.cfg""")
     script = f"""if True:
         import os, pathlib
         for name, text in {FILES}.items():

@@ -25,6 +25,7 @@ def test_a_project_is_at_its_own_path_and_its_changes_come_back(cordon):
     assert job(cordon, script) == 2 * f"{cordon.folder}\n" + "through the project\n"
     assert files_in(cordon.folder) == [".venv/bin/python", ".venv/bin/tool", "link", "made"]
     assert cordon.record()["cleanup"]["verdict"] == "pass"
+    assert cordon.record()["limits"]["timeout"]["value"] == 3600
     assert not list(cordon.state.glob("scratch/*"))
     assert cordon("undo").returncode == 0
     assert files_in(cordon.folder) == [".venv/bin/python", ".venv/bin/tool", "old.txt"]

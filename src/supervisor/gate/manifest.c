@@ -8,6 +8,15 @@ static int by_path(const void *first, const void *second)
                   ((const struct manifest_entry *)second)->path);
 }
 
+void manifest_add_parents(struct manifest *manifest, const char *path)
+{
+    for (const char *slash = path; (slash = strchr(slash, '/')); slash++)
+        *VECTOR_ADD(manifest) = (struct manifest_entry){
+            .path = xstrndup(path, (size_t)(slash - path)),
+            .mode = S_IFDIR | 0755,
+        };
+}
+
 void manifest_sort(struct manifest *manifest)
 {
     VECTOR_SORT(manifest, by_path);

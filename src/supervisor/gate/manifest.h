@@ -35,6 +35,8 @@ struct manifest {
     size_t count, capacity;
 };
 
+/* Adds the folders above `path`, which the job finds made. */
+void manifest_add_parents(struct manifest *manifest, const char *path);
 /* By path, which puts a folder before its contents. */
 void manifest_sort(struct manifest *manifest);
 /* NULL if the sorted manifest has no such path, or it was left out. */

@@ -114,9 +114,9 @@ static void fill_defaults(struct plan *plan, const struct policies *policies)
     const uint64_t *of = plan->limits.of;
     bool is_project = plan->project.top, on_disk = plan->scratch == SCRATCH_DISK;
     default_limit(plan, policies, LIMIT_TIMEOUT,
-                  plan->for_shell     ? DEFAULT_SHELL_MS
-                  : plan->for_session ? DEFAULT_SESSION_MS
-                                      : DEFAULT_TIMEOUT_MS);
+                  plan->for_shell                   ? DEFAULT_SHELL_MS
+                  : plan->for_session || is_project ? DEFAULT_SESSION_MS
+                                                    : DEFAULT_TIMEOUT_MS);
     default_limit(plan, policies, LIMIT_CPUS, default_millicpus(plan));
     default_limit(plan, policies, LIMIT_CPU_TIME, of[LIMIT_TIMEOUT] * of[LIMIT_CPUS] / 1000);
     default_limit(plan, policies, LIMIT_DISK, on_disk ? 32 * GIB : is_project ? 4 * GIB : GIB);

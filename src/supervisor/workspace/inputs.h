@@ -21,6 +21,9 @@ struct inputs {
 
 /* Fills the manifest, and refuses inputs that do not fit or that clash. */
 int inputs_list(struct inputs *inputs, struct error *err);
+/* merge.c, for that: adds the mount points, and sorts. Folders of the same name merge. Anything
+ * else would hide one input behind another, and is refused. */
+int inputs_merge(struct inputs *inputs, struct error *err);
 /* copy_in.c: sends what is listed, but for credential files and what is to lie beneath an overlay.
  */
 int inputs_copy(struct inputs *inputs, struct feed *feed, struct error *err);
