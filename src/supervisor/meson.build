@@ -58,6 +58,7 @@ sources += files(
   'gate/gate.c',
   'gate/git_folder.c',
   'gate/git_paths.c',
+  'gate/git_unseen.c',
   'gate/inspector.c',
   'gate/layer.c',
   'gate/ledger.c',
@@ -180,6 +181,7 @@ sources += files(
   'workspace/git_settings.c',
   'workspace/inputs.c',
   'workspace/layer.c',
+  'workspace/tracked.c',
   'workspace/merge.c',
   'workspace/screening.c',
 )

@@ -105,14 +105,66 @@ def test_a_project_that_changes_under_the_job_loses_neither_side(cordon, of_job,
     assert cordon("undo").returncode == 0 and snapshot(cordon.folder) == edited
 
 
-def test_the_host_may_edit_other_files_and_a_new_one_can_be_given_up(cordon):
+@pytest.mark.parametrize("script, left", [
+    ("echo job >> new", "mine:host\nnew:host\nnew:job\n"),
+    ("mv new other", "mine:host\nother:host\n")])
+def test_the_host_may_edit_other_files_and_a_new_one_can_be_given_up(cordon, script, left):
     cordon.write("mine", "old\n")
-    with running(cordon, f"{WAIT}; echo job >> new; rm -f gone", PROJECT) as process:
-        host(cordon, "echo host | tee mine new gone")
+    with running(cordon, f"{WAIT}; {script}", PROJECT) as process:
+        host(cordon, "echo host | tee mine new")
         result = finish(process)
     assert only_line(result).endswith("--allow-output overwrite:/new")
     assert cordon("apply", "--allow-output=overwrite:/new").returncode == 0
-    assert host(cordon, "cat mine new gone") == "host\nhost\njob\nhost\n"
+    assert host(cordon, "grep . *") == left
+
+
+REPLACE = "sed -i s/old/new/ file; rm -r folder; mkdir folder; echo new | tee folder/inner late"
+LOOK = "cat file folder/inner late 2> /dev/null"
+
+
+def test_a_sessions_next_command_sees_what_the_host_has_replaced(cordon):
+    for name in "file", "folder/inner":
+        cordon.write(name, "old\n")
+    with session_of(cordon, PROJECT) as session:
+        assert session.sh(LOOK).stdout == "old\n" * 2
+        host(cordon, REPLACE)
+        assert session.sh(LOOK).stdout == "new\n" * 3
+
+
+def test_a_running_job_sees_it_soon(cordon):
+    for name in "file", "folder/inner":
+        cordon.write(name, "old\n")
+    script = f"{LOOK} > /tmp/seen; {WAIT}; until {LOOK} > /tmp/seen; do sleep 0.1; done; {LOOK}"
+    with running(cordon, script, PROJECT, "--timeout=30s") as process:
+        host(cordon, REPLACE)
+        assert finish(process).stdout == "new\n" * 3
+
+
+@pytest.mark.parametrize("release", [["apply"], ["session", "get", "ID", "new", "."]])
+def test_a_released_file_stays_removed_from_a_folder_in_use(cordon, release):
+    with session_of(cordon, PROJECT) as session:
+        session.sh("mkdir new; cd new; touch a b; "
+                   "(until [ -e /tmp/end ]; do sleep 0.1; done; cd /; rm /tmp/end) > /dev/null 2>&1 &")
+        assert cordon(*[word.replace("ID", session.id) for word in release]).returncode == 0
+        session.sh("rm new/a; touch /tmp/end; while [ -e /tmp/end ]; do sleep 0.1; done")
+        assert session.sh("ls new").stdout == "b\n"
+        assert session("stop").returncode == 0
+    assert files_in(cordon.folder) == ["new/b"]
+
+
+@pytest.mark.everywhere
+def test_a_fifo_is_left_out_and_a_link_may_name_the_projects_path(cordon):
+    cordon.write("file", "1\n")
+    result = cordon.sh('mkfifo pipe; ln -s "$PWD/file" link', PROJECT)
+    assert result.returncode == 0 and "left out pipe" in result.stderr
+    assert host(cordon, "ls; cat link") == "file\nlink\n1\n"
+
+
+@pytest.mark.parametrize("target", ["$PWD/../secret", "$PWD-other", "$PWD/out/passwd"])
+def test_such_a_link_cannot_lead_out(cordon, target):
+    host(cordon, "ln -s /etc out")
+    assert cordon.sh(f'ln -s "{target}" link', PROJECT).returncode == 123
+    assert host(cordon, "ls") == "out\n"
 
 
 @pytest.mark.everywhere

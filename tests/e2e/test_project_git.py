@@ -4,6 +4,7 @@ import pytest
 from harness import said
 from projects import granted, host, introduce, job
 from scene import fake_token, only_line
+from test_session import session_of
 from trees import snapshot
 
 COMMIT = "git status -s; git checkout -qb work; echo 2 >> a; git mv lib src; git commit -qam second"
@@ -121,3 +122,33 @@ def test_a_git_folder_of_another_name_is_judged_as_one(cordon):
 def test_settings_that_git_would_wait_on_are_refused(cordon):
     host(cordon, "mkfifo main/.git/pipe; git -C main config include.path pipe")
     assert "does not finish reading" in only_line(cordon.sh("true", "--project=main"))
+
+
+@pytest.mark.everywhere
+def test_a_commit_keeps_a_tracked_credential_file(cordon):
+    host(cordon, "cd main; echo PORT=1 > .env; git add .; git commit -qm env; echo A=b > .env.local")
+    result = cordon.sh("cat .env*; echo 2 >> a; git commit -qam second", "--project=main")
+    assert (result.returncode, result.stdout) == (0, "PORT=1\n")
+    assert host(cordon, "git -C main show --name-only --format=") == "a\n"
+
+
+@pytest.mark.parametrize("folder", ["main", "linked"])
+def test_with_the_callers_edits_it_is_hidden_and_its_removal_is_held(cordon, folder):
+    host(cordon, f"""cd main; echo PORT=1 > .env; git add .; git commit -qm env
+        git worktree add -q ../linked; echo KEY=mine >> ../{folder}/.env""")
+    project = f"--project={folder}"
+    assert cordon.sh("test ! -e .env && echo 2 >> a && git commit -qm 2 a", project).returncode == 0
+    result = cordon.sh("echo 3 >> a; git commit -qam 3", project)
+    assert result.returncode == 123 and "stops tracking .env" in result.stderr
+    assert host(cordon, f"git -C {folder} log -1 --format=%s") == "2\n"
+
+
+def test_tar_finds_nothing_changing(cordon):
+    assert cordon.sh("tar cf /tmp/all.tar .", "--project=main").returncode == 0
+
+
+def test_a_subfolders_session_gives_its_work_back_in_place(cordon):
+    with session_of(cordon, "--project=main/app") as session:
+        session.sh("echo 2 > a")
+        assert session("get", ".", "main/app").returncode == 0
+        assert host(cordon, "git -C main status -s") == " M app/a\n"

@@ -90,3 +90,25 @@ def test_of_a_killed_session_only_what_was_not_applied_waits(cordon):
         wait_for(lambda: "orphaned" in cordon("ps").stdout)
     host(cordon, "echo mine > first")
     assert cordon("apply").returncode == 0 and host(cordon, "cat first second") == "mine\n2\n"
+
+
+def test_an_undone_set_is_not_taken_for_a_killed_sessions_work(cordon):
+    with session_of(cordon, PROJECT) as session:
+        session.sh("touch first")
+        assert [cordon(command).returncode for command in ("apply", "undo")] == [0, 0]
+        session.sh("touch second")
+        os.kill(session.keeper(), signal.SIGKILL)
+        wait_for(lambda: "orphaned" in cordon("ps").stdout)
+    assert cordon("apply").returncode == 0 and files_in(cordon.folder) == ["second"]
+    assert cordon("apply", session.id).returncode == 0
+    assert files_in(cordon.folder) == ["first", "second"]
+
+
+def test_work_that_cannot_be_kept_stays_until_it_can(cordon):
+    small = {"env": {"CORDON_KEEP_SIZE": "1M"}}
+    result = cordon.sh("echo 1 > small; yes | head -c 3M > big", PROJECT, "--review", **small)
+    assert result.returncode == 125 and "run cordon gc" in result.stderr
+    assert "lost" not in result.stderr
+    assert cordon("gc", **small).returncode != 0
+    assert cordon("gc").returncode == 0 and not list(cordon.state.glob("scratch/*"))
+    assert cordon("apply").returncode == 0 and host(cordon, "cat * | wc -c") == f"{3 * 2**20 + 2}\n"

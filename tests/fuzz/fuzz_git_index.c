@@ -5,8 +5,9 @@
 #include "base/memory.h"
 #include "fuzz.h"
 
-static void check_path(void *size, const char *path)
+static void check_path(void *size, const char *path, struct cursor id)
 {
+    (void)id;
     REQUIRE(strlen(path) < *(const size_t *)size);
 }
 

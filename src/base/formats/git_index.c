@@ -21,7 +21,7 @@ struct reading {
     struct hasher hasher;
     char path[PATH_MAX]; /* of the latest entry; cut short if it is longer */
     size_t path_size;
-    void (*visit)(void *context, const char *path); /* or NULL */
+    git_entry_visitor *visit; /* or NULL */
     void *context;
 };
 
@@ -57,7 +57,7 @@ static void take_entry(struct reading *reading)
     cursor_take(rest, 24); /* two times, the device and the inode */
     take_hashed(reading, 4);
     cursor_take(rest, 12); /* the owner, the group and the size */
-    take_hashed(reading, reading->id_size);
+    struct cursor id = take_hashed(reading, reading->id_size);
     struct cursor flags = take_hashed(reading, 2);
     if (cursor_number(&flags, 2) & HAS_MORE_FLAGS)
         take_hashed(reading, 2);
@@ -65,7 +65,7 @@ static void take_entry(struct reading *reading)
     if (reading->version < 4)
         cursor_take(rest, (8 - (before - rest->left) % 8) % 8);
     if (reading->visit)
-        reading->visit(reading->context, reading->path);
+        reading->visit(reading->context, reading->path, id);
 }
 
 static bool read_index(struct reading *reading, struct digest *digest)
@@ -105,8 +105,7 @@ bool git_index_digest(const void *data, size_t size, struct digest *digest)
     return try_both(data, size, digest) != 0;
 }
 
-void git_index_list(const void *data, size_t size, void (*visit)(void *context, const char *path),
-                    void *context)
+void git_index_list(const void *data, size_t size, git_entry_visitor *visit, void *context)
 {
     struct digest unused;
     struct reading reading = { { data, size, false },

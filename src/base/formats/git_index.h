@@ -2,6 +2,7 @@
  * rewrites that cache, and must not count as an edit that blocks an apply or an undo. */
 #pragma once
 
+#include "base/cursor.h"
 #include "base/formats/digest.h"
 
 #define GIT_LARGEST_INDEX ((size_t)128 << 20)
@@ -9,6 +10,7 @@
 bool git_index_path(const char *path);
 /* False if the bytes are no index of version 2, 3 or 4. No side effects. */
 bool git_index_digest(const void *data, size_t size, struct digest *digest);
-/* Calls `visit` with the path of each entry, if the bytes are such an index. */
-void git_index_list(const void *data, size_t size, void (*visit)(void *context, const char *path),
-                    void *context);
+
+typedef void git_entry_visitor(void *context, const char *path, struct cursor id);
+/* Calls `visit` for each entry, if the bytes are such an index. */
+void git_index_list(const void *data, size_t size, git_entry_visitor *visit, void *context);

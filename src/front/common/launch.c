@@ -71,10 +71,7 @@ static int choose_destination(struct launch *launch, struct error *err)
         return error_context(err, "--out");
     if (plan->outputs.mirror)
         return 0;
-    const char *below = plan->project.top && launch->destination
-                            ? path_below(launch->destination, plan->project.top)
-                            : NULL;
-    if (launch->destination ? !below || strcmp(below, plan->project.part) != 0
+    if (launch->destination ? !project_is_at(&plan->project, launch->destination)
                             : !plan->project.top && !plan->outputs.review)
         return 0;
     if (!first || !first->is_folder || *first->target)

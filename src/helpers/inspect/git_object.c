@@ -67,9 +67,12 @@ int64_t object_inflate(struct inspection *inspection, const struct subject *subj
 static void check_loose(struct inspection *inspection, const struct subject *subject)
 {
     const char *name = path_name(subject->name);
-    AUTO_FREE char *hex =
-        xformat("%.2s%s%s", name - 3, name, strlen(name) == 38 ? "000000000000000000000000" : "");
-    struct object_hasher hasher = object_hasher_new((strlen(name) + 2) / 2);
+    size_t length = strlen(name);
+    char hex[65] = "";
+    memset(hex, '0', sizeof(hex) - 1);
+    memcpy(hex, name - 3, 2);
+    memcpy(hex + 2, name, MIN(length, sizeof(hex) - 3));
+    struct object_hasher hasher = object_hasher_new((length + 2) / 2);
     struct digest id;
     int64_t size = object_inflate(inspection, subject, 0, inspection->budget.bytes, &hasher, NULL);
     if (size < 0 || !digest_parse_hex(hex, &id) || !object_hasher_gives(&hasher, id.bytes))

@@ -30,8 +30,9 @@ static const char *strategy_danger(const char *text)
 }
 
 /* git checks a path when it is staged, and trusts it when it is checked out. */
-static void check_staged(void *danger, const char *path)
+static void check_staged(void *danger, const char *path, struct cursor id)
 {
+    (void)id;
     for (size_t length; *path; path += length + (path[length] == '/')) {
         length = strcspn(path, "/");
         if (!length || (length == 2 && starts_with(path, "..")) ||

@@ -3,12 +3,17 @@
 #include <string.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/xattr.h>
 
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "base/tree.h"
 #include "inside/init/init.h"
+
+/* FSPICK_CLOEXEC and FSPICK_EMPTY_PATH, which older C libraries lack. */
+#define PICK_ITSELF 0x9
 
 static int make_in_scratch(const struct init *init, const char *name)
 {
@@ -74,6 +79,25 @@ static int mount_layer(const struct init *init, const struct step *step, const c
     return open_beneath(init->scratch_fd, name, O_RDONLY | O_DIRECTORY, 0);
 }
 
+/* The first look at a folder that both layers have moves its change time, and tar would take that
+ * for a change. */
+static enum tree_step look_up_folder(void *overlay, const struct tree_entry *entry,
+                                     struct error *err)
+{
+    struct stat status;
+    (void)err;
+    if (S_ISDIR(entry->status.st_mode))
+        fstatat(*(const int *)overlay, entry->path, &status, AT_SYMLINK_NOFOLLOW);
+    return TREE_ENTER;
+}
+
+static bool share_device(const struct init *init, const char *first, const char *second)
+{
+    struct stat a, b;
+    return fstatat(init->scratch_fd, first, &a, 0) == 0 &&
+           fstatat(init->scratch_fd, second, &b, 0) == 0 && a.st_dev == b.st_dev;
+}
+
 /* Where there can be no overlay, the supervisor copies the folder instead. */
 int step_layer(struct init *init, const struct step *step, struct error *err)
 {
@@ -84,11 +108,17 @@ int step_layer(struct init *init, const struct step *step, struct error *err)
         return -1;
     AUTO_CLOSE int overlay = mount_layer(init, step, source, name);
     bool is_mounted = overlay >= 0 && fstat(overlay, &status) == 0;
+    AUTO_CLOSE int refresh = (int)syscall(SYS_fspick, overlay, "", PICK_ITSELF);
+    AUTO_CLOSE int upper = open_beneath(init->scratch_fd, step->first, O_RDONLY | O_DIRECTORY, 0);
     strings_free(&init->hidden);
-    if (is_mounted)
+    if (is_mounted) {
         *VECTOR_ADD(&init->overlays) = status.st_dev;
-    if (init_report((struct report){ .kind = REPORT_LAYER },
-                    &(struct message_fds){ { overlay }, is_mounted }) < 0)
+        tree_walk(upper, look_up_folder, &overlay, &(struct error){ 0 });
+    }
+    struct report report = { .kind = REPORT_LAYER,
+                             .value = share_device(init, source, step->first) };
+    struct message_fds fds = { { overlay, refresh }, is_mounted ? 1 + (refresh >= 0) : 0 };
+    if (init_report(report, &fds) < 0)
         return error_errno(err, "report to the supervisor");
     return 0;
 }

@@ -142,9 +142,14 @@ struct boundary {
     int event_fd;       /* readable when read_event has something */
     bool has_event;     /* or it has something anyway */
     int overlay_fds[2]; /* once layered: what the job sees, and of a repository apart; else 0 */
+    int refresh_fds[2]; /* for each of them, a descriptor of fspick; else 0 */
+    bool inodes_last;   /* a folder there keeps its inode number when it is looked up again */
     int terminal_fd;    /* the pty's master once started, for the caller to take; else -1 */
     unsigned sample_every_ms;
 };
+
+/* Beside a scratch on disk, for as long as that has work which is nowhere else. */
+#define RESCUE_NOTE SCRATCH_FOLDER "/%s.inputs-1"
 
 struct boundary_kind {
     const char *name;
@@ -210,5 +215,8 @@ void boundary_hide(struct boundary *boundary, size_t mount, const char *path);
 /* Removes the job's scratch on disk, if it has one, and adds that to the writable layer's check. */
 void boundary_remove_disk(const struct state *state, const char *id, struct cleanup *cleanup);
 void boundary_close_overlays(struct boundary *boundary);
+/* An overlay remembers which of the host's files each name led to. This makes it forget all that
+ * are not in use, so that the job sees a file that an editor has replaced. */
+void boundary_refresh_overlays(const struct boundary *boundary);
 /* For a kind's free: all that struct boundary owns, but its feed and event_fd. */
 void boundary_free_common(struct boundary *boundary);

@@ -1,12 +1,15 @@
 /* What every kind of boundary has. */
 #include <string.h>
 #include <sys/param.h>
+#include <sys/syscall.h>
 
 #include "base/fd.h"
 #include "base/path.h"
 #include "supervisor/boundary/boundary.h"
 
 #define MOST_KEPT_FOR_COMMANDS (32 * MIB)
+/* FSCONFIG_CMD_RECONFIGURE, whose header clashes with those of some C libraries. */
+#define RECONFIGURE_COMMAND 7
 
 const struct writable_folder writable_folders[] = {
     { JOB_WORKSPACE, "workspace", 0755 }, { "/tmp", "tmp", 01777 },
@@ -56,8 +59,18 @@ void boundary_close_overlays(struct boundary *boundary)
     for (size_t i = 0; i < ARRAY_LEN(boundary->overlay_fds); i++) {
         if (boundary->overlay_fds[i])
             close(boundary->overlay_fds[i]);
-        boundary->overlay_fds[i] = 0;
+        if (boundary->refresh_fds[i])
+            close(boundary->refresh_fds[i]);
+        boundary->overlay_fds[i] = boundary->refresh_fds[i] = 0;
     }
+}
+
+/* The kernel drops the names on any remount, also one that changes nothing. */
+void boundary_refresh_overlays(const struct boundary *boundary)
+{
+    for (size_t i = 0; i < ARRAY_LEN(boundary->refresh_fds); i++)
+        if (boundary->refresh_fds[i])
+            syscall(SYS_fsconfig, boundary->refresh_fds[i], RECONFIGURE_COMMAND, NULL, NULL, 0);
 }
 
 void boundary_free_common(struct boundary *boundary)

@@ -109,11 +109,11 @@ struct order {
 };
 
 enum report_kind {
-    REPORT_FAILED = 1,  /* value: errno; text: why the sandbox could not be built */
-    REPORT_LISTENER,    /* with a socket for the broker */
-    REPORT_ATTEMPTS,    /* the same */
-    REPORT_READY,       /* value: Landlock's version; with the descriptors below */
-    REPORT_LAYER,       /* with the overlay, if the kernel made one */
+    REPORT_FAILED = 1, /* value: errno; text: why the sandbox could not be built */
+    REPORT_LISTENER,   /* with a socket for the broker */
+    REPORT_ATTEMPTS,   /* the same */
+    REPORT_READY,      /* value: Landlock's version; with the descriptors below */
+    REPORT_LAYER,      /* with the overlay if any, and its fspick; 1 if its layers share a device */
     REPORT_NOT_STARTED, /* value: errno of exec */
     REPORT_ENDED,       /* value: wait status; bits: whether the process limit was reached */
     REPORT_DEADLINE,

@@ -4,6 +4,7 @@
 
 #include "base/fd.h"
 #include "base/path.h"
+#include "base/text.h"
 #include "base/tree.h"
 #include "supervisor/gate/steps.h"
 #include "supervisor/gate/structure.h"
@@ -13,6 +14,7 @@ struct collection {
     const struct gate_order *order;
     struct gate_result *result;
     struct stat destination; /* which may lie in the source */
+    struct strings left_out;
 };
 
 bool gate_wants(const struct output_rules *rules, const char *path)
@@ -77,6 +79,7 @@ void gate_admit(const struct gate_order *order, struct gate_result *result, stru
 {
     const struct output_rules *rules = order->rules;
     output->to_program = output->target && is_shown_program(order->project, output->target);
+    output->stays_inside = output->target && target_in_project(order, output->target);
     judge_structure(output, rules);
     output->refused |= output_obstacle(output) && output_obstacle(output)->final;
     if (output->refused)
@@ -140,6 +143,35 @@ static int make_readable(const struct tree_entry *entry)
     return fchmodat(entry->parent_fd, entry->name, (mode & 0777) | needed, 0);
 }
 
+/* The job may remove a file that the host made after the inputs were listed. */
+static enum tree_step note_late_removal(struct collection *collection, const char *path)
+{
+    const struct gate_order *order = collection->order;
+    if (order->in_place && !manifest_mention(order->inputs, path) &&
+        gate_wants(order->rules, path) && !scope_keeps(order, path) &&
+        layer_showed_late(order, path)) {
+        strings_add(&collection->result->deleted, path);
+        VECTOR_ADD(&collection->result->removals)->path = xstrdup(path);
+    }
+    return TREE_SKIP;
+}
+
+/* It can never leave, and would keep all the rest of a project's changes waiting. */
+static bool is_left_by_a_server(const struct gate_order *order, const struct tree_entry *entry)
+{
+    return order->project && order->in_place && !manifest_find(order->inputs, entry->path) &&
+           (S_ISSOCK(entry->status.st_mode) || S_ISFIFO(entry->status.st_mode));
+}
+
+static void tell_left_out(struct collection *collection)
+{
+    AUTO_FREE char *names = text_few_of(&collection->left_out);
+    if (collection->left_out.count)
+        notify(collection->order->notifier, "left out %s: sockets and FIFOs never come back",
+               names);
+    strings_free(&collection->left_out);
+}
+
 static enum tree_step visit(void *context, const struct tree_entry *entry, struct error *err)
 {
     struct collection *collection = context;
@@ -154,7 +186,11 @@ static enum tree_step visit(void *context, const struct tree_entry *entry, struc
     if (order->source == SOURCE_WORKSPACE && make_readable(entry) < 0)
         return error_errno(err, "make %s readable", entry->path);
     if (order->layer && !order->part && layer_note(order, entry))
+        return note_late_removal(collection, entry->path);
+    if (is_left_by_a_server(order, entry)) {
+        strings_add(&collection->left_out, entry->path);
         return TREE_SKIP;
+    }
     char target[PATH_MAX];
     ssize_t length = 0;
     if (S_ISLNK(entry->status.st_mode))
@@ -206,8 +242,10 @@ int gate_collect(const struct gate_order *order, struct gate_result *result, str
         return error_errno(err, "look at the destination");
     if (order->only && fstatat(only.parent_fd, only.name, &only.status, AT_SYMLINK_NOFOLLOW) < 0)
         return error_errno(err, "read %s", order->only);
-    if ((order->only ? visit(&collection, &only, err)
-                     : work_tree_walk(gate_source(order), visit, &collection, err)) < 0)
+    int walked = order->only ? visit(&collection, &only, err)
+                             : work_tree_walk(gate_source(order), visit, &collection, err);
+    tell_left_out(&collection);
+    if (walked < 0)
         return error_context(err, "cannot collect the outputs");
     if (order->layer && order->inputs)
         layer_read_deleted(order);

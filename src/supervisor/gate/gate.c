@@ -85,6 +85,7 @@ static int release_to_destination(const struct gate_order *given, struct gate_re
     guard_state_folder(&order, &result->removals);
     judge_scope(&order, result);
     judge_git_folders(&order, result);
+    judge_unseen_files(&order, &result->outputs);
     if (order.way != WAY_WHOLE)
         return release_file_by_file(&order, result, err);
     if (repository && fd < 0)
@@ -121,7 +122,7 @@ int gate_release(const struct gate_order *order, struct gate_result *result, str
 }
 
 void gate_note_released(struct manifest *inputs, unsigned own_input, const char *repository,
-                        const struct gate_result *result)
+                        struct work_tree upper, const struct gate_result *result)
 {
     struct manifest released = { 0 };
     const struct outputs *lists[] = { &result->outputs, &result->removals };
@@ -134,12 +135,13 @@ void gate_note_released(struct manifest *inputs, unsigned own_input, const char 
             file_state_read(folder, output->path, NULL, &there);
             /* A part is read through the overlay, so it may come from either layer. */
             const struct manifest_entry *known = manifest_find(inputs, output->path);
+            bool is_in_upper = layer_claim(upper, output->path, !known);
             bool arrived = output->hashed && digest_equal(&there.digest, &output->digest);
             *VECTOR_ADD(&released) = (struct manifest_entry){
                 .path = xstrdup(output->path),
                 .mode = output->mode_in_job,
                 .host_mode = arrived ? there.mode : output->mode,
-                .is_below = result->is_part && (!known || known->is_below),
+                .is_below = result->is_part && upper.fd >= 0 && !is_in_upper,
                 .input = own_input,
                 .size = output->size,
                 .modified_ns = output->modified_ns,

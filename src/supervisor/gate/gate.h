@@ -51,6 +51,7 @@ struct gate_order {
     bool mirrors;            /* the destination is to become equal to the folder `part` */
     bool review;             /* all is judged, and then waits */
     bool lists_deleted;      /* even with no destination */
+    bool source_stays;       /* if the gate fails, so nothing is lost */
     bool may_consume_source; /* its files give up their room as they are kept */
 };
 
@@ -101,7 +102,7 @@ int gate_release(const struct gate_order *order, struct gate_result *result, str
 /* For a session that keeps running: adds what was released into the input `own_input` to the
  * manifest, so that later releases treat it as an input. */
 void gate_note_released(struct manifest *inputs, unsigned own_input, const char *repository,
-                        const struct gate_result *result);
+                        struct work_tree upper, const struct gate_result *result);
 
 bool gate_held_any(const struct gate_result *result);
 /* Whether an output could have left, and was not written. */

@@ -9,6 +9,8 @@
 #include "supervisor/gate/steps.h"
 
 #define FILES_AT_A_TIME 8
+#define OPAQUE "user.overlay.opaque"
+#define ORIGIN "user.overlay.origin"
 
 /* Removing one name of a file moves the change time of its other names. */
 static bool is_as_listed(const struct manifest_entry *input, const struct file_state *now)
@@ -40,7 +42,7 @@ static bool is_opaque(const struct tree_entry *entry)
 {
     char mark = 0;
     AUTO_FREE char *path = path_join(fd_path(entry->parent_fd).text, entry->name);
-    return lgetxattr(path, "user.overlay.opaque", &mark, 1) == 1 && mark == 'y';
+    return lgetxattr(path, OPAQUE, &mark, 1) == 1 && mark == 'y';
 }
 
 bool layer_note(const struct gate_order *order, const struct tree_entry *entry)
@@ -87,5 +89,19 @@ bool layer_showed_late(const struct gate_order *order, const char *path)
     VECTOR_EACH (hidden, &order->layer->hidden)
         if (path_within(path, *hidden))
             return false;
+    return true;
+}
+
+/* An overlay that has a new folder in use never notices its namesake on the host. A file removed
+ * there would leave no mark, and come back later. So that folder must never show the host's. */
+bool layer_claim(struct work_tree upper, const char *path, bool is_new)
+{
+    struct stat status;
+    AUTO_CLOSE int fd = upper.fd < 0 ? -1 : work_tree_open(upper, path, O_PATH | O_NOFOLLOW);
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return false;
+    /* A folder that the job reached through the host's has an origin. */
+    if (is_new && S_ISDIR(status.st_mode) && getxattr(fd_path(fd).text, ORIGIN, NULL, 0) < 0)
+        setxattr(fd_path(fd).text, OPAQUE, "y", 1, 0);
     return true;
 }

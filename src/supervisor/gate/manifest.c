@@ -22,11 +22,17 @@ void manifest_sort(struct manifest *manifest)
     VECTOR_SORT(manifest, by_path);
 }
 
+struct manifest_entry *manifest_mention(const struct manifest *manifest, const char *path)
+{
+    struct manifest_entry key = { .path = (char *)path };
+    return manifest && manifest->count
+               ? bsearch(&key, manifest->items, manifest->count, sizeof(key), by_path)
+               : NULL;
+}
+
 struct manifest_entry *manifest_find(const struct manifest *manifest, const char *path)
 {
-    struct manifest_entry key = { .path = (char *)path }, *found = NULL;
-    if (manifest && manifest->count)
-        found = bsearch(&key, manifest->items, manifest->count, sizeof(key), by_path);
+    struct manifest_entry *found = manifest_mention(manifest, path);
     return found && found->mode ? found : NULL;
 }
 

@@ -41,6 +41,8 @@ void manifest_add_parents(struct manifest *manifest, const char *path);
 void manifest_sort(struct manifest *manifest);
 /* NULL if the sorted manifest has no such path, or it was left out. */
 struct manifest_entry *manifest_find(const struct manifest *manifest, const char *path);
+/* The same, but also one that was left out or removed, and has no mode. */
+struct manifest_entry *manifest_mention(const struct manifest *manifest, const char *path);
 /* The entries that lie in a folder, as a part of the sorted manifest. It is not to be freed. */
 struct manifest manifest_beneath(const struct manifest *manifest, const char *folder);
 /* Moves all of `added` into the sorted manifest, each in the place of its namesake. */

@@ -46,6 +46,7 @@ struct output {
     bool replaced; /* something that the destination had */
     bool hashed;
     bool to_program;         /* a link to one that its project's job was shown */
+    bool stays_inside;       /* a link by an absolute path into its own project */
     unsigned allowed_before; /* a bit for each kind that its job was allowed */
     struct digest digest;
     enum output_verdict verdict;

@@ -6,6 +6,7 @@
 
 #include "base/fd.h"
 #include "base/path.h"
+#include "supervisor/gate/steps.h"
 #include "supervisor/gate/usual.h"
 
 #define MOST_FOLLOWED 40 /* past this the kernel says ELOOP, so the link leads nowhere */
@@ -14,8 +15,8 @@
 /* Where a link will lead in the destination, once the other links of its release are there too. */
 struct search {
     const struct links *links;
-    const struct project *project; /* or NULL */
-    int destination_fd, steps;
+    const struct gate_order *order;
+    int steps;
 };
 
 static int by_path(const void *first, const void *second)
@@ -59,10 +60,13 @@ static char *present_target(int destination_fd, const char *path)
 static bool leads_out(struct search *search, const char *folder, const char *target,
                       const char *rest, int followed)
 {
-    if (*target == '/')
-        return *rest || !is_shown_program(search->project, target);
+    const char *inside = target_in_project(search->order, target);
+    if (*target == '/' && !inside)
+        return *rest || !is_shown_program(search->order->project, target);
     if (followed > MOST_FOLLOWED)
         return false;
+    if (inside)
+        return leads_out(search, "", inside, rest, followed);
     AUTO_FREE char *parts = xformat("%s/%s", target, rest), *at = xstrdup(folder);
     for (char *left = parts, *part; (part = strsep(&left, "/"));) {
         if (!*part || strcmp(part, ".") == 0)
@@ -72,7 +76,7 @@ static bool leads_out(struct search *search, const char *folder, const char *tar
         if (!at || search->steps++ > MOST_STEPS)
             return true;
         const char *coming = coming_target(search->links, at), *after = left ? left : "";
-        AUTO_FREE char *present = present_target(search->destination_fd, at);
+        AUTO_FREE char *present = present_target(search->order->destination_fd, at);
         bool differs = coming && (!present || strcmp(coming, present) != 0);
         if (differs && leads_out(search, before, coming, after, followed + 1))
             return true;
@@ -85,7 +89,7 @@ static bool leads_out(struct search *search, const char *folder, const char *tar
 /* Also true if it takes too many steps to tell. */
 static bool link_leads_out(const struct destination_view *view, const struct output *link)
 {
-    struct search search = { &view->links, view->order->project, view->order->destination_fd };
+    struct search search = { &view->links, view->order };
     AUTO_FREE char *folder = path_parent(link->path);
     return leads_out(&search, folder, link->target, "", 1);
 }

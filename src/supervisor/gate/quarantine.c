@@ -115,6 +115,9 @@ int quarantine_keep(const struct gate_order *order, struct gate_result *result, 
     strings_free(&keeping.lost);
     change_set_free(&keeping.set);
     return result->keeping_failed
-               ? error_set(err, "lost %s, which could not be kept: %s", names, keeping.cause.text)
+               ? error_set(err,
+                           order->source_stays ? "cannot keep %s: %s"
+                                               : "lost %s, which could not be kept: %s",
+                           names, keeping.cause.text)
                : 0;
 }

@@ -96,3 +96,11 @@ void judge_scope(const struct gate_order *order, struct gate_result *result)
     VECTOR_EACH (removal, &result->removals)
         judge(order, removal);
 }
+
+const char *target_in_project(const struct gate_order *order, const char *target)
+{
+    const char *below =
+        order->project && order->in_place ? path_below(target, order->project->top) : NULL;
+    AUTO_FREE char *normal = below ? path_normal(target) : NULL;
+    return normal && strcmp(normal, target) == 0 ? below : NULL;
+}

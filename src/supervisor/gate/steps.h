@@ -13,16 +13,24 @@ bool layer_note(const struct gate_order *order, const struct tree_entry *entry);
 void layer_read_deleted(const struct gate_order *order);
 /* Whether the host made this file after the inputs were listed, and the job could see it. */
 bool layer_showed_late(const struct gate_order *order, const char *path);
+/* Once the job's own `path` is on the host too: whether the upper layer has it. */
+bool layer_claim(struct work_tree upper, const char *path, bool is_new);
 
 /* scope.c: holds the changes to what came with a project, and is no part of it. */
 void judge_scope(const struct gate_order *order, struct gate_result *result);
 /* Whether the path stays although the job removed it. In the job a repository's other worktrees
  * look deleted, so git prunes what it knows of them. */
 bool scope_keeps(const struct gate_order *order, const char *path);
+/* A project keeps its path, so a link may name it. This gives the rest of such a target, or NULL.
+ */
+const char *target_in_project(const struct gate_order *order, const char *target);
 
 /* git_folder.c: holds what would change how the host's git acts, and passes a worktree's pointers.
  */
 void judge_git_folders(const struct gate_order *order, struct gate_result *result);
+
+/* git_unseen.c */
+void judge_unseen_files(const struct gate_order *order, struct outputs *outputs);
 
 /* mirror.c: makes the paths of the outputs start at `part`, and lists all else that the destination
  * has as removals. */

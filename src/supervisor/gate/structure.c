@@ -67,7 +67,7 @@ static void judge_link(struct output *output, const struct output_rules *rules)
     if (output->to_program)
         output_find(output, rules, FINDING_SYMLINK,
                     "a link out of the project, to the program %.200s", shown);
-    else if (link_may_escape(output->path, output->target))
+    else if (!output->stays_inside && link_may_escape(output->path, output->target))
         output_find(output, rules, FINDING_PATH, "a link out of the destination, to %.200s", shown);
     else if (name_deceit(output->target))
         output_find(output, rules, FINDING_PATH, "a link to a name that hides what it is");

@@ -78,7 +78,7 @@ static void stop(struct job *job)
 
 static void destroy(struct job *job)
 {
-    if (job->may_have_run && job->options.plan->scratch == SCRATCH_DISK)
+    if (job->may_have_run && job->options.plan->scratch == SCRATCH_DISK && !job->work_stays)
         rescue_forget(job->options.state, job->id.text);
     if (job->boundary)
         job->boundary->kind->destroy(job->boundary, &job->cleanup);
@@ -118,7 +118,7 @@ static void close_record(struct job *job)
         lease_end(&job->lease);
         return;
     }
-    job_note_end(job, true);
+    job_note_end(job, !job->work_stays);
     notify_error(job->options.notifier, &err);
     job->incomplete = true;
 }

@@ -190,6 +190,8 @@ static int release_collected(struct job *job, struct gate_order *order, struct e
     order->may_consume_source =
         job->options.plan->scratch == SCRATCH_DISK && fstatvfs(order->state->fd, &room) == 0 &&
         (uint64_t)room.f_bavail * room.f_frsize < 2 * job->gate.bytes + 64 * MIB;
+    job->can_be_rescued &= !order->may_consume_source;
+    order->source_stays = job->can_be_rescued;
     if (order->may_consume_source)
         rescue_forget(order->state, job->id.text);
     return gate_release(order, &job->gate, err);
@@ -221,8 +223,11 @@ void job_pass_gate(struct job *job)
         release_collected(job, &gate, &err) < 0) {
         notify_error(options->notifier, &err);
         job->incomplete = true;
+        job->work_stays = job->can_be_rescued;
     }
+    if (job->work_stays)
+        notify(options->notifier, "the job's work stays on the disk; mend that, and run cordon gc");
     job_close_source(&gate);
     job->incomplete |= gate_failed_any(&job->gate);
-    job_note_end(job, true);
+    job_note_end(job, !job->work_stays);
 }

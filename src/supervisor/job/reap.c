@@ -49,12 +49,12 @@ static json_int_t add_set(const struct state *state, enum change_store store, co
 
 /* Fills in what the job is known to have released and kept: from its change sets, and from `end`,
  * its lease's note, if not NULL. */
-static void orphan_add_outputs(const struct state *state, const char *id, const json_t *end,
-                               json_t *record)
+static void orphan_add_outputs(const struct state *state, const char *id, const char *waiting_id,
+                               const json_t *end, json_t *record)
 {
     struct gate_result result = { .stopped = xstrdup("its supervisor ended") };
     json_int_t released = add_set(state, STORE_UNDO, id, &result);
-    json_int_t held = add_set(state, STORE_WAITING, id, &result);
+    json_int_t held = add_set(state, STORE_WAITING, waiting_id, &result);
     json_t *omitted = json_null();
     if (json_object_get(end, "released"))
         omitted = json_pack("{sI sI}", "released", MAX(0, json_count(end, "released") - released),
@@ -132,11 +132,12 @@ static int close_orphan(const struct state *state, const char *id, json_t *facts
     const json_t *end = json_object_get(facts, "end");
     if (json_object_get(end, "released"))
         rescue_forget(state, id);
-    if (rescue_work(state, id, err) < 0)
+    struct job_id kept = { 0 };
+    if (rescue_work(state, id, &kept, err) < 0)
         return -1;
     boundary_remove_disk(state, id, &cleanup);
     forget_unobserved(record, json_object_get(end, "outcome"));
-    orphan_add_outputs(state, id, end, record);
+    orphan_add_outputs(state, id, *kept.text ? kept.text : id, end, record);
     json_object_set_new(record, "cleanup", cleanup_json(&cleanup));
     const char *waiting = json_field(field(record, "changes", "waiting"), "id");
     json_array_append_new(reaped, json_pack("{ss so ss*}", "id", id, "cleanup",

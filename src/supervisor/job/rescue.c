@@ -24,7 +24,7 @@ struct noted_input {
 
 static char *note_name(const char *id)
 {
-    return xformat(SCRATCH_FOLDER "/%s.inputs-1", id);
+    return xformat(RESCUE_NOTE, id);
 }
 
 static void add_input(struct buffer *text, const struct manifest_entry *entry)
@@ -71,9 +71,9 @@ void job_note_for_rescue(struct job *job)
     AUTO_FREE char *name = note_name(job->id.text);
     AUTO_STAGED struct staged note = NOT_STAGED;
     rescue_forget(options->state, job->id.text);
-    if (order.in_place && staged_create(&note, folder, 0600) >= 0 &&
-        write_note(job, &order, note.fd) == 0)
-        staged_commit(&note, folder, path_name(name), false);
+    job->can_be_rescued = order.in_place && staged_create(&note, folder, 0600) >= 0 &&
+                          write_note(job, &order, note.fd) == 0 &&
+                          staged_commit(&note, folder, path_name(name), false) == 0;
 }
 
 void rescue_forget(const struct state *state, const char *id)
@@ -114,7 +114,8 @@ static bool read_inputs(const char *at, const char *end, struct inputs *inputs)
 }
 
 static int keep_workspace(const struct state *state, const char *id, const struct change_set *head,
-                          struct inputs *inputs, unsigned own_input, struct error *err)
+                          struct inputs *inputs, unsigned own_input, struct job_id *kept,
+                          struct error *err)
 {
     const struct plan plan = { .project = head->project };
     const struct output_rules rules = { .max_size = head->max_size,
@@ -140,6 +141,7 @@ static int keep_workspace(const struct state *state, const char *id, const struc
         .folder = head->folder,
         .notifier = &silent_notifier,
         .cancel_fd = -1,
+        .source_stays = true,
     };
     struct gate_result result = { 0 };
     AUTO_FREE char *path = xformat(SCRATCH_FOLDER "/%s/workspace", id);
@@ -151,20 +153,21 @@ static int keep_workspace(const struct state *state, const char *id, const struc
                    gate_collect(&order, &result, err) == 0 &&
                    gate_release(&order, &result, err) == 0;
     job_close_source(&order);
+    if (*result.waiting.id.text && is_kept)
+        *kept = result.waiting.id;
+    else if (*result.waiting.id.text)
+        change_set_remove(state, STORE_WAITING, result.waiting.id.text);
     gate_result_free(&result);
-    if (!is_kept)
-        change_set_remove(state, STORE_WAITING, id);
     return is_kept ? 0 : -1;
 }
 
-/* A waiting set of that id is the job's own last word, or an earlier rescue. */
-int rescue_work(const struct state *state, const char *id, struct error *err)
+/* A set that waits under the job's id may be an undone one, or lack files, so it does not count. */
+int rescue_work(const struct state *state, const char *id, struct job_id *kept, struct error *err)
 {
     AUTO_FREE char *name = note_name(id);
     AUTO_BUFFER struct buffer text = { 0 };
-    AUTO_CHANGE_SET struct change_set head = NO_CHANGE_SET, kept = NO_CHANGE_SET;
+    AUTO_CHANGE_SET struct change_set head = NO_CHANGE_SET;
     struct inputs inputs = { 0 };
-    struct error none;
     change_set_discard_draft(state, STORE_WAITING, id);
     if (read_file(state->fd, name, LARGEST_NOTE, &text) < 0)
         return errno == ENOENT ? 0 : error_errno(err, "read %s/%s", state->path, name);
@@ -173,9 +176,9 @@ int rescue_work(const struct state *state, const char *id, struct error *err)
                     change_set_parse(text.data, (size_t)(rest - text.data), &head) &&
                     head.destination && read_inputs(rest + 2, end, &inputs);
     int result = 0;
-    if (is_whole && change_set_open(state, STORE_WAITING, id, false, &kept, &none) < 0) {
+    if (is_whole) {
         inputs.is_layered = rest[0];
-        result = keep_workspace(state, id, &head, &inputs, (uint8_t)rest[1], err);
+        result = keep_workspace(state, id, &head, &inputs, (uint8_t)rest[1], kept, err);
     }
     inputs_free(&inputs);
     if (result < 0)

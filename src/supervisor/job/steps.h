@@ -124,4 +124,4 @@ void job_note_end(const struct job *job, bool gate_is_done);
 void job_note_for_rescue(struct job *job);
 void rescue_forget(const struct state *state, const char *id);
 /* For a job that has ended with its supervisor. After a failure, its scratch must stay. */
-int rescue_work(const struct state *state, const char *id, struct error *err);
+int rescue_work(const struct state *state, const char *id, struct job_id *kept, struct error *err);

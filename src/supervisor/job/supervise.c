@@ -12,12 +12,13 @@
 
 /* The broker's reports are read in batches: waking for each would slow short connections. */
 #define EGRESS_PAUSE_MS 3
+#define REFRESH_EVERY_MS 1000
 #define OWN_WAITS (4 + CONSOLE_WAITS)
 
 struct watch {
     struct job *job;
     struct deadline deadline;
-    uint64_t sample_at, egress_at;
+    uint64_t sample_at, egress_at, refresh_at;
     bool over;
 };
 
@@ -101,6 +102,16 @@ static bool is_out_of_cpu_time(const struct job *job)
            limits[LIMIT_CPU_TIME] < limits[LIMIT_TIMEOUT] * millicpus / 1000;
 }
 
+/* Where a folder would get a new inode number, a running `rm -r` or `find` could fail on it. The
+ * job then pays for looking each name up again, so a costly refresh is done less often. */
+static void refresh_view(struct watch *watch, uint64_t now)
+{
+    if (now < watch->refresh_at || !watch->job->boundary->inodes_last)
+        return;
+    boundary_refresh_overlays(watch->job->boundary);
+    watch->refresh_at = now + REFRESH_EVERY_MS + 100 * (clock_steady_ms() - now);
+}
+
 /* A job that cannot be measured does not go on. A slow sample is taken less often. */
 static void sample(struct watch *watch, uint64_t now)
 {
@@ -121,6 +132,7 @@ static void sample(struct watch *watch, uint64_t now)
     job_heed_pause(job);
     if (watch->over)
         return;
+    refresh_view(watch, after);
     job_heed_owner(job);
     job_offer_grants(job);
 }
@@ -184,6 +196,7 @@ void job_supervise(struct job *job)
     struct watch watch = { job, deadline_start(job->options.plan->limits.of[LIMIT_TIMEOUT]) };
     size_t more = job->session ? SESSION_MOST_WAITS : 0;
     watch.sample_at = watch.deadline.began_ms + job->boundary->sample_every_ms;
+    watch.refresh_at = watch.deadline.began_ms + REFRESH_EVERY_MS;
     AUTO_FREE struct pollfd *waits = xcalloc(OWN_WAITS + more, sizeof(*waits));
     /* A pause may have begun while the job was being set up. */
     if (job->egress.rules.all.count || job->publisher.listeners.count)

@@ -41,6 +41,12 @@ bool plan_shows(const struct plan *plan, const char *path)
     return plan->project.top && path_within(path, plan->project.top);
 }
 
+bool project_is_at(const struct project *project, const char *folder)
+{
+    const char *below = project->top && folder ? path_below(folder, project->top) : NULL;
+    return below && strcmp(below, project->part) == 0;
+}
+
 struct project project_copy(const struct project *project)
 {
     return (struct project){ .top = xstrdup_or_null(project->top),

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/formats/git_index.h"
 #include "base/memory.h"
 
 /* Under this name a change set has the files of a repository that lies outside its work tree. */
@@ -32,12 +33,15 @@ void project_add_grants(struct plan *plan, const struct policies *policies,
 int project_find_repository(struct project *project, const char *state_folder, struct error *err);
 /* Adds the paths that git tracks there, in no order and perhaps twice. */
 void project_list_tracked(const struct project *project, struct strings *paths);
+void project_each_tracked(const struct project *project, git_entry_visitor *visit, void *context);
 
 /* toolchains.c: mounts those on the caller's PATH. */
 void project_add_toolchains(struct plan *plan, const struct policies *policies,
                             const char *state_folder);
 
 /* plan.c */
+/* Whether this canonical path, which may be NULL, is the granted folder. */
+bool project_is_at(const struct project *project, const char *folder);
 void project_note_shown(struct plan *plan);
 struct project project_copy(const struct project *project);
 void project_free(struct project *project);

@@ -80,13 +80,14 @@ static int follow_git_name(struct project *found, struct error *err)
     return 0;
 }
 
-static void add_path(void *paths, const char *path)
+static void add_path(void *paths, const char *path, struct cursor id)
 {
+    (void)id;
     strings_add(paths, path);
 }
 
 /* A split index keeps most of its entries in a second file. */
-void project_list_tracked(const struct project *project, struct strings *paths)
+void project_each_tracked(const struct project *project, git_entry_visitor *visit, void *context)
 {
     AUTO_CLOSEDIR DIR *folder = folder_open(AT_FDCWD, project->git_folder);
     for (struct dirent *entry; folder && (entry = folder_next(folder));) {
@@ -95,8 +96,13 @@ void project_list_tracked(const struct project *project, struct strings *paths)
         AUTO_BUFFER struct buffer index = { 0 };
         AUTO_CLOSE int fd = open_beneath(dirfd(folder), entry->d_name, O_RDONLY | O_NONBLOCK, 0);
         if (fd >= 0 && read_all(fd, GIT_LARGEST_INDEX, &index) == 0)
-            git_index_list(index.data, index.size, add_path, paths);
+            git_index_list(index.data, index.size, visit, context);
     }
+}
+
+void project_list_tracked(const struct project *project, struct strings *paths)
+{
+    project_each_tracked(project, add_path, paths);
 }
 
 static bool tracks_any_of(const struct project *project)

@@ -11,6 +11,7 @@
 #include "supervisor/workspace/credential_files.h"
 #include "supervisor/workspace/git_settings.h"
 #include "supervisor/workspace/inputs.h"
+#include "supervisor/workspace/tracked.h"
 
 struct copying {
     struct inputs *inputs;
@@ -21,6 +22,7 @@ struct copying {
     struct feed *feed;
     VECTOR(struct work_tree) sources; /* one for each input */
     struct withheld_files credentials;
+    struct tracked_files tracked;
     char block[SECRET_FILE_HEAD];
 };
 
@@ -62,7 +64,9 @@ static bool is_credential(struct copying *copying, const struct manifest_entry *
     const char *kind = credential_file_kind(input, path, copying->block, size);
     if (!kind || is_packages_own(copying->plan, entry->path) ||
         credential_file_included(copying->plan, entry->path,
-                                 input->is_folder ? path : path_name(input->source)))
+                                 input->is_folder ? path : path_name(input->source)) ||
+        (size < SECRET_FILE_HEAD &&
+         tracked_as_it_is(&copying->tracked, entry->path, copying->block, size)))
         return false;
     withheld_files_add(&copying->credentials, entry->path, kind);
     return true;
@@ -244,6 +248,7 @@ static int copy(struct inputs *inputs, bool takes_below, struct feed *feed, stru
     copying->plan = inputs->plan;
     copying->files = inputs->files;
     copying->feed = feed;
+    copying->tracked.inputs = inputs;
     int result = copy_all(copying, &inputs->manifest, err);
     if (result == 0) {
         if (!takes_below)
@@ -255,6 +260,7 @@ static int copy(struct inputs *inputs, bool takes_below, struct feed *feed, stru
         work_tree_close(source);
     free(copying->sources.items);
     strings_free(&copying->credentials.paths);
+    strings_free(&copying->tracked.lines);
     return result;
 }
 

@@ -154,7 +154,11 @@ void boundary_remove_disk(const struct state *state, const char *id, struct clea
     AUTO_CLOSE int all = open_beneath(state->fd, SCRATCH_FOLDER, O_PATH | O_DIRECTORY, 0);
     if ((all < 0 || faccessat(all, id, F_OK, AT_SYMLINK_NOFOLLOW) < 0) && errno == ENOENT)
         return;
-    if (tree_remove(all, id) < 0 || faccessat(all, id, F_OK, AT_SYMLINK_NOFOLLOW) == 0)
+    AUTO_FREE char *note = xformat(RESCUE_NOTE, id);
+    if (faccessat(state->fd, note, F_OK, 0) == 0)
+        *layer =
+            observe(VERDICT_FAIL, "it has work that could not be kept, and stays for cordon gc");
+    else if (tree_remove(all, id) < 0 || faccessat(all, id, F_OK, AT_SYMLINK_NOFOLLOW) == 0)
         *layer = observe(VERDICT_FAIL, "cannot remove %s/" SCRATCH_FOLDER "/%s: %s", state->path,
                          id, strerror(errno));
     else

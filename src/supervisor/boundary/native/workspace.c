@@ -76,9 +76,11 @@ int native_layer(struct boundary *boundary, const struct strings *hidden, struct
         if (feed_flush(&boundary->feed, err) < 0 ||
             native_await_report(native, boundary->event_fd, &report, &overlay, err) < 0)
             return -1;
-        if (report.kind != REPORT_LAYER || overlay.count != 1)
+        if (report.kind != REPORT_LAYER || !overlay.count)
             return 0;
         boundary->overlay_fds[part] = overlay.fds[0];
+        boundary->refresh_fds[part] = overlay.count > 1 ? overlay.fds[1] : 0;
+        boundary->inodes_last = report.value && (!part || boundary->inodes_last);
     }
     native->is_layered = true;
     return 1;

@@ -158,6 +158,8 @@ static int take_request(struct session *session, struct caller *caller, struct w
     if (details_read(details, &session->plan.outputs, &caller->details, err) < 0 ||
         heed_pause(session, caller, err) < 0)
         return -1;
+    if (request.kind == REQUEST_EXEC || has_entered(caller) || caller->details.destination)
+        boundary_refresh_overlays(session->job.boundary);
     switch (request.kind) {
     case REQUEST_EXEC:
         return call_start(session, caller, request.number, fds, err);

@@ -79,6 +79,10 @@ int fetch_start(struct session *session, struct caller *caller, struct error *er
     struct fetch *fetch = &session->fetch;
     if (!details->path || (caller->kind != REQUEST_CHANGES) != (details->destination != NULL))
         return error_set(err, "the request names no path or no destination");
+    if (!*details->path && project_is_at(&session->plan.project, details->destination)) {
+        free(details->destination);
+        details->destination = xstrdup(session->plan.project.top);
+    }
     /* Required outputs are checked when the session ends, not at each release. */
     strings_free(&details->rules.require);
     *fetch = (struct fetch){ .caller = caller,
@@ -123,6 +127,18 @@ static void note_fetch(struct session *session, const struct fetch *fetch, const
                           counts[1], "held", counts[0]));
 }
 
+static void note_released(struct job *job, unsigned own_input, const struct gate_result *gate)
+{
+    struct gate_order upper = { .source_fd = -1 };
+    struct error unused;
+    if (job->inputs.is_layered)
+        job_open_source(job, &upper, &unused);
+    gate_note_released(&job->inputs.manifest, own_input, job->options.plan->project.repository,
+                       gate_source(&upper), gate);
+    job_close_source(&upper);
+    job_note_for_rescue(job);
+}
+
 static void settle_release(struct session *session, struct fetch *fetch)
 {
     const struct gate_result *gate = &fetch->result;
@@ -136,11 +152,8 @@ static void settle_release(struct session *session, struct fetch *fetch)
     result->parts[RESULT_OUTPUTS] = outputs_json(&gate->outputs);
     gate_summarize(gate, &fetch->notifier);
     int own_input = input_in_place(&session->plan, gate->destination);
-    if (own_input >= 0) {
-        gate_note_released(&session->job.inputs.manifest, (unsigned)own_input,
-                           session->plan.project.repository, gate);
-        job_note_for_rescue(&session->job);
-    }
+    if (own_input >= 0)
+        note_released(&session->job, (unsigned)own_input, gate);
     note_fetch(session, fetch, result->parts[RESULT_OUTPUTS]);
 }
 

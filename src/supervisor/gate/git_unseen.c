@@ -1,0 +1,73 @@
+/* A tracked file that is kept from the job looks deleted to its git, and `git commit -a` then
+ * removes it. So an index is held if it drops a file that the job was not shown. */
+#include <string.h>
+
+#include "base/fd.h"
+#include "base/formats/git_index.h"
+#include "base/path.h"
+#include "supervisor/gate/steps.h"
+
+struct unseen {
+    const struct gate_order *order;
+    struct manifest files; /* whose fate is INPUT_INTACT if the new index has them too */
+};
+
+static void add_unseen(void *context, const char *path, struct cursor id)
+{
+    struct unseen *unseen = context;
+    (void)id;
+    if (manifest_find(unseen->order->inputs, path))
+        return;
+    AUTO_CLOSE int fd = work_tree_open(gate_destination(unseen->order), path, O_PATH | O_NOFOLLOW);
+    if (fd >= 0)
+        *VECTOR_ADD(&unseen->files) = (struct manifest_entry){ .path = xstrdup(path),
+                                                               .mode = S_IFREG,
+                                                               .fate = INPUT_DELETED };
+}
+
+static void note_kept(void *context, const char *path, struct cursor id)
+{
+    struct manifest_entry *file = manifest_find(&((struct unseen *)context)->files, path);
+    (void)id;
+    if (file)
+        file->fate = INPUT_INTACT;
+}
+
+static void read_index(struct work_tree tree, const char *path, git_entry_visitor *visit,
+                       struct unseen *unseen)
+{
+    AUTO_BUFFER struct buffer index = { 0 };
+    AUTO_CLOSE int fd = work_tree_open(tree, path, O_RDONLY | O_NONBLOCK);
+    if (fd >= 0 && read_all(fd, GIT_LARGEST_INDEX, &index) == 0)
+        git_index_list(index.data, index.size, visit, unseen);
+}
+
+static void judge_index(const struct gate_order *order, struct output *index)
+{
+    struct unseen unseen = { order };
+    read_index(gate_destination(order), index->path, add_unseen, &unseen);
+    manifest_sort(&unseen.files);
+    if (unseen.files.count)
+        read_index(gate_source(order), index->path, note_kept, &unseen);
+    VECTOR_EACH (file, &unseen.files) {
+        if (file->fate != INPUT_DELETED)
+            continue;
+        output_find(index, order->rules, FINDING_OVERWRITE,
+                    "it stops tracking %.200s, which the job was not shown", file->path);
+        break;
+    }
+    manifest_free(&unseen.files);
+}
+
+void judge_unseen_files(const struct gate_order *order, struct outputs *outputs)
+{
+    const struct project *project = order->project;
+    if (!order->in_place || !order->inputs || !project || !project->git_folder)
+        return;
+    const char *own =
+        project->repository ? path_below(project->git_folder, project->repository) : "";
+    AUTO_FREE char *folder = path_join(GIT_NAME, own), *path = path_join(folder, "index");
+    VECTOR_EACH (output, outputs)
+        if (S_ISREG(output->mode) && strcmp(output->path, path) == 0)
+            judge_index(order, output);
+}
