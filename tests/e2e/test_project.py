@@ -143,8 +143,8 @@ def test_a_running_job_sees_it_soon(cordon):
 @pytest.mark.parametrize("release", [["apply"], ["session", "get", "ID", "new", "."]])
 def test_a_released_file_stays_removed_from_a_folder_in_use(cordon, release):
     with session_of(cordon, PROJECT) as session:
-        session.sh("mkdir new; cd new; touch a b; "
-                   "(until [ -e /tmp/end ]; do sleep 0.1; done; cd /; rm /tmp/end) > /dev/null 2>&1 &")
+        session.sh("mkdir new; cd new; touch a b; exec > /dev/null 2>&1; "
+                   "(until [ -e /tmp/end ]; do sleep 0.1; done; cd /; rm /tmp/end) &")
         assert cordon(*[word.replace("ID", session.id) for word in release]).returncode == 0
         session.sh("rm new/a; touch /tmp/end; while [ -e /tmp/end ]; do sleep 0.1; done")
         assert session.sh("ls new").stdout == "b\n"

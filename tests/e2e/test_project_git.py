@@ -126,7 +126,7 @@ def test_settings_that_git_would_wait_on_are_refused(cordon):
 
 @pytest.mark.everywhere
 def test_a_commit_keeps_a_tracked_credential_file(cordon):
-    host(cordon, "cd main; echo PORT=1 > .env; git add .; git commit -qm env; echo A=b > .env.local")
+    host(cordon, "cd main; echo PORT=1 > .env; git add .; git commit -qm env; echo A=b > .env.x")
     result = cordon.sh("cat .env*; echo 2 >> a; git commit -qam second", "--project=main")
     assert (result.returncode, result.stdout) == (0, "PORT=1\n")
     assert host(cordon, "git -C main show --name-only --format=") == "a\n"
