@@ -126,7 +126,7 @@ test-hosts: dist-native
 	@tools/need test hosts guest
 	$(PYTEST) tests/hosts
 
-test-guest: all vm-kernel mcp-clients
+test-guest: all vm-kernel mcp-clients dev-tools
 	@tools/need test guest
 	cd tests && $(PYTHON) -m guest.suite
 

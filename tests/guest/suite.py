@@ -10,7 +10,8 @@ import sys
 import roots
 from guest import boot, image
 
-NEEDED = ("LICENSE", "README.md", "docs", "build/kernel", "build/mcp-clients", "build/roots")
+NEEDED = ("LICENSE", "README.md", "docs", "build/kernel", "build/mcp-clients", "build/dev-tools",
+          "build/roots")
 FILE_SECONDS = 3600
 
 
