@@ -31,7 +31,8 @@ static char ask(const char *question)
     char answer[64] = "";
     tcflush(STDIN_FILENO, TCIFLUSH);
     fprintf(stderr, "cordon: %s ", question);
-    return read(STDIN_FILENO, answer, sizeof(answer) - 1) > 0 ? answer[0] : '\0';
+    (void)!read(STDIN_FILENO, answer, sizeof(answer) - 1);
+    return answer[0];
 }
 
 /* True once the set no longer waits. */

@@ -235,7 +235,7 @@ struct work_tree input_open(const struct plan *plan, unsigned index, struct stat
 static int survey_input(struct survey *survey, struct error *err)
 {
     const struct path_grant *input = &survey->plan->inputs.items[survey->input];
-    struct stat status;
+    struct stat status = { 0 };
     AUTO_WORK_TREE struct work_tree tree = input_open(survey->plan, survey->input, &status, err);
     if (tree.fd < 0)
         return -1;

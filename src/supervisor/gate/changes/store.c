@@ -96,7 +96,8 @@ static int attach(struct change_set *set, const struct state *state, enum change
     set->state = state;
     set->store = store;
     set->taken = UINT64_MAX;
-    set->cap_is_default = !getenv(CAP_VARIABLE) || !*getenv(CAP_VARIABLE);
+    const char *given = getenv(CAP_VARIABLE);
+    set->cap_is_default = !given || !*given;
     if (read_cap(state, &set->cap, err) < 0)
         return -1;
     return (set->store_fd = state_folder(state, store_folder_name(store), err)) < 0 ? -1 : 0;
