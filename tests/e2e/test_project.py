@@ -118,6 +118,16 @@ def test_the_host_may_edit_other_files_and_a_new_one_can_be_given_up(cordon, scr
     assert host(cordon, "grep . *") == left
 
 
+def test_removing_a_folder_that_the_host_made_meanwhile_waits(cordon):
+    with running(cordon, f"{WAIT}; rm -r new", PROJECT) as process:
+        host(cordon, "mkdir -p new/sub; touch new/a new/sub/b")
+        assert finish(process).returncode == 123
+    assert cordon("apply").returncode != 0 and files_in(cordon.folder) == ["new/a", "new/sub/b"]
+    assert cordon("apply", "--allow-output=overwrite").returncode == 0
+    assert host(cordon, "ls") == ""
+    assert cordon("undo").returncode == 0 and files_in(cordon.folder) == ["new/a", "new/sub/b"]
+
+
 REPLACE = "sed -i s/old/new/ file; rm -r folder; mkdir folder; echo new | tee folder/inner late"
 LOOK = "cat file folder/inner late 2> /dev/null"
 

@@ -140,7 +140,9 @@ def test_with_the_callers_edits_it_is_hidden_and_its_removal_is_held(cordon, fol
     assert cordon.sh("test ! -e .env && echo 2 >> a && git commit -qm 2 a", project).returncode == 0
     result = cordon.sh("echo 3 >> a; git commit -qam 3", project)
     assert result.returncode == 123 and "stops tracking .env" in result.stderr
+    assert cordon("apply").returncode != 0
     assert host(cordon, f"git -C {folder} log -1 --format=%s") == "2\n"
+    assert cordon("apply", "--allow-output=overwrite").returncode == 0
 
 
 def test_tar_finds_nothing_changing(cordon):

@@ -143,19 +143,6 @@ static int make_readable(const struct tree_entry *entry)
     return fchmodat(entry->parent_fd, entry->name, (mode & 0777) | needed, 0);
 }
 
-/* The job may remove a file that the host made after the inputs were listed. */
-static enum tree_step note_late_removal(struct collection *collection, const char *path)
-{
-    const struct gate_order *order = collection->order;
-    if (order->in_place && !manifest_mention(order->inputs, path) &&
-        gate_wants(order->rules, path) && !scope_keeps(order, path) &&
-        layer_showed_late(order, path)) {
-        strings_add(&collection->result->deleted, path);
-        VECTOR_ADD(&collection->result->removals)->path = xstrdup(path);
-    }
-    return TREE_SKIP;
-}
-
 /* It can never leave, and would keep all the rest of a project's changes waiting. */
 static bool is_left_by_a_server(const struct gate_order *order, const struct tree_entry *entry)
 {
@@ -186,7 +173,9 @@ static enum tree_step visit(void *context, const struct tree_entry *entry, struc
     if (order->source == SOURCE_WORKSPACE && make_readable(entry) < 0)
         return error_errno(err, "make %s readable", entry->path);
     if (order->layer && !order->part && layer_note(order, entry))
-        return note_late_removal(collection, entry->path);
+        return layer_note_late_removal(order, entry->path, collection->result, err) < 0
+                   ? TREE_FAILED
+                   : TREE_SKIP;
     if (is_left_by_a_server(order, entry)) {
         strings_add(&collection->left_out, entry->path);
         return TREE_SKIP;

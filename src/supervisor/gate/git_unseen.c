@@ -5,7 +5,10 @@
 #include "base/fd.h"
 #include "base/formats/git_index.h"
 #include "base/path.h"
+#include "base/text.h"
 #include "supervisor/gate/steps.h"
+
+#define STOPS_TRACKING "it stops tracking "
 
 struct unseen {
     const struct gate_order *order;
@@ -53,7 +56,7 @@ static void judge_index(const struct gate_order *order, struct output *index)
         if (file->fate != INPUT_DELETED)
             continue;
         output_find(index, order->rules, FINDING_OVERWRITE,
-                    "it stops tracking %.200s, which the job was not shown", file->path);
+                    STOPS_TRACKING "%.200s, which the job was not shown", file->path);
         break;
     }
     manifest_free(&unseen.files);
@@ -70,4 +73,12 @@ void judge_unseen_files(const struct gate_order *order, struct outputs *outputs)
     VECTOR_EACH (output, outputs)
         if (S_ISREG(output->mode) && strcmp(output->path, path) == 0)
             judge_index(order, output);
+}
+
+void judge_unseen_again(const struct change *change, const struct output_rules *rules,
+                        struct output *output)
+{
+    VECTOR_EACH (finding, &change->findings)
+        if (finding->kind == FINDING_OVERWRITE && starts_with(finding->detail, STOPS_TRACKING))
+            output_find(output, rules, FINDING_OVERWRITE, "%s", finding->detail);
 }

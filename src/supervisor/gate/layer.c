@@ -105,3 +105,50 @@ bool layer_claim(struct work_tree upper, const char *path, bool is_new)
         setxattr(fd_path(fd).text, OPAQUE, "y", 1, 0);
     return true;
 }
+
+struct late_removal {
+    const struct gate_order *order;
+    const char *top;
+    struct outputs *removals;
+};
+
+static void add_late(const struct late_removal *late, const char *path, mode_t mode)
+{
+    if (!gate_wants(late->order->rules, path) ||
+        !(S_ISDIR(mode) || layer_showed_late(late->order, path)))
+        return;
+    struct output *removal = VECTOR_ADD(late->removals);
+    removal->path = xstrdup(path);
+    if (S_ISDIR(mode))
+        removal->ancestry =
+            ancestry_copy(&(struct ancestry){ .input.mode = mode, .input_is_own = true });
+}
+
+static enum tree_step add_late_entry(void *context, const struct tree_entry *entry,
+                                     struct error *err)
+{
+    const struct late_removal *late = context;
+    AUTO_FREE char *path = path_join(late->top, entry->path);
+    (void)err;
+    if (!entry->unlisted)
+        add_late(late, path, entry->status.st_mode);
+    return TREE_ENTER;
+}
+
+int layer_note_late_removal(const struct gate_order *order, const char *path,
+                            struct gate_result *result, struct error *err)
+{
+    struct late_removal late = { order, path, &result->removals };
+    struct stat status;
+    if (!order->in_place || manifest_mention(order->inputs, path) || scope_keeps(order, path))
+        return 0;
+    AUTO_CLOSE int fd = work_tree_open(order->layer->originals, path, O_PATH | O_NOFOLLOW);
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return 0;
+    size_t before = result->removals.count;
+    add_late(&late, path, status.st_mode);
+    if (result->removals.count > before)
+        strings_add(&result->deleted, path);
+    AUTO_CLOSE int folder = openat(fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return folder < 0 ? 0 : tree_walk(folder, add_late_entry, &late, err);
+}

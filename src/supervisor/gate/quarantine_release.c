@@ -66,6 +66,8 @@ void quarantine_list(const struct change_set *set, const struct strings *exclude
             take_passed(set, change, output);
         if (after->mode)
             gate_admit(order, result, output);
+        if (may_remove && !set->passed)
+            judge_unseen_again(change, rules, output);
         output->quarantined = !change->refused && (after->stored || !S_ISREG(after->mode));
         if (!output->quarantined)
             refuse_again(change, rules, output);

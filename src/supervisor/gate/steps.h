@@ -13,6 +13,9 @@ bool layer_note(const struct gate_order *order, const struct tree_entry *entry);
 void layer_read_deleted(const struct gate_order *order);
 /* Whether the host made this file after the inputs were listed, and the job could see it. */
 bool layer_showed_late(const struct gate_order *order, const char *path);
+/* Lists what the job removed at `path`, if the host made it after the inputs were listed. */
+int layer_note_late_removal(const struct gate_order *order, const char *path,
+                            struct gate_result *result, struct error *err);
 /* Once the job's own `path` is on the host too: whether the upper layer has it. */
 bool layer_claim(struct work_tree upper, const char *path, bool is_new);
 
@@ -31,6 +34,9 @@ void judge_git_folders(const struct gate_order *order, struct gate_result *resul
 
 /* git_unseen.c */
 void judge_unseen_files(const struct gate_order *order, struct outputs *outputs);
+/* A waiting set no longer knows what its job was shown, so that finding is carried over. */
+void judge_unseen_again(const struct change *change, const struct output_rules *rules,
+                        struct output *output);
 
 /* mirror.c: makes the paths of the outputs start at `part`, and lists all else that the destination
  * has as removals. */
