@@ -74,6 +74,11 @@ class Cordon:
         """Seconds in which a shell surely starts."""
         return {"native": "0.3", "gvisor": "1", "vm": "3"}["vm" if EMULATED else self.isolation]
 
+    @property
+    def patience(self):
+        """Seconds in which a short job surely ends. A guest boots slowly on a busy machine."""
+        return (120 if self.isolation == "vm" else 30) * SLOWNESS
+
     def own(self, path):
         """Gives a tree that the test made to this caller."""
         if self.uid is not None:

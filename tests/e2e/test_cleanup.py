@@ -67,7 +67,7 @@ def test_a_job_may_act_on_the_signal_first(cordon):
     script = "trap 'echo saved > file; exit 5' TERM; echo ready; sleep 50 & wait"
     with running(cordon, script, "--out", "out") as job:
         job.terminate()
-        assert job.wait(30) == 5
+        assert job.wait(cordon.patience) == 5
     assert (cordon.folder / "out/file").read_text() == "saved\n"
 
 
@@ -76,7 +76,7 @@ def test_a_job_that_ignores_the_signal_is_killed(cordon):
     sleeper = Sleeper()
     with running(cordon, f"trap '' TERM; echo ready; {sleeper}") as job:
         job.terminate()
-        assert job.wait(30) == 143
+        assert job.wait(cordon.patience) == 143
     assert cordon.record()["outcome"]["status"] == "killed"
     assert_gone(cordon, cordon.record(), sleeper)
 

@@ -266,7 +266,7 @@ def test_a_stalled_reader_costs_neither_the_outputs_nor_the_record(cordon):
     script = "echo kept > file.txt; head -c 10M /dev/zero"
     with cordon.start("run", "--timeout", cordon.moment, "--out", "out", "--", "sh", "-c", script,
                       stderr=subprocess.STDOUT) as job:
-        assert job.wait(30) == 124
+        assert job.wait(cordon.patience) == 124
     assert (cordon.folder / "out/file.txt").read_text() == "kept\n"
     assert cordon.record()["outcome"]["limit"] == "timeout"
 

@@ -76,12 +76,12 @@ def test_files_and_processes_last_between_commands_and_end_with_the_session(cord
 @pytest.mark.everywhere
 def test_a_timeout_ends_the_commands_whole_tree_and_nothing_else(cordon):
     with session_of(cordon) as session:
-        session.sh("sleep 51 &")
+        session.sh("sleep 951 &")
         result = session.sh("(setsid env -i sleep 52 &); trap '' TERM; echo begun; sleep 53",
                             "--timeout", cordon.moment)
         assert (result.returncode, result.stdout) == (124, "begun\n")
         assert "the session goes on" in only_line(result)
-        assert session.sh("pgrep -a sleep | cut -d' ' -f2-").stdout == "sleep 51\n"
+        assert session.sh("pgrep -a sleep | cut -d' ' -f2-").stdout == "sleep 951\n"
 
 
 @pytest.mark.everywhere
@@ -153,7 +153,7 @@ def allocate(megabytes, then="pass"):
 def test_a_command_that_runs_out_of_memory_ends_alone(cordon):
     hog = allocate(200, "time.sleep(20)")
     with session_of(cordon, "--memory", "100M") as session:
-        session.sh("echo kept > keep.txt; sleep 51 &")
+        session.sh("echo kept > keep.txt; sleep 951 &")
         for script in f"exec {hog}", f"sleep 52 & {hog}; sleep 20":
             result = session.sh(script, "--json")
             assert (result.returncode, json.loads(result.stdout)["outcome"]["limit"]) == (
@@ -166,7 +166,7 @@ def test_a_command_that_runs_out_of_memory_ends_alone(cordon):
         result = session.sh("head -c 120M /dev/zero > big")
         assert "files reached its memory limit" in only_line(result)
         result = session.sh("rm big; cat keep.txt; pgrep -a sleep | cut -d' ' -f2-")
-        assert (result.stdout, said(result)) == ("kept\nsleep 51\n", [])
+        assert (result.stdout, said(result)) == ("kept\nsleep 951\n", [])
         assert session("stop").returncode == 0
     record = cordon.record()
     assert record["outcome"]["status"] == "exited"
