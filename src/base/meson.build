@@ -5,6 +5,7 @@ base_sources = files(
   'error.c',
   'event.c',
   'fd.c',
+  'frame.c',
   'job_id.c',
   'memory.c',
   'message.c',
