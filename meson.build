@@ -68,7 +68,8 @@ endif
 
 cordon = executable('cordon', 'src/front/cli/main.c', dependencies: core, link_args: static_link)
 front_ends = []
-foreach folder : ['front/manage', 'front/mcp', 'front/batch', 'front/image', 'judges/verify',
+foreach folder : ['front/manage', 'front/mcp', 'front/batch', 'front/serve', 'front/image',
+                  'judges/verify',
                   'judges/audit', 'judges/assess']
   front_ends += executable('cordon-' + folder.split('/')[1], 'src' / folder / 'main.c',
                            dependencies: core, link_args: static_link)
@@ -112,6 +113,8 @@ executable('cordon-unpack', 'src/helpers/unpack/main.c', unpacker_sources,
 
 executable('cordon-egress', 'src/helpers/egress/main.c', broker_sources,
            dependencies: [core, dependency('openssl', version: '>=3.0')])
+executable('cordon-http', 'src/helpers/http/main.c', http_sources,
+           dependencies: [core, dependency('libmicrohttpd')])
 executable('cordon-dial', 'src/helpers/dial/main.c', dependencies: core)
 executable('cordon-inbound', 'src/helpers/inbound/main.c', 'src/helpers/inbound/link.c',
            dependencies: core, link_args: static_link)

@@ -6,6 +6,7 @@ library_packages = {
   'jansson': ['libjansson-dev', 'jansson-devel', 'jansson'],
   'libarchive': ['libarchive-dev', 'libarchive-devel', 'libarchive'],
   'libhs': ['libvectorscan-dev or libhyperscan-dev', 'vectorscan-devel', 'vectorscan'],
+  'libmicrohttpd': ['libmicrohttpd-dev', 'libmicrohttpd-devel', 'libmicrohttpd'],
   'libqpdf': ['libqpdf-dev', 'qpdf-devel', 'qpdf'],
   'libseccomp': ['libseccomp-dev', 'libseccomp-devel', 'libseccomp'],
   'libsystemd': ['libsystemd-dev', 'systemd-devel', 'systemd-libs'],

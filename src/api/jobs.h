@@ -22,6 +22,11 @@ json_t *job_allow(const struct state *state, const char *id, const char *host, c
  * owns it. NULL on error. */
 json_t *job_attempts(const struct state *state, const char *id, struct error *err);
 
+/* The same, but only of a session that has this owner; and unless `may_run`, only once it has
+ * ended. The id is valid. */
+json_t *job_record_for(const struct state *state, const char *id, const char *owner, bool may_run,
+                       struct error *err);
+
 /* For a job that has been told to end: fails unless its record proves that it is gone. */
 int job_prove_gone(const struct state *state, const char *id, struct error *err);
 

@@ -14,6 +14,7 @@
 #include "api/files.h"
 #include "api/result.h"
 #include "api/signals.h"
+#include "api/wire.h"
 #include "base/event.h"
 #include "base/job_names.h"
 #include "supervisor/image/image.h"
@@ -22,6 +23,13 @@
 #define DEFAULT_IDLE_MS ((uint64_t)10 * 60 * 1000)
 
 struct sandbox;
+
+/* What an owner may write to a session's lifeline before it shuts it, for the record. */
+enum farewell {
+    FAREWELL_NONE,
+    FAREWELL_STOP = 's',
+    FAREWELL_EXPIRED = 'e',
+};
 
 struct sandbox_command {
     const struct strings *words;
@@ -46,9 +54,10 @@ struct sandbox_options {
     /* The one command to run. The sandbox is built with that command's terminal. NULL makes a
      * session. */
     const struct sandbox_command *only_command;
-    const char *key;  /* that command runs at most once under this idempotency key; or NULL */
-    uint64_t idle_ms; /* a session ends after this long with no request */
-    int lifeline_fd;  /* and when this socket is shut; or -1 */
+    const char *key;   /* that command runs at most once under this idempotency key; or NULL */
+    uint64_t idle_ms;  /* a session ends after this long with no request */
+    int lifeline_fd;   /* and when this socket is shut; or -1 */
+    const char *owner; /* whom a server made the session for; or NULL */
 
     const struct job_files *files;   /* inputs beside the plan's; or NULL */
     const struct strings *own_paths; /* the caller's results, left out of the inputs; or NULL */
@@ -73,6 +82,16 @@ struct sandbox_release {
     const struct plan *additions; /* more output rules; or NULL */
 };
 
+/* A request to a session, for a caller that does not wait for the answer. */
+struct sandbox_request {
+    enum request_kind kind;
+    uint64_t number;                         /* as that kind has it */
+    const struct strings *words, *variables; /* of a command; each variable is NAME=VALUE */
+    const char *path;                        /* a command's folder, or the file to read; or NULL */
+    uint64_t terminal_size;                  /* from wire_size(); 0 for no terminal */
+    const struct message_fds *streams;
+};
+
 struct sandbox_options sandbox_defaults(const struct plan *plan, const struct state *state,
                                         const struct notifier *notifier);
 
@@ -94,6 +113,11 @@ const struct sandbox_result *sandbox_exec(struct sandbox *sandbox,
  * user detaches, the terminal is lost, a signal comes, or another caller takes over. */
 const struct sandbox_result *sandbox_enter(struct sandbox *sandbox, const struct strings *words,
                                            const struct plan *additions);
+/* Sends the request to the session `id`, which must have the options' owner, and never waits.
+ * Returns the connection, for wire_receive() and wire_tell(). It takes no other request, so it can
+ * be given to a process that is not trusted. Closing it ends the command. */
+int sandbox_begin(const struct sandbox_options *options, const char *id,
+                  const struct sandbox_request *request, struct error *err);
 /* The command that starts the caller's shell if the job has it, else bash, else sh. */
 void sandbox_shell_words(struct strings *words);
 /* Copies in the inputs of `additions`, and `files`. Either may be NULL. A sandbox for one command

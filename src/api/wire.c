@@ -46,6 +46,7 @@ static bool answer_from_file(int fd, struct answer *answer)
         return false;
     answer_free(answer);
     memcpy(answer, bytes.data, sizeof(*answer));
+    answer->file_fd = 0;
     memset(answer->result.output, 0, sizeof(answer->result.output));
     answer->events = json_incref(json_object_get(rest, "events"));
     for (int part = 0; part < RESULT_PART_COUNT; part++)
@@ -58,15 +59,25 @@ int wire_reply(int fd, struct wire_reply reply, const struct answer *answer)
     AUTO_CLOSE int file = answer ? answer_to_file(answer) : -1;
     if (answer && file < 0)
         return -1;
-    return message_send(fd, &reply, sizeof(reply), &(struct message_fds){ { file }, file >= 0 });
+    int released = answer ? answer->file_fd : 0;
+    return message_send(fd, &reply, sizeof(reply),
+                        &(struct message_fds){ { file, released }, (file >= 0) + (released > 0) });
+}
+
+int wire_tell(int fd, enum request_kind kind, uint64_t number)
+{
+    struct wire_request request = { WIRE_VERSION, kind, number };
+    return message_send(fd, &request, sizeof(request), NULL);
 }
 
 int wire_receive(int fd, struct wire_reply *reply, struct answer *answer)
 {
     struct message_fds fds = { .count = 0 };
     bool whole = message_receive(fd, reply, sizeof(*reply), &fds) == sizeof(*reply);
-    bool read = whole && (reply->kind == REPLY_READING ||
-                          (fds.count && answer_from_file(fds.fds[0], answer)));
+    bool is_bare = whole && (reply->kind == REPLY_READING || reply->kind == REPLY_STARTED);
+    bool read = is_bare || (whole && fds.count && answer_from_file(fds.fds[0], answer));
+    if (read && !is_bare && fds.count == 2)
+        answer->file_fd = fds.fds[--fds.count];
     message_fds_close(&fds);
     errno = whole ? EPROTO : EPIPE;
     return read ? 0 : -1;
@@ -117,4 +128,7 @@ void answer_free(struct answer *answer)
     result_clear(&answer->result);
     json_decref(answer->events);
     answer->events = NULL;
+    if (answer->file_fd > 0)
+        close(answer->file_fd);
+    answer->file_fd = 0;
 }

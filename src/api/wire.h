@@ -12,7 +12,7 @@
 #define SESSIONS_FOLDER "sessions"
 /* A supervisor may be older than its caller. Any change here, or to a result, needs the next
  * number. */
-#define WIRE_VERSION 3
+#define WIRE_VERSION 4
 #define OTHER_VERSION                                                                              \
     "another version of cordon started this session; use that one, or end it with cordon kill"
 
@@ -30,6 +30,12 @@ enum request_kind {
     REQUEST_FOLDER,  /* where its changes go */
     REQUEST_REVIEW,  /* those changes as a change set */
     REQUEST_APPLY,
+    REQUEST_PASS_SIGNAL, /* as REQUEST_SIGNAL, but the command need not end of it */
+    REQUEST_READ,        /* any one file that the job can read, through the gate */
+    REQUEST_PAUSE,
+    REQUEST_RESUME,
+    REQUEST_PORT, /* with a socket, to be joined to a port of the job; number: that port */
+    REQUEST_USAGE,
 };
 
 /* The first descriptor sent with a request is a file of steps, whose kinds are enum detail. */
@@ -53,13 +59,18 @@ enum detail {
     DETAIL_ALLOW,    /* flags: enum finding_kind; first: the glob, or nothing */
     DETAIL_BUDGET,   /* flags: enum budget; number: its value */
     DETAIL_TERMINAL, /* first: the caller's TERM; second: struct terminal_order */
+    DETAIL_OWNER,    /* the session answers only if it has this one */
 };
 
 /* A result, and the events that go with it. */
 struct answer {
     struct sandbox_result result;
     struct limits limits; /* for REQUEST_LIMITS */
-    json_t *events;       /* NULL while there are none */
+    struct {
+        uint64_t cpu_ms, memory, files;
+    } usage;        /* for REQUEST_USAGE */
+    int file_fd;    /* for REQUEST_READ, if the gate released the file; else 0 */
+    json_t *events; /* NULL while there are none */
 };
 
 #define AUTO_ANSWER __attribute__((cleanup(answer_free)))
@@ -69,8 +80,10 @@ struct wire_reply {
         REPLY_ANSWER = 1, /* with a file that holds a struct answer */
         REPLY_EVENTS,     /* the same, ahead of the answer */
         REPLY_READING,
+        REPLY_STARTED,
     } kind;
     uint64_t input_read;
+    int32_t pid; /* for REPLY_STARTED: the command's, as the job sees it */
 };
 
 /* The socket's address goes through a descriptor, since the state folder's path may be too long for
@@ -79,6 +92,14 @@ struct sockaddr_un wire_address(int sessions_fd, const char *id);
 /* The part of the state folder where a session leaves the change set of a review. It lies apart
  * from the sets that wait, so that nothing applies it. Close it after a failure too. */
 int reviews_open(const struct state *state, struct state *reviews, struct error *err);
+/* Sends what a running command takes: a signal, or a size from wire_size(). */
+int wire_tell(int fd, enum request_kind kind, uint64_t number);
+
+static inline uint64_t wire_size(uint16_t rows, uint16_t columns)
+{
+    return (uint64_t)rows << 16 | columns;
+}
+
 /* Never waits. `answer` may be NULL. */
 int wire_reply(int fd, struct wire_reply reply, const struct answer *answer);
 /* Replaces `*answer` if the reply has one. Fails with EPIPE once the supervisor is gone, and with

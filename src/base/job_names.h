@@ -7,9 +7,14 @@
 #define JOB_USER "job"
 #define JOB_HOME "/home/job"
 #define JOB_WORKSPACE "/workspace"
-/* Names the workspace, where it is a project at its own path. */
+/* Names the workspace, where it has a path of its own. */
 #define WORKSPACE_VARIABLE "CORDON_PROJECT"
+/* The server's clients expect this user, whose home folder is the workspace. */
+#define SERVED_USER "user"
+#define SERVED_HOME "/home/user"
 #define JOB_HOSTNAME "cordon"
+/* Only in a session. */
+#define RUNNER_PATH "/.cordon-session"
 
 /* Where an outer sandbox has an engine's own files, and what that may write. */
 #define ENGINE_FOLDER "/.cordon"

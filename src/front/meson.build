@@ -74,6 +74,12 @@ sources += files(
   'mcp/sandboxes.c',
   'mcp/server.c',
   'mcp/tools.c',
+  'serve/command.c',
+  'serve/controller.c',
+  'serve/keys.c',
+  'serve/listener.c',
+  'serve/orders.c',
+  'serve/plans.c',
 )
 
 foreach name, file : {'mcp_tools_text': 'tools.json', 'mcp_plots_text': 'cordon_plots.py'}

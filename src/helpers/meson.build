@@ -12,6 +12,8 @@ sources += files(
   'egress/placement.c',
   'egress/request.c',
   'egress/swap.c',
+  'http/entries.c',
+  'http/names.c',
   'registry/apt.c',
   'registry/ask.c',
   'registry/cargo.c',
@@ -35,6 +37,31 @@ broker_sources = files(
   'egress/side.c',
   'egress/tls.c',
 )
+http_sources = files(
+  'http/access.c',
+  'http/calls.c',
+  'http/code.c',
+  'http/connections.c',
+  'http/create.c',
+  'http/download.c',
+  'http/exchange.c',
+  'http/filesystem.c',
+  'http/lifecycle.c',
+  'http/listing.c',
+  'http/orders.c',
+  'http/own_routes.c',
+  'http/ports.c',
+  'http/process_input.c',
+  'http/processes.c',
+  'http/replies.c',
+  'http/routes.c',
+  'http/run_code.c',
+  'http/sandboxes.c',
+  'http/upload.c',
+  'http/watch.c',
+)
+http_sources += custom_target('openapi_text', output: 'openapi_text.c', capture: true,
+  input: '../../schemas/openapi.json', command: [embed_text, 'openapi_text', '@INPUT@'])
 # Only the programs that link libarchive have this.
 archive_reader_sources = files('archive/reader.c')
 unpacker_sources = archive_reader_sources + files('unpack/unpacker.c')

@@ -16,6 +16,8 @@ sources += files(
   'guest/relay.c',
   'launch.c',
   'runner/commands.c',
+  'runner/file_commands.c',
+  'runner/file_watch.c',
   'runner/files.c',
   'runner/terminal.c',
 )

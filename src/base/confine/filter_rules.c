@@ -172,8 +172,31 @@ static const struct filter_rule inbound_narrow[] = {
     { 0 },
 };
 
+/* It answers on the socket that it is handed, in threads. It can open no file, and connect to
+ * nothing. */
+static const char *const http_calls[] = {
+    "read pread64 write writev lseek fstat close brk mmap mremap munmap mprotect madvise futex "
+    "getrandom getpid gettid clock_gettime clock_nanosleep gettimeofday time rt_sigaction "
+    "rt_sigprocmask rt_sigreturn restart_syscall rseq set_robust_list exit exit_group poll ppoll "
+    "epoll_create1 epoll_ctl epoll_wait epoll_pwait eventfd2 memfd_create pipe2 accept4 getsockname "
+    "getsockopt setsockopt recvfrom recvmsg sendto sendmsg shutdown",
+    NULL,
+};
+
+static const struct filter_rule http_narrow[] = {
+    { "clone", ALLOW, { BITS_ARE(0, NEW_NAMESPACES | CLONE_THREAD, CLONE_THREAD) } },
+    { "socketpair", ALLOW, { IS(0, AF_UNIX), BITS_ARE(1, 0xf, SOCK_SEQPACKET) } },
+    { "socketpair", ALLOW, { IS(0, AF_UNIX), BITS_ARE(1, 0xf, SOCK_STREAM) } },
+    { "fcntl", ALLOW, { INT_IS(1, F_GETFD) } },
+    { "fcntl", ALLOW, { INT_IS(1, F_SETFD) } },
+    { "fcntl", ALLOW, { INT_IS(1, F_GETFL) } },
+    { "fcntl", ALLOW, { INT_IS(1, F_SETFL) } },
+    { 0 },
+};
+
 const struct filter_rules filter_rules[] = {
     { "broker", broker_guards, broker_calls, broker_narrow },
+    { "http", broker_guards, http_calls, http_narrow },
     { "inbound", NULL, inbound_calls, inbound_narrow },
     { "inspector", NULL, inspector_calls, inspector_narrow },
     { "job", job_guards, job_calls, job_narrow },

@@ -34,6 +34,8 @@ static const struct command {
     { "session", command_session, NULL, "Keep one sandbox for several commands.", STATUS_FAILED,
       true },
     { "mcp", NULL, "cordon-mcp", "Serve sandboxes to an agent, over MCP on stdio.", STATUS_FAILED },
+    { "serve", NULL, "cordon-serve", "Serve sandboxes to programs, over E2B's protocol.",
+      STATUS_FAILED, true },
     { "batch", NULL, "cordon-batch", "Run many jobs, here or on a cluster.", STATUS_FAILED, true },
     { "verify", NULL, "cordon-verify", "Prove that a profile holds on this machine.", EXIT_USAGE,
       true },

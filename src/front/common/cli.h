@@ -26,7 +26,8 @@ struct flag {
     const char *name;     /* "--out" */
     const char *argument; /* "DIR", or NULL if it takes none */
     const char *help;
-    const char **value; /* gets the argument, or the flag's name */
+    const char **value;     /* gets the argument, or the flag's name */
+    struct strings *values; /* in the place of that, for a flag that may be repeated */
 };
 
 #define JSON_FLAG(value)                                                                           \
@@ -105,6 +106,7 @@ int command_undo(char **argv);
 int command_discard(char **argv);
 int command_session(char **argv);
 int command_mcp(char **argv);
+int command_serve(char **argv);
 int command_batch(char **argv);
 int command_doctor(char **argv);
 int command_profile(char **argv);

@@ -108,6 +108,10 @@ static int take_flag(const struct parser *parser, char ***words, struct error *e
         return error_set(err, "%s needs a value: %s %s", name, name, flag->shape.argument);
     if (flag->grant)
         return request_add(parser->line->request, flag->grant, value, err);
+    if (flag->own->values) {
+        strings_add(flag->own->values, value);
+        return 0;
+    }
     if (value && *flag->own->value)
         return error_set(err, "%s is given twice; keep one", name);
     *flag->own->value = value ? value : flag->own->name;

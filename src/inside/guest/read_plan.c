@@ -51,6 +51,7 @@ int guest_plan_read(int control_fd, struct guest_plan *given, struct error *err)
             given->plan.workdir = xstrdup(step.second);
             given->flags = header->flags;
             given->plan.for_session = header->flags & GUEST_IS_SESSION;
+            given->plan.for_server = header->flags & GUEST_IS_SERVED;
             return 0;
         } else {
             break;

@@ -137,6 +137,8 @@ static void start_call(struct runner *runner, struct call *call, struct note ord
     buffer_free(&runner->terminal);
     if (call->pid < 0)
         end_call(runner, call, failure);
+    else
+        tell(runner, (struct note){ NOTE_STARTED, call->number, call->pid, 0 });
 }
 
 static bool hear(void *context, const char *data, size_t size)
@@ -249,14 +251,16 @@ static int serve(struct error *err)
     return going;
 }
 
-/* With no argument it serves the supervisor. "put", "list PATH" and "terminal CMD..." are commands
- * that a call can run. */
+/* With no argument it serves the supervisor. "put", "list PATH", "file ..." and "terminal CMD..."
+ * are commands that a call can run. */
 int main(int argc, char **argv)
 {
     struct error err = { .text = "this program is a part of cordon session" };
     int result = -1;
     bool has_terminal = argc > 2 && strcmp(argv[1], "terminal") == 0;
     signal(SIGXFSZ, argc > 1 && !has_terminal ? SIG_IGN : SIG_DFL);
+    if (argc > 3 && strcmp(argv[1], "file") == 0)
+        return file_command(argv + 2);
     if (argc == 1)
         result = serve(&err);
     else if (has_terminal)

@@ -103,6 +103,8 @@ struct boundary_facts {
 
 struct boundary_usage {
     uint64_t cpu_ms, peak_memory;
+    uint64_t memory, files; /* in use now; behind an engine, as the host sees them */
+    bool is_quiet;          /* no limit needs a watch until the job is given something to do */
     /* In a session the memory limit kills the largest process, and counts as hit only if that is
      * not enough. */
     uint64_t memory_kills;

@@ -92,6 +92,10 @@ int gate_collect(const struct gate_order *order, struct gate_result *result, str
 /* An archive's members. It makes the order's source a pack, which the caller closes. */
 int gate_unpack(struct gate_order *order, const char *name, int archive_fd,
                 struct gate_result *result, struct error *err);
+/* judge_file.c: for one file that goes to a program, and not to a folder. The source is that file,
+ * which nobody else can write, `only` is its path, and the destination has room for scratch files.
+ * The result's one output is released if nothing holds it. */
+int gate_judge_file(const struct gate_order *order, struct gate_result *result, struct error *err);
 /* Judges one more output by its name, type and mode, and charges it to the budget. */
 void gate_admit(const struct gate_order *order, struct gate_result *result, struct output *output);
 bool gate_wants(const struct output_rules *rules, const char *path);

@@ -24,6 +24,12 @@ static int wait_for_turn(struct job *job, struct error *err)
                           O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     int taken = -1;
     while (job->slot_fd >= 0 && (taken = slot_take(job->slot_fd, most)) == 0) {
+        if (options->plan->for_server) {
+            error_set(err, "the profile %s has %s jobs, which is its concurrency limit", profile,
+                      limit_format(LIMIT_CONCURRENCY, most).text);
+            return error_classify(err, ERROR_LIMIT, REMEDY_RAISE_LIMIT,
+                                  limit_name(LIMIT_CONCURRENCY));
+        }
         if (!job->hit[LIMIT_CONCURRENCY])
             notify_event(options->notifier, limit_event(LIMIT_CONCURRENCY),
                          "waiting for a turn at the concurrency limit (%s)",

@@ -14,10 +14,12 @@
 #define SYSTEM_PATH "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"
 
 /* An image's values for these describe the image's user, not the job's, so they are ignored. */
-static const char *const identity[][2] = {
-    { "HOME", JOB_HOME },
-    { "USER", JOB_USER },
-    { "LOGNAME", JOB_USER },
+static const struct {
+    const char *name, *value, *when_served;
+} identity[] = {
+    { "HOME", JOB_HOME, SERVED_HOME },
+    { "USER", JOB_USER, SERVED_USER },
+    { "LOGNAME", JOB_USER, SERVED_USER },
 };
 
 static const char *value_in(const struct strings *variables, const char *name)
@@ -120,12 +122,13 @@ void job_make_environment(struct job *job)
     add_default(job, "PATH", path);
     add_default(job, "PWD", workdir);
     for (size_t i = 0; i < ARRAY_LEN(identity); i++)
-        add_default(job, identity[i][0], identity[i][1]);
+        add_default(job, identity[i].name,
+                    plan->for_server ? identity[i].when_served : identity[i].value);
     add_defaults(job, &job->provisions.variables);
     add_defaults(job, images);
-    if (plan->project.top)
-        add_default(job, WORKSPACE_VARIABLE, plan->project.top);
-    add_default(job, "SHELL", "/bin/sh");
+    if (plan_moves_workspace(plan))
+        add_default(job, WORKSPACE_VARIABLE, plan_workspace(plan));
+    add_default(job, "SHELL", plan->for_server ? "/bin/bash" : "/bin/sh");
     add_default(job, "LANG", "C.UTF-8");
     /* npm and pip look for updates. That would be blocked, and the user advised to grant the host.
      */

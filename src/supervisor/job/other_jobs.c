@@ -3,6 +3,7 @@
 #include "api/signals.h"
 #include "base/clock.h"
 #include "base/fd.h"
+#include "base/formats/json_text.h"
 #include "base/host/process.h"
 #include "base/spawn.h"
 #include "supervisor/record/lease.h"
@@ -79,4 +80,31 @@ int job_kill(const struct state *state, const char *id, struct error *err)
                              id);
         sleep_ms(5);
     }
+}
+
+static bool has_owner(const json_t *record, const char *owner)
+{
+    return json_field_is(json_object_get(record, "session"), "owner", owner);
+}
+
+static json_t *record_so_far(const struct state *state, const char *id, const char *owner,
+                             struct error *err)
+{
+    struct lease lease;
+    json_auto_t *facts =
+        lease_open(state, id, false, &lease) == LEASE_GONE ? NULL : lease_read(&lease);
+    lease_close(&lease);
+    return has_owner(json_object_get(facts, "record"), owner) ? job_attempts(state, id, err) : NULL;
+}
+
+json_t *job_record_for(const struct state *state, const char *id, const char *owner, bool may_run,
+                       struct error *err)
+{
+    json_t *record = may_run ? record_so_far(state, id, owner, err) : NULL;
+    if (record || has_owner(record = record_read(state, id), owner))
+        return record;
+    json_decref(record);
+    error_set(err, "you have no record of a sandbox %s", id);
+    error_write_remedy(err, ERROR_NO_SANDBOX, REMEDY_NONE, NULL);
+    return NULL;
 }

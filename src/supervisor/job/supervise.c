@@ -13,12 +13,15 @@
 /* The broker's reports are read in batches: waking for each would slow short connections. */
 #define EGRESS_PAUSE_MS 3
 #define REFRESH_EVERY_MS 1000
+/* A server holds hundreds of idle sandboxes, whose samples would fill a CPU. */
+#define QUIET_SAMPLE_MS 1000
 #define OWN_WAITS (4 + CONSOLE_WAITS)
 
 struct watch {
     struct job *job;
     struct deadline deadline;
     uint64_t sample_at, egress_at, refresh_at;
+    uint64_t sampled_serial; /* of the session's latest command */
     bool over;
 };
 
@@ -127,7 +130,10 @@ static void sample(struct watch *watch, uint64_t now)
     else if (is_out_of_cpu_time(job))
         stop_at(watch, LIMIT_CPU_TIME);
     uint64_t after = clock_steady_ms();
-    watch->sample_at = after + MAX(boundary->sample_every_ms, MIN(2 * (after - now), 500));
+    bool may_rest = job->options.plan->for_server && boundary->usage.is_quiet;
+    watch->sample_at =
+        after +
+        (may_rest ? QUIET_SAMPLE_MS : MAX(boundary->sample_every_ms, MIN(2 * (after - now), 500)));
     console_resize(&job->console);
     job_heed_pause(job);
     if (watch->over)
@@ -141,6 +147,11 @@ static void check_clocks(struct watch *watch)
 {
     uint64_t now = clock_steady_ms();
     enum deadline_state state = deadline_check(&watch->deadline, now);
+    const struct session *session = watch->job->session;
+    if (session && session->serial != watch->sampled_serial) {
+        watch->sampled_serial = session->serial;
+        watch->sample_at = MIN(watch->sample_at, now + watch->job->boundary->sample_every_ms);
+    }
     if (watch->job->console.over_limit) {
         stop_at(watch, LIMIT_OUTPUT);
     } else if (state == DEADLINE_TIMED_OUT) {

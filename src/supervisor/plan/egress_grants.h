@@ -37,3 +37,7 @@ int egress_grants_vet_commands(const struct plan *plan, struct error *err);
 
 /* An argument list as a shell would take it. The caller frees. */
 RETURNS_MEMORY char *command_text(const struct strings *words);
+
+/* narrow.c: leaves of a draft's network and secrets only what `hosts` names. Each is a host,
+ * *.DOMAIN or a registry's name. One that the draft does not grant is refused. */
+int draft_narrow_network(struct plan *plan, const struct strings *hosts, struct error *err);

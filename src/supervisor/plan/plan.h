@@ -113,7 +113,7 @@ struct plan {
     const char *isolation;
     char *image;
     bool strict;
-    bool for_session, for_shell;
+    bool for_session, for_shell, for_server;
     enum scratch scratch;
     struct project project;
     VECTOR(struct path_grant) inputs; /* a project is the first */
@@ -147,7 +147,13 @@ const struct waiver *plan_waiver(const struct plan *plan, const char *check);
 /* The workspace's path in the job. */
 static inline const char *plan_workspace(const struct plan *plan)
 {
-    return plan->project.top ? plan->project.top : JOB_WORKSPACE;
+    return plan->project.top ? plan->project.top : plan->for_server ? SERVED_HOME : JOB_WORKSPACE;
+}
+
+/* Whether that is a path of its own, to which /workspace is only a link. */
+static inline bool plan_moves_workspace(const struct plan *plan)
+{
+    return plan->project.top || plan->for_server;
 }
 
 /* Whether the job sees this canonical path of the host at the same place. */

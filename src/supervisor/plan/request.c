@@ -25,8 +25,8 @@ struct given_flag {
 /* Flags are kept as given, because they apply after a profile that may be named last. */
 struct request {
     char *profile;
-    bool for_session, for_shell;
-    const char *shell_folder; /* or NULL */
+    bool for_session, for_shell, for_server;
+    const char *shell_folder, *template; /* or NULL */
     VECTOR(struct given_flag) flags;
     struct plan probed; /* where each flag is tried as it comes */
 };
@@ -205,6 +205,12 @@ void request_for_session(struct request *request)
     request->for_session = true;
 }
 
+void request_for_server(struct request *request, const char *template)
+{
+    request->for_session = request->for_server = true;
+    request->template = template;
+}
+
 void request_for_shell(struct request *request, const char *folder)
 {
     request->for_session = request->for_shell = true;
@@ -223,7 +229,9 @@ int request_draft(const struct request *request, struct plan *plan, struct error
 {
     draft_start(plan);
     plan->for_session = request->for_session;
-    if (profile_load(request->profile ? request->profile : "default", plan, err) < 0)
+    plan->for_server = request->for_server;
+    const char *named = request->template ? request->template : request->profile;
+    if (profile_load(named ? named : request->for_server ? "serve" : "default", plan, err) < 0)
         return masked(-1, err);
     if (request_apply(request, plan, err) < 0)
         return -1;

@@ -34,6 +34,10 @@ int request_plan_additions(const struct request *request, const char *state_fold
 int request_apply(const struct request *request, struct plan *plan, struct error *err);
 /* Makes the timeout's default a session's. */
 void request_for_session(struct request *request);
+/* For `cordon serve`: a session whose workspace is its user's home folder. `template`, which is
+ * borrowed, takes the place of --profile; if both are missing, the server's bundled profile does.
+ */
+void request_for_server(struct request *request, const char *template);
 /* For `cordon shell`: a session of days, with a review. The project is `folder`, which must outlive
  * the request; if that is NULL, the one that is granted, or else the current folder. */
 void request_for_shell(struct request *request, const char *folder);

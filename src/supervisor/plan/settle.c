@@ -204,6 +204,8 @@ static struct digest digest_plan(struct plan *plan, const struct policies *polic
     hash_fact(&hasher, "workdir", plan->workdir, NULL);
     if (plan->project.top)
         hash_fact(&hasher, "project", plan->project.part, plan->project.repository);
+    if (plan->for_server)
+        hash_fact(&hasher, "served", "", NULL);
     if (plan->scratch == SCRATCH_DISK)
         hash_fact(&hasher, "scratch", "disk", NULL);
     if (plan->cache_owner)

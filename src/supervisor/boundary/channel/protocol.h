@@ -60,6 +60,7 @@ enum guest_flags {
     GUEST_HAS_IMAGE = 16,
     GUEST_IS_SESSION = 32,
     GUEST_ON_DISK = 64, /* the outer sandbox has the job's files there */
+    GUEST_IS_SERVED = 128,
 };
 
 struct guest_report {

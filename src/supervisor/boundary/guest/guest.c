@@ -289,6 +289,8 @@ static int guest_sample(struct boundary *boundary, struct error *err)
     if (guest->outer->kind->sample(guest->outer, err) < 0)
         return -1;
     boundary->usage.cpu_ms = guest->outer->usage.cpu_ms - guest->cpu_before_ms;
+    boundary->usage.memory = guest->outer->usage.memory;
+    boundary->usage.files = guest->outer->usage.files;
     note_outer_hits(guest);
     guest_read_complaints(guest);
     pass_on_size(guest);

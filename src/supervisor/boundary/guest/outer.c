@@ -57,8 +57,10 @@ int guest_open_outer(struct guest_boundary *guest, struct error *err)
     *outer = (struct plan){ .workdir = (char *)"", .limits = order.plan->limits };
     outer->scratch = order.plan->scratch;
     outer->cache_size = order.plan->cache_size;
-    if (guest->engine->sees_outer)
+    if (guest->engine->sees_outer) {
         outer->project = order.plan->project;
+        outer->for_server = order.plan->for_server;
+    }
     uint64_t *limits = outer->limits.of;
     uint64_t extra_ms = guest_timeout_ms(guest, OUTER_EXTRA_MS + limits[LIMIT_DISK] / (MIB / 1024));
     limits[LIMIT_DISK] = boundary_room_for_files(order.plan);
@@ -108,6 +110,7 @@ int guest_begin_outer(struct guest_boundary *guest, const struct boundary_stream
     struct boundary *outer = guest->outer;
     guest->guest_flags = streams->terminal | (boundary->order.image ? GUEST_HAS_IMAGE : 0) |
                          (boundary->order.plan->for_session ? GUEST_IS_SESSION : 0) |
+                         (boundary->order.plan->for_server ? GUEST_IS_SERVED : 0) |
                          (boundary->order.plan->scratch == SCRATCH_DISK ? GUEST_ON_DISK : 0) |
                          (are_one_pipe(streams->fds[1], streams->fds[2]) ? GUEST_MERGED : 0);
     VECTOR_EACH (file, &boundary->provisions->files)
@@ -135,8 +138,9 @@ int guest_start_outer(struct guest_boundary *guest, struct error *err)
                                                         : "system");
     strings_add_all(&command, &guest->launch.command);
     strings_add(&variables, "PATH=/usr/bin:/bin");
-    if (guest->outer_plan.project.top)
-        strings_take(&variables, xformat(WORKSPACE_VARIABLE "=%s", guest->outer_plan.project.top));
+    if (plan_moves_workspace(&guest->outer_plan))
+        strings_take(&variables,
+                     xformat(WORKSPACE_VARIABLE "=%s", plan_workspace(&guest->outer_plan)));
     if (outer->kind->start(outer, &command, &variables, err) < 0)
         return -1;
     guest->outer_started = true;

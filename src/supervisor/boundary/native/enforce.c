@@ -10,6 +10,8 @@
 
 #define SAMPLE_CGROUPS_MS 50
 #define SAMPLE_WATCHDOG_MS 20
+/* The runner, which starts nothing unasked. */
+#define IDLE_SESSION_TASKS 1
 
 static const struct {
     enum limit limit;
@@ -170,6 +172,7 @@ static int sample_by_watchdog(struct native *native, uint64_t files, struct erro
         hold_to_memory_limit(native, &seen);
     if (!has_cgroup(native, LIMIT_PIDS))
         usage->hit[LIMIT_PIDS] |= seen.tasks > 1 && seen.tasks >= limits_of(native)[LIMIT_PIDS];
+    usage->is_quiet = seen.tasks <= IDLE_SESSION_TASKS;
     free(seen.processes.items);
     return 0;
 }
@@ -180,13 +183,18 @@ int native_sample(struct boundary *boundary, struct error *err)
     struct cgroup_usage seen = { 0 };
     if (cgroups_sample(native->cgroups, &seen, err) < 0 || native_sample_disk(native, err) < 0)
         return -1;
+    uint64_t cpu_before = boundary->usage.cpu_ms;
     note_cgroups(native, &seen);
+    boundary->usage.is_quiet = boundary->usage.cpu_ms == cpu_before;
     uint64_t files = sample_scratch(native);
     native->view.memory_in_use = seen.anonymous_memory + files;
     bool needs_watchdog = !has_cgroup(native, LIMIT_MEMORY) ||
                           !has_cgroup(native, LIMIT_CPU_TIME) || !has_cgroup(native, LIMIT_PIDS);
     if (needs_watchdog && sample_by_watchdog(native, files, err) < 0)
         return -1;
+    boundary->usage.is_quiet &= native->disk_fd < 0;
+    boundary->usage.memory = native->view.memory_in_use;
+    boundary->usage.files = files + native->disk_watch.used.bytes;
     native_refresh_view(native, files);
     return 0;
 }

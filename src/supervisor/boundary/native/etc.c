@@ -10,10 +10,12 @@
 #include "base/path.h"
 #include "supervisor/boundary/native/native.h"
 
+#define USERS(name, home, shell)                                                                   \
+    "root:x:0:0:root:/root:/usr/sbin/nologin\n" name ":x:1000:1000::" home ":" shell "\n"          \
+    "nobody:x:65534:65534::/nonexistent:/usr/sbin/nologin\n"
+#define GROUPS(name) "root:x:0:\n" name ":x:1000:\nnogroup:x:65534:\n"
+
 static const char *const made_up[][2] = {
-    { "etc/passwd", "root:x:0:0:root:/root:/usr/sbin/nologin\n" JOB_USER ":x:1000:1000::" JOB_HOME
-                    ":/bin/sh\nnobody:x:65534:65534::/nonexistent:/usr/sbin/nologin\n" },
-    { "etc/group", "root:x:0:\n" JOB_USER ":x:1000:\nnogroup:x:65534:\n" },
     { "etc/hosts", "127.0.0.1 localhost " JOB_HOSTNAME "\n::1 localhost ip6-localhost\n" },
     { "etc/hostname", JOB_HOSTNAME "\n" },
     { "etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n" },
@@ -171,14 +173,21 @@ static void grant_from_host(struct listing *listing)
     }
 }
 
-void native_lay_out_etc(struct feed *feed, const struct provisions *provisions, bool from_host)
+void native_lay_out_etc(struct boundary *boundary, bool from_host)
 {
+    struct feed *feed = &boundary->feed;
+    const struct provisions *provisions = boundary->provisions;
+    bool is_served = boundary->order.plan->for_server;
     struct listing listing = { .feed = feed, .provisions = provisions };
     strings_add(&listing.made, "");
     for (size_t i = 0; i < ARRAY_LEN(made_up); i++) {
         make_parent(&listing, made_up[i][0]);
         feed_text(feed, STEP_TEXT, made_up[i][0], made_up[i][1]);
     }
+    feed_text(feed, STEP_TEXT, "etc/passwd",
+              is_served ? USERS(SERVED_USER, SERVED_HOME, "/bin/bash")
+                        : USERS(JOB_USER, JOB_HOME, "/bin/sh"));
+    feed_text(feed, STEP_TEXT, "etc/group", is_served ? GROUPS(SERVED_USER) : GROUPS(JOB_USER));
     VECTOR_EACH (file, &provisions->files) {
         make_parent(&listing, file->path + 1);
         feed_bytes(feed, STEP_TEXT, file->path + 1, buffer_text(&file->content),

@@ -112,7 +112,7 @@ static void serve_system_folder(struct native *native, const char *path)
 static int lay_out_system(struct native *native, struct error *err)
 {
     bool from_host = !native->boundary.order.image;
-    native_lay_out_etc(&native->boundary.feed, native->boundary.provisions, from_host);
+    native_lay_out_etc(&native->boundary, from_host);
     native_note_mount(native, "/etc", false, from_host ? "list" : "image");
     native->first_served = native->boundary.facts.mounts.count;
     if (!from_host)

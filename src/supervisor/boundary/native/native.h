@@ -97,7 +97,7 @@ int native_serve_cache(struct native *native, const struct path_grant *cache, st
 int native_sample_disk(struct native *native, struct error *err);
 void native_drop_ballast(const struct native *native);
 /* etc.c: the files that are made up, and for the host's system, those that it grants. */
-void native_lay_out_etc(struct feed *feed, const struct provisions *provisions, bool from_host);
+void native_lay_out_etc(struct boundary *boundary, bool from_host);
 /* image_root.c: fills in the rest from `order.image->root`, which is all that it reads of it. */
 int native_lay_out_image(struct native *native, struct error *err);
 /* root_mount.c: for a root caller, hands init a detached copy of the grant's mount that the job

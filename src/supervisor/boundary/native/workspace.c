@@ -28,7 +28,7 @@ static char *stored_part(const struct native *native, size_t part)
 bool native_mounts_workspace_late(const struct native *native)
 {
     const struct boundary_order *order = &native->boundary.order;
-    return order->is_layered || order->plan->project.top;
+    return order->is_layered || plan_moves_workspace(order->plan);
 }
 
 void native_await_inputs(struct native *native)
@@ -125,7 +125,7 @@ void native_place_workspace(struct native *native)
     if (path_within(plan_workspace(plan), JOB_WORKSPACE) ||
         (project->repository && path_within(project->repository, JOB_WORKSPACE)))
         return;
-    feed_text(feed, STEP_SYMLINK, &JOB_WORKSPACE[1], project->top);
+    feed_text(feed, STEP_SYMLINK, &JOB_WORKSPACE[1], plan_workspace(plan));
 }
 
 int native_open_workspace(struct boundary *boundary, struct error *err)

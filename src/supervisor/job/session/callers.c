@@ -43,6 +43,7 @@ void callers_accept(struct session *session)
         return;
     struct caller *caller = xcalloc(1, sizeof(*caller));
     caller->fd = take_fd(&fd);
+    caller->copy_fd = -1;
     *VECTOR_ADD(&session->callers) = caller;
 }
 
@@ -87,11 +88,7 @@ static int take_stop(struct session *session, struct caller *caller, bool at_ter
     session->plan.outputs = details->rules;
     job->options.at_terminal = at_terminal;
     job->boundary->order.wants_workspace = job_wants_workspace(job);
-    job->outcome.status = OUTCOME_EXITED;
-    job->outcome.exit_code = 0;
-    session->ended_by = "stop";
-    history_add(session, "stop", clock_wall_ms(),
-                json_pack("{so}", "allowed", command_json(&details->allowed)));
+    session_stop(session, json_pack("{so}", "allowed", command_json(&details->allowed)));
     return 0;
 }
 
@@ -133,6 +130,8 @@ static void hear_during_call(struct session *session, struct caller *caller,
     struct call *call = &caller->call;
     if (!request && has_entered(caller))
         call_terminal_leave(call->terminal);
+    else if (request && request->kind == REQUEST_PASS_SIGNAL)
+        call_pass_signal(session, call, (int)request->number);
     else if (!request || request->kind != REQUEST_RESIZE)
         call_signal(session, caller, request ? (int)request->number : SIGKILL);
     else if (call->terminal)
@@ -143,8 +142,53 @@ static int heed_pause(const struct session *session, const struct caller *caller
 {
     bool runs = caller->kind == REQUEST_EXEC || has_entered(caller);
     const char *what = runs ? "the command" : "the release";
-    bool acts = runs || caller->kind == REQUEST_APPLY || caller->details.destination;
+    bool acts = runs || caller->kind == REQUEST_APPLY || caller->kind == REQUEST_READ ||
+                caller->kind == REQUEST_PORT || caller->details.destination;
     return acts ? pause_refuse(session->job.options.state, what, err) : 0;
+}
+
+static int heed_session(const struct session *session, const struct caller *caller,
+                        struct error *err)
+{
+    const char *owner = session->job.options.owner, *claimed = caller->details.owner;
+    enum request_kind kind = caller->kind;
+    if (claimed && (!owner || strcmp(owner, claimed) != 0)) {
+        error_set(err, "you have no session %s", session->job.id.text);
+        return error_classify(err, ERROR_NO_SANDBOX, REMEDY_NONE, NULL);
+    }
+    if (!session->paused_at || kind == REQUEST_PAUSE || kind == REQUEST_RESUME ||
+        kind == REQUEST_USAGE || kind == REQUEST_DESTROY)
+        return 0;
+    error_set(err, "session %s is paused by its client", session->job.id.text);
+    return error_classify(err, ERROR_PAUSED, REMEDY_NONE, NULL);
+}
+
+static int join_port(struct job *job, uint64_t port, const struct message_fds *fds,
+                     struct error *err)
+{
+    if (fds->count != 1 || !port || port > UINT16_MAX)
+        return error_set(err, "the request has no socket or no port");
+    if (job->cut_ms)
+        return error_set(err, "this session's network was cut by cordon pause");
+    return inbound_connect(&job->inbound, job->boundary, (uint16_t)port, fds->fds[0], err);
+}
+
+/* These are done at once, and all get the same answer. */
+static int take_brief_request(struct session *session, struct caller *caller, uint64_t number,
+                              const struct message_fds *fds, struct error *err)
+{
+    struct boundary *boundary = session->job.boundary;
+    if ((caller->kind == REQUEST_PAUSE && session_pause(session, err) < 0) ||
+        (caller->kind == REQUEST_PORT && join_port(&session->job, number, fds, err) < 0) ||
+        (caller->kind == REQUEST_USAGE && boundary->kind->sample(boundary, err) < 0))
+        return -1;
+    if (caller->kind == REQUEST_RESUME)
+        session_resume(session);
+    const struct boundary_usage *usage = &boundary->usage;
+    caller_answer(caller,
+                  &(struct answer){ .limits = session->plan.limits,
+                                    .usage = { usage->cpu_ms, usage->memory, usage->files } });
+    return 0;
 }
 
 static int take_request(struct session *session, struct caller *caller, struct wire_request request,
@@ -156,7 +200,7 @@ static int take_request(struct session *session, struct caller *caller, struct w
     memmove(fds->fds, fds->fds + 1, --fds->count * sizeof(int));
     caller->kind = request.kind;
     if (details_read(details, &session->plan.outputs, &caller->details, err) < 0 ||
-        heed_pause(session, caller, err) < 0)
+        heed_session(session, caller, err) < 0 || heed_pause(session, caller, err) < 0)
         return -1;
     if (request.kind == REQUEST_EXEC || has_entered(caller) || caller->details.destination)
         boundary_refresh_overlays(session->job.boundary);
@@ -169,6 +213,8 @@ static int take_request(struct session *session, struct caller *caller, struct w
     case REQUEST_CHANGES:
     case REQUEST_RELEASE:
         return fetch_start(session, caller, err);
+    case REQUEST_READ:
+        return read_start(session, caller, err);
     case REQUEST_FOLDER:
         review_tell_folder(session, caller);
         return 0;
@@ -184,8 +230,7 @@ static int take_request(struct session *session, struct caller *caller, struct w
         caller_answer(caller, &(struct answer){ 0 });
         return 0;
     default:
-        caller_answer(caller, &(struct answer){ .limits = session->plan.limits });
-        return 0;
+        return take_brief_request(session, caller, request.number, fds, err);
     }
 }
 
@@ -204,7 +249,7 @@ bool caller_hear(struct session *session, struct caller *caller)
         hear_during_call(session, caller, left ? NULL : &request);
     else if (session->fetch.caller == caller)
         fetch_cancel(&session->fetch);
-    else if (!left && take_request(session, caller, request, &fds, &err) < 0)
+    else if (!left && !caller->kind && take_request(session, caller, request, &fds, &err) < 0)
         caller_refuse(caller, &err);
     message_fds_close(&fds);
     return !session->ended_by;
@@ -222,6 +267,7 @@ void callers_sweep(struct session *session)
             continue;
         }
         details_free(&caller->details);
+        close_fd(&caller->copy_fd);
         buffer_free(&caller->call.last_words);
         free(caller);
     }

@@ -85,8 +85,8 @@ int call_start(struct session *session, struct caller *caller, uint64_t timeout_
         return -1;
     if (terminal)
         order_terminal(session, details);
-    bool refills =
-        session->plan.output_is_default && details->terminal.streams & 1U << STDIN_FILENO;
+    bool refills = session->plan.output_is_default &&
+                   (session->plan.for_server || details->terminal.streams & 1U << STDIN_FILENO);
     /* Earlier kills and limits must not be blamed on this command. */
     catch_up(session);
     do
@@ -106,8 +106,10 @@ int call_start(struct session *session, struct caller *caller, uint64_t timeout_
                  i ? (struct stream_ends){ -1, streams->fds[i] }
                    : (struct stream_ends){ streams->fds[i], -1 });
     streams->count = 0;
-    AUTO_FREE char *folder =
-        details->folder ? path_join(plan_workspace(&session->plan), details->folder) : xstrdup("");
+    const char *given = details->folder ? details->folder : "";
+    AUTO_FREE char *folder = !details->folder || *given == '/'
+                                 ? xstrdup(given)
+                                 : path_join(plan_workspace(&session->plan), given);
     AUTO_FREE char *variable = xformat("PWD=%s", folder);
     send_word(session, folder);
     VECTOR_EACH (word, &details->arguments)
@@ -186,6 +188,20 @@ void call_signal(struct session *session, struct caller *caller, int signal)
         stop_on_signal(session, call, signal);
 }
 
+void call_pass_signal(struct session *session, const struct call *call, int signal)
+{
+    if (!call->ended && !call->stopping)
+        send_order(session, call, NOTE_SIGNAL, signal);
+}
+
+void calls_postpone(struct session *session, uint64_t frozen_ms)
+{
+    VECTOR_EACH (caller, &session->callers) {
+        deadline_postpone(&(*caller)->call.deadline, frozen_ms);
+        (*caller)->call.runner_due_at += frozen_ms;
+    }
+}
+
 static bool take_end(const struct caller *caller, struct note note, struct outcome *outcome)
 {
     bool is_errno = note.value >= 1 && note.value <= MOST_ERRNO;
@@ -198,7 +214,8 @@ static bool take_end(const struct caller *caller, struct note note, struct outco
         outcome_set_not_started(outcome, caller->details.arguments.items[0], note.value);
     } else if (is_errno && note.kind == NOTE_NO_FOLDER && caller->details.folder) {
         errno = note.value;
-        error_errno(&outcome->reason, "start in %s of the workspace", caller->details.folder);
+        error_errno(&outcome->reason, "start in %s%s", caller->details.folder,
+                    *caller->details.folder == '/' ? "" : " of the workspace");
         error_classify(&outcome->reason, ERROR_USAGE, REMEDY_OTHER_WORKDIR, NULL);
     } else {
         return false;
@@ -221,6 +238,11 @@ static bool hear(void *context, const char *data, size_t size)
         call->tree_gone = true;
     if (!call || call->ended || note.kind == NOTE_TREE_GONE)
         return true;
+    if (note.kind == NOTE_STARTED) {
+        if (!call->started)
+            wire_reply(caller->fd, (struct wire_reply){ REPLY_STARTED, .pid = note.value }, NULL);
+        return call->started = true;
+    }
     call->input_read = note.number;
     if (note.kind == NOTE_READING) {
         if (!call->terminal || call->terminal->to_job < 0)
@@ -246,14 +268,19 @@ static size_t admit(void *context, const struct stream_opening *opening, const c
     if (!caller)
         return 0;
     struct call *call = &caller->call;
+    if (caller->kind == REQUEST_READ)
+        call->allowance.limit = call->allowance.used + read_room(session);
     size_t allowed = allowance_take(&call->allowance, size);
     if (allowed < size) {
         size = allowed;
         call->printed_too_much = true;
+        if (caller->kind == REQUEST_READ && !call->stopping)
+            stop_tree(session, call);
         stop_at_limit(session, call, LIMIT_OUTPUT);
     }
-    if (!size)
-        return 0;
+    /* What the runner's own commands print is frames or a file, which a record should not quote. */
+    if (!size || strcmp(caller->details.arguments.items[0], RUNNER_PATH) == 0)
+        return size;
     transcript_add(&session->job.console.streams[opening->kind == STDERR_FILENO].transcript, data,
                    size);
     struct buffer *words = &call->last_words;
@@ -374,9 +401,13 @@ static void conclude(struct session *session, struct caller *caller)
         return;
     mux_drop(session->mux, caller->call.number);
     call_terminal_free(&call->terminal);
+    caller->call.number = 0;
+    if (caller->kind == REQUEST_READ) {
+        read_judge(session, caller);
+        return;
+    }
     answer_call(session, caller);
     note_call(session, caller);
-    caller->call.number = 0;
 }
 
 uint64_t call_wake_at(const struct call *call)

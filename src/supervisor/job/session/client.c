@@ -50,8 +50,9 @@ static int connect_to(const struct client *client, struct error *err)
 {
     if (!job_id_valid(client->id))
         return explain_absence(client, err);
+    int type = SOCK_SEQPACKET | SOCK_CLOEXEC | (client->never_waits ? SOCK_NONBLOCK : 0);
     AUTO_CLOSE int folder = openat(client->options->state->fd, SESSIONS_FOLDER, O_PATH | O_CLOEXEC);
-    AUTO_CLOSE int fd = folder < 0 ? -1 : socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+    AUTO_CLOSE int fd = folder < 0 ? -1 : socket(AF_UNIX, type, 0);
     struct sockaddr_un address = wire_address(folder, client->id);
     if (fd >= 0 && connect(fd, (struct sockaddr *)&address, sizeof(address)) == 0)
         return take_fd(&fd);
@@ -81,19 +82,14 @@ int request_send(const struct client *client, struct wire_request request, struc
 static void pass_on_signal(const struct client *client, int fd)
 {
     int signal = signals_take(client->options->signal_fd);
-    struct wire_request request = { WIRE_VERSION, REQUEST_SIGNAL,
-                                    (uint64_t)(signal == SIGNAL_KILL_JOB ? SIGKILL : signal) };
     if (signal)
-        message_send(fd, &request, sizeof(request), NULL);
+        wire_tell(fd, REQUEST_SIGNAL, (uint64_t)(signal == SIGNAL_KILL_JOB ? SIGKILL : signal));
 }
 
 static void pass_on_size(struct console *console, int fd)
 {
-    if (!console_resize(console))
-        return;
-    struct wire_request request = { WIRE_VERSION, REQUEST_RESIZE,
-                                    size_number(console->terminal.size) };
-    message_send(fd, &request, sizeof(request), NULL);
+    if (console_resize(console))
+        wire_tell(fd, REQUEST_RESIZE, size_number(console->terminal.size));
 }
 
 int request_await(struct client *client, int fd, struct console *console, struct error *err)
@@ -192,6 +188,26 @@ void client_exec(struct client *client, const struct sandbox_command *command,
         answer_fail(&client->answer, &err);
     close_fd(&fd);
     console_collect(console);
+}
+
+int sandbox_begin(const struct sandbox_options *options, const char *id,
+                  const struct sandbox_request *request, struct error *err)
+{
+    AUTO_FREE char *own_id = xstrdup(id);
+    struct client client = { options, own_id, .never_waits = true };
+    struct feed details = exec_details(request->words, &no_additions);
+    feed_text(&details, DETAIL_OWNER, options->owner, NULL);
+    VECTOR_EACH (variable, request->variables)
+        feed_text(&details, DETAIL_VARIABLE, *variable, NULL);
+    if (request->path)
+        feed_text(&details, request->kind == REQUEST_READ ? DETAIL_PATH : DETAIL_FOLDER,
+                  request->path, NULL);
+    struct terminal_order terminal = { 07, size_of_number(request->terminal_size) };
+    if (request->terminal_size)
+        feed_record(&details, (struct step_header){ .kind = DETAIL_TERMINAL }, "xterm-256color",
+                    &terminal, sizeof(terminal));
+    return request_send(&client, (struct wire_request){ 0, request->kind, request->number },
+                        &details, request->streams, err);
 }
 
 static struct feed release_details(const struct sandbox_release *release)

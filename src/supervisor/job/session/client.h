@@ -10,6 +10,7 @@
 struct client {
     const struct sandbox_options *options;
     char *id;
+    bool never_waits;
     struct answer answer;
 };
 

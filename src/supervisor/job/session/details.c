@@ -57,7 +57,7 @@ static bool take_structured(struct details *details, const struct read_step *ste
 
 static bool take_detail(struct details *details, const struct read_step *step)
 {
-    struct strings *const lists[DETAIL_ALLOW + 1] = {
+    struct strings *const lists[DETAIL_OWNER + 1] = {
         [DETAIL_ARGUMENT] = &details->arguments,
         [DETAIL_VARIABLE] = &details->variables,
         [DETAIL_PUT] = &details->put,
@@ -65,16 +65,17 @@ static bool take_detail(struct details *details, const struct read_step *step)
         [DETAIL_REQUIRE] = &details->rules.require,
         [DETAIL_EXCLUDE] = &details->exclude,
     };
-    char **const texts[DETAIL_ALLOW + 1] = {
+    char **const texts[DETAIL_OWNER + 1] = {
         [DETAIL_FOLDER] = &details->folder,
         [DETAIL_PATH] = &details->path,
         [DETAIL_DESTINATION] = &details->destination,
         [DETAIL_FLAGS] = &details->flags,
+        [DETAIL_OWNER] = &details->owner,
     };
     uint32_t kind = step->header.kind;
-    if (kind <= DETAIL_ALLOW && lists[kind])
+    if (kind <= DETAIL_OWNER && lists[kind])
         strings_add(lists[kind], step->first);
-    else if (kind <= DETAIL_ALLOW && texts[kind] && !*texts[kind])
+    else if (kind <= DETAIL_OWNER && texts[kind] && !*texts[kind])
         *texts[kind] = xstrdup(step->first);
     else
         return take_structured(details, step);
@@ -102,6 +103,7 @@ void details_free(struct details *details)
     free(details->folder);
     free(details->path);
     free(details->flags);
+    free(details->owner);
     free(details->terminal_name);
     free(details->destination);
     manifest_free(&details->inputs);

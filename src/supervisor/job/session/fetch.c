@@ -14,7 +14,9 @@
 static void *pass_gate(void *context)
 {
     struct fetch *fetch = context;
-    if (!fetch->order.destination)
+    if (fetch->caller->kind == REQUEST_READ)
+        gate_judge_file(&fetch->order, &fetch->result, &fetch->failure);
+    else if (!fetch->order.destination)
         fetch->answer.result.parts[RESULT_CHANGES] = list_changes(fetch->order, &fetch->failure);
     else if (is_review(fetch->caller))
         review_pass_gate(fetch);
@@ -36,6 +38,17 @@ static int find_part(const struct gate_order *order, struct error *err)
                                              : "give a path from " JOB_WORKSPACE);
 }
 
+int fetch_launch(struct fetch *fetch, struct error *err)
+{
+    fetch->notifier = answer_notifier(&fetch->answer);
+    fetch->order.notifier = &fetch->notifier;
+    if ((fetch->done_fd = eventfd(0, EFD_CLOEXEC)) < 0 ||
+        (fetch->order.cancel_fd = eventfd(0, EFD_CLOEXEC)) < 0 ||
+        (errno = pthread_create(&fetch->thread, NULL, pass_gate, fetch)))
+        return error_errno(err, "start the gate");
+    return 0;
+}
+
 static int begin(struct session *session, struct fetch *fetch, struct error *err)
 {
     struct boundary *boundary = session->job.boundary;
@@ -48,25 +61,18 @@ static int begin(struct session *session, struct fetch *fetch, struct error *err
         (order->destination &&
          (order->destination_fd = place_open_destination(order->destination, err)) < 0))
         return -1;
-    if ((fetch->done_fd = eventfd(0, EFD_CLOEXEC)) < 0 ||
-        (order->cancel_fd = eventfd(0, EFD_CLOEXEC)) < 0 ||
-        (errno = pthread_create(&fetch->thread, NULL, pass_gate, fetch)))
-        return error_errno(err, "start the gate");
-    return 0;
+    return fetch_launch(fetch, err);
 }
 
-/* Time spent frozen does not count toward a command's timeout. */
-static void end(struct session *session, struct fetch *fetch)
+void fetch_end(struct session *session, struct fetch *fetch)
 {
     int *fds[] = { &fetch->done_fd, &fetch->order.destination_fd, &fetch->order.cancel_fd };
     for (size_t i = 0; i < ARRAY_LEN(fds); i++)
         close_fd(fds[i]);
     job_close_source(&fetch->order);
-    session->job.boundary->kind->thaw(session->job.boundary);
-    uint64_t frozen_ms = clock_steady_ms() - fetch->began_ms;
-    VECTOR_EACH (caller, &session->callers) {
-        deadline_postpone(&(*caller)->call.deadline, frozen_ms);
-        (*caller)->call.runner_due_at += frozen_ms;
+    if (fetch->caller->kind != REQUEST_READ) {
+        session->job.boundary->kind->thaw(session->job.boundary);
+        calls_postpone(session, clock_steady_ms() - fetch->began_ms);
     }
     answer_free(&fetch->answer);
     gate_result_free(&fetch->result);
@@ -95,8 +101,6 @@ int fetch_start(struct session *session, struct caller *caller, struct error *er
     order->rules = &details->rules;
     order->cancel_fd = -1;
     order->held = HELD_STAYS_IN_SOURCE;
-    fetch->notifier = answer_notifier(&fetch->answer);
-    order->notifier = &fetch->notifier;
     /* One path is a release like any other, also into the folder that it came from. */
     if (order->part) {
         order->in_place = false;
@@ -104,7 +108,7 @@ int fetch_start(struct session *session, struct caller *caller, struct error *er
     }
     if (begin(session, fetch, err) == 0)
         return 0;
-    end(session, fetch);
+    fetch_end(session, fetch);
     return -1;
 }
 
@@ -122,7 +126,7 @@ static void note_fetch(struct session *session, const struct fetch *fetch, const
     AUTO_FREE char *path = secret_mask(*details->path ? details->path : ".");
     history_add_outputs(&session->history, outputs);
     history_add(session, "get", clock_wall_ms(),
-                json_pack("{so ss so sI sI}", "path", json_text(path), "frozen_by",
+                json_pack("{so ss* so sI sI}", "path", json_text(path), "frozen_by",
                           fetch->frozen_by, "allowed", command_json(&details->allowed), "released",
                           counts[1], "held", counts[0]));
 }
@@ -166,10 +170,14 @@ void fetch_finish(struct session *session)
         review_settle(session, fetch);
     if (fetch->order.destination && caller->kind != REQUEST_REVIEW)
         settle_release(session, fetch);
+    if (caller->kind == REQUEST_READ) {
+        read_settle(fetch);
+        note_fetch(session, fetch, fetch->answer.result.parts[RESULT_OUTPUTS]);
+    }
     if (*fetch->failure.text)
         answer_fail(&fetch->answer, &fetch->failure);
     AUTO_ANSWER struct answer answer = fetch->answer;
     fetch->answer = (struct answer){ 0 };
-    end(session, fetch);
+    fetch_end(session, fetch);
     caller_answer(caller, &answer);
 }

@@ -62,4 +62,7 @@ void history_write(const struct session *session, json_t *record)
                                   session->job.stopped ? history->steps : NULL, "steps_omitted",
                                   (json_int_t)history->steps_omitted, "outputs_omitted",
                                   (json_int_t)history->outputs_omitted));
+    if (session->job.options.owner)
+        json_object_set_new(json_object_get(record, "session"), "owner",
+                            json_string(session->job.options.owner));
 }

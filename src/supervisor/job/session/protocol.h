@@ -11,7 +11,8 @@
 #include <sys/ioctl.h>
 #include <termios.h>
 
-#define RUNNER_PATH "/.cordon-session"
+#include "base/job_names.h"
+
 #define MOST_CALLS 64
 
 enum note_kind {
@@ -30,6 +31,8 @@ enum note_kind {
     /* From the supervisor, for a call that has a terminal. */
     NOTE_TERMINAL, /* before its start; followed by a struct terminal_order */
     NOTE_RESIZE,   /* number: the size; value: whether to make the program redraw */
+    /* From the runner. */
+    NOTE_STARTED, /* value: the PID */
 };
 
 struct note {

@@ -1,6 +1,7 @@
 #include "supervisor/job/session/session.h"
 
 #include <sys/param.h>
+#include <sys/socket.h>
 
 #include "base/clock.h"
 #include "base/fd.h"
@@ -16,6 +17,28 @@ bool session_end(struct session *session, const char *ended_by, const char *form
     session->ended_by = ended_by;
     outcome_set_killed(&session->job.outcome, SIGKILL, "%s", reason);
     return false;
+}
+
+void session_stop(struct session *session, json_t *facts)
+{
+    session->job.outcome.status = OUTCOME_EXITED;
+    session->job.outcome.exit_code = 0;
+    session->ended_by = "stop";
+    history_add(session, "stop", clock_wall_ms(), facts);
+}
+
+/* This is how an owner ends its sessions. Only a project's work is left waiting. */
+static void heed_lifeline(struct session *session, int fd)
+{
+    char farewell = 0;
+    recv(fd, &farewell, sizeof(farewell), MSG_DONTWAIT);
+    session->plan.outputs.quarantine &= session->plan.project.top != NULL;
+    if (farewell == FAREWELL_STOP)
+        session_stop(session, json_pack("{s[]}", "allowed"));
+    else if (farewell == FAREWELL_EXPIRED)
+        session_end(session, "expiry", "stopped the session at the timeout that its client set");
+    else
+        session_end(session, "owner", "stopped the session, as its owner has left");
 }
 
 int session_begin(struct session *session, int to_job, int from_job, struct error *err)
@@ -42,7 +65,7 @@ size_t session_waits(struct session *session, struct pollfd *waits, uint64_t *wa
         waits[count++] = (struct pollfd){ caller->kind || !frozen ? caller->fd : -1, POLLIN, 0 };
         call_terminal_waits(caller->call.terminal, waits + count);
         count += CALLER_WAITS - 1;
-        if (caller->call.number && !frozen)
+        if (caller->call.number && !session_stands_still(session))
             *wake_at = MIN(*wake_at, call_wake_at(&caller->call));
     }
     session->polled_callers = session->callers.count;
@@ -80,7 +103,7 @@ static bool attend_callers(struct session *session, const struct pollfd *waits)
             return false;
         if (caller->call.terminal && (own[1].revents || own[2].revents))
             call_terminal_move(caller->call.terminal);
-        if (caller->call.number && !session->fetch.caller &&
+        if (caller->call.number && !session_stands_still(session) &&
             !call_attend(session, caller, clock_steady_ms()))
             return false;
     }
@@ -92,10 +115,8 @@ bool session_attend(struct session *session, const struct pollfd *waits, size_t 
 {
     size_t own = WAIT_CALLERS + CALLER_WAITS * session->polled_callers;
     if (waits[WAIT_LIFELINE].revents) {
-        /* This is how an owner ends its sessions. Only a project's work is left waiting.
-         */
-        session->plan.outputs.quarantine &= session->plan.project.top != NULL;
-        return session_end(session, "owner", "stopped the session, as its owner has left");
+        heed_lifeline(session, waits[WAIT_LIFELINE].fd);
+        return false;
     }
     if (!move_channel(session, waits + own, count - own))
         return false;
@@ -122,6 +143,8 @@ bool session_attend(struct session *session, const struct pollfd *waits, size_t 
 
 void session_withdraw(struct session *session)
 {
+    if (session->paused_at)
+        session->job.boundary->kind->thaw(session->job.boundary);
     if (!session->fetch.caller)
         return;
     fetch_cancel(&session->fetch);

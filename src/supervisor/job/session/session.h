@@ -32,7 +32,7 @@ struct details {
     struct output_rules rules; /* the session's, and what the request adds */
     struct strings allowed;    /* those additions, for the record */
     struct strings exclude;
-    char *flags;
+    char *flags, *owner;
     struct terminal_order terminal; /* it has no streams if the caller has no terminal */
     char *terminal_name;
 };
@@ -54,7 +54,7 @@ struct call {
     uint64_t runner_due_at; /* once the command has ended or is being stopped */
     struct allowance allowance;
     struct call_terminal *terminal; /* or NULL */
-    bool ended, stopping, tree_gone;
+    bool started, ended, stopping, tree_gone;
     bool printed_too_much;
     bool saw_memory_kill; /* while other commands ran too */
     struct outcome outcome;
@@ -66,6 +66,7 @@ struct caller {
     enum request_kind kind; /* 0 until it has asked */
     struct details details;
     struct call call;
+    int copy_fd; /* for REQUEST_READ: the file as it has arrived; else -1 */
 };
 
 static inline bool has_entered(const struct caller *caller)
@@ -103,6 +104,7 @@ struct session {
     bool ready;
     uint64_t mute_until; /* 0 until the channel ends */
     uint64_t active_at, serial;
+    uint64_t paused_at; /* 0 unless a caller has frozen the job */
     VECTOR(struct caller *) callers;
     size_t polled_callers;
     struct fetch fetch;
@@ -115,6 +117,12 @@ struct session {
     const char *ended_by;      /* NULL if the job's outcome says it all */
     struct answer last_answer; /* gathers what is said at the end */
 };
+
+/* Commands are not attended to meanwhile. */
+static inline bool session_stands_still(const struct session *session)
+{
+    return session->fetch.caller || session->paused_at;
+}
 
 /* Whether the memory limit, and not the disk limit, is what the session's files meet. */
 static inline bool memory_bounds_files(const struct session *session)
@@ -138,6 +146,9 @@ void session_add_to_record(struct session *session, json_t *record);
 /* Makes the outcome "killed", and returns false. */
 bool session_end(struct session *session, const char *ended_by, const char *format, ...)
     PRINTF_LIKE(3, 4);
+
+/* Ends it as its user wants. It takes `facts`, which are for the record. */
+void session_stop(struct session *session, json_t *facts);
 
 /* callers.c */
 int callers_listen(struct session *session, struct error *err);
@@ -163,6 +174,7 @@ extern const struct mux_hooks call_hooks; /* their context is the session */
 int call_start(struct session *session, struct caller *caller, uint64_t timeout_ms,
                struct message_fds *streams, struct error *err);
 void call_signal(struct session *session, struct caller *caller, int signal);
+void call_pass_signal(struct session *session, const struct call *call, int signal);
 /* Decides which commands the latest kills at the memory limit belong to. */
 void calls_heed_memory_kills(struct session *session);
 /* Enforces the command's deadline, and answers its caller once it is over. False if the session
@@ -170,6 +182,8 @@ void calls_heed_memory_kills(struct session *session);
 bool call_attend(struct session *session, struct caller *caller, uint64_t now);
 /* For a session that has ended: notes it in the history. */
 void call_cut_short(struct session *session, struct caller *caller);
+/* Time spent frozen does not count toward a command's timeout. */
+void calls_postpone(struct session *session, uint64_t frozen_ms);
 /* When it next needs attention. */
 uint64_t call_wake_at(const struct call *call);
 void call_fill_result(const struct call *call, struct sandbox_result *result);
@@ -191,9 +205,24 @@ void call_terminal_free(struct call_terminal **terminal);
 
 /* fetch.c */
 int fetch_start(struct session *session, struct caller *caller, struct error *err);
+/* Starts the gate's thread for a fetch that is filled in. */
+int fetch_launch(struct fetch *fetch, struct error *err);
+void fetch_end(struct session *session, struct fetch *fetch);
 void fetch_cancel(const struct fetch *fetch);
 /* Waits for it, thaws the job, and answers. */
 void fetch_finish(struct session *session);
+
+/* read.c: REQUEST_READ is a command that copies the file out, and then a fetch that judges it. */
+int read_start(struct session *session, struct caller *caller, struct error *err);
+/* How many more bytes the copies that are under way may take together. */
+uint64_t read_room(const struct session *session);
+/* Once the command has ended. */
+void read_judge(struct session *session, struct caller *caller);
+void read_settle(struct fetch *fetch);
+
+/* pause.c. Neither minds if it is so already. */
+int session_pause(struct session *session, struct error *err);
+void session_resume(struct session *session);
 
 /* review.c */
 void review_tell_folder(const struct session *session, struct caller *caller);

@@ -1,0 +1,146 @@
+/* Showing a key its own sandboxes. */
+#include <sys/param.h>
+#include <time.h>
+
+#include "base/clock.h"
+#include "base/formats/json_text.h"
+#include "base/text.h"
+#include "helpers/http/exchange.h"
+#include "helpers/http/names.h"
+
+#define PAGE_SIZE 100
+
+struct listed {
+    char place[64]; /* sorts by the start, and serves as a page's token */
+    const struct hosted *box;
+};
+
+struct filter {
+    uint32_t key;
+    json_t *metadata;
+    const char *template;
+    bool running, paused;
+    uint64_t started_after_ms;
+};
+
+/* Under the lock. The copy is deep, since jansson's values are written out by one thread at a time.
+ */
+static json_t *info_json(const struct hosted *box)
+{
+    const uint64_t *limits = box->limits.of;
+    json_t *info = json_deep_copy(box->asked);
+    json_object_del(info, "idempotencyKey");
+    json_object_update_new(
+        info, json_pack("{ss ss ss ss ss ss ss sI sI sI s[]}", "sandboxID", box->id.text, "alias",
+                        json_field(box->asked, "templateID"), "clientID", "cordon", "envdVersion",
+                        ENVD_VERSION, "startedAt", clock_timestamp(box->started_ms).text, "endAt",
+                        clock_timestamp(box->ends_ms).text, "state",
+                        box->state == HOSTED_PAUSED ? "paused" : "running", "cpuCount",
+                        (json_int_t)howmany(limits[LIMIT_CPUS], 1000), "memoryMB",
+                        (json_int_t)(limits[LIMIT_MEMORY] / MIB), "diskSizeMB",
+                        (json_int_t)(limits[LIMIT_DISK] / MIB), "volumeMounts"));
+    return info;
+}
+
+int answer_info(struct exchange *exchange)
+{
+    if (exchange_find_sandbox(exchange) < 0)
+        return -1;
+    HOLD(&server.lock);
+    json_t *info = info_json(exchange->box);
+    json_object_update_new(info, connection_json(exchange->box));
+    return reply_json(exchange, MHD_HTTP_OK, info);
+}
+
+static bool parse_time(const char *text, uint64_t *wall_ms)
+{
+    struct tm parts = { 0 };
+    char *rest = strptime(text, "%Y-%m-%dT%H:%M:%S", &parts);
+    double fraction = rest && *rest == '.' ? strtod(rest, &rest) : 0;
+    if (!rest || !(rest = strptime(rest, "%z", &parts)) || *rest || fraction >= 1)
+        return false;
+    long offset = parts.tm_gmtoff;
+    time_t seconds = timegm(&parts) - offset;
+    *wall_ms = seconds < 0 ? 0 : (uint64_t)seconds * 1000 + (uint64_t)(fraction * 1000 + 0.5);
+    return true;
+}
+
+static int read_filter(struct exchange *exchange, struct filter *filter)
+{
+    const char *metadata = exchange_query(exchange, "metadata"),
+               *state = exchange_query(exchange, "state");
+    const char *after = exchange_query(exchange, "startedAfter");
+    bool is_second = starts_with(exchange->path, "/v2/");
+    *filter = (struct filter){ exchange->key, parse_metadata_filter(metadata ? metadata : ""),
+                               exchange_query(exchange, "template"),
+                               !state || !*state || strstr(state, "running"),
+                               is_second && (!state || !*state || strstr(state, "paused")) };
+    if (!filter->metadata)
+        return refuse(exchange, MHD_HTTP_BAD_REQUEST,
+                      "metadata must have the form key=value&key=value");
+    if (after && !parse_time(after, &filter->started_after_ms))
+        return refuse(exchange, MHD_HTTP_BAD_REQUEST,
+                      "startedAfter must be a time such as 2027-01-05T10:00:00Z");
+    return 0;
+}
+
+static bool passes(const struct filter *filter, const struct hosted *box)
+{
+    const char *key;
+    const json_t *value;
+    if (box->key != filter->key || box->is_for_run || box->started_ms < filter->started_after_ms ||
+        !(box->state == HOSTED_RUNNING ? filter->running
+                                       : box->state == HOSTED_PAUSED && filter->paused) ||
+        (filter->template && !json_field_is(box->asked, "templateID", filter->template)))
+        return false;
+    json_object_foreach (filter->metadata, key, value)
+        if (!json_equal(value, json_object_get(json_object_get(box->asked, "metadata"), key)))
+            return false;
+    return true;
+}
+
+static int compare_places(const void *first, const void *second)
+{
+    return strcmp(((const struct listed *)first)->place, ((const struct listed *)second)->place);
+}
+
+static int reply_page(struct exchange *exchange, const struct filter *filter)
+{
+    const char *limit = exchange_query(exchange, "limit"),
+               *token = exchange_query(exchange, "nextToken");
+    const char *order = exchange_query(exchange, "order");
+    int direction = order && strcmp(order, "asc") == 0 ? 1 : -1;
+    size_t most = limit                                 ? MAX(strtoull(limit, NULL, 10), 1)
+                  : starts_with(exchange->path, "/v2/") ? PAGE_SIZE
+                                                        : SIZE_MAX;
+    VECTOR(struct listed) all = { 0 };
+    HOLD(&server.lock);
+    VECTOR_EACH (each, &server.sandboxes) {
+        struct listed listed = { .box = *each };
+        snprintf(listed.place, sizeof(listed.place), "%014llu-%s",
+                 (unsigned long long)(*each)->started_ms, (*each)->id.text);
+        if (passes(filter, *each) &&
+            (!token || !*token || strcmp(listed.place, token) * direction > 0))
+            *VECTOR_ADD(&all) = listed;
+    }
+    VECTOR_SORT(&all, compare_places);
+    json_t *page = json_array();
+    const struct listed *last = NULL;
+    for (size_t i = 0; i < MIN(all.count, most); i++) {
+        last = &all.items[direction > 0 ? i : all.count - 1 - i];
+        json_array_append_new(page, info_json(last->box));
+    }
+    reply_json(exchange, MHD_HTTP_OK, page);
+    if (last && all.count > most)
+        MHD_add_response_header(exchange->response, "X-Next-Token", last->place);
+    free(all.items);
+    return 0;
+}
+
+int answer_list(struct exchange *exchange)
+{
+    struct filter filter;
+    int result = read_filter(exchange, &filter) < 0 ? -1 : reply_page(exchange, &filter);
+    json_decref(filter.metadata);
+    return result;
+}

@@ -1,0 +1,30 @@
+/* Reading the names, paths and credentials that a request holds. No side effects. */
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/job_id.h"
+
+struct sandbox_host {
+    uint16_t port;
+    struct job_id id;
+    char next_label[64];
+};
+
+bool parse_port(const char *text, size_t size, uint16_t *port);
+/* Reads a Host of the form PORT-ID.LABEL... */
+bool parse_sandbox_host(const char *host, struct sandbox_host *named);
+/* Whether the path fits a route's pattern. If so, `*parameter` is for the caller to free. */
+bool pattern_fits(const char *pattern, const char *path, char **parameter);
+/* The key in an Authorization header: a bearer's token, or the password of basic authentication.
+ * The caller frees; NULL if it has none. */
+char *key_in_authorization(const char *header);
+/* The absolute, normal form of a path that a client gives. The caller frees; NULL if it is too
+ * long.
+ */
+char *served_path(const char *given);
+/* A list's filter, "k=v&k=v", in which each part is escaped twice. The caller owns the object; NULL
+ * if it is malformed. */
+json_t *parse_metadata_filter(const char *text);
