@@ -36,6 +36,8 @@ SPECIAL = {
                     (ROOT / "build/mcp-clients/installed").exists),
     "dev-tools": ("Node.js 20 or later, and the result of `make dev-tools`",
                   lambda: has_node(20) and (ROOT / "build/dev-tools/installed").exists()),
+    "ipython": ("python3-ipython", lambda: not subprocess.run(
+        ["python3", "-c", "import IPython"], env={"PATH": PATH}, capture_output=True).returncode),
     "vm": ("QEMU and the result of `make vm-kernel`",
            lambda: has_program("qemu-system-x86_64") and KERNEL.is_dir()),
     "gvisor": ("runsc", lambda: has_program("runsc")),

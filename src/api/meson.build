@@ -1,5 +1,6 @@
 sources += files(
   'files.c',
+  'interpreter.c',
   'pause.c',
   'result.c',
   'signals.c',

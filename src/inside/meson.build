@@ -15,10 +15,20 @@ sources += files(
   'guest/read_plan.c',
   'guest/relay.c',
   'launch.c',
+  'runner/cell.c',
   'runner/commands.c',
+  'runner/context.c',
   'runner/files.c',
+  'runner/language.c',
   'runner/terminal.c',
 )
+
+foreach file : ['cordon_cells.py', 'cordon_charts.py', 'cordon_results.py', 'cells.js',
+                'interrupter.js', 'cells.bash']
+  name = file.underscorify()
+  sources += custom_target(name, output: name + '.c', capture: true,
+    input: files('runner/languages' / file), command: [embed_text, name, '@INPUT@'])
+endforeach
 
 init_sources = files(
   'init/answer.c',

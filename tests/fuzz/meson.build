@@ -16,6 +16,7 @@ foreach name : [
   'share',
   'channel',
   'runner_notes',
+  'interpreter',
   'guest_reports',
   'guest_tree',
   'archive',

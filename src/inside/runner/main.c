@@ -15,6 +15,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/message.h"
+#include "inside/runner/code.h"
 #include "supervisor/boundary/channel/mux.h"
 
 /* The caller holds back its stdin until it hears that this much is being read. */
@@ -261,6 +262,10 @@ int main(int argc, char **argv)
         result = serve(&err);
     else if (has_terminal)
         result = terminal_run(argv + 2, &err);
+    else if (argc == 5 && strcmp(argv[1], "code") == 0)
+        result = cell_run(argv[2], argv[3], argv[4], &err);
+    else if (argc == 3 && strcmp(argv[1], "code-end") == 0)
+        result = cell_end_context(argv[2], &err);
     else if (argc == 2 && strcmp(argv[1], "put") == 0)
         result = files_put(STDIN_FILENO, &err);
     else if (argc == 3 && strcmp(argv[1], "list") == 0)
