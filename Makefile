@@ -16,7 +16,7 @@ export CORDON_VM_ACCEL := tcg
 export CCACHE_NOHASHDIR := 1
 export CCACHE_DEPEND := 1
 
-.PHONY: all vm-kernel mcp-clients dev-tools slurm demo test test-sanitized test-boundaries test-full fuzz lint format bench clean
+.PHONY: all vm-kernel mcp-clients dev-tools e2b-clients slurm demo test test-sanitized test-boundaries test-full fuzz lint format bench clean
 .PHONY: test-guest install uninstall deb aarch64 test-aarch64 dist dist-native dist-cross
 .PHONY: configured testable check test-unit test-gvisor test-vm test-start test-hosts
 
@@ -67,6 +67,11 @@ dev-tools:
 	@tools/need test
 	@tools/test-clients build/dev-tools
 
+e2b-clients:
+	@tools/need test
+	@tools/test-clients build/e2b-oldest
+	@tools/test-clients build/e2b-newest
+
 slurm:
 	@tools/need slurm
 	@tools/slurm build
@@ -80,8 +85,7 @@ demo: all
 testable: all
 	@tools/need test vm
 	@tools/vm-kernel build || true
-	@tools/test-clients build/mcp-clients || true
-	@tools/test-clients build/dev-tools || true
+	@for name in mcp-clients dev-tools e2b-oldest e2b-newest; do tools/test-clients build/$$name || true; done
 	@test -f build/test_sandbox || meson setup --reconfigure build > /dev/null
 	@ninja -C build all meson-test-prereq
 
@@ -126,7 +130,7 @@ test-hosts: dist-native
 	@tools/need test hosts guest
 	$(PYTEST) tests/hosts
 
-test-guest: all vm-kernel mcp-clients dev-tools
+test-guest: all vm-kernel mcp-clients dev-tools e2b-clients
 	@tools/need test guest
 	cd tests && $(PYTHON) -m guest.suite
 
@@ -150,7 +154,7 @@ lint: testable
 format:
 	git ls-files -z -co --exclude-standard '*.c' '*.h' | xargs -0 clang-format -i
 
-bench: all vm-kernel
+bench: all vm-kernel e2b-clients
 	@tools/need bench
 	$(PYTHON) bench/run.py $(BENCH)
 

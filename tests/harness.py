@@ -106,7 +106,7 @@ class Cordon:
         return subprocess.run(command, timeout=timeout * SLOWNESS, **self.options(**options))
 
     def command(self, *words):
-        for name in ("run",), ("verify",), ("session", "start"), ("mcp",), ("batch",):
+        for name in ("run",), ("verify",), ("session", "start"), ("mcp",), ("batch",), ("serve",):
             if self.isolation != "native" and words[:len(name)] == name:
                 words = (*name, "--isolation", self.isolation, *words[len(name):])
         return [self.program, *words]

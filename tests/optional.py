@@ -36,6 +36,8 @@ SPECIAL = {
                     (ROOT / "build/mcp-clients/installed").exists),
     "dev-tools": ("Node.js 20 or later, and the result of `make dev-tools`",
                   lambda: has_node(20) and (ROOT / "build/dev-tools/installed").exists()),
+    "e2b-clients": ("Node.js 20 or later, and the result of `make e2b-clients`",
+                    lambda: has_node(20) and (ROOT / "build/e2b-newest/installed").exists()),
     "ipython": ("python3-ipython", lambda: not subprocess.run(
         ["python3", "-c", "import IPython"], env={"PATH": PATH}, capture_output=True).returncode),
     "vm": ("QEMU and the result of `make vm-kernel`",

@@ -7,6 +7,8 @@
 #include "helpers/http/calls.h"
 
 #define MOST_CONTEXTS 64
+#define OTHER_LANGUAGE                                                                             \
+    "cordon's interpreter runs python, javascript and bash; run any other language as a command"
 
 struct cell {
     struct call call;
@@ -58,10 +60,7 @@ static const char *language_of(struct exchange *exchange)
     const char *given = json_field_or(exchange->json, "language", "python");
     const char *language = interpreter_language(*given ? given : "python");
     if (!language)
-        reply_refusal(exchange, MHD_HTTP_NOT_IMPLEMENTED,
-                      "cordon's interpreter runs python, javascript and bash, and not %.40s; run "
-                      "that as a command",
-                      given);
+        reply_refusal(exchange, MHD_HTTP_NOT_IMPLEMENTED, OTHER_LANGUAGE);
     return language;
 }
 
@@ -110,15 +109,19 @@ static void cell_close(void *state)
     interpreter_reader_free(&cell->reader);
 }
 
+static json_t *error_event(const char *name, const char *value)
+{
+    return json_pack("{ss ss so ss}", "type", "error", "name", name, "value", json_text(value),
+                     "traceback", "");
+}
+
 /* What cordon has to say of a cell, such as a limit or a blocked host, reaches whoever wrote it. */
 static void add_last_events(struct cell *cell, json_t *events)
 {
     AUTO_FREE char *said = call_explanation(&cell->call), *line = xformat("cordon: %s\n", said);
     if (!cell->reader.has_ended)
         json_array_append_new(
-            events,
-            json_pack("{ss ss so ss}", "type", "error", "name", "CellStopped", "value",
-                      json_text(*said ? said : "the cell's command was killed"), "traceback", ""));
+            events, error_event("CellStopped", *said ? said : "the cell's command was killed"));
     else if (*said)
         json_array_append_new(events,
                               json_pack("{ss so sI}", "type", "stderr", "text", json_text(line),
@@ -171,6 +174,11 @@ int answer_execute(struct exchange *exchange)
         need_type(exchange, request, "language", JSON_STRING) ||
         need_type(exchange, request, "context_id", JSON_STRING))
         return -1;
+    /* Older clients show nothing of a refusal here but its status. */
+    const char *language = json_field_or(request, "language", "");
+    if (*language && !interpreter_language(language))
+        return reply_json(exchange, MHD_HTTP_OK,
+                          error_event("UnsupportedLanguage", OTHER_LANGUAGE));
     json_auto_t *context = context_for_cell(exchange);
     if (!context)
         return -1;
