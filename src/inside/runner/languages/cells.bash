@@ -11,7 +11,7 @@ _cordon_send() {
 }
 
 _cordon_receive() {
-    _cordon_undo='' _cordon_status=0
+    _cordon_undo='' _cordon_status=0 _cordon_skipped=0
     while IFS= builtin read -r -d '' -u 60 _cordon_field || exit; [[ $_cordon_field ]]; do
         _cordon_name=${_cordon_field%%=*}
         if [[ $_cordon_name =~ ^[A-Za-z_][A-Za-z_0-9]*$ ]]; then
@@ -23,10 +23,12 @@ _cordon_receive() {
 }
 
 # Bash has no exceptions. After an interrupt this runs in the place of each command, and leaves one
-# function or all loops, until the main loop's own condition is reached.
+# function or all loops, until the main loop's own condition is reached. Within the header of a
+# `for ((...))`, bash would miscount the loops to leave; skipping its test ends that loop instead.
 # shellcheck disable=SC2016
 _cordon_unwind='if [[ $BASH_COMMAND == "trap -- - DEBUG" ]]; then :
     elif [[ ${FUNCNAME-} ]]; then return 2
+    elif [[ $BASH_COMMAND == "(("* ]] && ((++_cordon_skipped % 20)); then false
     else ! continue 1000; fi'
 
 _cordon_last=y _cordon_undo='' _cordon_status=0

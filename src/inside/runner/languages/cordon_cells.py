@@ -14,7 +14,7 @@ import struct
 import subprocess
 import sys
 import threading
-from typing import Any, Iterator
+from typing import Any
 
 import cordon_results
 
@@ -80,20 +80,6 @@ def line_buffered(fd: int) -> io.TextIOWrapper:
     """One write for each print(), even under PYTHONUNBUFFERED."""
     return io.TextIOWrapper(open(fd, "wb", closefd=False), "utf-8", "backslashreplace",
                             line_buffering=True)
-
-
-@contextlib.contextmanager
-def environment(variables: dict[bytes, bytes]) -> Iterator[None]:
-    earlier = {name: os.environb.get(name) for name in variables}
-    os.environb.update(variables)
-    try:
-        yield
-    finally:
-        for name, value in earlier.items():
-            if value is None:
-                os.environb.pop(name, None)
-            else:
-                os.environb[name] = value
 
 
 def make_shell() -> Any:
@@ -199,6 +185,6 @@ def main() -> None:
         variables, code = channel.receive()
         # The cell may import a file that was written a moment ago.
         importlib.invalidate_caches()
-        with environment(variables):
+        with cordon_results.environment(variables):
             kernel.run(code)
         channel.send(b"z")

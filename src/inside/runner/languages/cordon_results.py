@@ -10,9 +10,10 @@ import importlib.util
 import io
 import json
 import math
+import os
 import sys
 import warnings
-from typing import Any, Callable
+from typing import Any, Callable, Iterator
 
 import cordon_charts
 
@@ -25,6 +26,7 @@ STRUCTURES = {"application/json": "json", "cordon/data": "data", "cordon/chart":
 # These keep an event within what its reader takes.
 MOST_BYTES, MOST_VALUES, MOST_DEPTH = 15 << 20, 200_000, 100
 MOST_SAVED_SHOWN = 20
+FONTS = "matplotlib.font_manager"
 
 
 class TooLarge(Exception):
@@ -123,6 +125,20 @@ def own_formats(value: Any) -> dict[str, Any]:
     return formats
 
 
+@contextlib.contextmanager
+def environment(variables: dict[bytes, bytes]) -> Iterator[None]:
+    earlier = {name: os.environb.get(name) for name in variables}
+    os.environb.update(variables)
+    try:
+        yield
+    finally:
+        for name, value in earlier.items():
+            if value is None:
+                os.environb.pop(name, None)
+            else:
+                os.environb[name] = value
+
+
 class AfterImport:
     """A finder that calls a function on a module once that is first imported."""
 
@@ -142,7 +158,10 @@ class AfterImport:
             load = spec.loader.exec_module
 
             def load_and_hook(module: Any) -> None:
-                load(module)
+                # matplotlib runs fc-list, whose cache would go into the home folder.
+                with environment({b"XDG_CACHE_HOME": b"/tmp/.cordon-cache"}
+                                 if name == FONTS else {}):
+                    load(module)
                 if module.__name__ == name:
                     self.hooks[name](module)
 
@@ -164,7 +183,7 @@ class Results:
         shell.enable_matplotlib = lambda *_: ("inline", "agg")
         shell.events.register("post_run_cell", self.end_cell)
         finder: Any = AfterImport({"matplotlib.pyplot": self.hook_pyplot,
-                                   "PIL.Image": self.hook_pil})
+                                   "PIL.Image": self.hook_pil, FONTS: lambda _: None})
         sys.meta_path.insert(0, finder)
 
     def format(self, value: object, *arguments: Any, **options: Any) -> tuple[Any, Any]:
