@@ -10,7 +10,6 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/frame.h"
-#include "base/spawn.h"
 #include "base/text.h"
 #include "inside/runner/code.h"
 
@@ -52,13 +51,17 @@ static int connect_to(const struct address *address)
 }
 
 /* The runner finds a call's processes by their group and by their RLIMIT_RSS. */
-static int leave_call(int listener)
+static int leave_call(void)
 {
     struct rlimit mark;
+    AUTO_CLOSE int nothing = open("/dev/null", O_RDWR);
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        if (nothing < 0 || dup2(nothing, fd) < 0)
+            return -1;
     if (setsid() < 0 || getrlimit(RLIMIT_RSS, &mark) < 0)
         return -1;
     mark.rlim_cur = mark.rlim_max;
-    return setrlimit(RLIMIT_RSS, &mark) < 0 ? -1 : keep_only_fds(&listener, 1);
+    return setrlimit(RLIMIT_RSS, &mark);
 }
 
 /* Of several cells that come at once, the one that binds the name starts the daemon. */
@@ -70,7 +73,7 @@ static int start_daemon(const char *context, const struct address *address)
         return -1;
     pid_t pid = fork();
     if (pid == 0)
-        _exit(leave_call(fd) < 0 || context_serve(context, fd) < 0);
+        _exit(leave_call() < 0 || context_serve(context, fd) < 0);
     return pid < 0 ? -1 : 0;
 }
 

@@ -8,7 +8,6 @@
 #include "base/fd.h"
 #include "base/job_names.h"
 #include "base/path.h"
-#include "base/spawn.h"
 #include "base/text.h"
 #include "inside/launch.h"
 #include "inside/runner/code.h"
@@ -55,11 +54,21 @@ static const struct language {
       true },
 };
 
-static int prepare_script(void *fds)
+/* child_arrange() needs close_range(), which gVisor may lack. The daemon's stdin is /dev/null, and
+ * its other descriptors close on exec. */
+static int prepare_script(void *context)
 {
-    if (prctl(PR_SET_PDEATHSIG, (unsigned long)SIGKILL) < 0)
-        return -1;
-    return child_arrange(fds, LANGUAGE_FD_COUNT);
+    const int *fds = context;
+    int copies[LANGUAGE_FD_COUNT];
+    for (int fd = LANGUAGE_STDOUT; fd < LANGUAGE_FD_COUNT; fd++)
+        if ((copies[fd] = fcntl(fds[fd], F_DUPFD_CLOEXEC, LANGUAGE_FD_COUNT)) < 0)
+            return -1;
+    for (int fd = LANGUAGE_STDOUT; fd < LANGUAGE_FD_COUNT; fd++)
+        if (dup2(copies[fd], fd) < 0)
+            return -1;
+    signal(SIGPIPE, SIG_DFL);
+    signal(SIGXFSZ, SIG_DFL);
+    return prctl(PR_SET_PDEATHSIG, (unsigned long)SIGKILL);
 }
 
 static int open_pipes(int *ours, int *theirs)

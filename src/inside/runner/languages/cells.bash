@@ -25,7 +25,7 @@ _cordon_receive() {
 # Bash has no exceptions. After an interrupt this runs in the place of each command, and leaves one
 # function or all loops, until the main loop's own condition is reached. Within the header of a
 # `for ((...))`, bash would miscount the loops to leave; skipping its test ends that loop instead.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2089
 _cordon_unwind='if [[ $BASH_COMMAND == "trap -- - DEBUG" ]]; then :
     elif [[ ${FUNCNAME-} ]]; then return 2
     elif [[ $BASH_COMMAND == "(("* ]] && ((++_cordon_skipped % 20)); then false
@@ -40,6 +40,7 @@ while trap -- - DEBUG; do
     _cordon_send "$_cordon_last" ''
     _cordon_last=z
     _cordon_receive
+    # shellcheck disable=SC2090
     trap 'shopt -s extdebug; trap "$_cordon_unwind" DEBUG' INT
     _cordon_send b ''
     # A loop of its own takes a stray `break`. In a function, `declare` would make locals.
