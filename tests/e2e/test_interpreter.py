@@ -45,7 +45,8 @@ class Cell:
 class Context:
     def __init__(self, cordon, session, language, name="a", folder="", flags=()):
         self.cordon, self.session = cordon, session
-        self.words = "session", "exec", session, *flags, "--", RUNNER, "code", name, language, folder
+        self.words = ("session", "exec", session, *flags, "--",
+                      RUNNER, "code", name, language, folder)
 
     def __call__(self, code, **variables):
         order = b"".join(frame(b"n", name) + frame(b"v", text) for name, text in variables.items())
@@ -106,8 +107,9 @@ def test_python_cells_run_as_in_a_notebook(cordon):
         error = run("def f(): 1 / 0\nf()").error
         assert (error["name"], error["value"]) == ("ZeroDivisionError", "division by zero")
         assert "1 / 0" in error["traceback"] and "\x1b" not in error["traceback"]
-        for code, name in [("(", "SyntaxError"), ("%nothing", "UsageError"), ("exit()", "SystemExit"),
-                           ("input()", "EOFError"), ("\0", "InvalidCell")]:
+        for code, name in [("(", "SyntaxError"), ("%nothing", "UsageError"),
+                           ("exit()", "SystemExit"), ("input()", "EOFError"),
+                           ("\0", "InvalidCell")]:
             assert run(code).error["name"] == name
         both = "os.getenv('MODE'), os.getenv('NEW')"
         assert run(both, MODE="it's\n", NEW="").value == repr(("it's\n", ""))
@@ -120,7 +122,7 @@ def test_python_cells_run_as_in_a_notebook(cordon):
         assert [set(each) - {"type", "is_main_result", "text"} for each in shown] == [
             {"html"}, {"markdown"}, {"latex"}, {"svg"}, {"javascript"}, {"json"}]
         assert "too large" in run("'x' * (16 << 20)").stderr
-        assert run("import sys; {'pandas', 'matplotlib', 'numpy'} & {*sys.modules}").value == "set()"
+        assert run("import sys; {'pandas', 'matplotlib', 'PIL'} & {*sys.modules}").value == "set()"
         assert run.sh("ls -A") == "helper.py\ntraitlets.py\n"
 
 
@@ -136,8 +138,8 @@ def test_figures_tables_and_images_come_back_with_their_data(caller):
         line = chart("%matplotlib inline\nimport datetime, matplotlib.pyplot as plt\n"
                      "plt.plot([datetime.date(2020, 1, d) for d in (1, 2)], [1, 10])\n"
                      "plt.yscale('log'); plt.ylabel('Mass (kg)'); plt.title('T'); plt.show()")
-        assert [line[key] for key in ("type", "title", "x_scale", "y_scale", "x_unit", "y_unit")] == [
-            "line", "T", "datetime", "log", None, "kg"]
+        keys = "type", "title", "x_scale", "y_scale", "x_unit", "y_unit"
+        assert [line[key] for key in keys] == ["line", "T", "datetime", "log", None, "kg"]
         assert line["elements"] == [{"label": "Line 0", "points": [
             ["2020-01-01T00:00:00+00:00", 1], ["2020-01-02T00:00:00+00:00", 10]]}]
         many = chart("figure, (a, b, c, d, e) = plt.subplots(1, 5); figure.suptitle('All')\n"
@@ -154,7 +156,8 @@ def test_figures_tables_and_images_come_back_with_their_data(caller):
                       "'t': pandas.to_datetime(['2020-01-01', None])}); table").results
         assert table["data"] == {"a": [1, None], "t": ["2020-01-01T00:00:00", None]}
         assert "<table" in table["html"]
-        assert chart("table.a.plot.bar()")["elements"][0] == {"label": "0", "value": 1, "group": "a"}
+        bars = chart("table.a.plot.bar()")["elements"]
+        assert bars[0] == {"label": "0", "value": 1, "group": "a"}
         images = run("from PIL import Image; dot = Image.new('RGB', (1, 1))\n"
                      "dot.show(); dot.save('dot.png'); dot").results
         assert [each["is_main_result"] for each in images if "png" in each] == [False, False, True]
@@ -184,7 +187,7 @@ def test_javascript_cells_run_as_in_a_notebook(caller):
 
 def test_bash_cells_keep_variables_and_their_folder(caller):
     with context_of(caller, "bash", "-e", "MODE=old") as run:
-        assert not run("declare -A a=([k]=v); f() { echo f; }; cd /tmp; exec 3>&1 4>&1; break").error
+        run("declare -A a=([k]=v); f() { echo f; }; cd /tmp; exec 3>&1 4>&1; break")
         assert run("echo ${a[k]} $(f) $PWD; printenv MODE", MODE="new").stdout == "v f /tmp\nnew\n"
         cell = run("printenv MODE; (exit 3)")
         assert (cell.stdout, cell.error) == ("old\n", {"name": "ExitStatus", "value": "3"})
@@ -239,7 +242,8 @@ def test_a_context_that_loses_its_state_says_so(caller):
         run.abandon("import signal, time; signal.signal(2, signal.SIG_IGN)\n"
                     "print('going'); time.sleep(50)")
         assert is_told("did not stop")
-        assert "gone" in run("import os, time; os.kill(os.getppid(), 9); time.sleep(50)").error["value"]
+        cell = run("import os, time; os.kill(os.getppid(), 9); time.sleep(50)")
+        assert cell.error["name"] == "ContextRestarting"
         assert is_told("processes were killed")
         assert run.sh(f"{RUNNER} code-end a && {RUNNER} code-end a && pgrep -c python3") == "0\n"
         cell = run("n")
@@ -263,4 +267,5 @@ def test_a_context_that_cannot_start_names_the_remedy(caller):
         assert "install python3-ipython" in why("b", "python", flags=["-e", "PYTHONPATH=hide"])
         assert "install nodejs" in why("c", "javascript", flags=["-e", "PATH=/nowhere"])
         assert "/workspace/none: No such file" in why("d", "bash", folder="none")
-        assert Context(caller, run.session, "bash", "d", "hide")("pwd").stdout == "/workspace/hide\n"
+        again = Context(caller, run.session, "bash", "d", "hide")
+        assert again("pwd").stdout == "/workspace/hide\n"

@@ -138,14 +138,15 @@ class Rewriter {
   hoistImport(node) {
     const nameOf = key => key.name ?? key.value
     const bindings = node.specifiers.map(({ type, local, imported }) => [
-      local.name, imported ? nameOf(imported) : type === 'ImportDefaultSpecifier' ? 'default' : null])
+      local.name,
+      imported ? nameOf(imported) : type === 'ImportDefaultSpecifier' ? 'default' : null])
     const attributes = (node.attributes ?? []).map(({ key, value }) => [nameOf(key), value.value])
     this.names.push(...bindings.map(([name]) => name))
     this.imports.push({ source: node.source.value, bindings, with: Object.fromEntries(attributes) })
     this.replace(node.start, node.end, ';')
   }
 
-  // Two texts: the function declarations alone, which a script hoists and makes global; and the rest.
+  // Two texts: the function declarations, which a script hoists and makes global; and the rest.
   split() {
     const texts = ['', '']
     const add = (text, isFunction) => {
@@ -155,8 +156,9 @@ class Rewriter {
     const marks = this.functions.flatMap(({ start, end }) => [
       { start, end: start, text: ';', opens: true }, { start: end, end, text: '', opens: false }])
     const rank = edit => edit.opens === false ? 0 : edit.opens ? 2 : 1
+    const edits = [...this.edits, ...marks].sort((a, b) => a.start - b.start || rank(a) - rank(b))
     let at = 0, isFunction = false
-    for (const edit of [...this.edits, ...marks].sort((a, b) => a.start - b.start || rank(a) - rank(b))) {
+    for (const edit of edits) {
       add(this.code.slice(at, edit.start) + edit.text, isFunction)
       isFunction = edit.opens ?? isFunction
       at = edit.end
@@ -170,7 +172,8 @@ class Rewriter {
 function declare(name) {
   const old = Object.getOwnPropertyDescriptor(globalThis, name)
   if (!old || old.configurable)
-    Object.defineProperty(globalThis, name, { value: globalThis[name], writable: true, configurable: true })
+    Object.defineProperty(globalThis, name,
+                          { value: globalThis[name], writable: true, configurable: true })
 }
 
 function load(source, options) {

@@ -52,7 +52,8 @@ def values_on(axis: Any, numbers: Any) -> list[Any]:
 
 def name_at(axis: Any, place: float) -> str:
     """The label of the tick that a bar or a box belongs to, or else its place."""
-    if "AutoLocator" not in type(axis.get_major_locator()).__name__ and scale_of(axis) != "datetime":
+    has_own_ticks = "AutoLocator" not in type(axis.get_major_locator()).__name__
+    if has_own_ticks and scale_of(axis) != "datetime":
         ticks = zip(axis.get_majorticklocs(), axis.get_majorticklabels())
         near = [(abs(tick - place), label.get_text()) for tick, label in ticks]
         if near and min(near)[0] <= 0.5:
@@ -62,7 +63,7 @@ def name_at(axis: Any, place: float) -> str:
 
 
 def point_chart(axes: Any, kind: str, series: list[tuple[str, Any]]) -> Chart:
-    chart = {"type": kind, **captions(axes.xaxis, axes.yaxis)}
+    chart: Chart = {"type": kind, **captions(axes.xaxis, axes.yaxis)}
     for name, axis in ("x", axes.xaxis), ("y", axes.yaxis):
         ticks, scale = axis.get_majorticklocs(), scale_of(axis)
         chart[name + "_scale"] = scale
@@ -129,7 +130,8 @@ def read_box(lines: list[Any], across: int) -> tuple[float, Chart] | None:
     low, high, low_cap, high_cap, median = lines[:5]
     place = low[0, across]
     if not ({*low[:, across], *high[:, across]} == {place}
-            and {*low_cap[:, along]} == {low[1, along]} and {*high_cap[:, along]} == {high[1, along]}
+            and {*low_cap[:, along]} == {low[1, along]}
+            and {*high_cap[:, along]} == {high[1, along]}
             and median[0, along] == median[1, along] and median[0, across] != median[1, across]):
         return None
     return place, {"min": low[1, along], "first_quartile": low[0, along],
