@@ -29,6 +29,7 @@ async function main() {
   await call("file_write", { sandbox_id, path: "a", content: "ab" });
   await call("sandbox_exec", { sandbox_id, command: "tr a-z A-Z < a > b" });
   seen.read = (await facts("file_read", { sandbox_id, path: "b" })).text;
+  seen.cell = (await facts("sandbox_run_code", { sandbox_id, language: "node", code: "6 * 7" })).results[0].text;
   seen.listed = (await facts("file_list", { sandbox_id })).text;
   seen.cancelled = await call("sandbox_exec", { sandbox_id, command: "sleep 50" }, { signal: AbortSignal.timeout(100) })
     .then(() => false, () => true);

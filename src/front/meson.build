@@ -63,6 +63,8 @@ sources += files(
   'mcp/arguments.c',
   'mcp/attachments.c',
   'mcp/calls.c',
+  'mcp/cell_reply.c',
+  'mcp/cell_tool.c',
   'mcp/command.c',
   'mcp/excerpt.c',
   'mcp/instructions.c',

@@ -9,8 +9,8 @@ from mcp_client import META, MODERN, serving
 from scene import fake_token, leases, only_line
 
 HANDSHAKES = ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25"]
-TOOLS = ["run_code", "sandbox_create", "sandbox_exec", "sandbox_destroy", "file_write", "file_read",
-         "file_list", "assess"]
+TOOLS = ["run_code", "sandbox_create", "sandbox_exec", "sandbox_run_code", "sandbox_destroy",
+         "file_write", "file_read", "file_list", "assess"]
 
 
 @pytest.mark.needs("node", "mcp-clients")
@@ -27,7 +27,7 @@ def test_the_official_clients_use_every_tool_with_the_readmes_configuration(call
     seen = json.loads(result.stdout)
     assert seen == {"revision": revision, "tools": TOOLS, "stdout": "42\n", "read": "AB",
                     "listed": "a\t2 bytes\nb\t2 bytes\n", "image": "image/gif", "cancelled": True,
-                    "decision": "stop", "cleanup": "pass", "errors": []}
+                    "decision": "stop", "cleanup": "pass", "errors": [], "cell": "42"}
     assert not leases(caller)
 
 

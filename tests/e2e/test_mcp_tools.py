@@ -115,6 +115,83 @@ def test_a_long_file_is_read_exactly_in_pages(caller):
                                               content="QUJDR")
 
 
+def test_a_spreadsheet_goes_into_run_code(caller):
+    write = "import openpyxl; b = openpyxl.Workbook(); b.active['A1'] = 42; b.save('b.xlsx')"
+    read = "import openpyxl; print(openpyxl.load_workbook('in/b.xlsx').active['A1'].value)"
+    with serving(caller) as client:
+        [book] = client.ok("run_code", language="python", code=write).blocks("resource")
+        result = client.ok("run_code", language="python", code=read,
+                           files_base64={"in/b.xlsx": book["resource"]["blob"]})
+        assert (result.facts["stdout"], result.facts["files"]) == ("42\n", [])
+        assert "not base64" in client.refusal("run_code", language="shell", code="",
+                                              files_base64={"a": "QUJDR"})
+
+
+@pytest.mark.parametrize("size", [4_000_000, 40_000_000])
+def test_a_large_file_goes_in_and_comes_out_exactly(caller, size):
+    data, piece = b"\0" + random.Random(1).randbytes(size - 1), min(size // 2, 10_000_000)
+    with serving(caller) as client:
+        file = {**client.sandbox(), "path": "a b/data.bin"}
+        assert "no such file" in client.refusal("file_write", **file, content="x", offset=1)
+        for at in range(0, size, piece):
+            wrote = client.ok("file_write", **file, offset=at, encoding="base64",
+                              content=base64.b64encode(data[at:at + piece]).decode())
+            assert wrote.facts["size"] == at + piece
+        assert f"has {size} bytes" in client.refusal("file_write", **file, content="x", offset=at)
+        pages, offset = [], 0
+        while offset is not None:
+            page = client.ok("file_read", **file, offset=offset)
+            pages.append(attached(page)["data.bin"])
+            offset = page.facts["next_offset"]
+    digests = {hashlib.sha256(each).hexdigest() for each in (data, b"".join(pages))}
+    assert digests == {page.facts["sha256"]}
+
+
+@pytest.mark.needs("ipython", "node")
+def test_cells_keep_variables_and_return_values_images_and_errors(caller):
+    with serving(caller) as client:
+        def cell(code, **more):
+            return client.call("sandbox_run_code", **box, code=code, **more)
+
+        box = client.sandbox()
+        assert cell("n = 42").text == "the cell ran; nothing was printed"
+        assert cell("[1e20]", language="node").facts["results"][0]["json"] == [1e20]
+        assert cell("printf '\\342'; sleep 0.05; printf '\\202\\254'",
+                    language="shell").facts["stdout"] == "€"
+        result = cell("import pandas; print('a'); table = pandas.DataFrame({'x': [n]})\n"
+                      "table.plot.bar(); table")
+        table, figure = result.facts["results"]
+        assert result.text.startswith("the cell ran\nstdout:\na\n\nresult:\n    x\n0  42\n")
+        assert table["data"] == {"x": [42]} and "<table" in table["html"]
+        assert (figure["image"], figure["chart"]["type"]) == ("png", "bar")
+        assert [block["mimeType"] for block in result.blocks("image")] == ["image/png"]
+        result = cell("n / 0")
+        assert result["isError"] and result.facts["error"]["name"] == "ZeroDivisionError"
+        assert "n / 0" in result.text and result.facts["execution_count"] == 3
+        result = cell(f"t = '{fake_token()[:9]}' + '{fake_token()[9:]}'; print(t)\n"
+                      "from IPython.display import HTML, Image\n"
+                      "display({'k': t}, HTML(t + 'é ' * 50000), Image(b'text', format='png'),"
+                      " *range(50))\nraise KeyError(t)")
+        assert fake_token() not in json.dumps(result) and len(json.dumps(result)) < 150_000
+        assert [each["cut"] for each in result.facts["results"][:3]] == [True, True, False]
+        assert "left out 13 more results" in result.text and "left out 1 image" in result.text
+        forged = cell("get_ipython().display_pub.publish.__closure__[0].cell_contents({'type': 1})")
+        assert forged["isError"] and "could not be read" in forged.text
+
+
+@pytest.mark.needs("ipython")
+def test_a_cell_that_times_out_or_is_cancelled_keeps_the_variables(caller):
+    with serving(caller) as client:
+        box = client.sandbox()
+        client.ok("sandbox_run_code", **box, code="n = 42")
+        assert "raise it with timeout_seconds" in client.refusal(
+            "sandbox_run_code", **box, code="while True: pass", timeout_seconds=0.3)
+        call = client.begin("sandbox_run_code", **box, code="open('up', 'w')\nwhile True: pass")
+        wait_for(lambda: "up" in client.ok("file_list", **box).facts["text"])
+        client.cancel(call)
+        assert client.ok("sandbox_run_code", **box, code="n").text == "the cell ran\nresult:\n42"
+
+
 def test_what_python_printed_before_a_timeout_is_kept(caller):
     command = "python3 -c 'import time; print(\"so far\"); time.sleep(50)'"
     with serving(caller) as client:

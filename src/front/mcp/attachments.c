@@ -74,9 +74,20 @@ struct attachment {
     const char *how; /* it came back, in words for the list; or NULL */
 };
 
-struct room {
-    size_t images, binary, text;
-};
+struct room reply_room(void)
+{
+    return (struct room){ MOST_IMAGES, MOST_BINARY, MOST_TEXT_UNASKED };
+}
+
+bool reply_attach_image(struct reply *reply, const struct buffer *bytes, struct room *room)
+{
+    if (!room->images || bytes->size > room->binary || !image_type(bytes))
+        return false;
+    room->images--;
+    room->binary -= bytes->size;
+    add_image(reply, bytes);
+    return true;
+}
 
 static bool read_output(int outbox_fd, const json_t *entry, size_t most, struct buffer *bytes)
 {
@@ -89,11 +100,8 @@ static const char *attach_image(struct reply *reply, int outbox_fd, const json_t
 {
     AUTO_BUFFER struct buffer bytes = { 0 };
     if (!room->images || !read_output(outbox_fd, entry, room->binary, &bytes) ||
-        !image_type(&bytes))
+        !reply_attach_image(reply, &bytes, room))
         return NULL;
-    room->images--;
-    room->binary -= bytes.size;
-    add_image(reply, &bytes);
     return "shown as an image";
 }
 
@@ -159,7 +167,7 @@ static void list_attachments(struct reply *reply, const struct attachment *all, 
 
 void reply_attach_all(struct reply *reply, int outbox_fd, const json_t *outputs)
 {
-    struct room room = { MOST_IMAGES, MOST_BINARY, MOST_TEXT_UNASKED };
+    struct room room = reply_room();
     size_t count = json_array_size(outputs);
     AUTO_FREE struct attachment *all = xcalloc(count + 1, sizeof(*all));
     /* A plot is wanted even if it sorts after a thousand other files. */

@@ -46,6 +46,8 @@ char *instructions_for(const struct plan *plan)
     if (plan->project.top)
         buffer_add_text(&text, " What a sandbox changes there reaches the operator's project at "
                                "sandbox_destroy; what run_code changes does not.");
+    buffer_add_text(&text, " To keep variables between calls, use sandbox_create and then "
+                           "sandbox_run_code.");
     tell_files(plan, &text);
     tell_reach(plan, &text);
     for (size_t i = 0; i < ARRAY_LEN(told_limits); i++)

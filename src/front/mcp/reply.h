@@ -35,8 +35,15 @@ json_t *reply_finish(struct reply *reply);
 /* The same for a call that only failed. */
 json_t *reply_of_error(const struct error *err);
 
-/* attachments.c: the files that the gate has released into an outbox. `outputs` is as in a record.
- */
+/* attachments.c: what one reply can still carry. */
+struct room {
+    size_t images, binary, text;
+};
+
+struct room reply_room(void);
+/* False if the bytes are no image, or do not fit. */
+bool reply_attach_image(struct reply *reply, const struct buffer *bytes, struct room *room);
+/* The files that the gate has released into an outbox. `outputs` is as in a record. */
 void reply_attach_all(struct reply *reply, int outbox_fd, const json_t *outputs);
 /* One page of one file, from `offset`. With `as_bytes`, text and images are not told apart. */
 int reply_attach_page(struct reply *reply, int outbox_fd, const char *path, size_t offset,

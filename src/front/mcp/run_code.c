@@ -3,6 +3,7 @@
 
 #include "api/outbox.h"
 #include "base/fd.h"
+#include "base/formats/base64.h"
 #include "base/formats/json_text.h"
 #include "base/path.h"
 #include "front/mcp/tools.h"
@@ -97,6 +98,23 @@ static int add_source(struct program *program, const json_t *arguments, struct e
     return shows_plots ? add_plots(program, err) : 0;
 }
 
+static int add_encoded_files(json_t *encoded, struct job_files *files, struct error *err)
+{
+    const char *path;
+    const json_t *text;
+    json_object_foreach (encoded, path, text) {
+        AUTO_BUFFER struct buffer bytes = { 0 };
+        if (!base64_read_whole(json_string_value(text), json_string_length(text), &bytes))
+            return error_set(err,
+                             "files_base64: %.200s is not base64, or lacks its end; for text, "
+                             "use files",
+                             path);
+        if (job_files_add(files, path, buffer_text(&bytes), bytes.size, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
 static int prepare(const struct tool_call *call, struct program *program, struct error *err)
 {
     uint64_t *timeout = &program->plan.limits.of[LIMIT_TIMEOUT];
@@ -110,7 +128,8 @@ static int prepare(const struct tool_call *call, struct program *program, struct
         if (job_files_add(&program->files, path, json_string_value(text), json_string_length(text),
                           err) < 0)
             return -1;
-    return 0;
+    return add_encoded_files(json_object_get(call->arguments, "files_base64"), &program->files,
+                             err);
 }
 
 int run_code(const struct tool_call *call, struct reply *reply, struct error *err)

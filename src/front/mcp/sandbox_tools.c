@@ -10,12 +10,7 @@
 #include "supervisor/plan/draft.h"
 
 #define MOST_OF_LISTING 20000
-
-static struct sandbox *attach(const struct tool_call *call)
-{
-    struct sandbox_options options = tool_options(call, NULL);
-    return sandbox_attach(&options, call->sandbox.text);
-}
+#define MOST_OF_COMPLAINT 500
 
 /* The place in /workspace that an argument names; the caller frees. */
 static char *place_of(const struct tool_call *call, const char *argument, struct error *err)
@@ -68,7 +63,7 @@ int tool_exec(const struct tool_call *call, struct reply *reply, struct error *e
     strings_add(&command, "-c");
     strings_add(&command, json_field(call->arguments, "command"));
     AUTO_BUFFER struct buffer input = arguments_stdin(call->arguments);
-    AUTO_SANDBOX struct sandbox *sandbox = attach(call);
+    AUTO_SANDBOX struct sandbox *sandbox = tool_attach(call);
     sandbox_exec(sandbox, &(struct sandbox_command){ .words = &command,
                                                      .additions = &additions,
                                                      .input = &input,
@@ -80,7 +75,7 @@ int tool_exec(const struct tool_call *call, struct reply *reply, struct error *e
 int tool_destroy(const struct tool_call *call, struct reply *reply, struct error *err)
 {
     (void)err;
-    AUTO_SANDBOX struct sandbox *sandbox = attach(call);
+    AUTO_SANDBOX struct sandbox *sandbox = tool_attach(call);
     const struct sandbox_result *result = sandbox_destroy(sandbox, NULL);
     reply_take_status(reply, result);
     if (!result->parts[RESULT_RECORD])
@@ -89,6 +84,47 @@ int tool_destroy(const struct tool_call *call, struct reply *reply, struct error
     reply->failed = result->cleanup != VERDICT_PASS;
     reply_headline(reply, reply->failed ? "the sandbox is not proved to be gone"
                                         : "the sandbox is destroyed, and proved to be gone");
+    return 0;
+}
+
+/* A piece goes only where the file ends, so that one that is lost or sent twice is noticed. */
+static int append_piece(const struct tool_call *call, size_t offset, const struct buffer *bytes,
+                        struct reply *reply, struct error *err)
+{
+    static const char script[] =
+        "[ -f \"$0\" ] || { printf 'there is no such file; start it at offset 0' >&2; exit 1; }\n"
+        "size=$(($(wc -c < \"$0\"))) && [ $size = $1 ] && exec cat >> \"$0\"\n"
+        "printf 'the file has %s bytes; give that as offset, or 0 to start again' $size >&2; exit "
+        "1";
+    AUTO_FREE char *place = place_of(call, "path", err);
+    if (!place)
+        return -1;
+    AUTO_STRINGS struct strings words = { 0 };
+    strings_add(&words, "sh");
+    strings_add(&words, "-c");
+    strings_add(&words, script);
+    strings_take(&words, path_join(plan_workspace(call->ceiling->plan), place));
+    strings_take(&words, xformat("%zu", offset));
+    AUTO_SANDBOX struct sandbox *sandbox = tool_attach(call);
+    const struct sandbox_result *result = sandbox_exec(
+        sandbox, &(struct sandbox_command){ .words = &words, .input = bytes, .capture = true });
+    const struct buffer *complaint = &result->output[1];
+    if (reply_take_status(reply, result) || !complaint->size)
+        return 0;
+    bool cut;
+    AUTO_FREE char *text = excerpt(complaint->data, complaint->size, MOST_OF_COMPLAINT, &cut);
+    return error_set(err, "cannot write at offset %zu: %s", offset, text);
+}
+
+static int put_file(const struct tool_call *call, const struct buffer *bytes, struct reply *reply,
+                    struct error *err)
+{
+    __attribute__((cleanup(job_files_free))) struct job_files files = { 0 };
+    if (job_files_add(&files, json_field(call->arguments, "path"), buffer_text(bytes), bytes->size,
+                      err) < 0)
+        return -1;
+    AUTO_SANDBOX struct sandbox *sandbox = tool_attach(call);
+    reply_take_status(reply, sandbox_put(sandbox, NULL, &files));
     return 0;
 }
 
@@ -102,15 +138,18 @@ int file_write(const struct tool_call *call, struct reply *reply, struct error *
     else if (!base64_read_whole(text, json_string_length(content), &bytes))
         return error_set(err,
                          "content is not base64, or lacks its end; for text, leave out encoding");
-    __attribute__((cleanup(job_files_free))) struct job_files files = { 0 };
-    if (job_files_add(&files, json_field(call->arguments, "path"), buffer_text(&bytes), bytes.size,
-                      err) < 0)
+    size_t offset = (size_t)json_number_value(json_object_get(call->arguments, "offset"));
+    if ((offset ? append_piece(call, offset, &bytes, reply, err)
+                : put_file(call, &bytes, reply, err)) < 0)
         return -1;
-    AUTO_SANDBOX struct sandbox *sandbox = attach(call);
-    if (!reply_take_status(reply, sandbox_put(sandbox, NULL, &files)))
+    if (reply->failed)
         return 0;
-    json_object_set_new(reply->facts, "size", json_integer((json_int_t)bytes.size));
-    reply_headline(reply, "wrote %zu bytes", bytes.size);
+    size_t size = offset + bytes.size;
+    json_object_set_new(reply->facts, "size", json_integer((json_int_t)size));
+    if (offset)
+        reply_headline(reply, "wrote %zu bytes; the file now has %zu", bytes.size, size);
+    else
+        reply_headline(reply, "wrote %zu bytes", bytes.size);
     return 0;
 }
 
@@ -122,7 +161,7 @@ int file_read(const struct tool_call *call, struct reply *reply, struct error *e
         return error_set(err, "%s is a folder; use file_list", JOB_WORKSPACE);
     if (!path || outbox_open(call->ceiling->state, &outbox, err) < 0)
         return -1;
-    AUTO_SANDBOX struct sandbox *sandbox = attach(call);
+    AUTO_SANDBOX struct sandbox *sandbox = tool_attach(call);
     if (reply_take_status(reply,
                           sandbox_release(sandbox, &(struct sandbox_release){ path, outbox.path })))
         return reply_attach_page(
@@ -137,7 +176,7 @@ int file_list(const struct tool_call *call, struct reply *reply, struct error *e
     AUTO_FREE char *path = place_of(call, "path", err);
     if (!path)
         return -1;
-    AUTO_SANDBOX struct sandbox *sandbox = attach(call);
+    AUTO_SANDBOX struct sandbox *sandbox = tool_attach(call);
     const struct sandbox_result *result = sandbox_list(sandbox, path);
     const struct buffer *printed = &result->output[result->status != 0];
     bool cut;

@@ -26,6 +26,7 @@ static const struct tool tools[] = {
     { "run_code", run_code, TOOL_RUNS_JOB },
     { "sandbox_create", tool_create, TOOL_STARTS_SANDBOX },
     { "sandbox_exec", tool_exec, TOOL_USES_SANDBOX },
+    { "sandbox_run_code", tool_run_cell, TOOL_USES_SANDBOX },
     { "sandbox_destroy", tool_destroy, TOOL_USES_SANDBOX },
     { "file_write", file_write, TOOL_USES_SANDBOX },
     { "file_read", file_read, TOOL_USES_SANDBOX },
@@ -62,6 +63,12 @@ struct sandbox_options tool_options(const struct tool_call *call, const struct p
     options.idle_ms = call->ceiling->idle_ms;
     options.lifeline_fd = call->lifeline_fd;
     return options;
+}
+
+struct sandbox *tool_attach(const struct tool_call *call)
+{
+    struct sandbox_options options = tool_options(call, NULL);
+    return sandbox_attach(&options, call->sandbox.text);
 }
 
 bool tool_default_variable(struct plan *plan, const char *name, const char *value)

@@ -40,6 +40,8 @@ json_t *tools_described(void);
 
 /* For the sandbox of this call. `plan` may be NULL for one that is running. */
 struct sandbox_options tool_options(const struct tool_call *call, const struct plan *plan);
+/* A handle on the sandbox that the call names. */
+struct sandbox *tool_attach(const struct tool_call *call);
 /* A fresh plan from the operator's flags, since an input may have been replaced meanwhile. Free
  * it after a failure too. */
 int tool_plan(const struct tool_call *call, struct plan *plan, struct error *err);
@@ -61,6 +63,9 @@ RETURNS_MEMORY char *instructions_for(const struct plan *plan);
 int run_code(const struct tool_call *call, struct reply *reply, struct error *err);
 /* Adds the words that run a shell. Its own arguments follow. */
 void add_shell(struct strings *command);
+
+/* cell_tool.c */
+int tool_run_cell(const struct tool_call *call, struct reply *reply, struct error *err);
 
 /* sandbox_tools.c */
 int tool_create(const struct tool_call *call, struct reply *reply, struct error *err);
