@@ -3,6 +3,8 @@ sources += files(
   'batch/batch.c',
   'batch/command.c',
   'batch/input.c',
+  'batch/line_plan.c',
+  'batch/metadata.c',
   'batch/pool.c',
   'batch/reader.c',
   'batch/result.c',

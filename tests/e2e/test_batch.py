@@ -10,7 +10,7 @@ import pytest
 
 from batching import LINE, RECORD, RESULT, count_lines, results_in, sh, text_of
 from harness import said, wait_for
-from scene import at_terminal
+from scene import at_terminal, fake_token
 
 RESUMABLE = ("batch", "jobs.jsonl", "--results", "results.jsonl")
 
@@ -104,7 +104,7 @@ def test_a_bad_line_gets_an_error_with_its_number_and_the_rest_go_on(caller):
 def test_no_line_passes_the_ceiling(caller):
     ceiling = {"timeout": 20, "cpu_time": 10, "cpus": 1, "memory": 2 ** 26, "pids": 32,
                "disk": 2 ** 22, "inodes": 100, "file_size": 2 ** 20, "output": 2 ** 16}
-    grants = {"inputs": ["/etc"], "mounts": ["/etc"], "env": {"A": "b"}, "network": ["x.test"],
+    grants = {"inputs": ["/etc"], "mounts": ["/etc"], "keep": ["*"], "network": ["x.test"],
               "isolation": "native", "image": "host", "profile": "build", "secrets": ["HOME"]}
     chance, jobs, within = random.Random(8), [], []
     for _ in range(300):
@@ -126,6 +126,45 @@ def test_no_line_passes_the_ceiling(caller):
             # Some limits have a floor above 1.
             assert not asked or (1 in asked.values() and "out of range" in result["error"])
     assert 50 < sum("record" in result for result in results) < 250
+
+
+def test_a_result_repeats_its_lines_metadata_exactly(caller):
+    exact = '{"n": [18446744073709551616, 0.12345678901234567890, 1.0], "s": "},\\"\\u0000"}'
+    lines = [f'{{"metadata": {exact}, "command": ["true"]}}',
+             '{"command": ["false"], "files": {"metadata": ""}, "metadata": "é\U0001f600"}',
+             '{"command": [], "metadata": null}',
+             '{"metadata": [1], "command": ["true"], "env": {"1": ""}}',
+             '{"command": ["true"], "metadata": [1,]}']
+    for count in 2, 5:
+        caller.write("jobs.jsonl", "\n".join(lines[:count]))
+        caller(*RESUMABLE, "--jobs=1")
+    results, text = stored(caller), (caller.folder / "results.jsonl").read_text()
+    assert [result.get("metadata", "none") for result in results] == [
+        json.loads(exact), "é\U0001f600", None, [1], "none"]
+    assert [result.get("status") for result in results] == [0, 1, None, None, None]
+    assert exact in text and text.isascii() and len(caller.records()) == 2
+
+
+def test_a_line_adds_variables_within_the_ceiling(caller):
+    policy = caller.write("policy.yaml", "version: 1\nenv: {allow: [SET, KEY, 'OWN*']}\n")
+    refused = [({"SET": "mine"}, "cannot replace"), ({"KEY": "mine"}, "secrets"),
+               ({"OWN": fake_token()}, "credential"), ({"OTHER": ""}, "policy"),
+               ({"OWN=1": ""}, "needs a name"), ({"OWN": None}, "object of strings")]
+    show = "echo $SET ${OWN-unset}"
+    jobs = [sh(show, env={"OWN": "a=b"}, limits={"pids": 20}), sh(show),
+            *(sh(show, env=env) for env, _ in refused)]
+    ran = caller("batch", "-", "--jobs=1", "-e", "SET=kept", "--secret", "KEY@api.example.test",
+                 input=text_of(*jobs),
+                 env={"CORDON_POLICY": str(policy), "KEY": "a-long-enough-value", "OWN": "callers"})
+    assert ran.returncode == 1, ran.stderr
+    own, plain, *rest = results_in(ran.stdout)
+    assert (own["stdout"], plain["stdout"]) == ("kept a=b\n", "kept unset\n")
+    assert own["record"]["grants"] == [*plain["record"]["grants"],
+                                       {"kind": "env", "what": "OWN", "why": "batch line"}]
+    for result, (_, cause) in zip(rest, refused, strict=True):
+        assert cause in result["error"] and "record" not in result
+    assert rest[0]["code"] == "refused" and fake_token() not in ran.stdout
+    LINE.validate(jobs[0])
 
 
 def test_a_program_can_write_a_line_and_wait_while_another_job_runs(cordon):

@@ -39,7 +39,8 @@ def slurm(whole_cluster):
 
 
 def write_jobs(net, count, seconds):
-    jobs = (sh(f"sleep {seconds}; echo {number}", id=number) for number in range(count))
+    jobs = (sh(f"sleep {seconds}; echo {number}", id=number, metadata=[number, 2 ** 64])
+            for number in range(count))
     net.write("jobs.jsonl", text_of(*jobs))
 
 
@@ -60,6 +61,7 @@ def wait_for_results(process, condition):
 def assert_each_once(results, count):
     assert [(each["id"], each["line"], each["stdout"], each["status"]) for each in results] == [
         (number, number + 1, f"{number}\n", 0) for number in range(count)]
+    assert [each["metadata"] for each in results] == [[number, 2 ** 64] for number in range(count)]
 
 
 def test_a_node_that_goes_down_midway_loses_and_doubles_nothing(slurm):

@@ -4,8 +4,8 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "front/batch/line_plan.h"
 #include "front/batch/result.h"
-#include "front/batch/task.h"
 #include "front/batch/terms.h"
 #include "fuzz.h"
 
@@ -18,6 +18,13 @@ static void check_task(const struct batch_line *line)
     if (task_read(line, &ceiling, &task, &err) < 0)
         return;
     REQUIRE(task.command.count);
+    AUTO_LINE_PLAN struct line_plan own = { 0 };
+    struct plan batch = { .env = { &(struct env_grant){ (char[]){ "SET" } }, 1 } };
+    if (line_plan_make(&batch, &task, &own, &err) == 0)
+        for (size_t i = 1; i < own.plan.env.count; i++) {
+            const struct env_grant *added = &own.plan.env.items[i];
+            REQUIRE(added->value && strcmp(added->name, "SET") != 0 && !strchr(added->name, '='));
+        }
     for (size_t i = 0; i < LIMIT_COUNT; i++)
         REQUIRE(task.limits.of[i] >= limit_kinds[i].least && task.limits.of[i] <= ceiling.of[i]);
     VECTOR_EACH (file, &task.files) {
@@ -33,6 +40,10 @@ static void check_result(const struct batch_line *line)
     struct answered_line read, written = result_write(result, line, &text);
     json_auto_t *again = result_read(text.data, text.size, &read);
     REQUIRE(again);
+    json_auto_t *given = json_loadb(line->text, line->size, JSON_REJECT_DUPLICATES, NULL);
+    json_auto_t *whole = json_loadb(text.data, text.size, 0, NULL);
+    const json_t *metadata = json_object_get(given, "metadata");
+    REQUIRE(!metadata || json_equal(metadata, json_object_get(whole, "metadata")));
     REQUIRE(read.number == line->number && digest_equal(&read.digest, &written.digest));
     REQUIRE(result_is_torn(text.data, line->size % text.size));
     json_auto_t *stranger = result_read(line->text, line->size, &read);

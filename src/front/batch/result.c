@@ -7,8 +7,10 @@
 #include "api/sandbox.h"
 #include "base/formats/json_text.h"
 #include "base/secrets/secrets.h"
+#include "front/batch/metadata.h"
 
 #define MOST_LINES ((json_int_t)1 << 36)
+#define END "}\n"
 
 json_t *result_without_job(json_t *id)
 {
@@ -43,12 +45,15 @@ struct answered_line result_write(json_t *result, const struct batch_line *line,
     json_object_set_new(result, "line", json_integer((json_int_t)line->number));
     json_object_set_new(result, "line_sha256", json_string(digest_hex(answer.digest).text));
     json_write_line(result, text);
+    text->size -= strlen(END);
+    metadata_copy(line->text, line->size, text);
+    buffer_add_text(text, END);
     return answer;
 }
 
 json_t *result_read(const char *text, size_t size, struct answered_line *answer)
 {
-    json_auto_t *result = json_loadb(text, size, JSON_ALLOW_NUL, NULL);
+    json_auto_t *result = metadata_load_rest(text, size, JSON_ALLOW_NUL, NULL);
     json_int_t number = json_count(result, "line");
     const char *digest = json_field(result, "line_sha256");
     *answer = (struct answered_line){ .number = (uint64_t)number, .ending = ending_of(result) };

@@ -27,7 +27,7 @@ struct answered_line {
 /* For a line that has no job's result. `id` may be NULL. The caller owns it. */
 json_t *result_without_job(json_t *id);
 void result_set_error(json_t *result, const struct batch_line *line, const struct error *why);
-/* Ties the result to its line, and appends it to `text`. */
+/* Ties the result to its line, gives it that line's metadata, and appends it to `text`. */
 struct answered_line result_write(json_t *result, const struct batch_line *line,
                                   struct buffer *text);
 /* NULL if the text is no result. The caller owns it. */

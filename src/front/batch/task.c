@@ -3,12 +3,14 @@
 #include <string.h>
 
 #include "base/formats/base64.h"
+#include "front/batch/metadata.h"
 #include "supervisor/plan/fields.h"
 
 #define EXAMPLE "[\"python3\", \"main.py\"]"
+#define MOST_VARIABLES 1000
 
-static const char *const keys[] = { "id",    "command",      "files",  "files_base64",
-                                    "stdin", "stdin_base64", "limits", NULL };
+static const char *const keys[] = { "id",           "command", "files", "files_base64", "stdin",
+                                    "stdin_base64", "limits",  "env",   "metadata",     NULL };
 
 /* Null counts as missing. */
 static json_t *member(const json_t *object, const char *key)
@@ -94,6 +96,24 @@ static int read_input(const json_t *root, struct buffer *input, struct error *er
     return 0;
 }
 
+/* No name is shown here, since one may be a credential. */
+static int read_variables(json_t *map, struct task *task, struct error *err)
+{
+    bool fits = !map || json_is_object(map);
+    const char *name;
+    const json_t *value;
+    json_object_foreach (map, name, value)
+        fits &= word_of(value) != NULL;
+    if (!fits)
+        return error_set(err, "env must be an object of strings without NULs, such as "
+                              "{\"SEED\": \"7\"}");
+    if (json_object_size(map) > MOST_VARIABLES)
+        return error_set(err, "env can have at most %d variables; put the rest in a file",
+                         MOST_VARIABLES);
+    task->variables = json_incref(map);
+    return 0;
+}
+
 static int lower_limit(enum limit limit, const json_t *value, uint64_t *amount, struct error *err)
 {
     AUTO_FREE char *number =
@@ -138,8 +158,8 @@ int task_read(const struct batch_line *line, const struct limits *ceiling, struc
     if (line->fault)
         return error_set(err, "%s", line->fault);
     json_auto_t *root =
-        json_loadb(line->text, line->size,
-                   JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL | JSON_DECODE_ANY, &failure);
+        metadata_load_rest(line->text, line->size,
+                           JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL | JSON_DECODE_ANY, &failure);
     if (!root)
         return error_set(err, "not valid JSON at column %d: %s; write each job on one line",
                          failure.column, failure.text);
@@ -149,7 +169,8 @@ int task_read(const struct batch_line *line, const struct limits *ceiling, struc
     if (read_id(root, task, err) < 0 || check_keys(root, err) < 0 ||
         read_command(member(root, "command"), &task->command, err) < 0 ||
         read_files(root, false, &task->files, err) < 0 ||
-        read_files(root, true, &task->files, err) < 0 || read_input(root, &task->input, err) < 0)
+        read_files(root, true, &task->files, err) < 0 || read_input(root, &task->input, err) < 0 ||
+        read_variables(member(root, "env"), task, err) < 0)
         return -1;
     return read_limits(member(root, "limits"), &task->limits, err);
 }
@@ -157,6 +178,7 @@ int task_read(const struct batch_line *line, const struct limits *ceiling, struc
 void task_free(struct task *task)
 {
     json_decref(task->id);
+    json_decref(task->variables);
     strings_free(&task->command);
     job_files_free(&task->files);
     buffer_free(&task->input);

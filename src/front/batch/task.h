@@ -1,4 +1,4 @@
-/* What one line asks for. It has no way to name a grant, and its limits only go down. */
+/* What one line asks for. It can name no grant but variables, and its limits only go down. */
 #pragma once
 
 #include <jansson.h>
@@ -12,6 +12,7 @@ struct task {
     struct strings command;
     struct job_files files;
     struct buffer input;
+    json_t *variables;    /* an object of strings, not yet vetted; or NULL */
     struct limits limits; /* all are set */
 };
 

@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "front/batch/batch.h"
-#include "front/batch/task.h"
+#include "front/batch/line_plan.h"
 
 /* Looking for orphans opens the lease of every other worker's job. */
 #define REAP_EVERY_MS 1000
@@ -86,16 +86,15 @@ static json_t *run_job(struct line_worker *worker, struct sandbox_options option
 }
 
 static json_t *run_task(struct line_worker *worker, const struct task *task,
-                        const struct batch_line *line, struct error *err)
+                        const struct plan *plan, const struct batch_line *line, struct error *err)
 {
     struct sandbox_options options = worker->batch->order.job;
     AUTO_FREE char *destination =
         options.destination ? xformat("%s/%" PRIu64, options.destination, line->number) : NULL;
-    const struct plan plan = plan_with_limits(options.plan, task->limits);
     const struct sandbox_command command = { .words = &task->command,
                                              .input = &task->input,
                                              .capture = true };
-    options.plan = &plan;
+    options.plan = plan;
     options.only_command = &command;
     options.files = &task->files;
     options.own_paths = &worker->batch->own_paths;
@@ -114,10 +113,14 @@ static json_t *answer_line(struct line_worker *worker, const struct batch_line *
                            struct error *err)
 {
     AUTO_TASK struct task task = { 0 };
-    if (task_read(line, &worker->batch->order.job.plan->limits, &task, err) == 0)
-        return run_task(worker, &task, line, err);
+    AUTO_LINE_PLAN struct line_plan own = { 0 };
+    const struct plan *ceiling = worker->batch->order.job.plan;
+    if (task_read(line, &ceiling->limits, &task, err) == 0 &&
+        line_plan_make(ceiling, &task, &own, err) == 0)
+        return run_task(worker, &task, &own.plan, line, err);
     json_t *result = result_without_job(task.id);
-    err->code = ERROR_USAGE;
+    if (err->code != ERROR_REFUSED)
+        err->code = ERROR_USAGE;
     result_set_error(result, line, err);
     return result;
 }

@@ -245,6 +245,15 @@ bool policies_allow_finding(const struct policies *policies, const char *kind)
     return true;
 }
 
+int policy_enforce_variables(const struct policy *policy, const struct plan *plan,
+                             struct error *err)
+{
+    VECTOR_EACH (variable, &plan->env)
+        if (enforce_allowed(&policy->variables, "the variable", variable->name, name_matches, err))
+            return -1;
+    return 0;
+}
+
 static int enforce_grants(const struct policy *policy, const struct plan *plan, struct error *err)
 {
     VECTOR_EACH (input, &plan->inputs)
@@ -256,9 +265,8 @@ static int enforce_grants(const struct policy *policy, const struct plan *plan, 
     VECTOR_EACH (mount, &plan->mounts)
         if (enforce_allowed(&policy->mount_folders, "the mount", mount->source, path_within, err))
             return -1;
-    VECTOR_EACH (variable, &plan->env)
-        if (enforce_allowed(&policy->variables, "the variable", variable->name, name_matches, err))
-            return -1;
+    if (policy_enforce_variables(policy, plan, err) < 0)
+        return -1;
     VECTOR_EACH (allowance, &plan->outputs.allow)
         if (enforce_allowed(&policy->findings, "releasing the finding",
                             finding_kinds[allowance->kind].name, name_matches, err))

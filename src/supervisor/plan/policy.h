@@ -37,6 +37,9 @@ void policies_free(struct policies *policies);
 
 /* Refuses the grants and the set limits that pass the policy. The plan's paths are resolved. */
 int policy_enforce(const struct policy *policy, struct plan *plan, struct error *err);
+/* The same for the variables alone. */
+int policy_enforce_variables(const struct policy *policy, const struct plan *plan,
+                             struct error *err);
 /* For the grants that cordon adds by itself, which are left out where they would be refused. */
 bool policies_allow_mount(const struct policies *policies, const char *path);
 bool policies_allow_variable(const struct policies *policies, const char *name);
