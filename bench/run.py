@@ -14,6 +14,7 @@ import images
 import network
 import projects
 import runners
+import serve
 import session
 import start
 import trusted
@@ -32,6 +33,8 @@ def main() -> None:
             "inputs": lambda: start.inputs(scratch),
             "projects": lambda: projects.main(scratch),
             "session": session.main,
+            "serve": lambda: serve.main("latency", "idle", "transfer"),
+            "serve-load": lambda: serve.main("load"),
             "batch": lambda: batch.throughput(scratch),
             "batch-memory": lambda: batch.memory(scratch),
             "images": lambda: images.main(scratch),

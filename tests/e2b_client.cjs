@@ -130,7 +130,7 @@ const tasks = {
     const box = await Sandbox.create();
     assert.equal((await get(box.getHost(8000), "/"))[0], 502);
     await box.files.write("page.txt", "served");
-    await box.commands.run("python3 -m http.server 8000", { background: true, timeoutMs: 0 });
+    await box.commands.run("python -m http.server 8000", { background: true, timeoutMs: 0 });
     await eventually(async () => (await get(box.getHost(8000), "/page.txt"))[1] === "served");
     await box.kill();
   },
@@ -145,6 +145,7 @@ const tasks = {
     assert.equal(Buffer.from(chart.results[0].png, "base64").subarray(1, 4).toString(), "PNG");
     await assert.rejects(box.runCode("while True: pass", { timeoutMs: 500 }), TimeoutError);
     assert.equal((await box.runCode("int(sales.total.sum())")).text, "8");
+    assert.deepEqual((await box.runCode("[1 / 3, 0.1]")).results[0].json, [1 / 3, 0.1]);
     const failed = await box.runCode("1 / 0");
     assert.equal(failed.error.name, "ZeroDivisionError");
     assert.match(failed.error.traceback, /1 \/ 0/);

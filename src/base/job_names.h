@@ -12,6 +12,8 @@
 /* The server's clients expect this user, whose home folder is the workspace. */
 #define SERVED_USER "user"
 #define SERVED_HOME "/home/user"
+/* They also expect a `python`, which Debian lacks. This folder has one, and is last on the PATH. */
+#define SERVED_PROGRAMS "/run/bin"
 #define JOB_HOSTNAME "cordon"
 /* Only in a session. */
 #define RUNNER_PATH "/.cordon-session"

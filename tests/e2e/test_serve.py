@@ -31,7 +31,7 @@ def test_a_sandbox_has_the_clients_user_and_survives_a_pause(each_net):
     each_net.write("given/start.txt", "given\n")
     with serving(each_net, "--in", "given") as server:
         box = server.create(envVars={"WHO": "client"})
-        assert box.sh("id -un; pwd; echo ~ $WHO; cat start.txt") == (
+        assert box.sh("id -un; pwd; echo ~ $WHO; cat start.txt; test -x \"$(command -v python)\"") == (
             "user\n/home/user\n/home/user client\ngiven\n")
         assert box.files("POST", "/tmp/a", b"bytes")[0] == 200
         assert server.api("POST", box.path + "/pause")[0] == 204

@@ -90,13 +90,23 @@ static int append(const char *data, size_t size, void *out)
     return 0;
 }
 
-void json_write_line(const json_t *value, struct buffer *out)
+static void write_line(const json_t *value, unsigned digits, struct buffer *out)
 {
-    const size_t flags = JSON_ENCODE_ANY | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(12);
+    const size_t flags = JSON_ENCODE_ANY | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(digits);
     /* Every string was checked when it was made, so only a lack of memory fails here. */
     if (json_dump_callback(value, append, out, flags) < 0)
         abort();
     buffer_add(out, "\n", 1);
+}
+
+void json_write_line(const json_t *value, struct buffer *out)
+{
+    write_line(value, 12, out);
+}
+
+void json_write_exact_line(const json_t *value, struct buffer *out)
+{
+    write_line(value, 17, out);
 }
 
 int json_write_file(int dir_fd, const char *name, const json_t *value)

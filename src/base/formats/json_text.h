@@ -14,6 +14,8 @@ json_t *json_texts(const struct strings *texts);
 void json_set_bytes(json_t *object, const char *key, const char *data, size_t size);
 /* Appends the value as one line of ASCII, which is safe on a terminal too. */
 void json_write_line(const json_t *value, struct buffer *out);
+/* The same for somebody else's data: a real number keeps every digit, not twelve. */
+void json_write_exact_line(const json_t *value, struct buffer *out);
 
 /* The string under `key`, or NULL. `object` may be NULL, or anything else. */
 const char *json_field(const json_t *object, const char *key);

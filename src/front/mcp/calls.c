@@ -20,7 +20,7 @@ static int work(void *context, int socket)
         reply_fail(&reply, &err);
     AUTO_BUFFER struct buffer text = { 0 };
     json_auto_t *result = reply_finish(&reply);
-    json_write_line(result, &text);
+    json_write_exact_line(result, &text);
     return write_all(socket, text.data, text.size) < 0;
 }
 

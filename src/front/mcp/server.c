@@ -48,7 +48,7 @@ struct server {
 static void send_message(struct server *server, json_t *message)
 {
     if (message)
-        json_write_line(message, &server->outlet.pending);
+        json_write_exact_line(message, &server->outlet.pending);
     json_decref(message);
 }
 
@@ -64,7 +64,7 @@ static void send_reply(struct server *server, struct reply_group *group, json_t 
     if (--group->awaited)
         return;
     if (json_array_size(group->replies))
-        json_write_line(group->replies, &server->outlet.pending);
+        json_write_exact_line(group->replies, &server->outlet.pending);
     json_decref(group->replies);
     free(group);
 }

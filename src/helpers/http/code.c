@@ -148,7 +148,7 @@ static int pass_events(struct exchange *exchange, struct buffer *piece)
     if (call_is_done(&cell->call))
         add_last_events(cell, events);
     for (size_t i = 0; i < json_array_size(events); i++)
-        json_write_line(json_array_get(events, i), piece);
+        json_write_exact_line(json_array_get(events, i), piece);
     return !call_is_done(&cell->call);
 }
 

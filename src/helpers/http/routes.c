@@ -27,6 +27,11 @@ static int answer_unknown(struct exchange *exchange)
                   "cordon has no route %.16s %.200s", exchange->method, exchange->path);
 }
 
+static int answer_unknown_of_sandbox(struct exchange *exchange)
+{
+    return exchange_find_sandbox(exchange) < 0 ? -1 : answer_unknown(exchange);
+}
+
 static int answer_alive(struct exchange *exchange)
 {
     return reply_json(exchange, MHD_HTTP_NO_CONTENT, NULL);
@@ -50,6 +55,7 @@ static const struct route api_routes[] = {
     { "POST", "/sandboxes/*/connect", answer_connect },
     { "POST", "/sandboxes/*/resume", answer_connect },
     { "GET", "/sandboxes/*/metrics", answer_usage },
+    { NULL, "/sandboxes/*/*", answer_unknown_of_sandbox },
     /* A signed address names no sandbox. */
     { "GET", "/files", answer_download, ACCESS_SIGNATURE },
     { "POST", "/files", answer_upload, ACCESS_SIGNATURE, .reader = &upload_reader },

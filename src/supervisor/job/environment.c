@@ -96,6 +96,7 @@ static char *make_path(const struct plan *plan, const char *images)
             add_folder(&path, target);
     }
     buffer_add_text(&path, images ? images : SYSTEM_PATH);
+    buffer_add_text(&path, plan->for_server ? ":" SERVED_PROGRAMS : "");
     return buffer_take(&path);
 }
 

@@ -188,6 +188,10 @@ void native_lay_out_etc(struct boundary *boundary, bool from_host)
               is_served ? USERS(SERVED_USER, SERVED_HOME, "/bin/bash")
                         : USERS(JOB_USER, JOB_HOME, "/bin/sh"));
     feed_text(feed, STEP_TEXT, "etc/group", is_served ? GROUPS(SERVED_USER) : GROUPS(JOB_USER));
+    if (is_served) {
+        feed_text(feed, STEP_FOLDER, &SERVED_PROGRAMS[1], NULL);
+        feed_text(feed, STEP_SYMLINK, &(SERVED_PROGRAMS "/python")[1], "/usr/bin/python3");
+    }
     VECTOR_EACH (file, &provisions->files) {
         make_parent(&listing, file->path + 1);
         feed_bytes(feed, STEP_TEXT, file->path + 1, buffer_text(&file->content),
