@@ -17,7 +17,7 @@ def use(server, version, *tasks):
         [*enter, "node", ROOT / "tests/e2b_client.cjs", ROOT / f"build/e2b-{version}", *tasks],
         env={"PATH": PATH, **server.variables}, capture_output=True, text=True,
         timeout=600 * SLOWNESS)
-    assert (result.returncode, result.stdout) == (0, ""), result.stderr
+    assert (result.returncode, result.stdout) == (0, ""), result.stdout + result.stderr
 
 
 @pytest.mark.parametrize("version", ["oldest", "newest"])

@@ -1,6 +1,7 @@
 #include "api/file_commands.h"
 
 #include <errno.h>
+#include <ftw.h>
 #include <limits.h>
 #include <stdio.h>
 #include <sys/xattr.h>
@@ -10,10 +11,10 @@
 #include "base/frame.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "base/tree.h"
 #include "inside/runner/runner.h"
 
 #define BLOCK ((size_t)256 << 10)
+#define OPEN_FOLDERS 32
 #define LONGEST_METADATA 8192
 
 static void add_word(struct buffer *out, const char *text)
@@ -120,16 +121,18 @@ static int move(const char *path, const char *to)
     return -1;
 }
 
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
+{
+    (void)status;
+    (void)type;
+    (void)place;
+    return remove(path) < 0 && errno != ENOENT ? -1 : 0;
+}
+
 static int remove_all(const char *path)
 {
-    struct stat status;
-    if (lstat(path, &status) < 0)
-        return errno == ENOENT ? 0 : -1;
-    if (!S_ISDIR(status.st_mode))
-        return unlink(path);
-    AUTO_FREE char *parent = path_parent(path);
-    AUTO_CLOSE int folder = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    return folder < 0 ? -1 : tree_remove(folder, path_name(path));
+    return nftw(path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS) < 0 && errno != ENOENT ? -1
+                                                                                               : 0;
 }
 
 static int need_regular(const struct stat *status)
