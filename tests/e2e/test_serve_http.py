@@ -49,14 +49,14 @@ def is_closed(connection):
 
 def test_a_port_gets_the_request_and_none_of_the_servers_secrets(each_net):
     with serving(each_net) as server:
-        box = with_echo(server)
+        box = with_echo(server, network={"maskRequestHost": "localhost:${PORT}"})
         headers = {**box.headers, "E2b-Sandbox-Port": "8000", "X-API-Key": server.key,
                    "Authorization": "Bearer the-application's", "Origin": "http://a.test"}
         reply = server.open("POST", "/a%20b?c=%2F", bytes(3 << 20), headers)
         path, size, seen = json.load(reply)
         assert (reply.status, path, size) == (201, "/a%20b?c=%2F", 3 << 20)
         assert reply.headers.get_all("Set-Cookie") == ["a=1", "b=2"]
-        assert seen["Authorization"] == headers["Authorization"]
+        assert (seen["Authorization"], seen["Host"]) == (headers["Authorization"], "localhost:8000")
         assert server.key not in str(seen) and box.made["envdAccessToken"] not in str(seen)
         chunked = server.open("POST", "/", iter([b"ab", b"cde"]), {"Host": box.host(8000)})
         assert json.load(chunked)[1] == 5

@@ -22,7 +22,6 @@ static const struct {
     { true, "rules", "a request cannot change traffic; the server's --secret adds a key to it" },
     { true, "egressProxy", "a request cannot choose where traffic goes" },
     { true, "dnsServers", "a request cannot choose where names are looked up" },
-    { true, "maskRequestHost", "a sandbox's port gets the Host that the client sent" },
     { true, "httpsPorts", "a sandbox's port is spoken to in plain HTTP" },
 };
 
@@ -49,6 +48,7 @@ static int check_request(struct exchange *exchange)
                    need_type(exchange, body, "autoPause", JSON_TRUE) ||
                    need_type(exchange, body, "allow_internet_access", JSON_TRUE) ||
                    need_type(exchange, network, "allowPublicTraffic", JSON_TRUE) ||
+                   need_type(exchange, network, "maskRequestHost", JSON_STRING) ||
                    need_type(exchange, network, "allowOut", JSON_ARRAY) ||
                    need_type(exchange, network, "denyOut", JSON_ARRAY)
                ? -1
@@ -115,8 +115,10 @@ static json_t *asked_json(const struct exchange *exchange)
         "{ss so sO* so* s{ss sb} so*}", "templateID", json_field_or(body, "templateID", "base"),
         "metadata", metadata ? json_incref(metadata) : json_object(), "allowInternetAccess",
         unless_null(body, "allow_internet_access"), "network",
-        network ? json_pack("{sO* sO* sO*}", "allowOut", unless_null(network, "allowOut"),
-                            "denyOut", unless_null(network, "denyOut"), "allowPublicTraffic",
+        network ? json_pack("{sO* sO* sO* sO*}", "maskRequestHost",
+                            unless_null(network, "maskRequestHost"), "allowOut",
+                            unless_null(network, "allowOut"), "denyOut",
+                            unless_null(network, "denyOut"), "allowPublicTraffic",
                             unless_null(network, "allowPublicTraffic"))
                 : NULL,
         "lifecycle", "onTimeout",

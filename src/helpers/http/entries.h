@@ -4,7 +4,7 @@
 #include <jansson.h>
 #include <stdbool.h>
 
-#include "api/file_commands.h"
+#include "base/file_commands.h"
 #include "base/frame.h"
 
 /* Moves each whole frame from `in` to the array `out`: an EntryInfo for a file that is listed, null

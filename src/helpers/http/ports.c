@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 
 #include "base/fd.h"
+#include "base/formats/json_text.h"
 #include "helpers/egress/http.h"
 #include "helpers/http/calls.h"
 
@@ -69,6 +70,20 @@ static void send_on(struct exchange *exchange, const struct buffer *bytes)
     }
 }
 
+/* Development servers refuse a Host that they do not know, so a client can choose another. */
+static void mask_host(const struct exchange *exchange, struct http_head *head)
+{
+    const char *mask =
+        json_field(json_object_get(exchange->box->asked, "network"), "maskRequestHost");
+    if (!mask || !*mask || strpbrk(mask, "\r\n"))
+        return;
+    const char *port = strstr(mask, "${PORT}");
+    AUTO_FREE char *host = port ? xformat("%.*s%u%s", (int)(port - mask), mask, exchange->port,
+                                          port + strlen("${PORT}"))
+                                : xstrdup(mask);
+    http_header_set(head, "Host", host);
+}
+
 static int begin_request(struct exchange *exchange)
 {
     struct relay *relay = exchange_keep(exchange, sizeof(*relay), relay_close);
@@ -93,6 +108,7 @@ static int begin_request(struct exchange *exchange)
     http_header_set(&head, "Connection",
                     exchange_header(exchange, "Upgrade") ? "Upgrade" : "close");
     http_header_set(&head, "Transfer-Encoding", relay->body.chunked ? "chunked" : NULL);
+    mask_host(exchange, &head);
     AUTO_BUFFER struct buffer text = { 0 };
     http_head_write(&head, &text);
     send_on(exchange, &text);

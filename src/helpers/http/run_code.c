@@ -1,8 +1,8 @@
 /* POST /run_code, as SandboxFusion defines it: one program, in a sandbox of its own. */
 #include <sys/param.h>
 
-#include "api/file_commands.h"
 #include "base/fd.h"
+#include "base/file_commands.h"
 #include "base/formats/base64.h"
 #include "base/formats/json_text.h"
 #include "base/frame.h"

@@ -3,8 +3,8 @@
 #include <sys/param.h>
 #include <zlib.h>
 
-#include "api/file_commands.h"
 #include "base/fd.h"
+#include "base/file_commands.h"
 #include "base/formats/json_text.h"
 #include "base/frame.h"
 #include "base/text.h"

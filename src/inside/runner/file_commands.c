@@ -1,4 +1,4 @@
-#include "api/file_commands.h"
+#include "base/file_commands.h"
 
 #include <errno.h>
 #include <ftw.h>

@@ -5,8 +5,8 @@
 #include <stdbool.h>
 #include <sys/resource.h>
 
-#include "api/file_commands.h"
 #include "base/error.h"
+#include "base/file_commands.h"
 #include "supervisor/job/session/protocol.h"
 
 /* commands.c */
@@ -35,7 +35,7 @@ int terminal_run(char **words, struct error *err);
 int files_put(int steps_fd, struct error *err);
 int files_list(const char *path, int out_fd, struct error *err);
 
-/* file_commands.c: see api/file_commands.h. Returns the exit status. */
+/* file_commands.c: see base/file_commands.h. Returns the exit status. */
 int file_command(char **words);
 /* Writes one entry to stdout. With `name` it is an event, whose file may be missing. */
 int file_tell(const char *path, enum file_event event, const char *name);
