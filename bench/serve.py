@@ -58,8 +58,8 @@ def latency() -> None:
             print(file=node.stdin, flush=True)
     for name, what, target in ("whole", "create, one command and kill", "4"), (
             "command", "a command in a live sandbox", "1"):
-        report(what, {"serve": statistics.median(times[name]), "cordon run": statistics.median(runs)},
-               target)
+        report(what, {"serve": statistics.median(times[name]),
+                      "cordon run": statistics.median(runs)}, target)
 
 
 def machine_memory() -> int:
@@ -81,7 +81,7 @@ def idle(count: int = 500) -> None:
         each, ticks = (machine_memory() - before) / count, busy_ticks()
         time.sleep(10)
         share = (busy_ticks() - ticks) / os.sysconf("SC_CLK_TCK") / 10
-    print(f"{count} idle sandboxes: {each / MIB:.2f} MiB each (target 3), and {share:.0%} of one CPU")
+    print(f"{count} idle sandboxes: {each / MIB:.2f} MiB each (target 3); {share:.0%} of a CPU")
 
 
 def transfer() -> None:
@@ -107,8 +107,8 @@ def load(clients: int = 50) -> None:
 
 def main(*parts: str) -> None:
     as_user = [] if os.geteuid() == 0 else ["--map-current-user", "--keep-caps"]
-    subprocess.run(["unshare", "--net", *as_user, "sh", "-c", 'ip link set lo up && exec "$@"', "sh",
-                    sys.executable, __file__, *parts], check=True)
+    subprocess.run(["unshare", "--net", *as_user, "sh", "-c", 'ip link set lo up && exec "$@"',
+                    "sh", sys.executable, __file__, *parts], check=True)
 
 
 if __name__ == "__main__":

@@ -47,7 +47,6 @@ static const struct field {
     { "result", "extra", OBJECT },
 };
 
-/* A parsed value takes a hundred times the bytes of "{},", so their number is bounded too. */
 #define MOST_VALUES 1000000
 
 const char *interpreter_language(const char *name)
@@ -106,23 +105,10 @@ static size_t whole_characters(const struct buffer *text)
     return text->size;
 }
 
-static size_t count_values(const struct frame *frame)
-{
-    size_t count = 0;
-    bool in_string = false;
-    for (size_t at = 0; at < frame->size; at++) {
-        char next = frame->data[at];
-        at += next == '\\';
-        in_string ^= next == '"';
-        count += !in_string && char_in(next, ",[{");
-    }
-    return count;
-}
-
 static json_t *parse_event(const struct frame *frame)
 {
     json_error_t failure;
-    if (count_values(frame) > MOST_VALUES)
+    if (!json_is_bounded(frame->data, frame->size, MOST_VALUES))
         return NULL;
     json_t *event = json_loadb(frame->data, frame->size, JSON_ALLOW_NUL, &failure);
     /* JavaScript writes 1e20 as an integer, which is too large for one here. */

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 
 #include "base/fd.h"
@@ -14,6 +15,23 @@ union control {
 int message_pair(int pair[2])
 {
     return socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair);
+}
+
+/* All the descriptors that a user has in flight count against the sender's own limit. The limit is
+ * put back, since jobs inherit it. */
+static int send_past_soft_limit(int socket, const struct msghdr *message)
+{
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) < 0 ||
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max }) < 0) {
+        errno = ETOOMANYREFS;
+        return -1;
+    }
+    ssize_t sent = TEMP_FAILURE_RETRY(sendmsg(socket, message, MSG_NOSIGNAL));
+    int failure = errno;
+    setrlimit(RLIMIT_NOFILE, &files);
+    errno = failure;
+    return sent < 0 ? -1 : 0;
 }
 
 int message_send(int socket, const void *data, size_t size, const struct message_fds *fds)
@@ -30,7 +48,9 @@ int message_send(int socket, const void *data, size_t size, const struct message
         message.msg_control = &control;
         message.msg_controllen = CMSG_SPACE(bytes);
     }
-    return TEMP_FAILURE_RETRY(sendmsg(socket, &message, MSG_NOSIGNAL)) < 0 ? -1 : 0;
+    if (TEMP_FAILURE_RETRY(sendmsg(socket, &message, MSG_NOSIGNAL)) >= 0)
+        return 0;
+    return errno == ETOOMANYREFS ? send_past_soft_limit(socket, &message) : -1;
 }
 
 ssize_t message_receive(int socket, void *data, size_t size, struct message_fds *fds)

@@ -57,6 +57,7 @@ http_sources = files(
   'http/routes.c',
   'http/run_code.c',
   'http/sandboxes.c',
+  'http/shares.c',
   'http/upload.c',
   'http/watch.c',
 )

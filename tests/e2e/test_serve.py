@@ -31,7 +31,7 @@ def test_a_sandbox_has_the_clients_user_and_survives_a_pause(each_net):
     each_net.write("given/start.txt", "given\n")
     with serving(each_net, "--in", "given") as server:
         box = server.create(envVars={"WHO": "client"})
-        assert box.sh("id -un; pwd; echo ~ $WHO; cat start.txt; test -x \"$(command -v python)\"") == (
+        assert box.sh("id -un; pwd; echo ~ $WHO; cat start.txt; hash python") == (
             "user\n/home/user\n/home/user client\ngiven\n")
         assert box.files("POST", "/tmp/a", b"bytes")[0] == 200
         assert server.api("POST", box.path + "/pause")[0] == 204
@@ -157,11 +157,12 @@ def test_a_request_narrows_the_network_and_never_widens_it(net):
                 ({"network": {"allowOut": ["*.test"], "denyOut": ["0.0.0.0/0"]}},
                  "api.test a.wild.test b.a.wild.test")]:
             assert server.create(**asked).sh(script).split() == reached.split()
-        status, refusal = server.api("POST", "/sandboxes", {"network": {"allowOut": ["other.test"]}})
+        wider = {"network": {"allowOut": ["other.test"]}}
+        status, refusal = server.api("POST", "/sandboxes", wider)
         assert status == 400 and "does not grant other.test" in refusal["message"]
         assert "blocked other.test" in server.create().run("curl other.test")[1]["error"]
-    assert [grant["what"] for grant in net.records()[3]["grants"] if grant["kind"] == "network"] == [
-        "a.wild.test"]
+    listed = net.records()[3]["grants"]
+    assert [grant["what"] for grant in listed if grant["kind"] == "network"] == ["a.wild.test"]
 
 
 def test_no_request_passes_the_ceiling(net):
@@ -196,8 +197,8 @@ def test_a_file_leaves_through_the_gate(each_net):
         box = server.create()
         box.files("POST", "page.html", b"<script>alert(1)</script>")
         box.files("POST", "bomb.zip", bomb.getvalue())
-        box.sh(f"cp /bin/true program; echo {TOKEN[:9]}''{TOKEN[9:]} > /tmp/key; ln -s /tmp/key link; "
-               "mkfifo pipe; head -c 9M /dev/urandom > big")
+        box.sh(f"cp /bin/true program; echo {TOKEN[:9]}''{TOKEN[9:]} > /tmp/key; "
+               "ln -s /tmp/key link; mkfifo pipe; head -c 9M /dev/urandom > big")
         page = server.open("GET", "/files?path=page.html", headers=box.headers)
         assert page.read() == b"<script>alert(1)</script>"
         assert page.getheader("Content-Type") == "application/octet-stream"
@@ -264,7 +265,7 @@ def test_the_python_clients_watcher_is_asked_for_its_events(net):
         assert eventually(lambda: box.rpc("filesystem.Filesystem/GetWatcherEvents", **watcher)
                           [1]["events"]) == [{"name": "new", "type": "EVENT_TYPE_CREATE"}]
         assert box.rpc("filesystem.Filesystem/RemoveWatcher", **watcher) == (200, {})
-        assert box.rpc("filesystem.Filesystem/GetWatcherEvents", **watcher)[1]["code"] == "not_found"
+        assert box.rpc("filesystem.Filesystem/GetWatcherEvents", **watcher)[0] == 404
 
 
 def test_cordons_own_commands_reach_the_servers_sandboxes(net):
@@ -336,17 +337,19 @@ def test_run_code_answers_as_sandboxfusion_does(each_net):
         hog = server.run_code("import time; a = b'x' * (300 << 20); time.sleep(20)",
                               memory_limit_MB=50, run_timeout=60)
         assert brief(hog)[:3] == ("Failed", "Finished", -9) and "memory limit" in hog["message"]
-        assert "printed more" in server.run_code("head -c 20M /dev/zero", "bash", run_timeout=60)["message"]
+        flood = server.run_code("head -c 20M /dev/zero", "bash", run_timeout=60)
+        assert "printed more" in flood["message"]
         held = server.run_code(f"echo {TOKEN} > key", "bash", fetch_files=["key"])
         assert held["files"] == {} and "gate holds" in held["message"]
-        assert brief(server.run_code("int main(void) { return 0; }", "c", compile_timeout=60))[0] == "Success"
+        assert brief(server.run_code("int main(void) {}", "c", compile_timeout=60))[0] == "Success"
         broken = described("RunReply", server.run_code("int main(", "c", compile_timeout=60))
         assert (broken["status"], broken["run_result"]) == ("Failed", None)
         assert "error" in broken["compile_result"]["stderr"]
         assert server.api("POST", "/run_code", {"code": "", "language": "cobol"})[0] == 422
-        in_address = {"Authorization": "Basic " + base64.b64encode(f"a:{server.key}".encode()).decode()}
-        for headers, status in ({}, 401), (in_address, 200):
-            assert server.ask("POST", "/run_code", {"code": "", "language": "bash"}, headers)[0] == status
+        password = base64.b64encode(f"a:{server.key}".encode()).decode()
+        empty = {"code": "", "language": "bash"}
+        for headers, status in ({}, 401), ({"Authorization": f"Basic {password}"}, 200):
+            assert server.ask("POST", "/run_code", empty, headers)[0] == status
         assert server.metric("sandboxes") == 0
 
 

@@ -1,13 +1,15 @@
 """The server as the network sees it: strangers, web pages, slow clients, and sandboxes' ports."""
 import contextlib
+import http.client
 import json
 import pathlib
 import resource
 
 import pytest
 
-from serving import eventually, frame, frames, serving
+from serving import FIRST_KEY, SECOND_KEY, eventually, frame, frames, serving
 
+MOST_FILES = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
 ECHO = r"""
 import http.server, json
 class Echo(http.server.BaseHTTPRequestHandler):
@@ -21,9 +23,11 @@ class Echo(http.server.BaseHTTPRequestHandler):
                 body += self.rfile.read(size + 2)[:-2]
         data = json.dumps([self.path, len(body), dict(self.headers)]).encode()
         self.wfile.write(b"HTTP/1.1 201 Made\r\nSet-Cookie: a=1\r\nSet-Cookie: b=2\r\n"
-                         b"Transfer-Encoding: chunked\r\n\r\n%x\r\n%s\r\n0\r\n\r\n" % (len(data), data))
+                         b"Transfer-Encoding: chunked\r\n\r\n%x\r\n%s\r\n0\r\n\r\n"
+                         % (len(data), data))
     def do_GET(self):
-        self.wfile.write(b"HTTP/1.1 101 Switching\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n\r\nhi")
+        self.wfile.write(b"HTTP/1.1 101 Switching\r\nUpgrade: websocket\r\n"
+                         b"Connection: Upgrade\r\n\r\nhi")
         while data := self.rfile.read1(100):
             self.wfile.write(data.upper())
 server = http.server.ThreadingHTTPServer(("127.0.0.1", 8000), Echo)
@@ -121,7 +125,8 @@ def test_bad_and_oversized_requests_are_refused_with_their_cause(net):
         key = {"X-API-Key": server.key}
         for body, headers, status, cause in [
                 (b"{", {}, 400, "not JSON"), (b"[]", {}, 400, "not a JSON object"),
-                (b"[" * 5000, {}, 400, "not JSON"), (b"[" + b"0," * 30000 + b"0]", {}, 413, "values"),
+                (b"[" * 5000, {}, 413, "levels"),
+                (b"[" + b"0," * 30000 + b"0]", {}, 413, "values"),
                 (None, {"Content-Length": str(1 << 40)}, 413, "limit of 32M"),
                 (iter([bytes(1 << 20)] * 33), {}, 413, "limit of 32M"),
                 (b"{}", {"Padding": "a" * 40000}, 431, "limit of 32K"),
@@ -142,7 +147,8 @@ def test_bad_and_oversized_requests_are_refused_with_their_cause(net):
 def test_long_commands_leave_room_for_the_rest(net):
     with serving(net) as server:
         box = server.create()
-        pids = [next(frames(box.start("exec sleep 900")))["event"]["start"]["pid"] for _ in range(48)]
+        pids = [next(frames(box.start("exec sleep 900")))["event"]["start"]["pid"]
+                for _ in range(48)]
         assert box.run("true")[1]["code"] == "resource_exhausted"
         assert box.files("POST", "a", b"b")[0] == 200
         box.rpc("process.Process/SendSignal", process={"pid": pids[0]}, signal=9)
@@ -151,7 +157,7 @@ def test_long_commands_leave_room_for_the_rest(net):
 
 @pytest.mark.slow
 def test_strangers_cannot_hold_the_connections(net):
-    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (MOST_FILES, MOST_FILES))
     with serving(net) as server:
         known = server.connection()
         known.request("GET", "/sandboxes", headers={"X-API-Key": server.key})
@@ -182,6 +188,74 @@ def test_clients_that_vanish_leave_nothing_behind(net):
             with connection.getresponse() as reply:
                 reply.read(1)
             connection.close()
-        eventually(lambda: box.sh("ls; pgrep -fc '^/.cordon-session file' || true") == "big\ndone\n0\n")
+        eventually(lambda: box.sh("ls; pgrep -fc '^/.cordon-session file' || true")
+                   == "big\ndone\n0\n")
         net.stack.close()
         eventually(lambda: idle in status.read_text().splitlines())
+
+
+def test_a_burst_of_requests_waits_its_turn(each_net):
+    def usual_limit():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (256, MOST_FILES))
+
+    with serving(each_net, preexec_fn=usual_limit) as server:
+        box = server.create()
+        for method, body, answer in ("POST", b"text", b"file"), ("GET", None, b"text"):
+            connections = [server.connection() for _ in range(300)]
+            for number, connection in enumerate(connections):
+                connection.request(method, f"/files?path={number}", body, box.headers)
+            assert all(answer in connection.getresponse().read() for connection in connections)
+
+
+def test_one_key_leaves_room_for_the_others(net):
+    with serving(net, "--concurrency", "4", keys=f"{FIRST_KEY}\n{SECOND_KEY} 1\n") as server:
+        waiting = [server.connection() for _ in range(6)]
+        for connection in waiting:
+            connection.request("POST", "/run_code", json.dumps(
+                {"language": "bash", "code": "sleep 900", "run_timeout": 900}),
+                {"X-API-Key": FIRST_KEY})
+        eventually(lambda: server.metric("sandboxes") == 3)
+        theirs = [server.connection() for _ in range(3)]
+        for connection in theirs:
+            connection.request("POST", "/run_code", '{"language": "bash", "code": "true"}',
+                               {"X-API-Key": SECOND_KEY})
+        assert [json.load(each.getresponse())["status"] for each in theirs] == ["Success"] * 3
+        net.stack.close()
+        eventually(lambda: server.metric("sandboxes") == 0)
+
+
+def test_unread_downloads_cannot_fill_the_disk(net):
+    with serving(net, "--disk", "50M") as server:
+        box = server.create()
+        box.sh("head -c 30M /dev/zero > big")
+        unread = server.open("GET", "/files?path=big", headers=box.headers)
+        assert box.files("GET", "big")[0] == 429
+        assert len(unread.read()) == 30 << 20
+        eventually(lambda: box.files("GET", "big")[0] == 200)
+
+
+def test_a_form_gives_the_same_files_however_it_arrives(net):
+    head = b'--b\r\nContent-Disposition: form-data; name="file"; filename="%s"\r\n\r\n'
+    form = head % b"a\\\\%22b" + b"contents\r\n" + head % b"empty" + b"\r\n--b--\r\n"
+    with serving(net) as server:
+        box = server.create()
+        for pieces in [form], [bytes([byte]) for byte in form]:
+            written = server.ask("POST", "/files", iter(pieces), {
+                **box.headers, "Content-Type": "multipart/form-data; boundary=b"})[1]
+            assert [each["name"] for each in written] == ['a\\"b', "empty"]
+            assert box.sh("cat *; rm *") == "contents"
+
+
+@pytest.mark.needs("ipython")
+def test_a_result_that_is_nested_too_deeply_ends_only_its_stream(net):
+    code = ("import sys\nsys.setrecursionlimit(20000)\n"
+            "sys.modules['cordon_results'].MOST_DEPTH = 5000\n"
+            "x = {}\nfor _ in range(%d): x = {'a': x}\nx")
+    with serving(net) as server:
+        box = server.create()
+        headers = {**box.headers, "E2b-Sandbox-Port": "49999"}
+        assert b'"json"' in server.open("POST", "/execute", {"code": code % 5}, headers).read()
+        with contextlib.suppress(http.client.IncompleteRead):
+            deep = server.open("POST", "/execute", {"code": code % 1000}, headers).read()
+            assert b'"json"' not in deep
+        assert box.sh("echo alive") == "alive\n"

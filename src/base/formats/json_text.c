@@ -109,6 +109,23 @@ void json_write_exact_line(const json_t *value, struct buffer *out)
     write_line(value, 17, out);
 }
 
+bool json_is_bounded(const char *text, size_t size, size_t most_values)
+{
+    size_t values = 0, depth = 0;
+    bool in_string = false;
+    for (size_t at = 0; at < size && depth <= JSON_DEEPEST; at++) {
+        char next = text[at];
+        at += next == '\\';
+        in_string ^= next == '"';
+        if (in_string)
+            continue;
+        values += char_in(next, ",[{");
+        depth += char_in(next, "[{");
+        depth -= depth && char_in(next, "]}");
+    }
+    return values <= most_values && depth <= JSON_DEEPEST;
+}
+
 int json_write_file(int dir_fd, const char *name, const json_t *value)
 {
     AUTO_BUFFER struct buffer text = { 0 };

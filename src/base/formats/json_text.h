@@ -16,6 +16,10 @@ void json_set_bytes(json_t *object, const char *key, const char *data, size_t si
 void json_write_line(const json_t *value, struct buffer *out);
 /* The same for somebody else's data: a real number keeps every digit, not twelve. */
 void json_write_exact_line(const json_t *value, struct buffer *out);
+/* Whether a stranger's text is safe to parse. A parsed value takes a hundred times the bytes of
+ * "{},", and each level takes stack when it is read or written. */
+#define JSON_DEEPEST 128
+bool json_is_bounded(const char *text, size_t size, size_t most_values);
 
 /* The string under `key`, or NULL. `object` may be NULL, or anything else. */
 const char *json_field(const json_t *object, const char *key);

@@ -10,7 +10,7 @@
 #include "front/serve/serve.h"
 
 #define STARTING_MS 20000
-#define MOST_WORKERS 512
+#define MOST_WORKERS 256
 /* Looking for orphans reads every running job's lease. */
 #define REAP_EVERY_MS 5000
 

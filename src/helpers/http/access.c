@@ -5,11 +5,14 @@
 #include "base/clock.h"
 #include "base/formats/base64.h"
 #include "base/formats/json_text.h"
+#include "base/text.h"
 #include "helpers/http/exchange.h"
 #include "helpers/http/names.h"
 
 struct signed_request {
-    const char *signature, *path, *operation, *user, *expiry;
+    struct hasher start; /* of all that comes before the token */
+    struct buffer signature;
+    const char *expiry;
 };
 
 static bool is_secret(const char *given, const char *secret)
@@ -53,31 +56,37 @@ static int check_key(struct exchange *exchange)
 static bool has_signed(const struct hosted *box, const void *context)
 {
     const struct signed_request *request = context;
-    AUTO_FREE char *text = xformat(
-        "%s:%s:%s:%s%s%s", request->path, request->operation, request->user, box->access_token.text,
-        request->expiry ? ":" : "", request->expiry ? request->expiry : "");
-    struct digest digest = digest_of(text, strlen(text));
-    AUTO_FREE char *encoded = base64_text(&digest, sizeof(digest));
-    AUTO_FREE char *expected = xformat("v1_%.*s", (int)strcspn(encoded, "="), encoded);
-    return is_secret(request->signature, expected);
+    struct hasher hasher = request->start;
+    hasher_add(&hasher, box->access_token.text, strlen(box->access_token.text));
+    if (request->expiry) {
+        hasher_add(&hasher, ":", 1);
+        hasher_add(&hasher, request->expiry, strlen(request->expiry));
+    }
+    struct digest digest = hasher_digest(&hasher);
+    return memeql_sec(request->signature.data, &digest, sizeof(digest));
 }
 
+/* A signed address names no sandbox, so each is tried, at the cost of one block of the hash. */
 static int check_signature(struct exchange *exchange)
 {
     const char *path = exchange_query(exchange, "path"),
                *user = exchange_query(exchange, "username");
-    struct signed_request request = {
-        exchange_query(exchange, "signature"),
-        path ? path : "",
-        strcmp(exchange->method, "GET") == 0 ? "read" : "write",
-        user ? user : "",
-        exchange_query(exchange, "signature_expiration"),
-    };
-    /* Without a sandbox's name, each is tried, so the text must be short. */
-    bool is_short = strlen(exchange->target) <= 4096;
-    if (request.signature && is_short && !exchange->box)
+    const char *given = exchange_query(exchange, "signature");
+    AUTO_BUFFER struct buffer signature = { 0 };
+    AUTO_FREE char *start =
+        xformat("%s:%s:%s:", path ? path : "",
+                strcmp(exchange->method, "GET") == 0 ? "read" : "write", user ? user : "");
+    bool is_sound = given && starts_with(given, "v1_") &&
+                    base64_read(given + 3, strlen(given + 3), &signature) &&
+                    signature.size == sizeof(struct digest);
+    struct signed_request request = { .signature = signature,
+                                      .expiry = exchange_query(exchange, "signature_expiration") };
+    is_sound &= !request.expiry || strlen(request.expiry) <= 20;
+    hasher_start(&request.start);
+    hasher_add(&request.start, start, strlen(start));
+    if (is_sound && !exchange->box)
         exchange->box = hosted_search(has_signed, &request);
-    if (!request.signature || !exchange->box || !has_signed(exchange->box, &request))
+    if (!is_sound || !exchange->box || !has_signed(exchange->box, &request))
         return refuse(exchange, MHD_HTTP_UNAUTHORIZED,
                       "this needs the sandbox's access token, or a signature made with it");
     if (request.expiry && strtoll(request.expiry, NULL, 10) < (long long)(clock_wall_ms() / 1000))
@@ -139,7 +148,10 @@ int exchange_admit(struct exchange *exchange)
         return access == ACCESS_KEY ? check_key(exchange) : 0;
     if (id && !(exchange->box = hosted_find(id)))
         return refuse_as_gone(exchange, job_id_valid(id) ? id : "");
-    return check_token(exchange, named.next_label) < 0 ? -1 : wake(exchange);
+    if (check_token(exchange, named.next_label) < 0)
+        return -1;
+    exchange->key = exchange->box->key;
+    return wake(exchange);
 }
 
 int exchange_find_sandbox(struct exchange *exchange)

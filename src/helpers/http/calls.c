@@ -6,6 +6,8 @@
 #include "base/formats/json_text.h"
 
 #define BLOCK (64 * KIB)
+/* A supervisor that drops a request because it is ending is gone within this time. */
+#define ENDING_MS 5000
 
 /* `ours` does not block. */
 static int add_pipe(struct message_fds *streams, int *ours)
@@ -39,16 +41,25 @@ static int ask(struct call *call, const struct command *command, struct order_an
     return call->fd = order_send(order, details, &streams, answer);
 }
 
-int call_start(struct exchange *exchange, const struct command *command, struct call *call)
+int call_take_place(struct exchange *exchange, bool is_long, struct call *call)
 {
-    struct order_answer answer;
-    call->box = exchange->box;
-    call->is_long = command->is_long && hosted_begin_long_call(call->box);
-    if (command->is_long && !call->is_long)
+    struct hosted *box = call->box = exchange->box;
+    if (is_long && !share_take(&box->long_calls, 1))
         return refuse(
             exchange, MHD_HTTP_TOO_MANY_REQUESTS,
             "a sandbox runs at most %d commands, cells and watches at once, and the server %d",
             MOST_LONG_CALLS, MOST_LONG_CALLS_IN_ALL);
+    if (!is_long && !share_await(&box->short_calls, exchange->client_fd))
+        return refuse(exchange, MHD_HTTP_BAD_REQUEST, CLIENT_LEFT);
+    call->place = is_long ? &box->long_calls : &box->short_calls;
+    return 0;
+}
+
+int call_start(struct exchange *exchange, const struct command *command, struct call *call)
+{
+    struct order_answer answer;
+    if (call_take_place(exchange, command->is_long, call) < 0)
+        return -1;
     return ask(call, command, &answer) < 0 ? refuse_error(exchange, &answer.error) : 0;
 }
 
@@ -63,7 +74,13 @@ static void hear(struct call *call)
     struct wire_reply reply;
     if (wire_receive(call->fd, &reply, &call->answer) < 0) {
         reply.kind = REPLY_ANSWER;
-        call->answer.result.session_ended = true;
+        struct sandbox_result *result = &call->answer.result;
+        result->session_ended =
+            poll(&(struct pollfd){ call->box->lifeline_fd, POLLIN, 0 }, 1, ENDING_MS) > 0;
+        result->status = STATUS_FAILED;
+        result->outcome.exit_code = -1;
+        if (!result->session_ended)
+            error_set(&result->error, "the sandbox's supervisor gave no answer");
     }
     if (reply.kind == REPLY_STARTED)
         call->pid = reply.pid;
@@ -156,6 +173,8 @@ int call_finish(struct exchange *exchange, struct call *call, const struct buffe
     while (!call_is_done(call)) {
         if (call_step(call, wait, output) < 0)
             return refuse(exchange, MHD_HTTP_BAD_REQUEST, CLIENT_LEFT);
+        if (exchange_charge(exchange, PARSED_GROWTH * output[0].size + output[1].size) < 0)
+            return -1;
         if (output[0].size + output[1].size > most)
             return refuse(exchange, MHD_HTTP_CONTENT_TOO_LARGE,
                           "the answer would be past its limit of %s",
@@ -182,8 +201,8 @@ void call_close(struct call *call)
     int *fds[] = { &call->fd, &call->input_fd, &call->output_fds[0], &call->output_fds[1] };
     for (size_t i = 0; i < ARRAY_LEN(fds); i++)
         close_fd(fds[i]);
-    if (call->is_long)
-        hosted_end_long_call(call->box);
+    if (call->place)
+        share_give(call->place, 1);
     answer_free(&call->answer);
     *call = NO_CALL;
 }

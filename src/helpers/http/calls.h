@@ -18,14 +18,19 @@ struct call {
     int fd, input_fd, output_fds[2];
     int pid;
     size_t input_written;
-    bool is_long, is_over;
+    struct share *place; /* that it has taken; or NULL */
+    bool is_over;
     struct answer answer; /* once it is over */
 };
 
+/* What a sandbox prints takes about this many times its size once it is parsed. */
+#define PARSED_GROWTH 16
 #define CLIENT_LEFT "the client closed its connection"
 #define NO_CALL ((struct call){ .fd = -1, .input_fd = -1, .output_fds = { -1, -1 } })
 #define AUTO_CALL __attribute__((cleanup(call_close)))
 
+/* call_start() does this first. A short call waits for its place. */
+int call_take_place(struct exchange *exchange, bool is_long, struct call *call);
 int call_start(struct exchange *exchange, const struct command *command, struct call *call);
 /* Waits until it has a PID, and refuses if it could not be started. */
 int call_await_start(struct exchange *exchange, struct call *call);

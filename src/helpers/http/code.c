@@ -138,11 +138,14 @@ static int pass_events(struct exchange *exchange, struct buffer *piece)
     int result = call_step(&cell->call,
                            (struct call_wait){ exchange->client_fd, KEEPALIVE_MS, &cell->input },
                            cell->output);
-    if (result < 0 || call_lost_sandbox(&cell->call) ||
+    size_t held = cell->input.size + PARSED_GROWTH * cell->reader.unread.size;
+    if (result < 0 || call_lost_sandbox(&cell->call) || !exchange_may_hold(exchange, held) ||
         !interpreter_read(&cell->reader, buffer_text(&cell->output[0]), cell->output[0].size,
                           events))
         return -1;
     cell->output[0].size = cell->output[1].size = 0;
+    if (!cell->reader.unread.size)
+        buffer_free(&cell->reader.unread);
     if (!result)
         json_array_append_new(events, json_pack("{ss}", "type", "keepalive"));
     if (call_is_done(&cell->call))

@@ -1,5 +1,6 @@
 /* GET /files: a file leaves a sandbox through the gate, and as an attachment. */
 #include <errno.h>
+#include <sys/param.h>
 
 #include "base/fd.h"
 #include "base/formats/json_text.h"
@@ -28,7 +29,8 @@ int file_fetch(struct exchange *exchange, const char *path)
     struct order_answer passed;
     json_auto_t *details = json_pack("{so}", "path", json_text(path));
     AUTO_CALL struct call call = NO_CALL;
-    call.box = box;
+    if (call_take_place(exchange, false, &call) < 0)
+        return -1;
     call.fd = order_send((struct server_order){ ORDER_REQUEST, box->key, box->id, REQUEST_READ },
                          details, NULL, &passed);
     if (call.fd < 0)
@@ -49,16 +51,22 @@ int file_fetch(struct exchange *exchange, const char *path)
     return take_fd(&call.answer.file_fd);
 }
 
+struct download {
+    int fd;
+    struct share *share;
+    uint64_t taken;
+};
+
 static int pass_bytes(struct exchange *exchange, struct buffer *piece)
 {
-    ssize_t got = read(*(int *)exchange->state, buffer_reserve(piece, BLOCK), BLOCK);
-    buffer_commit(piece, got < 0 ? 0 : (size_t)got);
-    return got < 0 ? -1 : got > 0;
+    return read_piece(((struct download *)exchange->state)->fd, piece, BLOCK);
 }
 
-static void close_file(void *fd)
+static void download_close(void *state)
 {
-    close_fd(fd);
+    struct download *download = state;
+    close(download->fd);
+    share_give(download->share, download->taken);
 }
 
 static char *disposition(const char *path)
@@ -78,11 +86,19 @@ int answer_download(struct exchange *exchange)
     int fd = path ? file_fetch(exchange, path) : -1;
     if (fd < 0)
         return -1;
-    *(int *)exchange_keep(exchange, sizeof(int), close_file) = fd;
+    struct download *download = exchange_keep(exchange, sizeof(*download), download_close);
+    *download = (struct download){ fd, &exchange->box->downloads };
     off_t size = lseek(fd, 0, SEEK_END);
     if (size < 0 || lseek(fd, 0, SEEK_SET) < 0)
         return refuse(exchange, MHD_HTTP_INTERNAL_SERVER_ERROR, "cannot read the copy of %s: %s",
                       path, strerror(errno));
+    /* Each copy stays on this machine's disk until the client has read it. */
+    uint64_t due = MIN((uint64_t)size, download->share->most);
+    if (!share_take(download->share, due))
+        return refuse(
+            exchange, MHD_HTTP_TOO_MANY_REQUESTS,
+            "the files that are being read from this sandbox are past its disk limit together");
+    download->taken = due;
     AUTO_FREE char *attachment = disposition(path);
     reply_stream(exchange, MHD_HTTP_OK, "application/octet-stream", (uint64_t)size, pass_bytes);
     MHD_add_response_header(exchange->response, "Content-Disposition", attachment);

@@ -10,6 +10,9 @@
 
 #define NS_PER_MS 1000000
 
+/* Three paths, and a file's metadata. */
+#define LONGEST_ENTRY 32768
+
 static const char *const event_names[] = {
     [FILE_CREATED] = "EVENT_TYPE_CREATE",     [FILE_WRITTEN] = "EVENT_TYPE_WRITE",
     [FILE_REMOVED] = "EVENT_TYPE_REMOVE",     [FILE_RENAMED] = "EVENT_TYPE_RENAME",
@@ -81,7 +84,7 @@ bool entries_take(struct buffer *in, json_t *out)
     size_t offset = 0;
     struct frame frame;
     int found;
-    while ((found = frame_next(in, &offset, LONGEST_FILE_FRAME, &frame)) > 0)
+    while ((found = frame_next(in, &offset, LONGEST_ENTRY, &frame)) > 0)
         if (json_array_append_new(out, frame_json(&frame)) < 0)
             return false;
     buffer_drop(in, offset);

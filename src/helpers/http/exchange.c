@@ -1,14 +1,17 @@
 /* A request's way through libmicrohttpd: its head, its body in pieces, and its end. */
 #include "helpers/http/exchange.h"
 
+#include <sys/param.h>
 #include <sys/socket.h>
 
 #include "base/clock.h"
+#include "base/formats/json_text.h"
 #include "base/frame.h"
-#include "base/text.h"
 
 /* A client that is still sending may not see its refusal, so this much is read and dropped. */
 #define MOST_DROPPED (4 * MIB)
+/* So that large requests cannot crowd out the small ones. */
+#define FREE_BYTES (128 * KIB)
 /* Room for those that are being cut or refused. */
 #define SPARE_CONNECTIONS 256
 /* Half of a connection's memory is for reading, and larger pieces make an upload faster. */
@@ -55,12 +58,13 @@ static void close_exchange(void *unused, struct MHD_Connection *http, void **con
     if (exchange->is_admitted) {
         connection_mark(exchange->connection, false);
         server.active_ms = clock_steady_ms();
-        server.requests--;
+        share_give(exchange->counted, 1);
     }
     connection_await(exchange->connection, IDLE_MS);
     if (exchange->response)
         MHD_destroy_response(exchange->response);
-    server.buffered -= exchange->buffered;
+    if (exchange->charged)
+        exchange_may_hold(exchange, 0);
     hosted_release(&exchange->box);
     json_decref(exchange->json);
     buffer_free(&exchange->body);
@@ -97,14 +101,15 @@ static int begin(struct exchange *exchange)
     if (exchange_admit(exchange) < 0)
         return -1;
     if (exchange->route->access != ACCESS_OPEN) {
-        exchange->is_admitted = true;
-        server.requests++;
+        exchange->counted = exchange->route->access == ACCESS_PORT
+                                ? &exchange->box->visitors
+                                : &server.keys.items[exchange->key].shares[SHARED_REQUESTS];
+        if (!(exchange->is_admitted = share_take(exchange->counted, 1)))
+            return refuse(exchange, MHD_HTTP_SERVICE_UNAVAILABLE,
+                          "too many requests are under way; try again in a moment");
         connection_mark(exchange->connection, true);
         connection_await(exchange->connection, 0);
     }
-    if (connections_count() > MOST_CONNECTIONS)
-        return refuse(exchange, MHD_HTTP_SERVICE_UNAVAILABLE,
-                      "the server has %d requests under way, which is the most", MOST_CONNECTIONS);
     if (exchange->route->access == ACCESS_OPEN)
         exchange->most_received = 0;
     if (exchange->route->reader && exchange->route->reader->begin(exchange) < 0)
@@ -120,43 +125,46 @@ static int take(struct exchange *exchange, const char *data, size_t size)
                                                                                        data, size);
 }
 
-int exchange_buffer(struct exchange *exchange, const char *data, size_t size)
+bool exchange_may_hold(struct exchange *exchange, size_t bytes)
 {
-    exchange->buffered += size;
-    if ((server.buffered += size) > MOST_BUFFERED)
-        return refuse(exchange, MHD_HTTP_SERVICE_UNAVAILABLE,
-                      "the server is reading too many large requests");
-    buffer_add(&exchange->body, data, size);
-    return 0;
+    struct share *share = &server.keys.items[exchange->key].shares[SHARED_MEMORY];
+    size_t due = bytes - MIN(bytes, FREE_BYTES);
+    if (due > exchange->charged && !share_take(share, due - exchange->charged))
+        return false;
+    if (due < exchange->charged)
+        share_give(share, exchange->charged - due);
+    exchange->charged = due;
+    return true;
 }
 
-/* Each value takes far more memory than its text, so their number has a limit too. */
-static bool has_too_many_values(const char *text, size_t size)
+int exchange_charge(struct exchange *exchange, size_t bytes)
 {
-    size_t count = 0;
-    bool in_string = false;
-    for (size_t i = 0; i < size; i++) {
-        if (in_string && text[i] == '\\')
-            i++;
-        else if (text[i] == '"')
-            in_string = !in_string;
-        else
-            count += !in_string && char_in(text[i], ",[{");
-    }
-    return count > MOST_VALUES;
+    if (exchange_may_hold(exchange, bytes))
+        return 0;
+    return refuse(exchange, MHD_HTTP_SERVICE_UNAVAILABLE,
+                  "the server holds too many large requests and replies just now");
+}
+
+int exchange_buffer(struct exchange *exchange, const char *data, size_t size)
+{
+    if (exchange_charge(exchange, exchange->body.size + size) < 0)
+        return -1;
+    buffer_add(&exchange->body, data, size);
+    return 0;
 }
 
 int exchange_parse(struct exchange *exchange, const char *text, size_t size)
 {
     json_error_t problem;
-    if (has_too_many_values(text, size))
-        return refuse(exchange, MHD_HTTP_CONTENT_TOO_LARGE, "the request has more than %d values",
-                      MOST_VALUES);
+    if (!json_is_bounded(text, size, MOST_VALUES))
+        return refuse(exchange, MHD_HTTP_CONTENT_TOO_LARGE,
+                      "the request has more than %d values, or %d levels", MOST_VALUES,
+                      JSON_DEEPEST);
     json_decref(exchange->json);
     exchange->json = size ? json_loadb(text, size, JSON_ALLOW_NUL, &problem) : json_object();
     if (!exchange->json)
-        return refuse(exchange, MHD_HTTP_BAD_REQUEST, "the request is not JSON: see its byte %d",
-                      problem.position);
+        return refuse(exchange, MHD_HTTP_BAD_REQUEST, "the request is not JSON: %s, at byte %d",
+                      problem.text, problem.position);
     return json_is_object(exchange->json)
                ? 0
                : refuse(exchange, MHD_HTTP_BAD_REQUEST, "the request is not a JSON object");

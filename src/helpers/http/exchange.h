@@ -62,7 +62,8 @@ struct exchange {
     bool has_begun, is_admitted;
     uint64_t received, most_received, dropped;
     struct buffer body;
-    size_t buffered;
+    size_t charged;
+    struct share *counted; /* once it is admitted */
     json_t *json;
 
     void *state; /* the handler's, until the exchange is over */
@@ -78,7 +79,11 @@ struct exchange {
     int piece_result;
 };
 
-/* exchange.c: adds to `body`, if the server has room. */
+/* exchange.c: notes that it now holds this much memory, if its key has room for that. */
+bool exchange_may_hold(struct exchange *exchange, size_t bytes);
+/* The same, but it refuses. */
+int exchange_charge(struct exchange *exchange, size_t bytes);
+/* The same as it adds to `body`. */
 int exchange_buffer(struct exchange *exchange, const char *data, size_t size);
 /* Makes this text the exchange's `json`, which is an object. */
 int exchange_parse(struct exchange *exchange, const char *text, size_t size);
@@ -99,6 +104,9 @@ int reply_json(struct exchange *exchange, unsigned status, json_t *value);
 /* `size` may be MHD_SIZE_UNKNOWN, and `type` NULL. */
 int reply_stream(struct exchange *exchange, unsigned status, const char *type, uint64_t size,
                  int (*next_piece)(struct exchange *exchange, struct buffer *piece));
+/* Both append one read, and return as `next_piece` does. The second fails if the client leaves. */
+int read_piece(int fd, struct buffer *piece, size_t most);
+int exchange_receive(const struct exchange *exchange, int fd, struct buffer *piece);
 void reply_refusal(struct exchange *exchange, unsigned status, const char *format, ...)
     PRINTF_LIKE(3, 4);
 #define refuse(...) (reply_refusal(__VA_ARGS__), error_result())

@@ -19,9 +19,7 @@
 /* A guest that is starting may take two minutes before it can be ended. */
 #define ENDING_MS 150000
 
-struct server server = { .lock = PTHREAD_MUTEX_INITIALIZER,
-                         .changed = PTHREAD_COND_INITIALIZER,
-                         .run_ended = PTHREAD_COND_INITIALIZER };
+struct server server = { .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER };
 
 static bool read_settings(void)
 {
@@ -39,7 +37,12 @@ static bool read_settings(void)
             return false;
     }
     server.capacity = (uint64_t)json_count(settings, "capacity");
-    server.run_slots = (uint64_t)json_count(settings, "run_slots");
+    shares_divide(
+        (const uint64_t[]){ [SHARED_REQUESTS] = MOST_CONNECTIONS,
+                            [SHARED_MEMORY] = MOST_BUFFERED,
+                            [SHARED_LONG_CALLS] = MOST_LONG_CALLS_IN_ALL,
+                            [SHARED_STARTS] = MOST_STARTS,
+                            [SHARED_RUNS] = (uint64_t)json_count(settings, "run_slots") });
     server.drain_ms = (uint64_t)json_count(settings, "drain_ms");
     server.domain = json_field(settings, "domain");
     return close(HTTP_SETTINGS_FD) == 0;
@@ -72,7 +75,7 @@ static int keep_watch(void)
             continue;
         tick_at = now + TICK_MS;
         connections_expire();
-        bool is_quiet = server.is_draining && !server.requests;
+        bool is_quiet = server.is_draining && !share_used(&server.shared[SHARED_REQUESTS]);
         if (is_quiet && stop_at > now && now >= server.active_ms + QUIET_MS)
             stop_at = now;
         size_t left = sandboxes_expire(now >= stop_at);

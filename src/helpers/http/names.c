@@ -70,6 +70,18 @@ char *served_path(const char *given)
     return strlen(whole) < PATH_MAX ? path_normal(whole) : NULL;
 }
 
+char *form_file_name(const char *given)
+{
+    char *name = xstrdup(given), *out = name;
+    while (*given) {
+        bool is_quote = starts_with(given, "%22");
+        *out++ = (char)(is_quote ? '"' : *given);
+        given += is_quote ? 3 : starts_with(given, "\\\\") ? 2 : 1;
+    }
+    *out = '\0';
+    return name;
+}
+
 static bool unescape(char *text, bool plus_is_space)
 {
     char *out = text;

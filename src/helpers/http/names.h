@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "base/job_id.h"
+#include "base/memory.h"
 
 struct sandbox_host {
     uint16_t port;
@@ -25,6 +26,8 @@ char *key_in_authorization(const char *header);
  * long.
  */
 char *served_path(const char *given);
+/* A form's file name, without the escapes that clients put in. The caller frees. */
+RETURNS_MEMORY char *form_file_name(const char *given);
 /* A list's filter, "k=v&k=v", in which each part is escaped twice. The caller owns the object; NULL
  * if it is malformed. */
 json_t *parse_metadata_filter(const char *text);

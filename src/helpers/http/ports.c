@@ -126,18 +126,6 @@ static int take_body(struct exchange *exchange, const char *data, size_t size)
 
 const struct body_reader port_reader = { begin_request, take_body };
 
-/* 1 if it got more, 0 at the end, and -1 on a failure or if the client has left. */
-static int receive(struct exchange *exchange)
-{
-    struct relay *relay = exchange->state;
-    struct pollfd waits[] = { { relay->fd, POLLIN, 0 }, { exchange->client_fd, POLLRDHUP, 0 } };
-    if (poll(waits, ARRAY_LEN(waits), -1) < 0 || waits[1].revents)
-        return -1;
-    ssize_t got = read(relay->fd, buffer_reserve(&relay->received, BLOCK), BLOCK);
-    buffer_commit(&relay->received, got < 0 ? 0 : (size_t)got);
-    return got < 0 ? -1 : got > 0;
-}
-
 static int pass_body(struct exchange *exchange, struct buffer *piece)
 {
     struct relay *relay = exchange->state;
@@ -152,7 +140,7 @@ static int pass_body(struct exchange *exchange, struct buffer *piece)
     buffer_drop(&relay->received, offset);
     if (size < 0 || relay->body.state == BODY_ENDED)
         return (int)size;
-    int more = piece->size ? 1 : receive(exchange);
+    int more = piece->size ? 1 : exchange_receive(exchange, relay->fd, &relay->received);
     return !more && relay->body.state != BODY_UNTIL_CLOSE ? -1 : more;
 }
 
@@ -200,7 +188,7 @@ static int read_head(struct exchange *exchange)
             http_head_read(buffer_text(&relay->received), relay->received.size, &relay->head);
         long status = size > 0 ? strtol(relay->head.parts[1], NULL, 10) : 0;
         if (size < 0 || (size && (status < 100 || status > 599)) ||
-            (!size && receive(exchange) <= 0))
+            (!size && exchange_receive(exchange, relay->fd, &relay->received) <= 0))
             break;
         buffer_drop(&relay->received, (size_t)size);
         if (status >= MHD_HTTP_OK ||

@@ -77,8 +77,6 @@ static int take_stream(struct exchange *exchange, const char *data, size_t size)
             take_message(exchange, exchange->state) < 0)
             return -1;
     buffer_drop(&exchange->body, offset);
-    exchange->buffered -= offset;
-    server.buffered -= offset;
     return found ? refuse(exchange, MHD_HTTP_CONTENT_TOO_LARGE, "a message is past its limit of %s",
                           amount_format(LONGEST_BODY, UNIT_BYTES).text)
                  : 0;

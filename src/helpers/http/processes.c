@@ -10,6 +10,8 @@
 
 #define MOST_LISTENERS 32
 #define DYING_S 5
+#define LONGEST_TAG 256
+#define LONGEST_SHOWN (32 * KIB)
 
 void process_release(struct process **held)
 {
@@ -30,7 +32,8 @@ void process_release(struct process **held)
     free(process->listeners.items);
     close_fd(&process->input_fd);
     call_close(&process->call);
-    json_decref(process->shown);
+    free(process->tag);
+    buffer_free(&process->shown);
     hosted_release(&process->box);
     free(process);
 }
@@ -42,8 +45,7 @@ struct process *process_select(struct exchange *exchange, const json_t *message)
     json_int_t pid = json_count(selector, "pid");
     HOLD(&server.lock);
     VECTOR_EACH (each, &exchange->box->processes) {
-        if (tag ? json_field_is((*each)->shown, "tag", tag)
-                : json_count((*each)->shown, "pid") == pid) {
+        if (tag ? (*each)->tag && strcmp((*each)->tag, tag) == 0 : (*each)->pid == pid) {
             (*each)->references++;
             return *each;
         }
@@ -84,6 +86,10 @@ static void add_end(struct call *call, struct buffer *out)
     const struct sandbox_result *result = &call->answer.result;
     const struct outcome *outcome = &result->outcome;
     AUTO_FREE char *said = call_explanation(call);
+    if (*result->error.text && !call_lost_sandbox(call)) {
+        stream_end(out, MHD_HTTP_INTERNAL_SERVER_ERROR, result->error.text);
+        return;
+    }
     if (call_lost_sandbox(call)) {
         AUTO_FREE char *text = xformat(
             "The sandbox was not found: the sandbox was killed or reached its end of life (%s)",
@@ -156,13 +162,7 @@ static void *follow(void *context)
 
 static int pass_frames(struct exchange *exchange, struct buffer *piece)
 {
-    const int *fd = exchange->state;
-    struct pollfd waits[] = { { *fd, POLLIN, 0 }, { exchange->client_fd, POLLRDHUP, 0 } };
-    if (poll(waits, ARRAY_LEN(waits), -1) < 0 || waits[1].revents)
-        return -1;
-    ssize_t got = read(*fd, buffer_reserve(piece, 64 * KIB), 64 * KIB);
-    buffer_commit(piece, got < 0 ? 0 : (size_t)got);
-    return got < 0 ? -1 : got > 0;
+    return exchange_receive(exchange, *(int *)exchange->state, piece);
 }
 
 static void close_stream(void *fd)
@@ -198,8 +198,7 @@ static int listen_to(struct exchange *exchange, struct process *process)
         return refuse(exchange, MHD_HTTP_TOO_MANY_REQUESTS,
                       "too many streams are joining this process");
     *VECTOR_ADD(&process->joining) = take_fd(&sink);
-    add_event(&exchange->piece, "start",
-              json_pack("{sI}", "pid", json_count(process->shown, "pid")));
+    add_event(&exchange->piece, "start", json_pack("{si}", "pid", process->pid));
     return reply_stream(exchange, MHD_HTTP_OK, STREAM_TYPE, MHD_SIZE_UNKNOWN, pass_frames);
 }
 
@@ -219,6 +218,8 @@ static int start(struct exchange *exchange, const json_t *config, struct process
         need_type(exchange, config, "cwd", JSON_STRING) ||
         need_type(exchange, exchange->json, "tag", JSON_STRING))
         return -1;
+    if (strlen(json_field_or(exchange->json, "tag", "")) > LONGEST_TAG)
+        return refuse(exchange, MHD_HTTP_BAD_REQUEST, "a tag has at most %d bytes", LONGEST_TAG);
     const char *cwd = json_field_or(config, "cwd", "");
     AUTO_FREE char *folder = *cwd ? path_for(exchange, cwd) : NULL;
     AUTO_STRINGS struct strings words = { 0 };
@@ -239,6 +240,21 @@ static int start(struct exchange *exchange, const json_t *config, struct process
     return call_await_start(exchange, &process->call);
 }
 
+/* A command that is very long is listed without its arguments and variables. */
+static void describe(struct process *process, const json_t *request)
+{
+    const json_t *config = json_object_get(request, "process");
+    const char *folder = json_field(config, "cwd");
+    bool is_short = json_dumpb(config, NULL, 0, JSON_COMPACT | JSON_ENSURE_ASCII) <= LONGEST_SHOWN;
+    process->pid = process->call.pid;
+    process->tag = xstrdup_or_null(json_field(request, "tag"));
+    json_auto_t *shown = json_pack(
+        "{si ss* s{ss sO* sO* ss*}}", "pid", process->pid, "tag", process->tag, "config", "cmd",
+        json_field_or(config, "cmd", ""), "args", is_short ? json_object_get(config, "args") : NULL,
+        "envs", is_short ? json_object_get(config, "envs") : NULL, "cwd", folder);
+    json_write_line(shown, &process->shown);
+}
+
 int answer_process_start(struct exchange *exchange)
 {
     const json_t *config = json_object_get(exchange->json, "process");
@@ -247,11 +263,7 @@ int answer_process_start(struct exchange *exchange)
                                  .references = 1 };
     if (start(exchange, config, process) < 0)
         return -1;
-    process->shown =
-        json_pack("{si ss* s{ss sO* sO* ss*}}", "pid", process->call.pid, "tag",
-                  json_field(exchange->json, "tag"), "config", "cmd",
-                  json_field_or(config, "cmd", ""), "args", json_object_get(config, "args"), "envs",
-                  json_object_get(config, "envs"), "cwd", json_field(config, "cwd"));
+    describe(process, exchange->json);
     if (listen_to(exchange, process) < 0)
         return -1;
     HOLD(&server.lock);
@@ -272,11 +284,14 @@ int answer_process_connect(struct exchange *exchange)
 
 int answer_process_list(struct exchange *exchange)
 {
-    json_t *list = json_array();
+    AUTO_BUFFER struct buffer text = { 0 };
+    buffer_add_text(&text, "{\"processes\": [");
     HOLD(&server.lock);
     VECTOR_EACH (each, &exchange->box->processes)
-        json_array_append_new(list, json_deep_copy((*each)->shown));
-    return reply_json(exchange, MHD_HTTP_OK, json_pack("{so}", "processes", list));
+        buffer_format(&text, "%s%s", each == exchange->box->processes.items ? "" : ",",
+                      (*each)->shown.data);
+    buffer_add_text(&text, "]}");
+    return reply_bytes(exchange, MHD_HTTP_OK, "application/json", &text);
 }
 
 int answer_process_resize(struct exchange *exchange)

@@ -10,7 +10,9 @@ struct process {
     pthread_mutex_t input_lock;
     int input_fd;
     bool has_terminal;
-    json_t *shown; /* as a list has it */
+    int pid;
+    char *tag;           /* or NULL */
+    struct buffer shown; /* as a list has it, in JSON */
     /* The server's lock guards these. */
     unsigned references;
     bool has_ended;

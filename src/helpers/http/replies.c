@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <poll.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 #include "base/formats/json_text.h"
 #include "base/frame.h"
@@ -246,4 +247,19 @@ int refuse_error(struct exchange *exchange, const struct error *err)
     if (err->code == ERROR_NO_SANDBOX && exchange->box && exchange->route->access != ACCESS_KEY)
         return refuse_as_gone(exchange, exchange->box->id.text);
     return refuse(exchange, statuses[err->code % ARRAY_LEN(statuses)], "%s", err->text);
+}
+
+int read_piece(int fd, struct buffer *piece, size_t most)
+{
+    ssize_t got = read(fd, buffer_reserve(piece, most), most);
+    buffer_commit(piece, got < 0 ? 0 : (size_t)got);
+    return got < 0 ? -1 : got > 0;
+}
+
+int exchange_receive(const struct exchange *exchange, int fd, struct buffer *piece)
+{
+    struct pollfd waits[] = { { fd, POLLIN, 0 }, { exchange->client_fd, POLLRDHUP, 0 } };
+    return poll(waits, ARRAY_LEN(waits), -1) < 0 || waits[1].revents
+               ? -1
+               : read_piece(fd, piece, REPLY_BLOCK);
 }

@@ -1,6 +1,7 @@
 /* POST /run_code, as SandboxFusion defines it: one program, in a sandbox of its own. */
 #include <sys/param.h>
 
+#include "base/clock.h"
 #include "base/fd.h"
 #include "base/file_commands.h"
 #include "base/formats/base64.h"
@@ -10,6 +11,7 @@
 #include "helpers/http/calls.h"
 
 #define DEFAULT_TIMEOUT_S 10
+#define RETRY_MS 50
 #define BINARY "/tmp/program"
 /* The most that a program may print, and that its files may hold. */
 #define LONGEST_RESULT (16 * MIB)
@@ -220,26 +222,16 @@ static int run_program(struct run *run)
     return 0;
 }
 
-/* Programs wait for a turn, since on a crowded machine a right one could miss its time limit. */
-static int take_turn(struct exchange *exchange)
+/* If other programs fill the room for sandboxes, one of them will soon end. */
+static struct hosted *create(struct exchange *exchange, const struct hosted *wanted,
+                             const json_t *details, struct error *err)
 {
-    HOLD(&server.lock);
-    uint64_t ticket = server.runs_asked;
-    if (ticket - server.runs_done >= server.run_slots + server.capacity)
-        return refuse(exchange, MHD_HTTP_TOO_MANY_REQUESTS,
-                      "%zu programs wait for their turn, which is the most",
-                      (size_t)server.capacity);
-    server.runs_asked++;
-    while (ticket >= server.runs_done + server.run_slots)
-        pthread_cond_wait(&server.run_ended, &server.lock);
-    return 0;
-}
-
-static void end_turn(void)
-{
-    HOLD(&server.lock);
-    server.runs_done++;
-    pthread_cond_broadcast(&server.run_ended);
+    for (;; sleep_ms(RETRY_MS)) {
+        bool may_come_free = server.running_code > 0;
+        struct hosted *box = hosted_create(wanted, details, err);
+        if (box || err->code != ERROR_LIMIT || !may_come_free || exchange_client_left(exchange))
+            return box;
+    }
 }
 
 static int run_in_sandbox(struct run *run)
@@ -257,26 +249,32 @@ static int run_in_sandbox(struct run *run)
     struct error err;
     if (exchange_client_left(exchange))
         return refuse(exchange, MHD_HTTP_BAD_REQUEST, CLIENT_LEFT);
-    if (!(exchange->box = hosted_create(&wanted, details, &err)))
+    if (!(exchange->box = create(exchange, &wanted, details, &err)))
         return refuse_error(exchange, &err);
     server.counters.runs++;
+    server.running_code++;
     int result = run_program(run);
     if (hosted_destroy(exchange->box, &err) < 0) {
         say(run, err.text);
         run->was_not_run = true;
     }
+    server.running_code--;
     return result;
 }
 
+/* Programs wait for a turn, since on a crowded machine a right one could miss its time limit. */
 int answer_run_code(struct exchange *exchange)
 {
     json_auto_t *reply =
         json_pack("{sn sn sn s{}}", "compile_result", "run_result", "executor_pod_name", "files");
     struct run run = { exchange, .reply = reply };
-    if (check_request(&run) < 0 || take_turn(exchange) < 0)
+    struct share *turns = &server.keys.items[exchange->key].shares[SHARED_RUNS];
+    if (check_request(&run) < 0)
         return -1;
+    if (!share_await(turns, exchange->client_fd))
+        return refuse(exchange, MHD_HTTP_BAD_REQUEST, CLIENT_LEFT);
     int result = run_in_sandbox(&run);
-    end_turn();
+    share_give(turns, 1);
     AUTO_FREE char *said = buffer_take(&run.said);
     if (result < 0)
         return -1;

@@ -71,7 +71,10 @@ struct hosted *hosted_create(const struct hosted *wanted, const json_t *details,
     uint64_t asked_ms = clock_wall_ms();
     if (take_room(wanted->key, err) < 0)
         return NULL;
+    struct share *shares = server.keys.items[wanted->key].shares;
+    share_await(&shares[SHARED_STARTS], -1);
     int lifeline = start(wanted->key, details, &answer);
+    share_give(&shares[SHARED_STARTS], 1);
     HOLD(&server.lock);
     if (lifeline < 0) {
         *err = answer.error;
@@ -91,6 +94,10 @@ struct hosted *hosted_create(const struct hosted *wanted, const json_t *details,
         json_incref(wanted->asked),
         wanted->is_for_run,
         PTHREAD_MUTEX_INITIALIZER,
+        .long_calls = { MOST_LONG_CALLS, &shares[SHARED_LONG_CALLS] },
+        .short_calls = { MOST_SHORT_CALLS },
+        .visitors = { MOST_VISITORS, &shares[SHARED_REQUESTS] },
+        .downloads = { answer.limits.of[LIMIT_DISK] },
         .references = 2,
         .state = HOSTED_RUNNING,
         .timeout_ms = wanted->timeout_ms,
@@ -280,20 +287,4 @@ size_t sandboxes_expire(bool all)
             expire(*each);
     }
     return server.used;
-}
-
-bool hosted_begin_long_call(struct hosted *box)
-{
-    HOLD(&server.lock);
-    bool has_room = box->long_calls < MOST_LONG_CALLS && server.long_calls < MOST_LONG_CALLS_IN_ALL;
-    box->long_calls += has_room;
-    server.long_calls += has_room;
-    return has_room;
-}
-
-void hosted_end_long_call(struct hosted *box)
-{
-    HOLD(&server.lock);
-    box->long_calls--;
-    server.long_calls--;
 }

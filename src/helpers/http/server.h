@@ -21,6 +21,9 @@
 #define STALLED_MS 60000 /* in a body, either way */
 /* A session takes 64 requests at once, and short ones need room too. */
 #define MOST_LONG_CALLS 48
+#define MOST_SHORT_CALLS 12
+#define MOST_VISITORS 512 /* requests to one sandbox's ports */
+#define MOST_STARTS 32
 #define MOST_LONG_CALLS_IN_ALL 4096
 
 #define THREAD_STACK (256 * KIB)
@@ -30,9 +33,26 @@ struct token {
     char text[33];
 };
 
+/* An amount that is taken and given back, as a part of `whole` if that is not NULL. */
+struct share {
+    uint64_t most;
+    struct share *whole;
+    uint64_t used;
+};
+
+enum shared {
+    SHARED_REQUESTS,
+    SHARED_MEMORY,
+    SHARED_LONG_CALLS,
+    SHARED_STARTS, /* of sandboxes */
+    SHARED_RUNS,
+    SHARED_COUNT,
+};
+
 struct client_key {
     struct digest digest;
-    uint64_t quota, used;
+    uint64_t quota, used; /* of sandboxes */
+    struct share shares[SHARED_COUNT];
 };
 
 enum hosted_state {
@@ -53,8 +73,9 @@ struct hosted {
     json_t *asked;   /* the parts of the create request that are shown again */
     bool is_for_run; /* POST /run_code has it to itself */
     pthread_mutex_t pausing;
+    struct share long_calls, short_calls, visitors, downloads;
 
-    unsigned references, long_calls;
+    unsigned references;
     enum hosted_state state;
     uint64_t ends_ms, timeout_ms;
     struct error unproved; /* once it is gone: empty, or why that is not certain */
@@ -70,18 +91,19 @@ struct counters {
 
 struct server {
     VECTOR(struct client_key) keys;
-    uint64_t capacity, run_slots, drain_ms;
+    uint64_t capacity, drain_ms;
+    struct share shared[SHARED_COUNT];
     const char *domain;
     int watch_fd; /* epoll, for the lifelines */
     struct counters counters;
     atomic_bool is_draining;
-    atomic_size_t buffered, requests; /* of bodies; that have a key and are under way */
+    atomic_uint running_code; /* sandboxes of POST /run_code */
     atomic_ullong active_ms;
 
     pthread_mutex_t lock;
-    pthread_cond_t changed, run_ended;
+    pthread_cond_t changed;
     VECTOR(struct hosted *) sandboxes;
-    uint64_t used, long_calls, runs_asked, runs_done;
+    uint64_t used;
 };
 
 extern struct server server;
@@ -95,6 +117,14 @@ static inline void release_lock(pthread_mutex_t **mutex)
 #define HOLD(mutex)                                                                                \
     __attribute__((cleanup(release_lock), unused)) pthread_mutex_t *held_mutex =                   \
         (pthread_mutex_lock(mutex), mutex)
+
+/* shares.c */
+void shares_divide(const uint64_t most[SHARED_COUNT]);
+bool share_take(struct share *share, uint64_t amount);
+/* Takes one as soon as it is free. False if the client has left first. */
+bool share_await(struct share *share, int client_fd);
+void share_give(struct share *share, uint64_t amount);
+uint64_t share_used(const struct share *share);
 
 /* orders.c. `details` and `streams` may be NULL. Returns the descriptor that the answer has, or 0
  * if it has none; or -1, with the answer's error set. */
@@ -127,9 +157,6 @@ int hosted_destroy(struct hosted *box, struct error *err);
 /* For the main thread. The second returns how many are left. */
 void hosted_note_hang_up(struct hosted *box);
 size_t sandboxes_expire(bool all);
-/* A command or a watch that may last. */
-bool hosted_begin_long_call(struct hosted *box);
-void hosted_end_long_call(struct hosted *box);
 
 /* watch.c: for a sandbox that nothing refers to any more. */
 void watchers_free(struct hosted *box);

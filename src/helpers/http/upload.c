@@ -9,6 +9,7 @@
 #include "base/frame.h"
 #include "base/text.h"
 #include "helpers/http/calls.h"
+#include "helpers/http/names.h"
 
 #define BLOCK (64 * KIB)
 #define METADATA_HEADER "X-Metadata-"
@@ -24,7 +25,8 @@ struct upload {
     struct strings metadata;
     size_t metadata_size;
     struct call call;
-    char *path; /* of the file that is being written; or NULL */
+    char *path;    /* of the file that is being written; or NULL */
+    bool is_empty; /* that file, so far */
     uint64_t inflated;
     struct buffer frames;
     json_t *written;
@@ -121,9 +123,15 @@ static enum MHD_Result take_part(void *context, enum MHD_ValueKind kind, const c
         return MHD_NO;
     if (!key || strcmp(key, "file") != 0)
         return MHD_YES;
-    const char *path = exchange_query(upload->exchange, "path");
-    return (offset || begin_file(upload, path && *path ? path : file_name) == 0) &&
-                   add_bytes(upload, data, size) == 0
+    const char *given = exchange_query(upload->exchange, "path");
+    AUTO_FREE char *name =
+        given && *given ? xstrdup(given) : form_file_name(file_name ? file_name : "");
+    AUTO_FREE char *path = offset ? NULL : served_path(name);
+    /* A part's first piece can be empty, and then its second starts at 0 too. */
+    bool goes_on =
+        offset || (upload->is_empty && path && upload->path && strcmp(path, upload->path) == 0);
+    upload->is_empty = !offset && !size;
+    return (goes_on || begin_file(upload, name) == 0) && add_bytes(upload, data, size) == 0
                ? MHD_YES
                : MHD_NO;
 }

@@ -5,7 +5,7 @@
 #include "helpers/http/calls.h"
 #include "helpers/http/entries.h"
 
-#define MOST_EVENTS_AT_ONCE 10000
+#define MOST_EVENTS_AT_ONCE 500
 
 struct watcher {
     struct token id;

@@ -185,7 +185,7 @@ static int set_metadata(int fd, char **pairs)
     return 0;
 }
 
-/* The last truncation changes nothing. It tells whoever watches that the file was written. */
+/* Setting only the time of its last change tells whoever watches that the file was written. */
 static int write_in(const char *given, char **metadata)
 {
     char resolved[PATH_MAX];
@@ -200,7 +200,9 @@ static int write_in(const char *given, char **metadata)
         return -1;
     if (set_metadata(fd, metadata) == 0 && receive(fd) == 0 &&
         fchmod(fd, old.st_mode & 0777) == 0 && rename(draft, path) == 0)
-        return ftruncate(fd, lseek(fd, 0, SEEK_CUR)) < 0 ? -1 : tell(given);
+        return futimens(fd, (const struct timespec[]){ { 0, UTIME_OMIT }, { 0, UTIME_NOW } }) < 0
+                   ? -1
+                   : tell(given);
     int failure = errno;
     unlink(draft);
     errno = failure;

@@ -7,7 +7,7 @@ const acorn = require('internal/deps/acorn/acorn/dist/acorn')
 
 const REQUESTS = 3, FRAMES = 4
 // These keep an event within what its reader takes.
-const MOST_TEXT = 1 << 20, MOST_JSON = 1 << 20, MOST_VALUES = 200000
+const MOST_TEXT = 1 << 20, MOST_JSON = 1 << 20, MOST_VALUES = 200000, MOST_DEPTH = 100
 // Shared with the interrupter: the cell's state, and how many cells have ended.
 const state = new Int32Array(new SharedArrayBuffer(8))
 const IDLE = 0, RUNNING = 1, STOPPING = 2, STOPPED = 3
@@ -36,15 +36,18 @@ const cut = text => whole(text.length > MOST_TEXT ? text.slice(0, MOST_TEXT) + '
 
 function jsonOf(object) {
   let left = MOST_VALUES
+  const depths = new Map()
   try {
-    const text = JSON.stringify(object, (key, value) => {
-      if (--left < 0 || key.includes('\0') || key !== whole(key)) throw new RangeError()
-      if (value instanceof Map) return Object.fromEntries(value)
-      if (value instanceof Set) return [...value]
+    const text = JSON.stringify(object, function (key, value) {
+      const depth = (depths.get(this) ?? 0) + 1
+      if (--left < 0 || depth > MOST_DEPTH || key.includes('\0') || key !== whole(key))
+        throw new RangeError()
+      if (value instanceof Map) value = Object.fromEntries(value)
+      if (value instanceof Set) value = [...value]
+      if (typeof value === 'object') depths.set(value, depth)
       return typeof value === 'string' || typeof value === 'bigint' ? whole(String(value)) : value
     })
-    const isStructure = /^[[{]/.test(text) && !/[[{]{500}|[\]}]{500}/.test(text)
-    return isStructure && text.length <= MOST_JSON ? JSON.parse(text) : undefined
+    return /^[[{]/.test(text) && text.length <= MOST_JSON ? JSON.parse(text) : undefined
   } catch {
     // It holds itself, or is too large. The text is still there.
     return undefined

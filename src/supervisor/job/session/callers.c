@@ -156,6 +156,9 @@ static int heed_session(const struct session *session, const struct caller *call
         error_set(err, "you have no session %s", session->job.id.text);
         return error_classify(err, ERROR_NO_SANDBOX, REMEDY_NONE, NULL);
     }
+    bool needs_gate = kind == REQUEST_CHANGES || kind == REQUEST_RELEASE || is_review(caller);
+    if (needs_gate && session->fetch.caller)
+        return error_set(err, "the gate is judging a file for the session's client; try again");
     if (!session->paused_at || kind == REQUEST_PAUSE || kind == REQUEST_RESUME ||
         kind == REQUEST_USAGE || kind == REQUEST_DESTROY)
         return 0;

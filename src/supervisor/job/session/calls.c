@@ -424,6 +424,9 @@ bool call_attend(struct session *session, struct caller *caller, uint64_t now)
     enum mux_arrival arrival = over ? mux_arrival(session->mux, call->number) : MUX_AWAITS_PEER;
     if (over && call_terminal_holds_output(call->terminal))
         arrival = MUX_AWAITS_READER;
+    /* The gate takes one file at a time. */
+    if (over && caller->kind == REQUEST_READ && session->fetch.caller)
+        arrival = MUX_AWAITS_READER;
     /* Nothing past the output limit is let in, so there is no more to wait for. */
     if (arrival == MUX_ARRIVED || (over && call->printed_too_much && arrival == MUX_AWAITS_PEER))
         conclude(session, caller);

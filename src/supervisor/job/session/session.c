@@ -53,12 +53,13 @@ int session_begin(struct session *session, int to_job, int from_job, struct erro
 /* New requests wait while the job is frozen. Until it is ready, the starter is the lifeline. */
 size_t session_waits(struct session *session, struct pollfd *waits, uint64_t *wake_at)
 {
-    bool frozen = session->fetch.caller, has_room = session->callers.count < MOST_CALLS;
+    bool frozen = fetch_freezes(session), has_room = session->callers.count < MOST_CALLS;
     int lifeline =
         session->starter_fd >= 0 ? session->starter_fd : session->job.options.lifeline_fd;
     waits[WAIT_LISTENER] = (struct pollfd){ has_room ? session->listener_fd : -1, POLLIN, 0 };
     waits[WAIT_LIFELINE] = (struct pollfd){ lifeline, POLLRDHUP, 0 };
-    waits[WAIT_FETCH] = (struct pollfd){ frozen ? session->fetch.done_fd : -1, POLLIN, 0 };
+    waits[WAIT_FETCH] =
+        (struct pollfd){ session->fetch.caller ? session->fetch.done_fd : -1, POLLIN, 0 };
     size_t count = WAIT_CALLERS;
     VECTOR_EACH (each, &session->callers) {
         const struct caller *caller = *each;
@@ -97,7 +98,7 @@ static bool attend_callers(struct session *session, const struct pollfd *waits)
 {
     for (size_t i = 0; i < session->polled_callers; i++) {
         struct caller *caller = session->callers.items[i];
-        bool may_ask = caller->kind || !session->fetch.caller;
+        bool may_ask = caller->kind || !fetch_freezes(session);
         const struct pollfd *own = waits + i * CALLER_WAITS;
         if (own[0].revents && caller->fd >= 0 && may_ask && !caller_hear(session, caller))
             return false;

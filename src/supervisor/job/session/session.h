@@ -118,10 +118,16 @@ struct session {
     struct answer last_answer; /* gathers what is said at the end */
 };
 
+/* New requests wait meanwhile. A read is judged while the job runs. */
+static inline bool fetch_freezes(const struct session *session)
+{
+    return session->fetch.caller && session->fetch.caller->kind != REQUEST_READ;
+}
+
 /* Commands are not attended to meanwhile. */
 static inline bool session_stands_still(const struct session *session)
 {
-    return session->fetch.caller || session->paused_at;
+    return fetch_freezes(session) || session->paused_at;
 }
 
 /* Whether the memory limit, and not the disk limit, is what the session's files meet. */
