@@ -219,7 +219,7 @@ def test_a_file_leaves_through_the_gate(each_net):
 
 
 def test_an_upload_that_fails_leaves_the_old_file(net):
-    form = b'--b\r\nContent-Disposition: form-data; name="file"; filename="f"\r\n\r\nnew and cut'
+    form = b'--bb\r\nContent-Disposition: form-data; name="file"; filename="f"\r\n\r\nnew and cut'
     with serving(net, "--disk", "2M") as server:
         box = server.create()
         box.sh("echo old > f; chmod 750 f; head -c 1M /dev/zero > other")
@@ -227,7 +227,7 @@ def test_an_upload_that_fails_leaves_the_old_file(net):
                 (bytes(3 << 19), {}, 507), (bytes(4 << 20), {}, 507),
                 (gzip.compress(bytes(50 << 20)), {"Content-Encoding": "gzip"}, 507),
                 (gzip.compress(b"new")[:-3], {"Content-Encoding": "gzip"}, 400),
-                (form, {"Content-Type": "multipart/form-data; boundary=b"}, 400)]:
+                (form, {"Content-Type": "multipart/form-data; boundary=bb"}, 400)]:
             assert box.files("POST", "f", body, headers)[0] == status
         vanishing = server.connection()
         vanishing.request("POST", "/files?path=f", b"half", {**box.headers, "Content-Length": "9"})

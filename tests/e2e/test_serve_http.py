@@ -235,13 +235,13 @@ def test_unread_downloads_cannot_fill_the_disk(net):
 
 
 def test_a_form_gives_the_same_files_however_it_arrives(net):
-    head = b'--b\r\nContent-Disposition: form-data; name="file"; filename="%s"\r\n\r\n'
-    form = head % b"a\\\\%22b" + b"contents\r\n" + head % b"empty" + b"\r\n--b--\r\n"
+    head = b'--bb\r\nContent-Disposition: form-data; name="file"; filename="%s"\r\n\r\n'
+    form = head % b"a\\\\%22b" + b"contents\r\n" + head % b"empty" + b"\r\n--bb--\r\n"
     with serving(net) as server:
         box = server.create()
         for pieces in [form], [bytes([byte]) for byte in form]:
             written = server.ask("POST", "/files", iter(pieces), {
-                **box.headers, "Content-Type": "multipart/form-data; boundary=b"})[1]
+                **box.headers, "Content-Type": "multipart/form-data; boundary=bb"})[1]
             assert [each["name"] for each in written] == ['a\\"b', "empty"]
             assert box.sh("cat *; rm *") == "contents"
 

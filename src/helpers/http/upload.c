@@ -223,7 +223,9 @@ static int begin_body(struct exchange *exchange)
     if (!type || strncasecmp(type, "multipart/", strlen("multipart/")) != 0)
         return begin_file(upload, exchange_query(exchange, "path"));
     upload->form = MHD_create_post_processor(exchange->http, BLOCK, take_part, upload);
-    return upload->form ? 0 : refuse(exchange, MHD_HTTP_BAD_REQUEST, "the form has no boundary");
+    return upload->form ? 0
+                        : refuse(exchange, MHD_HTTP_BAD_REQUEST,
+                                 "the form has no boundary of two characters or more");
 }
 
 const struct body_reader upload_reader = { begin_body, take_body };
