@@ -108,7 +108,10 @@ class Cordon:
     def command(self, *words):
         for name in ("run",), ("verify",), ("session", "start"), ("mcp",), ("batch",), ("serve",):
             if self.isolation != "native" and words[:len(name)] == name:
-                words = (*name, "--isolation", self.isolation, *words[len(name):])
+                # A guest that no test waits for would take the CPUs from one that it does.
+                prepares = name[0] in ("mcp", "batch", "serve") and "--prepare" not in words
+                words = (*name, "--isolation", self.isolation, *["--prepare", "0"] * prepares,
+                         *words[len(name):])
         return [self.program, *words]
 
     def __call__(self, *words, **options):

@@ -83,6 +83,15 @@ void interpreter_input(const char *code, size_t size, const json_t *variables, s
     frame_add(out, CELL_CODE, code, size);
 }
 
+void interpreter_preload_input(const struct strings *modules, struct buffer *out)
+{
+    AUTO_BUFFER struct buffer names = { 0 };
+    VECTOR_EACH (module, modules)
+        buffer_format(&names, "%s ", *module);
+    json_auto_t *variables = json_pack("{ss}", "CORDON_PRELOAD", buffer_text(&names));
+    interpreter_input("", 0, variables, out);
+}
+
 static void add_printed(struct buffer *text, size_t size, bool is_stderr, json_t *events)
 {
     struct timespec now;

@@ -22,6 +22,9 @@ void interpreter_end_words(const char *context, struct strings *words);
 /* The cell's stdin. `variables` is an object of strings that hold for this cell alone, or NULL. */
 void interpreter_input(const char *code, size_t size, const json_t *variables, struct buffer *out);
 
+/* The stdin of a blank Python cell that loads those modules, and names none of them. */
+void interpreter_preload_input(const struct strings *modules, struct buffer *out);
+
 /* Reads the cell's stdout, which is the job's word. A zeroed one is ready. */
 struct interpreter_reader {
     struct buffer unread;

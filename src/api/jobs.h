@@ -37,3 +37,6 @@ int reap_orphans(const struct state *state, json_t *reaped, struct error *err);
 int reap_one(const struct state *state, const char *id, json_t *reaped, struct error *err);
 /* Reaps orphans before a new job starts. It returns no error, so that it never fails that job. */
 void reap_in_passing(const struct state *state, const struct notifier *notifier);
+/* Removes the prepared sandboxes whose supervisor died. One that is not proved gone becomes an
+ * orphan like any other. */
+void reap_prepared(const struct state *state);

@@ -7,6 +7,8 @@
 #include "base/host/state.h"
 
 #define PAUSE_FILE "paused"
+/* Each pause adds a folder there. */
+#define INCIDENTS_FOLDER "incidents"
 
 /* Also true if the pause file cannot be checked. */
 bool pause_is_on(const struct state *state);

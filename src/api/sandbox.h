@@ -7,8 +7,9 @@
  * - A session runs any number. Its supervisor is a process apart, which sandbox_attach() reaches by
  *   its id over a socket in the state folder.
  *
- * No call returns NULL. What happens, errors included, goes to the notifier as events, and is
- * summed up in the result. That belongs to the sandbox, and lasts until the next call. */
+ * No call but sandbox_prepare() returns NULL. What happens, errors included, goes to the notifier
+ * as events, and is summed up in the result. That belongs to the sandbox, and lasts until the next
+ * call. */
 #pragma once
 
 #include "api/files.h"
@@ -63,6 +64,9 @@ struct sandbox_options {
     const struct strings *own_paths; /* the caller's results, left out of the inputs; or NULL */
     const struct image *image;       /* the plan's, if the caller has it open already; or NULL */
     struct job_id id;                /* empty for a new one */
+    /* From sandbox_prepare(); or NULL. It is used if it is what these options would build now, and
+     * is otherwise discarded. Either way it is taken. */
+    struct sandbox **spare;
 
     const char *destination; /* where outputs go at its end: canonical, or NULL */
     const char *folder;      /* the user's current one, if a release is to be undoable there */
@@ -73,6 +77,7 @@ struct sandbox_options {
     bool is_checkup;    /* cordon's own test job, which runs in a pause too */
     bool cpus_are_busy; /* with the caller's other jobs */
     bool reaped_lately; /* the caller's last job looked for orphans, so this one need not */
+    bool is_prepared;   /* sandbox_prepare() sets it */
 };
 
 /* What leaves a session, and how. */
@@ -99,6 +104,12 @@ struct sandbox_options sandbox_defaults(const struct plan *plan, const struct st
  * other thread. If the result's status is not 0, no sandbox was built. Call sandbox_destroy() even
  * then, which closes the record and tells the user why. */
 struct sandbox *sandbox_create(const struct sandbox_options *options);
+/* Builds a sandbox of the options' plan before its job is known, and loads what the plan asks for.
+ * It then waits without using a CPU, and has no turn, clock or record. NULL if it cannot be had.
+ * The plan must outlive it, and the job that takes it. */
+struct sandbox *sandbox_prepare(const struct sandbox_options *options);
+/* Destroys one that no job has taken, if `*spare` is not NULL. Fails unless it is proved gone. */
+int sandbox_discard(struct sandbox **spare, struct error *err);
 /* Gives a handle on the session `id`. It uses only the options `state`, `notifier`, `signal_fd` and
  * `at_terminal`. */
 struct sandbox *sandbox_attach(const struct sandbox_options *options, const char *id);

@@ -24,6 +24,7 @@ sources += files(
   'common/print.c',
   'common/program.c',
   'common/progress.c',
+  'common/spares.c',
   'common/worker.c',
   'image/command.c',
   'image/documents.c',

@@ -21,6 +21,7 @@ struct batch_order {
     uint64_t lines_before;    /* for a shard: the numbers go on from here */
     const char *results_path; /* canonical; NULL for stdout */
     uint64_t jobs;            /* at once; 0 for one a CPU */
+    uint64_t spares;          /* how many sandboxes to prepare while no line is there */
     json_t *terms;            /* for a shard: the whole batch's; else NULL */
     bool mixes_results;       /* those of other terms count too */
     json_t *node;             /* goes into each result; or NULL */
@@ -79,7 +80,8 @@ int batch_settle_terms(struct batch *batch, struct error *err);
 int batch_heed_signal(struct batch *batch, int wait_ms, struct error *err);
 
 /* worker.c */
-/* The line's text follows. */
+/* The line's text follows. With the number 0 there is none, and no reply: the worker is to prepare
+ * a sandbox. */
 struct worker_request {
     uint64_t number, size;
 };
@@ -93,5 +95,5 @@ struct worker_reply {
 };
 
 /* Returns when the batch has shut its side. Shutting it and then sending SIGNAL_KILL_JOB ends the
- * running job with no result. */
-void worker_serve(const struct batch *batch, int socket, bool replies_early);
+ * running job with no result. Gives 1 if a sandbox that it prepared is not proved gone. */
+int worker_serve(const struct batch *batch, int socket, bool replies_early);

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "front/batch/slurm/slurm.h"
 #include "front/common/launch.h"
+#include "front/common/spares.h"
 #include "supervisor/plan/draft.h"
 #include "supervisor/plan/fields.h"
 #include "supervisor/plan/publish.h"
@@ -17,7 +18,7 @@
 #include "supervisor/plan/suffix.h"
 
 struct batch_flags {
-    const char *jobs, *results, *mix, *engine, *shared, *shards, *as_task;
+    const char *jobs, *prepare, *results, *mix, *engine, *shared, *shards, *as_task;
 };
 
 /* What the order refers to. */
@@ -121,6 +122,7 @@ static int prepare(struct batch_call *call, const char *input, struct error *err
 {
     const char *as_task = call->flags.as_task;
     if (read_count("--jobs", call->flags.jobs, &call->order.jobs, err) < 0 ||
+        spares_read_flag(call->flags.prepare, &call->order.spares, err) < 0 ||
         prepare_jobs(call, err) < 0 || (!as_task && prepare_files(call, input, err) < 0) ||
         (call->launch.options.signal_fd = signals_open(err)) < 0)
         return -1;
@@ -185,6 +187,7 @@ int command_batch(char **argv)
                                .slurm.words = argv + 1 };
     const struct flag flags[] = {
         { "--jobs", "N", "Run this many at once (one for each CPU).", &call.flags.jobs },
+        PREPARE_FLAG(&call.flags.prepare),
         { "--results", "FILE", "Add the results to FILE, and skip the lines that it answers.",
           &call.flags.results },
         { "--mix-results", NULL, "Resume though the inputs, grants or limits have changed.",

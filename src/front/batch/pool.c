@@ -16,6 +16,7 @@ struct slot {
     uint64_t number;       /* of the line that it works on; or 0 */
     struct buffer request; /* for that line */
     bool running;          /* its command has not exited yet */
+    bool is_prepared;      /* it has been told to prepare a sandbox for its next line */
 };
 
 struct pool {
@@ -23,6 +24,7 @@ struct pool {
     struct slot *slots;
     size_t count, busy;
     size_t most_running, running;
+    bool left_a_spare;    /* one that is not proved gone */
     struct pollfd *waits; /* the slots, the input, the signals */
 };
 
@@ -51,8 +53,7 @@ static int serve_lines(void *context, int socket)
         close_fd(&pool->slots[i].worker.pidfd);
     }
     close_fd(&pool->batch->results_fd);
-    worker_serve(pool->batch, socket, pool->count > pool->most_running);
-    return 0;
+    return worker_serve(pool->batch, socket, pool->count > pool->most_running);
 }
 
 static int start_worker(struct pool *pool, struct slot *slot, struct error *err)
@@ -63,12 +64,36 @@ static int start_worker(struct pool *pool, struct slot *slot, struct error *err)
     return error_advise(err, "lower --jobs");
 }
 
+static struct slot *find_idle(const struct pool *pool, bool is_prepared)
+{
+    for (struct slot *slot = pool->slots; slot < pool->slots + pool->count; slot++)
+        if (!slot->number && slot->is_prepared == is_prepared)
+            return slot;
+    return NULL;
+}
+
+/* Only while the pool waits for its input: with lines at hand, a worker has no time to spare. */
+static void prepare_idle(struct pool *pool)
+{
+    static const struct worker_request request = { 0 };
+    uint64_t prepared = 0;
+    struct error left_to_a_line;
+    for (size_t i = 0; i < pool->count; i++)
+        prepared += pool->slots[i].is_prepared;
+    for (struct slot *slot;
+         prepared++ < pool->batch->order.spares && (slot = find_idle(pool, false));) {
+        if (slot->worker.socket < 0 && start_worker(pool, slot, &left_to_a_line) < 0)
+            return;
+        slot->is_prepared = true;
+        write_all(slot->worker.socket, &request, sizeof(request));
+    }
+}
+
 static int assign(struct pool *pool, const struct batch_line *line, struct error *err)
 {
     struct worker_request request = { line->number, line->size };
-    struct slot *slot = pool->slots;
-    while (slot->number)
-        slot++;
+    struct slot *slot = find_idle(pool, find_idle(pool, true) != NULL);
+    slot->is_prepared = false;
     if (slot->worker.socket < 0 && start_worker(pool, slot, err) < 0)
         return -1;
     buffer_free(&slot->request);
@@ -126,7 +151,8 @@ static int take_reply(struct pool *pool, struct slot *slot, bool stopping, struc
     slot->number = 0;
     AUTO_FREE char *text = begun ? xcalloc(reply.size + 1, 1) : NULL;
     if (!begun || read_full(slot->worker.socket, text, reply.size) != (ssize_t)reply.size) {
-        worker_end(&slot->worker);
+        pool->left_a_spare |= worker_end(&slot->worker) == 1;
+        slot->is_prepared = false;
         return number && !stopping ? report_death(pool, slot, number, err) : 0;
     }
     if (reply.answer.number)
@@ -144,6 +170,8 @@ static int take_turn(struct pool *pool, struct error *err)
     struct batch *batch = pool->batch;
     struct pollfd *input = &pool->waits[pool->count], *signals = input + 1;
     bool hungry = has_room(pool) && !batch->reader.ended;
+    if (hungry && !is_readable(batch->order.input_fd))
+        prepare_idle(pool);
     for (size_t i = 0; i < pool->count; i++)
         pool->waits[i] = (struct pollfd){ pool->slots[i].worker.socket, POLLIN, 0 };
     *input = (struct pollfd){ hungry ? batch->order.input_fd : -1, POLLIN, 0 };
@@ -193,5 +221,9 @@ int batch_run(struct batch *batch, struct error *err)
     while (result == 0 && (pool.busy || !batch->reader.ended))
         result = take_turn(&pool, err);
     stop_workers(&pool);
-    return result < 0 ? -1 : results_finish(batch, err);
+    if (result < 0 || results_finish(batch, err) < 0)
+        return -1;
+    return pool.left_a_spare
+               ? error_set(err, "cannot prove that a prepared sandbox is gone; see cordon log")
+               : 0;
 }

@@ -11,6 +11,8 @@
 
 /* Looking for orphans opens the lease of every other worker's job. */
 #define REAP_EVERY_MS 1000
+/* Inputs that change with every line would have each prepared sandbox discarded. */
+#define MOST_MISSES 3
 
 struct line_worker {
     const struct batch *batch;
@@ -19,6 +21,8 @@ struct line_worker {
     json_t *notices; /* of the job that is running */
     uint64_t reap_at;
     int stopped_by; /* a signal that was meant for the whole batch */
+    struct sandbox *spare;
+    unsigned misses; /* of prepared sandboxes that their line could not use, in a row */
 };
 
 /* A `cordon kill` that comes between two jobs was for the first. */
@@ -71,8 +75,13 @@ static json_t *run_job(struct line_worker *worker, struct sandbox_options option
     options.reaped_lately = clock_steady_ms() < worker->reap_at;
     if (!options.reaped_lately)
         worker->reap_at = clock_steady_ms() + REAP_EVERY_MS;
+    bool had_spare = worker->spare;
+    options.spare = &worker->spare;
     AUTO_SANDBOX struct sandbox *sandbox = sandbox_run(&options);
     const struct sandbox_result *job = sandbox_result(sandbox);
+    if (had_spare)
+        worker->misses =
+            json_object_get(job->parts[RESULT_RECORD], "prepared") ? 0 : worker->misses + 1;
     if (check_counts(worker, job, err) < 0)
         return NULL;
     json_t *result = result_json(job);
@@ -145,7 +154,16 @@ static int serve_line(struct line_worker *worker, const struct batch_line *line)
     return write_all(worker->socket, message.data, message.size);
 }
 
-void worker_serve(const struct batch *batch, int socket, bool replies_early)
+static void prepare(struct line_worker *worker)
+{
+    struct sandbox_options options = worker->batch->order.job;
+    options.own_paths = &worker->batch->own_paths;
+    options.destination = NULL;
+    if (!worker->spare && !worker->stopped_by && worker->misses < MOST_MISSES)
+        worker->spare = sandbox_prepare(&options);
+}
+
+int worker_serve(const struct batch *batch, int socket, bool replies_early)
 {
     struct line_worker worker = { .batch = batch,
                                   .socket = socket,
@@ -154,12 +172,18 @@ void worker_serve(const struct batch *batch, int socket, bool replies_early)
     while (read_full(socket, &request, sizeof(request)) == sizeof(request)) {
         AUTO_FREE char *text = xcalloc(request.size + 1, 1);
         if (read_full(socket, text, request.size) != (ssize_t)request.size)
-            return;
+            break;
         /* Signals are taken first: the batch shuts its socket before it signals, so the check below
          * sees it. */
         take_signals(&worker);
-        if (is_cancelled(&worker) ||
-            serve_line(&worker, &(struct batch_line){ request.number, text, request.size }) < 0)
-            return;
+        if (is_cancelled(&worker))
+            break;
+        if (!request.number)
+            prepare(&worker);
+        else if (serve_line(&worker, &(struct batch_line){ request.number, text, request.size }) <
+                 0)
+            break;
     }
+    struct error told_by_the_pool;
+    return sandbox_discard(&worker.spare, &told_by_the_pool) < 0;
 }

@@ -6,12 +6,14 @@
 #include "base/formats/json_text.h"
 #include "base/spawn.h"
 
-static int work(void *context, int socket)
+static int keep_own_fds(const struct tool_call *call, int socket)
 {
-    struct tool_call *call = context;
     int kept[] = { socket, call->signal_fd, call->lifeline_fd, call->ceiling->state->fd };
-    if (keep_only_fds(kept, ARRAY_LEN(kept)) < 0)
-        return 1;
+    return keep_only_fds(kept, ARRAY_LEN(kept));
+}
+
+static int answer(struct tool_call *call, int socket)
+{
     struct reply reply = reply_new();
     struct notifier notifier = reply_notifier(&reply);
     struct error err;
@@ -22,6 +24,69 @@ static int work(void *context, int socket)
     json_auto_t *result = reply_finish(&reply);
     json_write_exact_line(result, &text);
     return write_all(socket, text.data, text.size) < 0;
+}
+
+static int work(void *context, int socket)
+{
+    return keep_own_fds(context, socket) < 0 ? 1 : answer(context, socket);
+}
+
+/* A spare's kind is its tool's name. Its request is a file of arguments, and any lifeline. */
+static int await_call(void *context, const struct spare *spare)
+{
+    const struct call_base *base = context;
+    AUTO_PLAN struct plan plan = { 0 };
+    struct sandbox *prepared = NULL;
+    struct spare_request request;
+    struct error err;
+    struct tool_call call = { tool_named(json_string_value(spare->kind)), base->ceiling,
+                              .signal_fd = base->signal_fd, spare->id, -1 };
+    if (keep_own_fds(&call, spare->worker.socket) < 0)
+        return 2;
+    struct sandbox_options options = tool_options(&call, &plan);
+    options.id = spare->id;
+    if (tool_plan(&call, &plan, &err) == 0)
+        prepared = sandbox_prepare(&options);
+    int status = 0;
+    if (spare_await(spare, call.signal_fd, &request)) {
+        AUTO_BUFFER struct buffer text = { 0 };
+        read_all(request.fds.fds[0], SIZE_MAX / 8, &text);
+        json_auto_t *arguments = json_loadb(buffer_text(&text), text.size, JSON_ALLOW_NUL, NULL);
+        call.arguments = arguments;
+        call.lifeline_fd = request.fds.count > 1 ? request.fds.fds[1] : -1;
+        call.spare = &prepared;
+        status = arguments ? answer(&call, spare->worker.socket) : 2;
+    }
+    return sandbox_discard(&prepared, &err) < 0 ? 1 : status;
+}
+
+void calls_prepare(struct call_base *base)
+{
+    base->spares = (struct spares){ base->ceiling->spares, await_call, base };
+    for (uint64_t i = 0; i < base->spares.most; i++) {
+        json_auto_t *kind = json_string(i % 2 ? "sandbox_create" : "run_code");
+        spares_want(&base->spares, kind);
+    }
+}
+
+static bool give_to_spare(struct call *call, struct spares *spares, struct sandboxes *sandboxes,
+                          int lifeline)
+{
+    const struct tool *tool = call->message.tool;
+    if (!spares->most || (tool->kind != TOOL_RUNS_JOB && tool->kind != TOOL_STARTS_SANDBOX))
+        return false;
+    AUTO_BUFFER struct buffer text = { 0 };
+    json_auto_t *kind = json_string(tool->name);
+    json_write_exact_line(call->message.arguments, &text);
+    AUTO_CLOSE int arguments = memory_file("arguments", text.data, text.size);
+    struct spare_request request = { 0, { { arguments, lifeline }, 1 + (lifeline >= 0) } };
+    struct spare taken;
+    if (arguments < 0 || !spares_take(spares, kind, false, &request, &taken))
+        return false;
+    call->worker = taken.worker;
+    if (lifeline >= 0)
+        call->sandbox = sandboxes->items[sandboxes->count - 1].id = taken.id;
+    return true;
 }
 
 static int find_sandbox(struct call *call, const struct sandboxes *sandboxes, struct error *err)
@@ -55,9 +120,10 @@ static void cut_new_sandbox(const struct call *call, const struct sandboxes *san
         sandbox_cut(sandboxes_find(sandboxes, call->sandbox.text));
 }
 
-int call_begin(struct call *call, const struct ceiling *ceiling, struct sandboxes *sandboxes,
-               int signal_fd, struct error *err)
+int call_begin(struct call *call, struct call_base *base, struct sandboxes *sandboxes,
+               struct error *err)
 {
+    const struct ceiling *ceiling = base->ceiling;
     const struct tool *tool = call->message.tool;
     AUTO_CLOSE int lifeline = -1;
     if (arguments_check(tool, call->message.arguments, err) < 0 ||
@@ -66,9 +132,10 @@ int call_begin(struct call *call, const struct ceiling *ceiling, struct sandboxe
         (tool->kind == TOOL_STARTS_SANDBOX &&
          (lifeline = sandboxes_add(sandboxes, ceiling->state, &call->sandbox, err)) < 0))
         return -1;
-    struct tool_call order = { tool,      ceiling,       call->message.arguments,
-                               signal_fd, call->sandbox, lifeline };
-    if (worker_start(&call->worker, work, &order) == 0)
+    struct tool_call order = { tool,          ceiling, call->message.arguments, base->signal_fd,
+                               call->sandbox, lifeline };
+    if (give_to_spare(call, &base->spares, sandboxes, lifeline) ||
+        worker_start(&call->worker, work, &order) == 0)
         return 0;
     error_errno(err, "start the call");
     cut_new_sandbox(call, sandboxes);

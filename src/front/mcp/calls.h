@@ -1,7 +1,7 @@
 /* One call of a tool, from the server's side. A worker carries it out, and sends the result. */
 #pragma once
 
-#include "front/common/worker.h"
+#include "front/common/spares.h"
 #include "front/mcp/protocol.h"
 #include "front/mcp/sandboxes.h"
 #include "front/mcp/tools.h"
@@ -15,9 +15,17 @@ struct call {
     bool cancelled;
 };
 
-/* `signal_fd` is from signals_open(). */
-int call_begin(struct call *call, const struct ceiling *ceiling, struct sandboxes *sandboxes,
-               int signal_fd, struct error *err);
+/* What every call's worker starts from. */
+struct call_base {
+    const struct ceiling *ceiling;
+    int signal_fd; /* from signals_open() */
+    struct spares spares;
+};
+
+/* Asks for the first prepared sandboxes. */
+void calls_prepare(struct call_base *base);
+int call_begin(struct call *call, struct call_base *base, struct sandboxes *sandboxes,
+               struct error *err);
 void call_cancel(struct call *call, const struct sandboxes *sandboxes);
 /* Once the worker's socket is readable. The caller owns the result. */
 json_t *call_collect(struct call *call, struct sandboxes *sandboxes);

@@ -1,18 +1,20 @@
 #include "base/fd.h"
 #include "front/common/cli.h"
+#include "front/common/spares.h"
 #include "front/mcp/server.h"
 #include "supervisor/plan/publish.h"
 #include "supervisor/plan/suffix.h"
 
 /* A profile that no job could run under is refused before any client comes. */
-static int serve(struct request *request, const char *idle, struct error *err)
+static int serve(struct request *request, const char *idle, const char *prepare, struct error *err)
 {
     AUTO_STATE struct state state = { .fd = -1 };
     AUTO_PLAN struct plan plan = { 0 }, session_plan = { 0 };
     struct ceiling ceiling = { request, &plan, &state, DEFAULT_IDLE_MS };
     if (idle && limit_parse(LIMIT_TIMEOUT, idle, &ceiling.idle_ms, err) < 0)
         return error_context(err, "--idle-timeout");
-    if (state_open(&state, err) < 0 || request_plan(request, state.path, &plan, err) < 0 ||
+    if (spares_read_flag(prepare, &ceiling.spares, err) < 0 || state_open(&state, err) < 0 ||
+        request_plan(request, state.path, &plan, err) < 0 ||
         publish_refuse(&plan, "mcp", err) < 0 || request_draft(request, &session_plan, err) < 0)
         return -1;
     session_plan.for_session = true;
@@ -27,7 +29,7 @@ static int serve(struct request *request, const char *idle, struct error *err)
 
 int command_mcp(char **argv)
 {
-    const char *idle = NULL;
+    const char *idle = NULL, *prepare = NULL;
     const struct command_line line = {
         .name = "mcp",
         .summary = "Serve the Model Context Protocol on stdio. No tool call can pass these grants.",
@@ -35,13 +37,14 @@ int command_mcp(char **argv)
         .flags =
             (const struct flag[]){ { "--idle-timeout", "TIME",
                                      "End a sandbox after this long with no call (10m).", &idle },
+                                   PREPARE_FLAG(&prepare),
                                    { 0 } },
         .request = request_new(),
     };
     struct error err;
     enum parsed parsed = cli_parse(&line, argv, NULL, &err);
-    bool failed =
-        parsed == PARSED_WRONG || (parsed == PARSED_OK && serve(line.request, idle, &err) < 0);
+    bool failed = parsed == PARSED_WRONG ||
+                  (parsed == PARSED_OK && serve(line.request, idle, prepare, &err) < 0);
     request_free(line.request);
     return failed ? fail(&err, STATUS_FAILED) : 0;
 }

@@ -30,7 +30,6 @@ int tool_create(const struct tool_call *call, struct reply *reply, struct error 
 {
     const struct ceiling *ceiling = call->ceiling;
     AUTO_PLAN struct plan plan = { 0 };
-    request_for_session(ceiling->request);
     if (tool_plan(call, &plan, err) < 0)
         return -1;
     struct sandbox_options options = tool_options(call, &plan);

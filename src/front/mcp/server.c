@@ -33,8 +33,8 @@ struct reply_group {
 };
 
 struct server {
-    const struct ceiling *ceiling;
-    int input_fd, signal_fd; /* the first is -1 once the server is ending */
+    struct call_base base;
+    int input_fd; /* -1 once the server is ending */
     struct lines lines;
     struct peer peer;
     struct outlet outlet;
@@ -133,7 +133,7 @@ static bool advance(struct server *server, struct call *call, uint64_t now)
     struct error err;
     json_auto_t *result = NULL;
     if (call->worker.socket < 0 && !call->cancelled && server->running < MOST_RUNNING) {
-        if (call_begin(call, server->ceiling, &server->sandboxes, server->signal_fd, &err) < 0)
+        if (call_begin(call, &server->base, &server->sandboxes, &err) < 0)
             result = reply_of_error(&err);
         server->running += !result;
     } else if (is_readable(call->worker.socket)) {
@@ -173,17 +173,18 @@ static void take_turn(struct server *server)
         [WAIT_INPUT] = { server->input_fd,
                          outlet->pending.size < MOST_UNSENT ? POLLIN : POLLRDHUP },
         [WAIT_OUTPUT] = { outlet->pending.size ? outlet->fd : -1, POLLOUT },
-        [WAIT_SIGNAL] = { server->signal_fd, POLLIN },
+        [WAIT_SIGNAL] = { server->base.signal_fd, POLLIN },
     };
     size_t count = OWN_WAITS + sandboxes_alive(&server->sandboxes, waits + OWN_WAITS);
     VECTOR_EACH (call, &server->calls)
         if (call->worker.socket >= 0)
             waits[count++] = (struct pollfd){ call->worker.socket, POLLIN, 0 };
     bool is_ending = server->input_fd < 0;
-    poll(waits, count, is_ending ? 100 : server->calls.count ? 1000 : -1);
+    int wait_ms = is_ending ? 100 : spares_tend(&server->base.spares);
+    poll(waits, count, wait_ms < 0 && server->calls.count ? 1000 : wait_ms);
     if (waits[WAIT_INPUT].revents)
         read_input(server);
-    if (waits[WAIT_SIGNAL].revents && signals_take(server->signal_fd))
+    if (waits[WAIT_SIGNAL].revents && signals_take(server->base.signal_fd))
         begin_ending(server);
     advance_all(server);
     outlet_flush(&server->outlet);
@@ -202,9 +203,11 @@ static int conclude(struct server *server, struct error *err)
     while (outlet->pending.size &&
            poll(&(struct pollfd){ outlet->fd, POLLOUT, 0 }, 1, STALLED_READER_MS) > 0)
         outlet_flush(outlet);
+    if (spares_end(&server->base.spares, err) < 0)
+        return -1;
     if (has_work(server))
         return error_set(err, "some of the server's jobs have not ended yet; see cordon ps");
-    return sandboxes_prove_gone(&server->sandboxes, server->ceiling->state, err);
+    return sandboxes_prove_gone(&server->sandboxes, server->base.ceiling->state, err);
 }
 
 int mcp_serve(const struct ceiling *ceiling, int input_fd, int output_fd, struct error *err)
@@ -213,9 +216,12 @@ int mcp_serve(const struct ceiling *ceiling, int input_fd, int output_fd, struct
     if (signal_fd < 0)
         return -1;
     AUTO_FREE char *instructions = instructions_for(ceiling->plan);
-    struct server server = { ceiling, input_fd, signal_fd, .peer.instructions = instructions,
+    struct server server = { { ceiling, signal_fd },
+                             input_fd,
+                             .peer.instructions = instructions,
                              .outlet = outlet_on(output_fd) };
     outboxes_sweep(ceiling->state);
+    calls_prepare(&server.base);
     while (server.input_fd >= 0 || (has_work(&server) && clock_steady_ms() < server.ending_at))
         take_turn(&server);
     int result = conclude(&server, err);

@@ -62,6 +62,7 @@ struct sandbox_options tool_options(const struct tool_call *call, const struct p
     options.signal_fd = call->signal_fd;
     options.idle_ms = call->ceiling->idle_ms;
     options.lifeline_fd = call->lifeline_fd;
+    options.spare = call->spare;
     return options;
 }
 
@@ -84,6 +85,8 @@ bool tool_default_variable(struct plan *plan, const char *name, const char *valu
 int tool_plan(const struct tool_call *call, struct plan *plan, struct error *err)
 {
     const struct ceiling *ceiling = call->ceiling;
+    if (call->tool->kind == TOOL_STARTS_SANDBOX)
+        request_for_session(ceiling->request);
     if (request_draft(ceiling->request, plan, err) < 0)
         return -1;
     if (memcmp(&plan->profile_digest, &ceiling->plan->profile_digest, sizeof(struct digest)) != 0)

@@ -11,6 +11,7 @@ struct ceiling {
     const struct plan *plan; /* as it was when the server started */
     const struct state *state;
     uint64_t idle_ms, longest_life_ms; /* of a sandbox */
+    uint64_t spares;                   /* how many sandboxes to keep prepared */
 };
 
 struct tool_call {
@@ -21,6 +22,7 @@ struct tool_call {
     struct job_id sandbox;           /* the one that it names, or is to start */
     int lifeline_fd;                 /* of the latter; else -1 */
     const struct notifier *notifier; /* of its reply */
+    struct sandbox **spare;          /* prepared for it; or NULL */
 };
 
 struct tool {

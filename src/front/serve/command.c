@@ -15,7 +15,7 @@
 #define RUNS_PER_CPU 4
 
 struct serve_flags {
-    const char *listen, *key_file, *domain, *drain;
+    const char *listen, *key_file, *domain, *drain, *prepare;
 };
 
 /* A ceiling that no sandbox could start under is refused before any client comes. */
@@ -94,7 +94,8 @@ static void announce(const struct serving *serving)
 static int serve(struct serving *serving, const struct serve_flags *flags, struct error *err)
 {
     uint64_t capacity = 0;
-    if (state_open(&serving->state, err) < 0 ||
+    if (spares_read_flag(flags->prepare, &serving->spares, err) < 0 ||
+        state_open(&serving->state, err) < 0 ||
         keys_load(flags->key_file, &serving->state, &serving->keys, err) < 0)
         return -1;
     serving->key_file = flags->key_file ? realpath(flags->key_file, NULL) : NULL;
@@ -129,6 +130,7 @@ int command_serve(char **argv)
                   "The name under which sandboxes' ports are (localhost).", &flags.domain },
                 { "--drain", "TIME", "After SIGTERM, wait at most this long for requests (1m).",
                   &flags.drain },
+                PREPARE_FLAG(&flags.prepare),
                 { 0 } },
         .request = serving.request,
     };

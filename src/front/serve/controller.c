@@ -25,11 +25,12 @@ struct controller {
     int control_fd, signal_fd;
     struct worker workers[MOST_WORKERS];
     size_t worker_count;
+    struct spares spares;
     bool is_ending;
 };
 
 struct slow_order {
-    const struct received_order *received;
+    struct received_order *received;
     bool reaped_lately;
 };
 
@@ -41,9 +42,24 @@ static int work(void *context, int socket)
     return 0;
 }
 
-static void start_worker(struct controller *controller, const struct received_order *received)
+static int await_order(void *context, const struct spare *spare)
+{
+    const struct controller *controller = context;
+    int kept[] = { spare->worker.socket, controller->signal_fd, controller->serving->state.fd };
+    if (keep_only_fds(kept, ARRAY_LEN(kept)) < 0)
+        return 2;
+    return order_await(controller->serving, spare, controller->signal_fd);
+}
+
+static void start_worker(struct controller *controller, struct received_order *received)
 {
     struct error err;
+    if (controller->worker_count < MOST_WORKERS &&
+        order_give_to_spare(received, &controller->spares,
+                            &controller->workers[controller->worker_count])) {
+        controller->worker_count++;
+        return;
+    }
     uint64_t now = clock_steady_ms(), *reaped_ms = &controller->serving->reaped_ms;
     struct slow_order slow = { received, *reaped_ms && now - *reaped_ms < REAP_EVERY_MS };
     errno = EAGAIN;
@@ -96,11 +112,12 @@ static bool take_turn(struct controller *controller)
     waits[WAIT_SIGNAL] = (struct pollfd){ controller->signal_fd, POLLIN, 0 };
     for (size_t i = 0; i < controller->worker_count; i++)
         waits[OWN_WAITS + i] = (struct pollfd){ controller->workers[i].pidfd, POLLIN, 0 };
-    poll(waits, OWN_WAITS + controller->worker_count, -1);
+    poll(waits, OWN_WAITS + controller->worker_count,
+         controller->is_ending ? -1 : spares_tend(&controller->spares));
     size_t kept = 0;
     for (size_t i = 0; i < controller->worker_count; i++) {
         if (waits[OWN_WAITS + i].revents)
-            worker_end(&controller->workers[i]);
+            controller->spares.failed |= worker_end(&controller->workers[i]) == 1;
         else
             controller->workers[kept++] = controller->workers[i];
     }
@@ -148,12 +165,17 @@ int controller_run(struct serving *serving, int listener_fd, const json_t *setti
     if (helper < 0 || await_helper(control, err) < 0)
         return -1;
     controller = (struct controller){ serving, control, signal_fd };
+    controller.spares = (struct spares){ serving->spares, await_order, &controller };
+    json_auto_t *usual = json_pack("{ss}", "template", "base");
+    for (uint64_t i = 0; i < serving->spares; i++)
+        spares_want(&controller.spares, usual);
     announce(serving);
     while (take_turn(&controller))
         continue;
     int status = process_finish(helper, STARTING_MS, -1);
+    int unused_are_gone = spares_end(&controller.spares, err);
     if (controller.is_ending && status == 0)
-        return 0;
+        return unused_are_gone;
     if (controller.is_ending && status == 1)
         return error_set(err, "some of the server's sandboxes are not proved to be gone; see "
                               "cordon ps and cordon log");

@@ -83,26 +83,49 @@ static struct sandbox_options options_for(const struct received_order *received,
     return options;
 }
 
-/* The workspace is the home folder, so the profile's files for that arrive as inputs do. */
-static int create(const struct received_order *received, bool reaped_lately,
-                  struct order_answer *answer, struct error *err)
+struct creation {
+    struct plan plan;
+    struct job_files files;
+    struct sandbox_options options;
+};
+
+static void creation_free(struct creation *creation)
 {
-    AUTO_PLAN struct plan plan = { 0 };
-    __attribute__((cleanup(job_files_free))) struct job_files files = { 0 };
-    if (plan_for_order(received->serving, received->details, &plan, err) < 0)
+    plan_free(&creation->plan);
+    job_files_free(&creation->files);
+}
+
+#define AUTO_CREATION __attribute__((cleanup(creation_free)))
+
+/* The workspace is the home folder, so the profile's files for that arrive as inputs do. */
+static int plan_creation(const struct received_order *received, struct creation *creation,
+                         struct error *err)
+{
+    if (plan_for_order(received->serving, received->details, &creation->plan, err) < 0)
         return -1;
-    VECTOR_EACH (file, &plan.home)
-        if (job_files_add(&files, file->path, file->text, strlen(file->text), err) < 0)
+    VECTOR_EACH (file, &creation->plan.home)
+        if (job_files_add(&creation->files, file->path, file->text, strlen(file->text), err) < 0)
             return -1;
-    struct sandbox_options options = options_for(received, &plan);
-    options.files = &files;
+    creation->options = options_for(received, &creation->plan);
+    creation->options.files = &creation->files;
+    creation->options.idle_ms = creation->plan.limits.of[LIMIT_TIMEOUT];
+    return 0;
+}
+
+static int create(struct received_order *received, bool reaped_lately, struct order_answer *answer,
+                  struct error *err)
+{
+    AUTO_CREATION struct creation creation = { 0 };
+    if (plan_creation(received, &creation, err) < 0)
+        return -1;
+    struct sandbox_options options = creation.options;
+    options.spare = &received->spare;
     options.lifeline_fd = received->streams.fds[0];
-    options.idle_ms = plan.limits.of[LIMIT_TIMEOUT];
     options.reaped_lately = reaped_lately;
     AUTO_SANDBOX struct sandbox *sandbox = sandbox_create(&options);
     const struct sandbox_result *result = sandbox_result(sandbox);
     answer->id = result->id;
-    answer->limits = plan.limits;
+    answer->limits = creation.plan.limits;
     if (!result->status)
         return 0;
     *err = result->error;
@@ -147,7 +170,7 @@ static int give_record(const struct received_order *received, struct error *err)
     return fd < 0 ? error_errno(err, "copy the record") : fd;
 }
 
-void order_carry_out(const struct received_order *received, bool reaped_lately)
+void order_carry_out(struct received_order *received, bool reaped_lately)
 {
     struct order_answer answer;
     struct error err;
@@ -165,6 +188,43 @@ void order_carry_out(const struct received_order *received, bool reaped_lately)
         order_refuse(received, &err);
     else
         send_answer(received, &answer, fd);
+}
+
+/* Some clients send an empty set of variables, and others none. */
+bool order_give_to_spare(const struct received_order *received, struct spares *spares,
+                         struct worker *worker)
+{
+    json_auto_t *kind = json_copy(received->details);
+    if (!json_object_size(json_object_get(kind, "variables")))
+        json_object_del(kind, "variables");
+    struct spare_request request = { received->order.key,
+                                     { { received->answer_fd, received->streams.fds[0] }, 2 } };
+    struct spare taken;
+    if (received->order.kind != ORDER_CREATE ||
+        !spares_take(spares, kind, json_object_get(kind, "variables"), &request, &taken))
+        return false;
+    *worker = taken.worker;
+    return true;
+}
+
+int order_await(const struct serving *serving, const struct spare *spare, int signal_fd)
+{
+    struct received_order received = { { .kind = ORDER_CREATE }, spare->kind, .serving = serving };
+    AUTO_CREATION struct creation creation = { 0 };
+    struct spare_request request;
+    struct error err;
+    if (plan_creation(&received, &creation, &err) == 0) {
+        creation.options.owner = NULL;
+        creation.options.signal_fd = signal_fd;
+        received.spare = sandbox_prepare(&creation.options);
+    }
+    if (spare_await(spare, signal_fd, &request)) {
+        received.order.key = request.number;
+        received.answer_fd = request.fds.fds[0];
+        received.streams = (struct message_fds){ { request.fds.fds[1] }, 1 };
+        order_carry_out(&received, true);
+    }
+    return sandbox_discard(&received.spare, &err) < 0;
 }
 
 void order_free(struct received_order *received)

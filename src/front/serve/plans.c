@@ -11,7 +11,8 @@
 #define WHY_OF_A_CLIENT "the client's request"
 
 /* The names that E2B's clients send when their user gives none. */
-static const char *const usual_templates[] = { "base", "code-interpreter-v1" };
+#define INTERPRETER_TEMPLATE "code-interpreter-v1"
+static const char *const usual_templates[] = { "base", INTERPRETER_TEMPLATE };
 
 static int choose_template(const struct serving *serving, const char *name, struct error *err)
 {
@@ -115,6 +116,7 @@ int plan_for_order(const struct serving *serving, const json_t *details, struct 
         return -1;
     /* A client's files leave when it reads them. Nobody would come for the rest. */
     plan->outputs.quarantine = plan->outputs.review = false;
+    plan->preload.python |= json_field_is(details, "template", INTERPRETER_TEMPLATE);
     if (request_settle(plan, serving->state.path, err) < 0)
         return -1;
     uint64_t *memory = &plan->limits.of[LIMIT_MEMORY];

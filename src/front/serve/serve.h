@@ -4,6 +4,7 @@
 
 #include "base/formats/digest.h"
 #include "base/host/address.h"
+#include "front/common/spares.h"
 #include "helpers/http/protocol.h"
 #include "supervisor/plan/request.h"
 
@@ -29,6 +30,7 @@ struct serving {
     struct keys keys;
     char *key_file; /* canonical; or NULL */
     struct listener_address where;
+    uint64_t spares;    /* how many sandboxes to keep prepared */
     uint64_t reaped_ms; /* when a new sandbox last looked for orphans */
 };
 
@@ -54,13 +56,19 @@ struct received_order {
     int answer_fd;
     struct message_fds streams;
     const struct serving *serving;
+    struct sandbox *spare; /* prepared for it; or NULL */
 };
 
 /* Takes the descriptors. False if the order breaks the protocol. Free it in both cases. */
 bool order_read(struct received_order *received, struct message_fds *fds);
 /* Whether it may wait, and so needs a process of its own. */
 bool order_is_slow(const struct received_order *received);
-void order_carry_out(const struct received_order *received, bool reaped_lately);
+void order_carry_out(struct received_order *received, bool reaped_lately);
+/* Hands an ORDER_CREATE to a worker that has prepared its sandbox, if there is one. */
+bool order_give_to_spare(const struct received_order *received, struct spares *spares,
+                         struct worker *worker);
+/* That worker's work. */
+int order_await(const struct serving *serving, const struct spare *spare, int signal_fd);
 void order_refuse(const struct received_order *received, const struct error *err);
 void order_free(struct received_order *received);
 

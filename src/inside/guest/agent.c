@@ -29,7 +29,7 @@ struct agent {
     struct boundary *inner;
     struct relay relay;
     struct inbound_calls inbound;
-    bool running;
+    bool running, frozen;
     struct guest_report usage; /* as last reported */
 };
 
@@ -114,6 +114,7 @@ static int open_inner(struct agent *agent, struct error *err)
     struct boundary_order order = { .id = given->id,
                                     .plan = &given->plan,
                                     .cancel_fd = -1,
+                                    .is_prepared = given->flags & GUEST_IS_PREPARED,
                                     .image = given->flags & GUEST_HAS_IMAGE ? &disk : NULL };
     if (agent->in_vm && furnish_machine(agent, err) < 0)
         return -1;
@@ -137,7 +138,8 @@ static int start_job(struct agent *agent, struct error *err)
         return -1;
     struct boundary *inner = agent->inner;
     if (inner->kind->begin(inner, &streams, err) < 0 || inner->kind->build(inner, err) < 0 ||
-        guest_plan_read_job(agent->control_fd, given, &inner->feed, err) < 0 ||
+        guest_plan_read_job(agent->control_fd, given, agent->in_vm ? &inner->feed : NULL, err) <
+            0 ||
         inner->kind->start(inner, &given->command, &given->variables, err) < 0 ||
         relay_start(&agent->relay, agent->mux, inner, err) < 0) {
         inner->kind->stop(inner, err);
@@ -210,6 +212,7 @@ static void freeze(struct agent *agent, const char *part)
     struct error err = { .text = "the job has ended" };
     bool frozen = agent->running && agent->inner->kind->freeze(agent->inner, part, &err) &&
                   (!agent->in_vm || send_workspace(agent, part, &err) == 0);
+    agent->frozen = frozen;
     report(agent, GUEST_FROZEN, frozen, frozen ? "" : err.text);
 }
 
@@ -253,6 +256,9 @@ static bool obey(struct agent *agent, const struct read_step *order)
         freeze(agent, order->first);
     } else if (order->header.kind == GUEST_THAW && agent->running) {
         inner->kind->thaw(inner);
+        agent->frozen = false;
+    } else if (order->header.kind == GUEST_CLOCK && agent->running) {
+        inner->kind->start_clock(inner);
     }
     return order->header.kind != GUEST_STOP;
 }
@@ -279,7 +285,7 @@ static int watch_job(struct agent *agent, struct error *err)
                                   { agent->inbound.watch_fd, POLLIN, 0 } };
         uint64_t now = clock_steady_ms();
         poll(waits, agent->running ? ARRAY_LEN(waits) : 1,
-             agent->running ? (int)(MAX(next, now) - now) : -1);
+             agent->running && !agent->frozen ? (int)(MAX(next, now) - now) : -1);
         if (waits[2].revents)
             relay_attend(&agent->relay);
         if (waits[3].revents)

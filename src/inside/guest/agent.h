@@ -25,7 +25,8 @@ struct guest_plan {
 
 /* Reads up to GUEST_BUILD. */
 int guest_plan_read(int control_fd, struct guest_plan *given, struct error *err);
-/* Reads up to GUEST_START, and passes the inputs on. */
+/* Reads up to GUEST_START, and passes the inputs on. With no feed, it puts them in the workspace.
+ */
 int guest_plan_read_job(int control_fd, struct guest_plan *given, struct feed *inputs,
                         struct error *err);
 

@@ -1,7 +1,9 @@
 #include <string.h>
 
+#include "base/fd.h"
 #include "inside/guest/agent.h"
 #include "inside/guest/machine.h"
+#include "supervisor/boundary/channel/tree.h"
 
 static void add_mount(struct plan *plan, const struct read_step *step)
 {
@@ -64,15 +66,22 @@ int guest_plan_read_job(int control_fd, struct guest_plan *given, struct feed *i
                         struct error *err)
 {
     static struct read_step step;
+    AUTO_CLOSE int workspace =
+        inputs ? -1 : open(plan_workspace(&given->plan), O_PATH | O_DIRECTORY | O_CLOEXEC);
+    __attribute__((cleanup(tree_receiver_free))) struct tree_receiver receiver =
+        tree_receiver_new(workspace, TREE_ADDS);
     while (step_read(control_fd, &step)) {
         uint32_t kind = step.header.kind;
         if (kind == GUEST_START)
             return 0;
         if (kind == STEP_VARIABLE || kind == STEP_ARGUMENT)
             strings_add(kind == STEP_VARIABLE ? &given->variables : &given->command, step.first);
-        else
+        else if (inputs)
             feed_record(inputs, step.header, step.first, step.second, step.header.second_size);
-        if (inputs->failure)
+        else if (tree_receiver_take(&receiver, &step.header, step.first, step.second) < 0)
+            return error_errno(err, "copy %.200s into the sandbox",
+                               receiver.path ? receiver.path : "a file");
+        if (inputs && inputs->failure)
             return feed_flush(inputs, err);
     }
     return cut_short(err);

@@ -99,7 +99,8 @@ bool answer_call(const struct init *init);
 int rename_prepare(const struct init *init, const struct seccomp_notif *question);
 
 /* watch.c: returns when the command has ended, the deadline has passed or the lifeline is cut. */
-void watch_job(const struct init *init, pid_t job, int children_fd, uint64_t deadline_ms);
+void watch_job(const struct init *init, pid_t job, int children_fd, uint64_t deadline_ms,
+               bool awaits_clock);
 
 /* steps.c */
 int init_main(bool one_thread);

@@ -202,6 +202,6 @@ int step_start(struct init *init, const struct step *step, struct error *err)
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         close(fd);
     message_fds_close(&init->engine_fds);
-    watch_job(init, job, children_fd, step->header.number);
+    watch_job(init, job, children_fd, step->header.number, step->header.flags);
     return 0;
 }

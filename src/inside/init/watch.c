@@ -48,26 +48,30 @@ static bool reap(const struct init *init, pid_t job)
     return kill(getpid(), SIGCHLD) < 0;
 }
 
-static bool obey(pid_t job)
+static bool obey(pid_t job, uint64_t deadline_ms, uint64_t *end)
 {
     struct order order;
     if (message_receive(INIT_CONTROL_FD, &order, sizeof(order), NULL) != sizeof(order))
         return false;
     if (order.kind == ORDER_SIGNAL || order.kind == ORDER_SIGNAL_ALL)
         kill(order.kind == ORDER_SIGNAL ? -job : -1, order.value);
+    if (order.kind == ORDER_CLOCK)
+        *end = MIN(*end, clock_steady_ms() + deadline_ms);
     return true;
 }
 
-void watch_job(const struct init *init, pid_t job, int children_fd, uint64_t deadline_ms)
+void watch_job(const struct init *init, pid_t job, int children_fd, uint64_t deadline_ms,
+               bool awaits_clock)
 {
     struct pollfd waits[] = { { INIT_CONTROL_FD, POLLIN, 0 },
                               { children_fd, POLLIN, 0 },
                               { init->questions_fd, POLLIN, 0 } };
-    uint64_t now = clock_steady_ms(), end = now + deadline_ms;
+    uint64_t now = clock_steady_ms(), end = awaits_clock ? UINT64_MAX : now + deadline_ms;
     for (; now < end; now = clock_steady_ms()) {
         struct signalfd_siginfo info;
         if (poll(waits, ARRAY_LEN(waits), (int)MIN(end - now, INT_MAX)) < 0 ||
-            (waits[0].revents && !obey(job)) || (waits[2].revents && !answer_call(init)) ||
+            (waits[0].revents && !obey(job, deadline_ms, &end)) ||
+            (waits[2].revents && !answer_call(init)) ||
             (waits[1].revents && (read(children_fd, &info, sizeof(info)) < 0 || reap(init, job))))
             return;
     }

@@ -3,7 +3,8 @@
  *
  * The calls come in this order: open, begin, build, (inputs go to the feed), start, then
  * read_event, sample, catch_up, signal, add_door, call_back, freeze and thaw while the job runs,
- * stop, open_workspace, destroy, free. After a failure, go on with stop. */
+ * stop, open_workspace, destroy, free. After a failure, go on with stop. A prepared sandbox has
+ * prepare before start, and start_clock at any time after that. */
 #pragma once
 
 #include <jansson.h>
@@ -47,6 +48,7 @@ struct boundary_order {
     bool cpus_are_busy;   /* with the caller's other jobs, so no thread would speed this one up */
     bool wants_workspace; /* open_workspace will be called */
     bool is_layered;      /* layer will be called */
+    bool is_prepared;     /* no deadline runs until start_clock */
     struct hosting *hosting; /* NULL but for an outer sandbox */
 };
 
@@ -168,6 +170,10 @@ struct boundary_kind {
     /* Puts the first input, without these paths, beneath what the feed has brought. 1 if it did,
      * and 0 if this machine cannot. NULL where inputs are always copied. */
     int (*layer)(struct boundary *boundary, const struct strings *hidden, struct error *err);
+    /* Does all that can be done before the command is known. The feed still takes files. */
+    int (*prepare)(struct boundary *boundary, struct error *err);
+    /* Starts the deadlines of a prepared sandbox, and its count of CPU time. */
+    void (*start_clock)(struct boundary *boundary);
     /* Returns once the job is confined. With a terminal, the command waits for resume. */
     int (*start)(struct boundary *boundary, const struct strings *command,
                  const struct strings *variables, struct error *err);

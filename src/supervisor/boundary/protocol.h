@@ -68,7 +68,9 @@ enum step_kind {
     STEP_TERMINAL,     /* flags: a bit for each of stdin, stdout and stderr that is the pty */
     STEP_VARIABLE,     /* first: NAME=VALUE */
     STEP_ARGUMENT,     /* first: one word of the command */
-    STEP_START,        /* first: the folder to start in; number: init's own deadline, in ms */
+    /* First: the folder to start in. Number: init's own deadline, in ms. Flags: whether that waits
+     * for ORDER_CLOCK. */
+    STEP_START,
     STEP_KIND_COUNT,
 };
 
@@ -104,6 +106,7 @@ struct order {
         ORDER_SIGNAL,     /* value: the signal, for the job's process group */
         ORDER_SIGNAL_ALL, /* the same for every process but init */
         ORDER_GO,         /* the terminal is set up */
+        ORDER_CLOCK,
     } kind;
     int32_t value;
 };

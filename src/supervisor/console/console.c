@@ -52,13 +52,19 @@ static void choose_streams(struct console *console)
         options->limit_refills && console->terminal_streams & 1U << STDIN_FILENO;
 }
 
-int console_open(struct console *console, struct error *err)
+int console_give_input(struct console *console, const struct buffer *input, struct error *err)
 {
-    const struct buffer *input = console->options.input;
     if (input && input->size &&
         (console->options.input_fd = console->own_input_fd =
              memory_file("stdin", input->data, input->size)) < 0)
         return error_errno(err, "make the job's stdin");
+    return 0;
+}
+
+int console_open(struct console *console, struct error *err)
+{
+    if (console_give_input(console, console->options.input, err) < 0)
+        return -1;
     choose_streams(console);
     int *own_ends[] = { &console->input.sink, &console->streams[0].source,
                         &console->streams[1].source };

@@ -49,6 +49,8 @@ struct console {
 void console_prepare(struct console *console, const struct console_options *options,
                      uint64_t limit);
 int console_open(struct console *console, struct error *err);
+/* For a console that was opened with no input, until it is connected. `input` may be NULL. */
+int console_give_input(struct console *console, const struct buffer *input, struct error *err);
 /* Once the job holds its ends. Takes the pty's master, or -1. */
 void console_connect(struct console *console, int master);
 /* For a remote pty: takes the terminal, and says whether `inner` has the settings for that pty. */

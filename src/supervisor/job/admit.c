@@ -12,7 +12,7 @@
 #define LEASE_SCHEMA "cordon.lease/1"
 #define RETRY_SLOT_MS 10
 
-static int wait_for_turn(struct job *job, struct error *err)
+int job_take_slot(struct job *job, bool waits, struct error *err)
 {
     const struct sandbox_options *options = &job->options;
     const char *profile = options->plan->profile_name;
@@ -24,7 +24,7 @@ static int wait_for_turn(struct job *job, struct error *err)
                           O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     int taken = -1;
     while (job->slot_fd >= 0 && (taken = slot_take(job->slot_fd, most)) == 0) {
-        if (options->plan->for_server) {
+        if (!waits) {
             error_set(err, "the profile %s has %s jobs, which is its concurrency limit", profile,
                       limit_format(LIMIT_CONCURRENCY, most).text);
             return error_classify(err, ERROR_LIMIT, REMEDY_RAISE_LIMIT,
@@ -81,6 +81,7 @@ static int choose_boundary(struct job *job, struct error *err)
         .cpus_are_busy = options->cpus_are_busy,
         .wants_workspace = job_wants_workspace(job),
         .is_layered = job->inputs.is_layered,
+        .is_prepared = options->is_prepared,
     };
     job->boundary = kind->open(&wanted, err);
     return job->boundary ? job_tell_weaknesses(job, err) : -1;
@@ -111,7 +112,8 @@ int job_take_lease(struct job *job, struct error *err)
     /* Ids end in random hex digits, so this prunes the state folder once in 256 jobs. */
     if (ends_with(job->id.text, "00"))
         store_prune_sparingly(state);
-    if (lease_create(state, job->id, &job->lease, err) < 0)
+    const char *folder = job->options.is_prepared ? PREPARED_FOLDER : RUNNING_FOLDER;
+    if (lease_create(state, folder, job->id, &job->lease, err) < 0)
         return -1;
     json_t *facts =
         json_pack("{ss so so so}", "schema", LEASE_SCHEMA, "supervisor", process_mark(getpid()),
@@ -121,7 +123,8 @@ int job_take_lease(struct job *job, struct error *err)
 
 int job_admit(struct job *job, struct error *err)
 {
-    if (heed_pause(job, err) < 0 || find_image(job, err) < 0 || wait_for_turn(job, err) < 0)
+    if (heed_pause(job, err) < 0 || find_image(job, err) < 0 ||
+        (!job->options.is_prepared && job_take_slot(job, !job->options.plan->for_server, err) < 0))
         return -1;
     if (choose_boundary(job, err) < 0 || job_take_caches(job, err) < 0)
         return -1;

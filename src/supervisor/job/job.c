@@ -106,6 +106,12 @@ static void close_record(struct job *job)
     const struct state *state = job->options.state;
     AUTO_BUFFER struct buffer text = { 0 };
     struct error err;
+    if (job->options.is_prepared && cleanup_verdict(&job->cleanup) == VERDICT_PASS) {
+        lease_end(&job->lease);
+        return;
+    }
+    if (job->options.is_prepared)
+        lease_promote(state, &job->lease, &err);
     job->record = job_record(job);
     json_write_line(job->record, &text);
     job_copy_record(job, &text);
@@ -159,7 +165,9 @@ static int prepare(struct job *job, struct error *err)
         return -1;
     provide_home_files(job);
     job->outcome.status = OUTCOME_ERROR;
-    return build(job, err) < 0 ? -1 : bring_inputs(job, err);
+    if (build(job, err) < 0 || bring_inputs(job, err) < 0)
+        return -1;
+    return job->options.is_prepared ? job->boundary->kind->prepare(job->boundary, err) : 0;
 }
 
 void job_create(struct job *job, const struct sandbox_options *options, struct session *session)
@@ -172,6 +180,7 @@ void job_create(struct job *job, const struct sandbox_options *options, struct s
         .id = *options->id.text ? options->id : job_id_new(now),
         .key = NO_KEY,
         .started_ms = now,
+        .prepared_ms = options->is_prepared ? now : 0,
         .slot_fd = -1,
         .destination_fd = -1,
         .lease = NO_LEASE,
@@ -229,7 +238,8 @@ void job_release(struct job *job)
     if (job->stage != JOB_ENDED)
         return;
     job->stage = JOB_RELEASED;
-    job_pass_gate(job);
+    if (!job->options.is_prepared)
+        job_pass_gate(job);
 }
 
 void job_destroy(struct job *job)

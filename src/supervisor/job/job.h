@@ -36,6 +36,7 @@ struct job {
     struct key key;
     bool is_repeat; /* of the key's first job, so nothing runs */
     uint64_t started_ms, wall_ms;
+    uint64_t prepared_ms; /* when its sandbox was built, if that was before it started; or 0 */
     int slot_fd, destination_fd;
     struct lease lease;
     const struct image *image; /* once admitted; NULL for the host's own system */

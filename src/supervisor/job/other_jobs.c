@@ -41,6 +41,7 @@ json_t *jobs_list(const struct state *state, struct error *err)
 int reap_orphans(const struct state *state, json_t *reaped, struct error *err)
 {
     AUTO_STRINGS struct strings ids = { 0 };
+    reap_prepared(state);
     int result = lease_list(state, &ids, err);
     VECTOR_EACH (id, &ids)
         if (reap_one(state, *id, reaped, err) < 0)

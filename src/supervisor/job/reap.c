@@ -166,6 +166,37 @@ int reap_one(const struct state *state, const char *id, json_t *reaped, struct e
     return result;
 }
 
+static bool remove_unused(const struct state *state, const char *id, const json_t *facts)
+{
+    const struct boundary_kind *kind = boundary_kind_named(
+        json_string_value(field(json_object_get(facts, "record"), "runtime", "isolation")));
+    if (!kind)
+        return !json_object_size(facts);
+    struct cleanup cleanup = { 0 };
+    AUTO_FREE char *socket = path_join(SESSIONS_FOLDER, id);
+    unlinkat(state->fd, socket, 0);
+    kind->reap(id, json_object_get(facts, "traces"), &cleanup);
+    cleanup.checks[CLEANUP_CREDENTIALS] = credentials_reap(state, id, NULL);
+    return cleanup_verdict(&cleanup) == VERDICT_PASS;
+}
+
+void reap_prepared(const struct state *state)
+{
+    AUTO_STRINGS struct strings ids = { 0 };
+    struct error left_for_later;
+    lease_list_in(state, PREPARED_FOLDER, &ids, &left_for_later);
+    VECTOR_EACH (id, &ids) {
+        struct lease lease;
+        bool is_orphan = lease_open_in(state, PREPARED_FOLDER, *id, true, &lease) == LEASE_ORPHANED;
+        json_auto_t *facts = is_orphan ? lease_read(&lease) : NULL;
+        if (is_orphan && remove_unused(state, *id, facts))
+            lease_end(&lease);
+        else if (is_orphan)
+            lease_promote(state, &lease, &left_for_later);
+        lease_close(&lease);
+    }
+}
+
 void reap_in_passing(const struct state *state, const struct notifier *notifier)
 {
     json_auto_t *reaped = json_array();
@@ -173,6 +204,7 @@ void reap_in_passing(const struct state *state, const struct notifier *notifier)
     struct error left_for_gc;
     size_t index;
     const json_t *job;
+    reap_prepared(state);
     /* A job that has a record already failed to be cleaned up once. Retrying is slow, so gc does
      * it. */
     lease_list(state, &ids, &left_for_gc);

@@ -196,6 +196,9 @@ json_t *job_record(const struct job *job)
     json_t *record = json_object();
     for (size_t i = 0; i < ARRAY_LEN(fields); i++)
         json_object_set_new_nocheck(record, fields[i].key, fields[i].value);
+    if (job->prepared_ms)
+        json_object_set_new(record, "prepared",
+                            json_string(clock_timestamp(job->prepared_ms).text));
     if (job->caches.count)
         json_object_set_new(record, "caches", job_caches_json(job));
     if (job->publisher.listeners.count)

@@ -5,9 +5,11 @@
 #include <errno.h>
 #include <stdio.h>
 
+#include "api/interpreter.h"
+#include "api/jobs.h"
 #include "base/fd.h"
 #include "base/path.h"
-#include "supervisor/job/job.h"
+#include "supervisor/job/prepared.h"
 #include "supervisor/job/session/client.h"
 #include "supervisor/job/session/protocol.h"
 
@@ -21,6 +23,10 @@ struct sandbox {
     struct job *job;         /* NULL for a session */
     bool concluded;
     struct client client; /* its answer holds the result of either kind */
+    /* While it is prepared. Its events wait for the job that takes it. */
+    struct digest fingerprint;
+    struct answer early;
+    struct notifier early_notifier;
 };
 
 struct sandbox_options sandbox_defaults(const struct plan *plan, const struct state *state,
@@ -50,14 +56,19 @@ static void pass_on_event(void *context, const struct event *given)
     notify_send(sandbox->callers_notifier, event);
 }
 
+static void set_options(struct sandbox *sandbox, const struct sandbox_options *options)
+{
+    sandbox->options = *options;
+    sandbox->callers_notifier = options->notifier;
+    sandbox->options.notifier = &sandbox->notifier;
+}
+
 static struct sandbox *sandbox_new(const struct sandbox_options *options)
 {
     struct sandbox *sandbox = xcalloc(1, sizeof(*sandbox));
-    sandbox->options = *options;
-    sandbox->callers_notifier = options->notifier;
+    set_options(sandbox, options);
     sandbox->notifier = (struct notifier){ pass_on_event, sandbox };
-    sandbox->options.notifier = &sandbox->notifier;
-    sandbox->client.options = &sandbox->options;
+    sandbox->client = (struct client){ .options = &sandbox->options, .starter_fd = -1 };
     return sandbox;
 }
 
@@ -95,10 +106,9 @@ static const struct sandbox_result *refuse_call(struct sandbox *sandbox, const c
     return end_call(sandbox, &err);
 }
 
-struct sandbox *sandbox_create(const struct sandbox_options *options)
+static struct sandbox *build(struct sandbox *sandbox)
 {
-    struct sandbox *sandbox = sandbox_new(options);
-    if (options->only_command) {
+    if (sandbox->options.only_command) {
         sandbox->job = xcalloc(1, sizeof(*sandbox->job));
         sandbox->console = &sandbox->job->console;
         job_create(sandbox->job, &sandbox->options, NULL);
@@ -108,6 +118,90 @@ struct sandbox *sandbox_create(const struct sandbox_options *options)
     }
     end_call(sandbox, NULL);
     return sandbox;
+}
+
+/* Whether the session has loaded what its plan asks for, and is frozen. */
+static bool settle_session(struct sandbox *sandbox)
+{
+    const struct plan *plan = sandbox->options.plan;
+    AUTO_STRINGS struct strings words = { 0 };
+    AUTO_BUFFER struct buffer input = { 0 };
+    interpreter_words("python", "python", plan->for_server ? SERVED_HOME : plan->workdir, &words);
+    interpreter_preload_input(&plan->preload.modules, &input);
+    struct sandbox_command cell = { .words = &words, .input = &input, .capture = true };
+    if (plan->preload.python && sandbox_exec(sandbox, &cell)->status)
+        return false;
+    struct feed details = request_details();
+    request_ask(begin_call(sandbox), REQUEST_PAUSE, &details);
+    return !sandbox_result(sandbox)->status;
+}
+
+struct sandbox *sandbox_prepare(const struct sandbox_options *options)
+{
+    static const struct strings no_words;
+    static const struct sandbox_command unknown = { .words = &no_words, .capture = true };
+    if (!prepared_is_possible(options->plan))
+        return NULL;
+    struct sandbox *sandbox = sandbox_new(options);
+    struct error told_by_its_record;
+    sandbox->options.is_prepared = true;
+    sandbox->options.only_command = options->plan->for_session ? NULL : &unknown;
+    sandbox->early_notifier = answer_notifier(&sandbox->early);
+    sandbox->callers_notifier = &sandbox->early_notifier;
+    if (!prepared_fingerprint(&sandbox->options, &sandbox->fingerprint))
+        sandbox_free(&sandbox);
+    else if (sandbox_result(build(sandbox))->status || (!sandbox->job && !settle_session(sandbox)))
+        sandbox_discard(&sandbox, &told_by_its_record);
+    return sandbox;
+}
+
+int sandbox_discard(struct sandbox **spare, struct error *err)
+{
+    AUTO_SANDBOX struct sandbox *sandbox = *spare;
+    *spare = NULL;
+    if (!sandbox)
+        return 0;
+    const struct state *state = sandbox->options.state;
+    const char *id = sandbox->job ? sandbox->job->id.text : sandbox->client.id;
+    sandbox->callers_notifier = &silent_notifier;
+    if (sandbox->job ? sandbox_destroy(sandbox, NULL)->cleanup == VERDICT_PASS
+                     : client_discard(&sandbox->client))
+        return 0;
+    return prepared_prove_gone(state, id, err);
+}
+
+static bool claim(struct sandbox *spare, const struct sandbox_options *options)
+{
+    struct digest now;
+    struct error unused;
+    if (!prepared_fits(&spare->options, options) || !prepared_fingerprint(options, &now) ||
+        !digest_equal(&now, &spare->fingerprint))
+        return false;
+    set_options(spare, options);
+    spare->callers_notifier = &spare->early_notifier;
+    return spare->job ? job_claim(spare->job, &spare->options, &unused) == 0
+                      : client_claim(begin_call(spare), options);
+}
+
+/* A sandbox that may be left over could have the id that the new one is to have. */
+struct sandbox *sandbox_create(const struct sandbox_options *options)
+{
+    static struct error left_over;
+    struct sandbox *spare = options->spare ? *options->spare : NULL;
+    if (spare && claim(spare, options)) {
+        *options->spare = NULL;
+        spare->callers_notifier = options->notifier;
+        answer_replay(&spare->early, &spare->notifier);
+        end_call(spare, NULL);
+        return spare;
+    }
+    struct sandbox *sandbox = sandbox_new(options);
+    if (spare && sandbox_discard(options->spare, &left_over) < 0) {
+        sandbox->options.id = (struct job_id){ 0 };
+        sandbox->options.plan = NULL;
+        sandbox->options.refusal = &left_over;
+    }
+    return build(sandbox);
 }
 
 struct sandbox *sandbox_attach(const struct sandbox_options *options, const char *id)
@@ -305,6 +399,8 @@ void sandbox_free(struct sandbox **sandbox)
         job_free((*sandbox)->job);
     }
     answer_free(&(*sandbox)->client.answer);
+    answer_free(&(*sandbox)->early);
+    close_fd(&(*sandbox)->client.starter_fd);
     free((*sandbox)->client.id);
     free((*sandbox)->job);
     free(*sandbox);

@@ -8,6 +8,8 @@ void job_copy_record(struct job *job, const struct buffer *text);
 
 /* admit.c: finds the image, waits for a turn, chooses the boundary, and screens the mounts. */
 int job_admit(struct job *job, struct error *err);
+/* Without `waits`, it fails at the concurrency limit. */
+int job_take_slot(struct job *job, bool waits, struct error *err);
 bool job_wants_workspace(const struct job *job);
 /* It comes before anything that could outlive this process. */
 int job_take_lease(struct job *job, struct error *err);

@@ -166,9 +166,23 @@ static void check_clocks(struct watch *watch)
     }
 }
 
+static void start_clocks(struct watch *watch)
+{
+    watch->deadline = deadline_start(watch->job->options.plan->limits.of[LIMIT_TIMEOUT]);
+    watch->sample_at = watch->deadline.began_ms + watch->job->boundary->sample_every_ms;
+    watch->refresh_at = watch->deadline.began_ms + REFRESH_EVERY_MS;
+}
+
+/* A prepared session is frozen once it has loaded what it should. */
+static bool awaits_job(const struct job *job)
+{
+    return job->options.is_prepared && job->session->paused_at;
+}
+
 static void take_turn(struct watch *watch, struct pollfd *waits)
 {
     struct job *job = watch->job;
+    bool was_prepared = job->options.is_prepared;
     uint64_t now = clock_steady_ms(), next = MIN(deadline_next(&watch->deadline), watch->sample_at);
     bool hears_egress = now >= watch->egress_at;
     waits[0] = (struct pollfd){ job->boundary->event_fd, POLLIN, 0 };
@@ -178,7 +192,8 @@ static void take_turn(struct watch *watch, struct pollfd *waits)
     console_waits(&job->console, waits + 4);
     next = hears_egress ? next : MIN(next, watch->egress_at);
     size_t more = job->session ? session_waits(job->session, waits + OWN_WAITS, &next) : 0;
-    if (poll(waits, OWN_WAITS + more, next > now ? (int)(next - now) : 0) < 0 && errno != EINTR) {
+    int wait_ms = awaits_job(job) && hears_egress ? -1 : next > now ? (int)(next - now) : 0;
+    if (poll(waits, OWN_WAITS + more, wait_ms) < 0 && errno != EINTR) {
         error_errno(&job->outcome.reason, "watch the job");
         watch->over = true;
         return;
@@ -198,16 +213,17 @@ static void take_turn(struct watch *watch, struct pollfd *waits)
         on_signal(watch);
     if (job->session && !watch->over)
         watch->over = !session_attend(job->session, waits + OWN_WAITS, more);
-    if (!watch->over)
+    if (was_prepared && !job->options.is_prepared)
+        start_clocks(watch);
+    if (!watch->over && !awaits_job(job))
         check_clocks(watch);
 }
 
 void job_supervise(struct job *job)
 {
-    struct watch watch = { job, deadline_start(job->options.plan->limits.of[LIMIT_TIMEOUT]) };
+    struct watch watch = { job };
     size_t more = job->session ? SESSION_MOST_WAITS : 0;
-    watch.sample_at = watch.deadline.began_ms + job->boundary->sample_every_ms;
-    watch.refresh_at = watch.deadline.began_ms + REFRESH_EVERY_MS;
+    start_clocks(&watch);
     AUTO_FREE struct pollfd *waits = xcalloc(OWN_WAITS + more, sizeof(*waits));
     /* A pause may have begun while the job was being set up. */
     if (job->egress.rules.all.count || job->publisher.listeners.count)

@@ -124,6 +124,7 @@ void plan_free(struct plan *plan)
     output_rules_free(&plan->outputs);
     network_plan_free(&plan->network);
     home_files_free(plan);
+    strings_free(&plan->preload.modules);
     strings_free(&plan->exclude);
     strings_free(&plan->include_credentials);
     VECTOR_EACH (variable, &plan->env) {

@@ -99,6 +99,12 @@ struct handoff {
     VECTOR(struct handoff_approval) approvals;
 };
 
+/* What a prepared session loads. */
+struct preload {
+    bool python;
+    struct strings modules;
+};
+
 /* Where the files are that a job writes. */
 enum scratch {
     SCRATCH_UNSTATED, /* only in a draft */
@@ -129,6 +135,7 @@ struct plan {
     bool output_is_default;             /* no flag, profile or host policy names that limit */
     struct network_plan network;
     VECTOR(struct home_file) home;
+    struct preload preload;
     struct output_rules outputs;
     VECTOR(struct grant) grants;
     char *owner, *review_by; /* or NULL; the date is YYYY-MM-DD */

@@ -285,6 +285,7 @@ int profile_read(const struct tree *tree, struct plan *plan, struct error *err)
         "ca",
         "publish",
         "home",
+        "prepare",
         "limits",
         "outputs",
         "waive",
@@ -303,7 +304,7 @@ int profile_read(const struct tree *tree, struct plan *plan, struct error *err)
         field_limits(root, &plan->limits, err) < 0 || read_outputs(root, plan, err) < 0 ||
         field_each(root, "waive", read_waiver, plan, err) < 0 ||
         handoff_read(root, &plan->handoff, err) < 0 || publish_read(root, plan, err) < 0 ||
-        home_files_read(root, plan, err) < 0)
+        home_files_read(root, plan, err) < 0 || preload_read(root, &plan->preload, err) < 0)
         return -1;
     plan->profile_digest = node_digest(root);
     return 0;

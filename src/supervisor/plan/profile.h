@@ -35,6 +35,9 @@ void handoff_free(struct handoff *handoff);
 /* A sentence that names every text that still has the mark, for the caller to free; or NULL. */
 char *starter_unedited(const struct threat *threat);
 
+/* preload.c */
+int preload_read(const struct node *root, struct preload *preload, struct error *err);
+
 /* home_files.c: the profile's `home`. */
 int home_files_read(const struct node *root, struct plan *plan, struct error *err);
 void home_files_free(struct plan *plan);

@@ -25,10 +25,10 @@ static bool is_listed(const struct lease *lease)
     return faccessat(lease->folder_fd, lease->id.text, F_OK, 0) == 0 || errno != ENOENT;
 }
 
-int lease_create(const struct state *state, struct job_id id, struct lease *lease,
-                 struct error *err)
+int lease_create(const struct state *state, const char *folder, struct job_id id,
+                 struct lease *lease, struct error *err)
 {
-    *lease = (struct lease){ id, state_folder(state, "running", err), -1 };
+    *lease = (struct lease){ id, state_folder(state, folder, err), -1 };
     if (lease->folder_fd < 0)
         return -1;
     /* Until it is locked it looks like an orphan, and gc may take it away. */
@@ -40,6 +40,18 @@ int lease_create(const struct state *state, struct job_id id, struct lease *leas
             return state_advise(state, err);
         }
     } while (!is_listed(lease));
+    return 0;
+}
+
+int lease_promote(const struct state *state, struct lease *lease, struct error *err)
+{
+    AUTO_CLOSE int running = state_folder(state, RUNNING_FOLDER, err);
+    if (running < 0)
+        return -1;
+    if (renameat(lease->folder_fd, lease->id.text, running, lease->id.text) < 0)
+        return error_errno(err, "note the job in %s", state->path);
+    close(lease->folder_fd);
+    lease->folder_fd = take_fd(&running);
     return 0;
 }
 
@@ -106,26 +118,27 @@ void lease_close(struct lease *lease)
     close_fd(&lease->folder_fd);
 }
 
-int lease_list(const struct state *state, struct strings *ids, struct error *err)
+int lease_list_in(const struct state *state, const char *folder, struct strings *ids,
+                  struct error *err)
 {
-    AUTO_CLOSEDIR DIR *folder = folder_open(state->fd, "running");
-    for (struct dirent *entry; folder && (entry = folder_next(folder));)
+    AUTO_CLOSEDIR DIR *leases = folder_open(state->fd, folder);
+    for (struct dirent *entry; leases && (entry = folder_next(leases));)
         if (job_id_valid(entry->d_name))
             strings_add(ids, entry->d_name);
     if (errno && errno != ENOENT)
-        return error_errno(err, "list %s/running", state->path);
+        return error_errno(err, "list %s/%s", state->path, folder);
     strings_sort(ids);
     return 0;
 }
 
-enum lease_status lease_open(const struct state *state, const char *id, bool claim,
-                             struct lease *lease)
+enum lease_status lease_open_in(const struct state *state, const char *folder, const char *id,
+                                bool claim, struct lease *lease)
 {
     *lease = NO_LEASE;
     if (!job_id_valid(id))
         return LEASE_GONE;
     snprintf(lease->id.text, sizeof(lease->id.text), "%s", id);
-    lease->folder_fd = openat(state->fd, "running", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    lease->folder_fd = openat(state->fd, folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
     lease->fd = openat(lease->folder_fd, id, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
     if (lease->fd < 0)
         return LEASE_GONE;

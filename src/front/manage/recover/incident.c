@@ -35,7 +35,7 @@ json_t *incident_record(const struct operator_act *act, const char *cause, struc
 {
     const struct state *state = act->state;
     struct job_id id = job_id_new(clock_wall_ms());
-    AUTO_CLOSE int incidents = state_folder(state, "incidents", err);
+    AUTO_CLOSE int incidents = state_folder(state, INCIDENTS_FOLDER, err);
     json_t *jobs = incidents < 0 ? NULL : jobs_list(state, err);
     if (!jobs)
         return NULL;
@@ -52,7 +52,7 @@ json_t *incident_record(const struct operator_act *act, const char *cause, struc
         state_advise(state, err);
         return NULL;
     }
-    AUTO_FREE char *path = xformat("%s/incidents/%s", state->path, id.text);
+    AUTO_FREE char *path = xformat("%s/" INCIDENTS_FOLDER "/%s", state->path, id.text);
     return log_keep_in(state, folder, err) < 0
                ? NULL
                : json_pack("{ss so}", "id", id.text, "path", json_text(path));

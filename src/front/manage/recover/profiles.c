@@ -5,6 +5,7 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include "api/pause.h"
 #include "base/fd.h"
 #include "base/formats/json_text.h"
 #include "base/path.h"
@@ -175,7 +176,7 @@ json_t *recover_remove_profile(const struct operator_act *act, const char *name,
         json_pack("{so si sO}", "name", json_text(name), "versions",
                   added_latest(state->path, name), "incident", json_object_get(incident, "id"));
     AUTO_FREE char *from = path_join(ADDED_FOLDER, name);
-    AUTO_FREE char *to = xformat("incidents/%s/removed", json_field(incident, "id"));
+    AUTO_FREE char *to = xformat(INCIDENTS_FOLDER "/%s/removed", json_field(incident, "id"));
     if (renameat(state->fd, from, state->fd, to) < 0) {
         error_errno(err, "remove the profile %s", name);
         return NULL;

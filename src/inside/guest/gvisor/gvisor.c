@@ -108,6 +108,13 @@ static void inside_resume(struct boundary *boundary)
     write_all(inside_of(boundary)->status_fd, "", 1);
 }
 
+static void inside_start_clock(struct boundary *boundary)
+{
+    uint64_t deadline = boundary->order.plan->limits.of[LIMIT_TIMEOUT] + DEADLINE_MARGIN_MS;
+    struct timeval left = { (time_t)(deadline / 1000), (suseconds_t)(deadline % 1000 * 1000) };
+    setitimer(ITIMER_REAL, &(struct itimerval){ .it_value = left }, NULL);
+}
+
 static int inside_start(struct boundary *boundary, const struct strings *command,
                         const struct strings *variables, struct error *err)
 {
@@ -127,9 +134,8 @@ static int inside_start(struct boundary *boundary, const struct strings *command
         return error_set(err, "the job's first process died while it was confined");
     if (*err->text || step_aside(err) < 0)
         return -1;
-    uint64_t deadline = boundary->order.plan->limits.of[LIMIT_TIMEOUT] + DEADLINE_MARGIN_MS;
-    struct timeval left = { (time_t)(deadline / 1000), (suseconds_t)(deadline % 1000 * 1000) };
-    setitimer(ITIMER_REAL, &(struct itimerval){ .it_value = left }, NULL);
+    if (!boundary->order.is_prepared)
+        inside_start_clock(boundary);
     if (!inside->streams.terminal)
         inside_resume(boundary);
     return 0;
@@ -255,6 +261,7 @@ const struct boundary_kind gvisor_inside = {
     .open = inside_open,
     .begin = inside_begin,
     .build = inside_build,
+    .start_clock = inside_start_clock,
     .start = inside_start,
     .resume = inside_resume,
     .read_event = inside_read_event,

@@ -10,6 +10,7 @@ import os
 import re
 import shutil
 import signal
+import site
 import struct
 import subprocess
 import sys
@@ -21,6 +22,7 @@ import cordon_results
 REQUESTS, FRAMES, INTERRUPTS = 3, 4, 5
 COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 MOST_OF_ERROR = 1 << 20
+PRELOAD = b"CORDON_PRELOAD"
 
 
 class Channel:
@@ -174,6 +176,22 @@ def c_flusher() -> Any:
     return lambda: fflush(None)
 
 
+def preload(modules: bytes) -> None:
+    """A module that fails here fails again, and is heard of, when a cell imports it."""
+    for name in modules.decode().split():
+        with contextlib.suppress(Exception):
+            importlib.import_module(name)
+
+
+def find_new_packages() -> None:
+    """The cell may import a file that was written, or a package that pip installed, a moment ago."""
+    own = site.getusersitepackages()
+    if site.ENABLE_USER_SITE and own not in sys.path and os.path.isdir(own):
+        sys.path.insert(1, own)
+        site.addsitedir(own)
+    importlib.invalidate_caches()
+
+
 def main() -> None:
     channel = Channel()
     sys.stdout, sys.stderr = line_buffered(1), line_buffered(2)
@@ -183,8 +201,8 @@ def main() -> None:
     channel.send(b"y")
     while True:
         variables, code = channel.receive()
-        # The cell may import a file that was written a moment ago.
-        importlib.invalidate_caches()
+        find_new_packages()
+        preload(variables.pop(PRELOAD, b""))
         with cordon_results.environment(variables):
             kernel.run(code)
         channel.send(b"z")

@@ -50,6 +50,7 @@ enum guest_step {
     GUEST_FREEZE, /* first: the part of the workspace that a VM is to send */
     GUEST_THAW,
     GUEST_SAMPLE,
+    GUEST_CLOCK,
     GUEST_CALL_BACK, /* number: a port, as network/inbound_protocol.h describes */
     GUEST_STOP,      /* flags: whether to send the workspace */
 };
@@ -61,6 +62,7 @@ enum guest_flags {
     GUEST_IS_SESSION = 32,
     GUEST_ON_DISK = 64, /* the outer sandbox has the job's files there */
     GUEST_IS_SERVED = 128,
+    GUEST_IS_PREPARED = 256, /* it starts before its job, whose deadline waits for GUEST_CLOCK */
 };
 
 struct guest_report {

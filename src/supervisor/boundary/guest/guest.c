@@ -113,6 +113,19 @@ static int guest_build(struct boundary *boundary, struct error *err)
     return 0;
 }
 
+/* Later files reach gVisor as they reach a VM. */
+static int guest_prepare(struct boundary *boundary, struct error *err)
+{
+    struct guest_boundary *guest = guest_of(boundary);
+    return_feed(guest);
+    if ((!guest->outer_started && guest_start_outer(guest, err) < 0) ||
+        feed_flush(&guest->control, err) < 0)
+        return -1;
+    guest->lender = &guest->control;
+    swap_feeds(guest, guest->lender);
+    return 0;
+}
+
 /* Hears the guest and the engine for a moment. 1 if `fd` is readable, -1 if the caller cancels. */
 static int attend(struct guest_boundary *guest, int fd)
 {
@@ -200,6 +213,15 @@ static void send_order(struct guest_boundary *guest, struct step_header order, c
     guest->control.patience_ms = 1;
     feed_record(&guest->control, order, NULL, data, size);
     feed_flush(&guest->control, &unheard);
+}
+
+static void guest_start_clock(struct boundary *boundary)
+{
+    struct guest_boundary *guest = guest_of(boundary);
+    guest->outer->kind->start_clock(guest->outer);
+    guest->cpu_before_ms = boundary->usage.cpu_ms = 0;
+    if (boundary->facts.confined)
+        send_order(guest, (struct step_header){ .kind = GUEST_CLOCK }, NULL, 0);
 }
 
 static void pass_on_size(struct guest_boundary *guest)
@@ -412,7 +434,8 @@ static struct boundary *open_vm(const struct boundary_order *order, struct error
     .catch_up = guest_catch_up, .signal = guest_signal, .freeze = guest_freeze,                    \
     .thaw = guest_thaw, .stop = guest_stop, .open_workspace = guest_open_workspace,                \
     .destroy = guest_destroy, .free = guest_free, .reap = native_reap, .add_door = guest_add_door, \
-    .network_fd = guest_network_fd, .call_back = guest_call_back
+    .network_fd = guest_network_fd, .call_back = guest_call_back, .prepare = guest_prepare,        \
+    .start_clock = guest_start_clock
 
 const struct boundary_kind gvisor_boundary = { "gvisor", open_gvisor, GUEST_BOUNDARY_CALLS };
 const struct boundary_kind vm_boundary = { "vm", open_vm, GUEST_BOUNDARY_CALLS };

@@ -108,11 +108,13 @@ int guest_begin_outer(struct guest_boundary *guest, const struct boundary_stream
 {
     const struct boundary *boundary = &guest->boundary;
     struct boundary *outer = guest->outer;
-    guest->guest_flags = streams->terminal | (boundary->order.image ? GUEST_HAS_IMAGE : 0) |
-                         (boundary->order.plan->for_session ? GUEST_IS_SESSION : 0) |
-                         (boundary->order.plan->for_server ? GUEST_IS_SERVED : 0) |
-                         (boundary->order.plan->scratch == SCRATCH_DISK ? GUEST_ON_DISK : 0) |
-                         (are_one_pipe(streams->fds[1], streams->fds[2]) ? GUEST_MERGED : 0);
+    guest->guest_flags =
+        streams->terminal | (boundary->order.image ? GUEST_HAS_IMAGE : 0) |
+        (boundary->order.plan->for_session ? GUEST_IS_SESSION : 0) |
+        (boundary->order.plan->for_server ? GUEST_IS_SERVED : 0) |
+        (boundary->order.is_prepared && boundary->order.plan->for_session ? GUEST_IS_PREPARED : 0) |
+        (boundary->order.plan->scratch == SCRATCH_DISK ? GUEST_ON_DISK : 0) |
+        (are_one_pipe(streams->fds[1], streams->fds[2]) ? GUEST_MERGED : 0);
     VECTOR_EACH (file, &boundary->provisions->files)
         if (guest->engine->sees_outer)
             buffer_add(provide_file(&guest->launch.provisions, file->path), file->content.data,

@@ -202,7 +202,8 @@ static int native_start(struct boundary *boundary, const struct strings *command
         feed_text(feed, STEP_ARGUMENT, *word, NULL);
     AUTO_FREE char *workdir = path_join(plan_workspace(plan), plan->workdir);
     uint64_t deadline = plan->limits.of[LIMIT_TIMEOUT] + DEADLINE_MARGIN_MS;
-    feed_step(feed, (struct step_header){ .kind = STEP_START, .number = deadline }, workdir, NULL);
+    feed_step(feed, (struct step_header){ STEP_START, boundary->order.is_prepared, deadline, 0, 0 },
+              workdir, NULL);
     if (feed_flush(feed, err) < 0 || await_ready(native, err) < 0)
         return -1;
     feed_close(feed);
@@ -217,6 +218,22 @@ static void send_order(const struct boundary *boundary, struct order order)
 {
     /* If init is gone, the next event says so. */
     message_send(boundary->event_fd, &order, sizeof(order), NULL);
+}
+
+static int native_prepare(struct boundary *boundary, struct error *err)
+{
+    return feed_flush(&boundary->feed, err);
+}
+
+/* What has run so far is frozen, so the last sample still holds. */
+static void native_start_clock(struct boundary *boundary)
+{
+    boundary->order.is_prepared = false;
+    if (!boundary->facts.confined)
+        return;
+    send_order(boundary, (struct order){ .kind = ORDER_CLOCK });
+    native_of(boundary)->cpu_before_ms += boundary->usage.cpu_ms;
+    boundary->usage.cpu_ms = 0;
 }
 
 static void native_resume(struct boundary *boundary)
@@ -310,6 +327,8 @@ const struct boundary_kind native_boundary = {
     .begin = native_begin,
     .build = native_build,
     .layer = native_layer,
+    .prepare = native_prepare,
+    .start_clock = native_start_clock,
     .start = native_start,
     .resume = native_resume,
     .read_event = native_read_event,

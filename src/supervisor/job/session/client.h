@@ -12,10 +12,17 @@ struct client {
     char *id;
     bool never_waits;
     struct answer answer;
+    int starter_fd; /* to a prepared session's supervisor, until that has answered; else -1 */
 };
 
 /* start.c: forks the supervisor, and waits until it is ready. */
 void client_start(struct client *client);
+/* Reads the starter's socket up to the next answer. It stays open while the session is prepared. */
+int client_await_start(struct client *client, struct error *err);
+/* claim.c: whether the prepared session has become the one that `options` ask for. */
+bool client_claim(struct client *client, const struct sandbox_options *options);
+/* Ends one that has not, and says whether its supervisor proved it gone. */
+bool client_discard(struct client *client);
 /* The caller has called console_prepare(). This opens the console, runs the command, and collects
  * its output. */
 void client_exec(struct client *client, const struct sandbox_command *command,

@@ -28,6 +28,8 @@ void history_add(struct session *session, const char *kind, uint64_t wall_ms, js
     struct history *history = &session->history;
     json_auto_t *step = json_pack("{ss ss}", "kind", kind, "time", clock_timestamp(wall_ms).text);
     json_object_update_new(step, facts);
+    if (session->job.options.is_prepared)
+        return;
     log_step(session, kind, step);
     size_t size = json_dumpb(step, NULL, 0, JSON_COMPACT);
     if (history->bytes + size > MOST_STEP_BYTES) {

@@ -17,6 +17,8 @@ int session_pause(struct session *session, struct error *err)
         return error_context(err, "the job could not be frozen");
     }
     session->paused_at = now;
+    if (session->job.options.is_prepared && boundary->kind->sample(boundary, err) < 0)
+        return -1;
     history_add(session, "pause", clock_wall_ms(), json_pack("{ss}", "frozen_by", frozen_by));
     return 0;
 }

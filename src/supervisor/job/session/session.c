@@ -57,7 +57,8 @@ size_t session_waits(struct session *session, struct pollfd *waits, uint64_t *wa
     int lifeline =
         session->starter_fd >= 0 ? session->starter_fd : session->job.options.lifeline_fd;
     waits[WAIT_LISTENER] = (struct pollfd){ has_room ? session->listener_fd : -1, POLLIN, 0 };
-    waits[WAIT_LIFELINE] = (struct pollfd){ lifeline, POLLRDHUP, 0 };
+    waits[WAIT_LIFELINE] =
+        (struct pollfd){ lifeline, session->has_offered ? POLLIN : POLLRDHUP, 0 };
     waits[WAIT_FETCH] =
         (struct pollfd){ session->fetch.caller ? session->fetch.done_fd : -1, POLLIN, 0 };
     size_t count = WAIT_CALLERS;
@@ -88,9 +89,14 @@ static bool move_channel(struct session *session, const struct pollfd *waits, si
 
 static void greet_starter(struct session *session)
 {
+    bool offers = session->job.options.is_prepared;
+    if (offers && session->has_offered)
+        return;
     wire_reply(session->starter_fd, (struct wire_reply){ .kind = REPLY_ANSWER },
                &(struct answer){ .result.id = session->job.id });
-    close_fd(&session->starter_fd);
+    session->has_offered = offers;
+    if (!offers)
+        close_fd(&session->starter_fd);
     session->active_at = clock_steady_ms();
 }
 
@@ -115,7 +121,10 @@ static bool attend_callers(struct session *session, const struct pollfd *waits)
 bool session_attend(struct session *session, const struct pollfd *waits, size_t count)
 {
     size_t own = WAIT_CALLERS + CALLER_WAITS * session->polled_callers;
-    if (waits[WAIT_LIFELINE].revents) {
+    if (waits[WAIT_LIFELINE].revents && session->has_offered) {
+        if (!session_heed_claim(session))
+            return false;
+    } else if (waits[WAIT_LIFELINE].revents) {
         heed_lifeline(session, waits[WAIT_LIFELINE].fd);
         return false;
     }
@@ -134,7 +143,8 @@ bool session_attend(struct session *session, const struct pollfd *waits, size_t 
     if (waits[WAIT_LISTENER].revents)
         callers_accept(session);
     uint64_t idle_ms = session->job.options.idle_ms;
-    if (session->callers.count || clock_steady_ms() - session->active_at < idle_ms)
+    if (session->callers.count || session->has_offered ||
+        clock_steady_ms() - session->active_at < idle_ms)
         return true;
     session_end(session, "idle", "stopped the session after %s with no request",
                 limit_format(LIMIT_TIMEOUT, idle_ms).text);
@@ -239,6 +249,7 @@ static void answer_all(struct session *session)
     if (session->starter_fd >= 0)
         wire_reply(session->starter_fd, (struct wire_reply){ .kind = REPLY_ANSWER },
                    &(struct answer){ .result = { .status = STATUS_FAILED,
+                                                 .cleanup = result->cleanup,
                                                  .error = session->job.outcome.reason } });
     /* A session's end gives its record alone, which has these and the outcome. */
     for (int part = RESULT_CONNECTIONS; part <= RESULT_OUTPUTS; part++) {

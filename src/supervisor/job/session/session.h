@@ -101,8 +101,8 @@ struct session {
     int starter_fd;   /* until it has its answer */
     int sessions_fd, listener_fd;
     struct mux *mux;
-    bool ready;
-    uint64_t mute_until; /* 0 until the channel ends */
+    bool ready, has_offered; /* the second, to the starter of a prepared one */
+    uint64_t mute_until;     /* 0 until the channel ends */
     uint64_t active_at, serial;
     uint64_t paused_at; /* 0 unless a caller has frozen the job */
     VECTOR(struct caller *) callers;
@@ -155,6 +155,10 @@ bool session_end(struct session *session, const char *ended_by, const char *form
 
 /* Ends it as its user wants. It takes `facts`, which are for the record. */
 void session_stop(struct session *session, json_t *facts);
+
+/* claim.c: takes the message of a prepared session's starter, if that has sent one. False if the
+ * session is to end. */
+bool session_heed_claim(struct session *session);
 
 /* callers.c */
 int callers_listen(struct session *session, struct error *err);

@@ -22,6 +22,21 @@ static _Noreturn void become_supervisor(const struct sandbox_options *options, i
     _exit(0);
 }
 
+int client_await_start(struct client *client, struct error *err)
+{
+    AUTO_CLOSE int supervisor = take_fd(&client->starter_fd);
+    for (struct wire_reply reply; wire_receive(supervisor, &reply, &client->answer) == 0;) {
+        if (reply.kind == REPLY_ANSWER && client->options->is_prepared &&
+            !client->answer.result.status)
+            client->starter_fd = take_fd(&supervisor);
+        if (reply.kind == REPLY_ANSWER)
+            return 0;
+        answer_replay(&client->answer, client->options->notifier);
+    }
+    error_set(err, "the session's supervisor ended before it was ready");
+    return error_classify(err, ERROR_FAILED, REMEDY_CLEAN_UP, NULL);
+}
+
 static int start(struct client *client, struct error *err)
 {
     int pair[2] = { -1, -1 };
@@ -32,13 +47,8 @@ static int start(struct client *client, struct error *err)
     close_fd(&pair[1]);
     if (child < 0 || waitpid(child, NULL, 0) < 0)
         return error_errno(err, "start the session's supervisor");
-    for (struct wire_reply reply; wire_receive(supervisor, &reply, &client->answer) == 0;) {
-        if (reply.kind == REPLY_ANSWER)
-            return 0;
-        answer_replay(&client->answer, client->options->notifier);
-    }
-    error_set(err, "the session's supervisor ended before it was ready");
-    return error_classify(err, ERROR_FAILED, REMEDY_CLEAN_UP, NULL);
+    client->starter_fd = take_fd(&supervisor);
+    return client_await_start(client, err);
 }
 
 void client_start(struct client *client)
