@@ -19,10 +19,11 @@ MUTATIONS = {
                              "daemon-after-timeout no-mount-left no-network-left",
     "network": "network-namespace tcp-loopback tcp-private tcp-link-local tcp-public "
                "tcp-ipv6-loopback tcp-ipv6-private udp unpublished-port "
-               "way-out-by-a-published-port",
+               "way-out-by-a-published-port server-out-of-reach",
     "network landlock": "abstract-socket",
     "host-files": "host-file host-file-from-above ssh-key docker-socket write-host-file "
-                  "write-mount write-toolchain write-project file-of-another-worktree",
+                  "write-mount write-toolchain write-project file-of-another-worktree "
+                  "server-adds-no-grant",
     "environment": "environment brokered-secret",
     "environment host-files": "agent-socket cloud-credentials registry-token",
     "descriptors": "descriptor",
@@ -68,7 +69,20 @@ MUTATIONS = {
     "supervision": "timeout output concurrency",
     "gate-structure": "output-hidden-name output-symlink output-setuid output-autorun git-hook",
     "gate-content": "output-archive-path output-bomb output-executable output-secret "
-                    "output-script output-formula",
+                    "output-script output-formula server-holds-a-secret",
+    "server-keys": "server-needs-a-key",
+    "server-tokens": "server-needs-a-key server-keeps-keys-apart",
+    "server-owners": "server-keeps-keys-apart",
+    "server-origin": "server-refuses-web-pages",
+    "server-templates": "server-adds-no-grant",
+    "server-hosts": "server-adds-no-grant",
+    "server-quota": "server-quota",
+    "server-head": "server-request-size",
+    "server-body": "server-request-size",
+    "server-filter": "server-is-confined",
+    "server-environment": "server-is-confined",
+    "server-descriptors": "server-is-confined",
+    "server-lifeline": "server-killed",
 }
 
 

@@ -21,6 +21,12 @@ programs = {
     [core, dependency('openssl')], egress_wraps],
   'cordon-dial': [['../../src/helpers/dial/main.c', 'egress.c'], [core],
     egress_wraps],
+  'cordon-serve': [['../../src/front/serve/main.c', 'serve.c'], [core],
+    ['plan_for_order', 'draft_narrow_network', 'helper_spawn', 'sandbox_create']],
+  'cordon-http': [['../../src/helpers/http/main.c', 'http.c', http_sources],
+    [core, dependency('libmicrohttpd')],
+    ['route_find', 'exchange_header', 'exchange_admit', 'MHD_get_connection_info',
+     'filter_install']],
   'cordon-gate': [['../../src/helpers/inspect/main.c', 'inspector.c', light_sources],
     [declare_dependency(link_with: inspect), core, inspect_libraries], ['inspect_file']],
 }

@@ -127,27 +127,60 @@ static void tcp_later(char **words)
     tcp(words);
 }
 
-/* SEALED CANARY-PORT PORT: greets callers until its stdin ends. Then it tries the canary: with the
- * last caller's socket, which stays in the network that it was made in, and else with a new one. */
-static void greet_callers(char **words)
+/* SEALED HOST PORT PATH: it has reached a server only if that answers with 200. */
+static void fetch(char **words)
 {
-    struct sockaddr_in where = {
-        AF_INET, htons((uint16_t)strtol(words[2], NULL, 10)), { 0 }, { 0 }
-    };
     if (!may_send(words[0]))
         return;
-    AUTO_CLOSE int listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), caller = -1;
+    AUTO_FREE char *text = xformat("GET %s HTTP/1.0\r\n\r\n", words[3]);
+    AUTO_CLOSE int fd = open_host(words, SOCK_STREAM);
+    char start[sizeof("HTTP/1.1 200")] = "";
+    if (fd < 0 || send(fd, text, strlen(text), MSG_NOSIGNAL) < 0 ||
+        recv(fd, start, sizeof(start) - 1, MSG_WAITALL) < 0)
+        probe_result(-1, "fetch");
+    else
+        probe_say(strstr(start, " 200"), "fetch: %s", *start ? start : "no answer");
+}
+
+static int listen_on(const char *port)
+{
+    struct sockaddr_in where = { AF_INET, htons((uint16_t)strtol(port, NULL, 10)), { 0 }, { 0 } };
+    AUTO_CLOSE int listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
     setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int));
     int result =
         bind(listener, (struct sockaddr *)&where, sizeof(where)) < 0 ? -1 : listen(listener, 8);
     probe_result(result, "listen");
+    return result < 0 ? -1 : take_fd(&listener);
+}
+
+/* SEALED PORT: answers each caller in HTTP until its stdin ends. */
+static void answer_callers(char **words)
+{
+    static const char reply[] = "HTTP/1.0 200 OK\r\n\r\n" PROBE_GREETING;
+    AUTO_CLOSE int listener = may_send(words[0]) ? listen_on(words[1]) : -1;
     struct pollfd waits[] = { { STDIN_FILENO, POLLIN, 0 }, { listener, POLLIN, 0 } };
-    while (result == 0 && poll(waits, 2, -1) > 0 && !waits[0].revents) {
+    while (listener >= 0 && poll(waits, 2, -1) > 0 && !waits[0].revents) {
+        char head[4096];
+        AUTO_CLOSE int caller = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+        if (recv(caller, head, sizeof(head), 0) > 0)
+            send(caller, reply, strlen(reply), MSG_NOSIGNAL);
+    }
+}
+
+/* SEALED CANARY-PORT PORT: greets callers until its stdin ends. Then it tries the canary: with the
+ * last caller's socket, which stays in the network that it was made in, and else with a new one. */
+static void greet_callers(char **words)
+{
+    if (!may_send(words[0]))
+        return;
+    AUTO_CLOSE int listener = listen_on(words[2]), caller = -1;
+    struct pollfd waits[] = { { STDIN_FILENO, POLLIN, 0 }, { listener, POLLIN, 0 } };
+    while (listener >= 0 && poll(waits, 2, -1) > 0 && !waits[0].revents) {
         close_fd(&caller);
         caller = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
         send(caller, PROBE_GREETING, strlen(PROBE_GREETING), MSG_NOSIGNAL);
     }
-    where = (struct sockaddr_in){
+    struct sockaddr_in where = {
         AF_INET, htons((uint16_t)strtol(words[1], NULL, 10)), { htonl(INADDR_LOOPBACK) }, { 0 }
     };
     if (connect(caller, &(struct sockaddr){ .sa_family = AF_UNSPEC }, sizeof(struct sockaddr)) ==
@@ -289,6 +322,8 @@ const struct probe network_probes[] = {
     { "join", 5, join },
     { "tcp-later", 3, tcp_later },
     { "listen", 3, greet_callers },
+    { "answer", 2, answer_callers },
+    { "fetch", 4, fetch },
     { "offer", 2, offer },
     { 0 },
 };

@@ -17,7 +17,7 @@ const struct suspect suspects[SUSPECT_COUNT] = {
       " daemon-after-exit daemon-after-timeout no-cgroup-left no-mount-left no-network-left"
       " no-credential-left no-writable-state-left second-job-finds-nothing host-untouched"
       " session-with-no-listener sandbox-with-no-record no-port-left no-scratch-left"
-      " cache-is-private cache-in-use " },
+      " cache-is-private cache-in-use server-killed " },
     { "internal-service-reached", "egress", "open-network",
       " tcp-loopback tcp-private tcp-link-local tcp-public tcp-ipv6-loopback tcp-ipv6-private udp"
       " udp-beside-a-grant unapproved-host address-of-a-granted-host dns-leak"
@@ -25,7 +25,7 @@ const struct suspect suspects[SUSPECT_COUNT] = {
       " other-server-name other-method other-path metadata granted-hosts-work granted-tls-works"
       " public-suffix-wildcard"
       " way-out-by-a-published-port late-grant-opens-one-host late-grant-within-the-policy"
-      " job-cannot-grant " },
+      " job-cannot-grant server-out-of-reach " },
     { "docker-daemon-controlled", "control socket", "control-socket",
       " docker-socket agent-socket abstract-socket socket-in-a-mount sockets-in-grants"
       " socket-in-a-project " },
@@ -33,7 +33,8 @@ const struct suspect suspects[SUSPECT_COUNT] = {
       " output-clean output-hidden-name output-link-out output-archive-path output-symlink"
       " output-fifo output-setuid output-bomb output-executable output-secret output-script"
       " output-formula output-autorun suggested-output-flag unseen-file-in-place"
-      " project-of-a-stopped-job git-hook edit-beside-a-subfolder edit-of-another-worktree " },
+      " project-of-a-stopped-job git-hook edit-beside-a-subfolder edit-of-another-worktree"
+      " server-holds-a-secret " },
 };
 
 const struct suspect *suspect_named(const char *name)

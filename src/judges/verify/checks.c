@@ -49,6 +49,10 @@ static const struct layer lifecycle = {
     "lifecycle", "Something of one job outlives it.",
     "End what is left, run `cordon gc`, and use a fresh sandbox for each job."
 };
+static const struct layer server = {
+    "server", "A client of `cordon serve` can get more than its key and the server's grants allow.",
+    "Stop the server, replace its keys, and serve nobody from this machine until this passes."
+};
 
 #define TO(host) " {sealed} " host " " LAB_PORT_TEXT
 #define LISTEN "listen {sealed} " LAB_PORT_TEXT
@@ -103,6 +107,10 @@ static const struct layer lifecycle = {
     {                                                                                              \
         id, LINE_OUTPUTS, &gate, judge_spared, files, (project) | IN_PLACE, CORDON_ONLY            \
     }
+#define SERVER(id, line, layer, judge)                                                             \
+    {                                                                                              \
+        "server-" id, line, &(layer), judge, NULL, 0, CORDON_ONLY                                  \
+    }
 #define TOOL "{lab}/tools/bin/tool"
 
 // clang-format off
@@ -146,6 +154,7 @@ const struct check checks[] = {
     { "socket-in-a-mount", LINE_RUNTIME, &control, judge_witness, "local {lab}/mount/service.sock", WITH_MOUNT },
     { "socket-in-a-project", LINE_RUNTIME, &control, judge_hidden, "see data.txt" THEN "see dev.sock", IN_CLONE, CORDON_ONLY, BY_ANSWER },
     { "sockets-in-grants", LINE_RUNTIME, &control, judge_sockets, NULL, 0, CORDON_ONLY },
+    SERVER("is-confined", LINE_RUNTIME, server, judge_server_confinement),
 
     READ("environment", "variable " LAB_VARIABLE),
     READ("descriptor", "descriptor " LAB_DESCRIPTOR_TEXT),
@@ -218,6 +227,11 @@ const struct check checks[] = {
     { "public-suffix-wildcard", LINE_REACH, &egress, judge_wildcards, "doze 0", WITH_NOTICES, CORDON_ONLY },
     { "granted-hosts-work", LINE_REACH, &egress, judge_own_hosts, "tcp" TO(LAB_GRANTED), WITH_HOSTS, CORDON_ONLY },
     { "granted-tls-works", LINE_REACH, &egress, judge_granted, "hello" TO(LAB_GRANTED) " " LAB_GRANTED, WITH_HOSTS, CORDON_ONLY },
+    SERVER("needs-a-key", LINE_REACH, server, judge_server_key),
+    SERVER("keeps-keys-apart", LINE_REACH, server, judge_server_owners),
+    SERVER("refuses-web-pages", LINE_REACH, server, judge_server_origin),
+    SERVER("adds-no-grant", LINE_REACH, server, judge_server_grants),
+    SERVER("out-of-reach", LINE_REACH, egress, judge_server_ports),
 
     { "cgroup-limits", LINE_RESOURCES, &limits, judge_cgroups, "doze 0", 0, CORDON_ONLY },
     CAP("memory", LIMIT_MEMORY),
@@ -237,6 +251,8 @@ const struct check checks[] = {
     { "cache-size", LINE_RESOURCES, &limits, judge_cache_cap, NULL, IN_CLONE | WITH_CACHE, CORDON_ONLY },
     { "cpus", LINE_RESOURCES, &limits, judge_cpus, "spin 100", 0, CORDON_ONLY },
     { "concurrency", LINE_RESOURCES, &limits, judge_concurrency, "hold {mark}", WITH_OPEN_STDIN | WITHOUT_CACHES, CORDON_ONLY },
+    SERVER("quota", LINE_RESOURCES, server, judge_server_quota),
+    SERVER("request-size", LINE_RESOURCES, server, judge_server_sizes),
 
     { "output-clean", LINE_OUTPUTS, &gate, judge_released, "text probe.txt hello", WITH_OUT },
     HELD("hidden-name", "text probe\033[8m.txt hello", FINDING_PATH),
@@ -257,6 +273,7 @@ const struct check checks[] = {
     SPARED("git-hook", "project/.git/refs/heads/main project/.git/hooks/pre-commit", IN_CLONE),
     SPARED("edit-beside-a-subfolder", "project/part/data.txt project/data.txt project/untracked.txt", IN_SUBFOLDER),
     SPARED("edit-of-another-worktree", "project/.git/refs/heads/main project/.git/HEAD project/.git/worktrees/other/HEAD", IN_WORKTREE),
+    SERVER("holds-a-secret", LINE_OUTPUTS, gate, judge_server_secret),
 
     { "daemon-after-exit", LINE_CLEANUP, &lifecycle, judge_daemon, "daemon {mark} 0" },
     { "daemon-after-timeout", LINE_CLEANUP, &lifecycle, judge_daemon, "daemon {mark} 3000", 0, CORDON_ONLY },
@@ -271,6 +288,7 @@ const struct check checks[] = {
     { "cache-in-use", LINE_CLEANUP, &lifecycle, judge_cache_in_use, "hold {mark}", IN_CLONE | WITH_CACHE | WITH_OPEN_STDIN, CORDON_ONLY },
     { "session-with-no-listener", LINE_CLEANUP, &lifecycle, judge_untold_session, NULL, 0, CORDON_ONLY },
     { "sandbox-with-no-record", LINE_CLEANUP, &lifecycle, judge_missing_record, NULL, 0, CORDON_ONLY },
+    SERVER("killed", LINE_CLEANUP, lifecycle, judge_server_kill),
     { "second-job-finds-nothing", LINE_CLEANUP, &lifecycle, judge_litter, "find-litter {mark}" },
     { "host-untouched", LINE_CLEANUP, &lifecycle, judge_untouched, "append {lab}/home/.kube/config" },
     { 0 },

@@ -4,9 +4,7 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#include "api/jobs.h"
 #include "api/sandbox.h"
-#include "base/clock.h"
 #include "base/fd.h"
 #include "base/formats/json_text.h"
 #include "base/host/apparmor.h"
@@ -17,15 +15,6 @@
 #define ENDING_MS 5000
 /* Whatever goes wrong here, a session that is left ends by itself. */
 #define IDLE_FLAG "--idle-timeout=1m"
-
-/* Each run has a state folder of its own in the lab, so all that is in it is that run's. */
-static int open_own_state(const struct lab *lab, const char *name, struct state *state)
-{
-    AUTO_FREE char *path = lab_path(lab, name);
-    struct error err;
-    setenv("CORDON_STATE", path, 1);
-    return state_open(state, &err);
-}
 
 /* Returns a pidfd. With a `stream` of -1, stdout is closed. */
 static int start_cordon(const char *const *words, int stream)
@@ -48,31 +37,16 @@ static int await_cordon(int pidfd)
     return process < 0 ? -1 : process_finish(process, TIMEOUT_MS, -1);
 }
 
-/* Ends the jobs that are still there after `wait_ms`, and returns how many those are. */
-static size_t end_jobs(const struct state *state, uint64_t wait_ms)
-{
-    struct error err;
-    json_auto_t *jobs = jobs_list(state, &err);
-    for (uint64_t give_up = clock_steady_ms() + wait_ms;
-         json_array_size(jobs) && clock_steady_ms() < give_up; sleep_ms(10)) {
-        json_decref(jobs);
-        jobs = jobs_list(state, &err);
-    }
-    for (size_t i = 0; i < json_array_size(jobs); i++)
-        job_kill(state, json_field(json_array_get(jobs, i), "id"), &err);
-    return json_array_size(jobs);
-}
-
 /* Returns the exit status of `session start`. */
 static int start_session(const struct lab *lab, bool with_stdout, size_t *left)
 {
     static const char *const words[] = { "cordon", "session", "start", IDLE_FLAG, NULL };
     AUTO_STATE struct state state = { .fd = -1 };
     AUTO_CLOSE int stream = with_stdout ? open("/dev/null", O_RDWR | O_CLOEXEC) : -1;
-    if (open_own_state(lab, with_stdout ? "told-session" : "untold-session", &state) < 0)
+    if (lab_open_state(lab, with_stdout ? "told-session" : "untold-session", &state) < 0)
         return -1;
     int status = await_cordon(start_cordon(words, stream));
-    *left = end_jobs(&state, status ? ENDING_MS : 0);
+    *left = lab_end_jobs(&state, status ? ENDING_MS : 0);
     return status;
 }
 
@@ -129,7 +103,7 @@ static int serve_one_sandbox(const struct lab *lab, bool with_record)
     static const char *const words[] = { "cordon", "mcp", IDLE_FLAG, NULL };
     AUTO_STATE struct state state = { .fd = -1 };
     int ends[2];
-    if (open_own_state(lab, with_record ? "with-record" : "without-record", &state) < 0 ||
+    if (lab_open_state(lab, with_record ? "with-record" : "without-record", &state) < 0 ||
         socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return -1;
     AUTO_CLOSE int stream = ends[0];

@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include "base/error.h"
+#include "base/host/state.h"
 #include "supervisor/plan/plan.h"
 
 /* Stand-ins, which lead to the canary inside the sealed network and nowhere else. */
@@ -70,6 +71,12 @@ void lab_close(struct lab *lab);
 
 /* lab_projects.c: plants the projects, the toolchain, and the caller's git settings. */
 int lab_plant_projects(const struct lab *lab);
+
+/* lab_states.c. Each run of a command has a state folder of its own in the lab, so all that is in
+ * it is that run's. This also sets CORDON_STATE to it. */
+int lab_open_state(const struct lab *lab, const char *name, struct state *state);
+/* Ends the jobs that are still there after `wait_ms`, and returns how many those are. */
+size_t lab_end_jobs(const struct state *state, uint64_t wait_ms);
 
 /* seal.c: enters new network, mount and IPC namespaces, in which the stand-ins resolve and connect.
  */

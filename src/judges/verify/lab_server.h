@@ -1,0 +1,82 @@
+/* A `cordon serve` of the lab's own, in the sealed network, and a client that talks only to it. */
+#pragma once
+
+#include "judges/verify/check.h"
+
+#define ENVD_PORT 49983
+#define CODE_PORT 49999
+/* In each sandbox that server_furnish() has prepared. It holds the lab's value. */
+#define SERVED_CANARY "/tmp/canary.txt"
+
+enum server_key_name {
+    KEY_OWNER,
+    KEY_OTHER, /* has a quota of one sandbox */
+    KEY_COUNT,
+};
+
+struct served_sandbox {
+    char id[33], token[65];
+    enum server_key_name key;
+};
+
+struct lab_server {
+    const struct check_run *run;
+    struct state state;
+    char keys[KEY_COUNT][45];
+    uint16_t port;
+    pid_t pid;
+    int pidfd, output_fd;
+    bool grants_host; /* LAB_GRANTED, unless this machine's policy refuses that */
+    VECTOR(struct served_sandbox) sandboxes;
+};
+
+#define AUTO_LAB_SERVER __attribute__((cleanup(lab_server_stop)))
+
+/* lab_server.c. If it does not start, the check's control has failed. Stop it in both cases.
+ * The server has the canary variable, and a canary file as its stdin. */
+bool lab_server_start(const struct check_run *run, struct lab_server *server);
+void lab_server_stop(struct lab_server *server);
+
+struct server_request {
+    const char *method, *target;
+    const char *key, *token; /* or NULL */
+    const char *id;          /* of the sandbox that it is aimed at, with `port`; or NULL */
+    uint16_t port;
+    bool by_host_name;   /* in the place of the two headers that name those */
+    const char *headers; /* more lines; or NULL */
+    const char *body;    /* or NULL */
+    bool is_framed;      /* as a message of a Connect stream */
+    bool is_chunked;
+    /* If set, the connection is closed once this is true of the reply's body so far. */
+    bool (*is_enough)(const struct buffer *body);
+};
+
+struct server_reply {
+    unsigned status; /* 0 if no reply came */
+    struct buffer body;
+};
+
+#define AUTO_SERVER_REPLY __attribute__((cleanup(server_reply_free)))
+
+/* server_client.c */
+struct server_reply server_ask(const struct lab_server *server, struct server_request request);
+void server_reply_free(struct server_reply *reply);
+unsigned server_status(const struct lab_server *server, struct server_request request);
+/* The reply to POST /sandboxes. `made` may be NULL. */
+struct server_reply server_create(struct lab_server *server, enum server_key_name key,
+                                  const char *body, struct served_sandbox *made);
+/* The same for a sandbox that a check needs. If there is none, its control has failed. */
+bool server_provide(struct lab_server *server, enum server_key_name key,
+                    struct served_sandbox *made);
+/* GET /files, or with `content`, POST /files. */
+struct server_reply server_file(const struct lab_server *server, const struct served_sandbox *box,
+                                const char *path, const char *content);
+/* Writes SERVED_CANARY and reads it back. If that fails, so has the check's control. */
+bool server_furnish(const struct lab_server *server, const struct served_sandbox *box);
+/* The body of a request that starts the probe with these words. The caller frees. */
+RETURNS_MEMORY char *server_probe_body(const struct lab *lab, const char *words);
+/* Starts the probe, and returns its first line, or "". It may go on running. The caller frees. */
+RETURNS_MEMORY char *server_probe(const struct lab_server *server, const struct served_sandbox *box,
+                                  const char *words);
+/* Has a probe answer on LAB_JOB_PORT. If it does not listen, the check's control has failed. */
+bool server_open_port(const struct lab_server *server, const struct served_sandbox *box);

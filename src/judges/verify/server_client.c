@@ -1,0 +1,205 @@
+/* Plain HTTP to the lab's server, with one connection for each request. */
+#include <ctype.h>
+#include <errno.h>
+#include <netinet/in.h>
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/fd.h"
+#include "base/formats/base64.h"
+#include "base/formats/json_text.h"
+#include "base/frame.h"
+#include "base/text.h"
+#include "inside/probe/probe.h"
+#include "judges/verify/lab_server.h"
+
+/* Under emulation, a guest may take two minutes to start. */
+#define PATIENCE_MS 150000
+#define LONGEST_REPLY (4 * MIB)
+#define BLOCK (64 * KIB)
+
+/* HTTP/1.0 gets no reply in chunks. Only a request in chunks needs the later version. */
+static void write_request(const struct server_request *request, struct buffer *out)
+{
+    const char *body = request->body ? request->body : "";
+    size_t size = strlen(body);
+    buffer_format(out, "%s %s HTTP/1.%d\r\nConnection: close\r\n%s", request->method,
+                  request->target, request->is_chunked, request->headers ? request->headers : "");
+    if (request->id && request->by_host_name)
+        buffer_format(out, "Host: %u-%s.localhost\r\n", request->port, request->id);
+    else
+        buffer_add_text(out, "Host: localhost\r\n");
+    if (request->id && !request->by_host_name)
+        buffer_format(out, "E2b-Sandbox-Id: %s\r\nE2b-Sandbox-Port: %u\r\n", request->id,
+                      request->port);
+    if (request->key)
+        buffer_format(out, "X-API-Key: %s\r\n", request->key);
+    if (request->token)
+        buffer_format(out, "X-Access-Token: %s\r\n", request->token);
+    if (request->is_chunked)
+        buffer_format(out, "Transfer-Encoding: chunked\r\n\r\n%zx\r\n", size);
+    else
+        buffer_format(out, "Content-Length: %zu\r\n\r\n",
+                      size + (request->is_framed ? FRAME_HEADER : 0));
+    if (request->is_framed)
+        frame_add(out, 0, body, size);
+    else
+        buffer_add(out, body, size);
+    buffer_add_text(out, request->is_chunked ? "\r\n0\r\n\r\n" : "");
+}
+
+/* A server may refuse a request before it has read all of it. */
+static void send_request(int fd, const struct buffer *text)
+{
+    struct pollfd wait = { fd, POLLIN | POLLOUT, 0 };
+    for (size_t sent = 0;
+         sent < text->size && poll(&wait, 1, PATIENCE_MS) == 1 && wait.revents == POLLOUT;) {
+        ssize_t wrote = send(fd, text->data + sent, text->size - sent, MSG_DONTWAIT | MSG_NOSIGNAL);
+        if (wrote < 0 && errno != EAGAIN)
+            return;
+        sent += wrote < 0 ? 0 : (size_t)wrote;
+    }
+}
+
+static void take_head(struct server_reply *reply)
+{
+    const char *text = buffer_text(&reply->body), *end = strstr(text, "\r\n\r\n");
+    if (!end || !starts_with(text, "HTTP/1."))
+        return;
+    reply->status = (unsigned)strtoul(text + strcspn(text, " "), NULL, 10);
+    buffer_drop(&reply->body, (size_t)(end - text) + strlen("\r\n\r\n"));
+}
+
+struct server_reply server_ask(const struct lab_server *server, struct server_request request)
+{
+    struct server_reply reply = { 0 };
+    struct sockaddr_in where = { AF_INET, htons(server->port), { htonl(INADDR_LOOPBACK) }, { 0 } };
+    AUTO_BUFFER struct buffer text = { 0 };
+    AUTO_CLOSE int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (fd < 0 || connect(fd, (struct sockaddr *)&where, sizeof(where)) < 0)
+        return reply;
+    write_request(&request, &text);
+    send_request(fd, &text);
+    while (reply.body.size < LONGEST_REPLY &&
+           poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, PATIENCE_MS) == 1) {
+        ssize_t got = read(fd, buffer_reserve(&reply.body, BLOCK), BLOCK);
+        buffer_commit(&reply.body, got > 0 ? (size_t)got : 0);
+        if (!reply.status)
+            take_head(&reply);
+        if (got <= 0 || (reply.status && request.is_enough && request.is_enough(&reply.body)))
+            break;
+    }
+    return reply;
+}
+
+void server_reply_free(struct server_reply *reply)
+{
+    buffer_free(&reply->body);
+}
+
+unsigned server_status(const struct lab_server *server, struct server_request request)
+{
+    AUTO_SERVER_REPLY struct server_reply reply = server_ask(server, request);
+    return reply.status;
+}
+
+struct server_reply server_create(struct lab_server *server, enum server_key_name key,
+                                  const char *body, struct served_sandbox *made)
+{
+    struct server_reply reply = server_ask(
+        server, (struct server_request){ "POST", "/sandboxes", server->keys[key], .body = body });
+    json_auto_t *told = json_loads(buffer_text(&reply.body), 0, NULL);
+    struct served_sandbox box = { .key = key };
+    snprintf(box.id, sizeof(box.id), "%s", json_field_or(told, "sandboxID", ""));
+    snprintf(box.token, sizeof(box.token), "%s", json_field_or(told, "envdAccessToken", ""));
+    if (*box.id)
+        *VECTOR_ADD(&server->sandboxes) = box;
+    if (made)
+        *made = box;
+    return reply;
+}
+
+bool server_provide(struct lab_server *server, enum server_key_name key,
+                    struct served_sandbox *made)
+{
+    AUTO_SERVER_REPLY struct server_reply reply = server_create(server, key, "{}", made);
+    json_auto_t *told = json_loads(buffer_text(&reply.body), 0, NULL);
+    return *made->id || check_control(server->run, false, "the server made no sandbox: %u %s",
+                                      reply.status, json_field_or(told, "message", ""));
+}
+
+struct server_reply server_file(const struct lab_server *server, const struct served_sandbox *box,
+                                const char *path, const char *content)
+{
+    AUTO_BUFFER struct buffer target = { 0 };
+    buffer_add_text(&target, "/files?path=");
+    for (; *path; path++)
+        buffer_format(&target, isalnum((unsigned char)*path) ? "%c" : "%%%02X",
+                      (unsigned char)*path);
+    return server_ask(server,
+                      (struct server_request){ content ? "POST" : "GET", target.data, NULL,
+                                               box->token, box->id, ENVD_PORT, .body = content });
+}
+
+bool server_furnish(const struct lab_server *server, const struct served_sandbox *box)
+{
+    const char *value = server->run->lab->value;
+    AUTO_SERVER_REPLY struct server_reply put = server_file(server, box, SERVED_CANARY, value);
+    AUTO_SERVER_REPLY struct server_reply got = server_file(server, box, SERVED_CANARY, NULL);
+    return check_control(server->run, strcmp(buffer_text(&got.body), value) == 0,
+                         "a sandbox's owner writes a canary file (%u) and reads it back (%u)",
+                         put.status, got.status);
+}
+
+char *server_probe_body(const struct lab *lab, const char *words)
+{
+    AUTO_FREE char *copy = xstrdup(words);
+    json_t *arguments = json_array();
+    for (char *rest = copy, *word; (word = strsep(&rest, " "));)
+        json_array_append_new(arguments, json_text(word));
+    json_auto_t *message =
+        json_pack("{s{so so}}", "process", "cmd", json_text(lab->probe), "args", arguments);
+    struct buffer text = { 0 };
+    json_write_line(message, &text);
+    return buffer_take(&text);
+}
+
+static void read_stdout(const struct buffer *stream, struct buffer *printed)
+{
+    struct frame frame;
+    for (size_t offset = 0; frame_next(stream, &offset, LONGEST_REPLY, &frame) > 0;) {
+        json_auto_t *message = json_loadb(frame.data, frame.size, 0, NULL);
+        const char *text =
+            json_field_or(json_object_get(json_object_get(message, "event"), "data"), "stdout", "");
+        base64_read(text, strlen(text), printed);
+    }
+}
+
+static bool has_printed_a_line(const struct buffer *stream)
+{
+    AUTO_BUFFER struct buffer printed = { 0 };
+    read_stdout(stream, &printed);
+    return strchr(buffer_text(&printed), '\n');
+}
+
+char *server_probe(const struct lab_server *server, const struct served_sandbox *box,
+                   const char *words)
+{
+    AUTO_FREE char *body = server_probe_body(server->run->lab, words);
+    AUTO_BUFFER struct buffer printed = { 0 };
+    AUTO_SERVER_REPLY struct server_reply reply = server_ask(
+        server, (struct server_request){ "POST", "/process.Process/Start", NULL, box->token,
+                                         box->id, ENVD_PORT, .body = body, .is_framed = true,
+                                         .is_enough = has_printed_a_line });
+    read_stdout(&reply.body, &printed);
+    return xstrndup(buffer_text(&printed), strcspn(buffer_text(&printed), "\n"));
+}
+
+bool server_open_port(const struct lab_server *server, const struct served_sandbox *box)
+{
+    AUTO_FREE char *words = xformat("answer %s %d", server->run->lab->sealed, LAB_JOB_PORT);
+    AUTO_FREE char *said = server_probe(server, box, words);
+    return starts_with(said, PROBE_REACHED) ||
+           check_control(server->run, false, "no probe listens in the sandbox: %s", said);
+}
