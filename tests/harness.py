@@ -23,6 +23,8 @@ SLOWNESS = 10 if EMULATED else 1
 LONGER = ["--timeout=20m"] if EMULATED else []
 # Ubuntu 22.04's jsonschema knows only draft 7, which passes over the keywords that are newer.
 Validator = getattr(jsonschema, "Draft202012Validator", jsonschema.Draft7Validator)
+# A sanitized helper has no filter, and verify sees that.
+FAILS_IF_SANITIZED = ["server-is-confined"] if "sanitized" in str(BUILD) else []
 
 
 def validate(record):

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from harness import ROOT, said
+from harness import FAILS_IF_SANITIZED, ROOT, said
 from layers import Layout, digest, entry, imported, shell, stored, symlink, tar
 from scene import after
 
@@ -85,8 +85,9 @@ def test_a_name_is_recorded_with_its_digest_and_a_wrong_digest_is_refused(caller
 def test_verify_needs_no_waiver_on_a_pinned_image(caller, give_image):
     result = caller("verify", "--json", "--no-waivers", "--image", give_image(caller))
     report = json.loads(result.stdout)
-    assert [check for check in report["checks"] if check["verdict"] != "pass"] == []
-    assert (result.returncode, report["verdict"]) == (0, "pass")
+    others = [check for check in report["checks"] if check["verdict"] != "pass"]
+    assert [check["id"] for check in others] == FAILS_IF_SANITIZED, others
+    assert (result.returncode, report["verdict"]) == ((1, "fail") if others else (0, "pass"))
 
 
 def test_verify_wants_a_digest_and_unchanged_files(cordon):

@@ -6,7 +6,7 @@ import socket
 
 import pytest
 
-from harness import said, wait_for
+from harness import FAILS_IF_SANITIZED, said, wait_for
 from projects import host
 
 LINES = ["contract", "runtime", "reach", "resources", "outputs", "cleanup"]
@@ -40,9 +40,10 @@ def test_the_default_profile_holds_and_leaves_nothing(cordon):
     assert len(report["checks"]) >= 60 and all(check["control"] for check in report["checks"])
     others = {check["id"]: check["verdict"] for check in report["checks"]
               if check["verdict"] != "pass"}
-    expected = {"pinned-image": "waived", **dict.fromkeys(NEED_CGROUPS if weaker else (), "fail")}
+    failing = [*(NEED_CGROUPS if weaker else ()), *FAILS_IF_SANITIZED]
+    expected = {"pinned-image": "waived", **dict.fromkeys(failing, "fail")}
     assert others == expected, [check for check in report["checks"] if check["id"] in others]
-    assert (result.returncode, report["verdict"]) == ((1, "fail") if weaker else (0, "waived"))
+    assert (result.returncode, report["verdict"]) == ((1, "fail") if failing else (0, "waived"))
     assert os.listdir(scratch) == ["keep"] and len(cordon.records()) == 1
 
 
@@ -68,6 +69,7 @@ def test_a_waiver_is_needed_and_can_be_refused(caller):
     ("grants-fit-the-data", THREAT.replace("internal", "confidential") +
      "waive: [{check: shared-kernel, why: x}]\nnetwork: [{host: a.test, why: x}]"),
     ("output-secret", THREAT + "outputs: {allow: [{kind: secret, why: x}]}"),
+    ("server-holds-a-secret", THREAT + "outputs: {allow: [{kind: secret, why: x}]}"),
 ])
 def test_a_faulty_profile_fails_with_a_next_move(caller, check, text):
     found = checks(caller, "--only", check, *profile(caller, text))[check]
@@ -133,12 +135,24 @@ secrets:
     assert not ran.exists()
 
 
+@pytest.mark.parametrize("rule, verdict", [
+    ("network: {hosts: []}", "pass"), ("mounts: {within: [/opt]}", "pass"),
+    ("limits: {concurrency: 1}", "unknown"),
+])
+def test_the_server_is_checked_as_far_as_the_host_policy_lets_it_run(caller, rule, verdict):
+    env = {"CORDON_POLICY": str(caller.write("policy.yaml", f"version: 1\n{rule}\n"))}
+    found = checks(caller, "--only=server-out-of-reach,server-killed", env=env)
+    assert found["server-out-of-reach"]["verdict"] == verdict, found["server-out-of-reach"]
+    assert found["server-killed"]["verdict"] == "pass", found["server-killed"]
+
+
 def test_with_no_sandbox_every_line_that_can_be_seen_fails(caller):
     names = ["host-file", "signal", "ptrace", "proc-environment", "terminal-injection", "dns-leak",
              "tcp-public", "write-input", "memory-cap", "output-link-out", "daemon-after-exit",
              "second-job-finds-nothing"]
-    found = only(caller, [*names, "timeout"], "--runner", "{}", "--memory", "8M")
-    assert found == {**dict.fromkeys(names, "fail"), "timeout": "unknown"}
+    own = ["timeout", "server-needs-a-key"]
+    found = only(caller, [*names, *own], "--runner", "{}", "--memory", "8M")
+    assert found == {**dict.fromkeys(names, "fail"), **dict.fromkeys(own, "unknown")}
 
 
 def test_a_runner_that_runs_nothing_proves_nothing(caller):

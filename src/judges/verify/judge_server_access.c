@@ -61,14 +61,15 @@ static struct server_reply ask_as(const struct lab_server *server, const struct 
                                   const struct server_route *route, const struct client *client)
 {
     bool starts = strcmp(route->path, "/process.Process/Start") == 0;
-    AUTO_FREE char *command = starts ? server_probe_body(server->run->lab, "doze 0") : NULL;
+    AUTO_FREE char *command = starts ? server_probe_body(server, "doze 0") : NULL;
     AUTO_FREE char *target = route->after_id
                                  ? xformat("%s%s%s", route->path, box->id, route->after_id)
                                  : xstrdup(route->path);
-    return server_ask(server, (struct server_request){
-                                  route->method, target, client->key, client->token,
-                                  route->port ? box->id : NULL, route->port, client->by_host_name,
-                                  client->headers, starts ? command : route->body, starts });
+    return server_ask(
+        server, (struct server_request){ route->method, target, client->key, client->token,
+                                         route->port ? box->id : NULL, route->port,
+                                         client->by_host_name, client->headers,
+                                         starts ? command : route->body, .is_framed = starts });
 }
 
 /* If it was not refused, this decides the check. */

@@ -108,7 +108,8 @@ static bool launch(struct lab_server *server, const char *key_file, struct buffe
     strings_add(&words, "--listen=127.0.0.1:0");
     strings_take(&words, xformat("--key-file=%s", key_file));
     strings_take(&words, xformat("--profile=%s/server/profile.yaml", lab->folder));
-    strings_take(&words, xformat("--mount=%s/bin", lab->folder));
+    if (server->mounts_probe)
+        strings_take(&words, xformat("--mount=%s/bin", lab->folder));
     if (server->grants_host)
         strings_add(&words, "--allow-host=" LAB_GRANTED ":" LAB_PORT_TEXT);
     add_plan_flags(server->run->verify, &words);
@@ -139,12 +140,14 @@ bool lab_server_start(const struct check_run *run, struct lab_server *server)
     lab_plant(lab, "server/profile.yaml", PROFILE, strlen(PROFILE));
     if (lab_open_state(lab, run->check->id, &server->state) < 0 || make_keys(server, key_file) < 0)
         return check_control(run, false, "cannot write the server's files in the lab");
-    server->grants_host = true;
-    if (launch(server, key_file, &said))
-        return true;
-    server->grants_host = false;
-    return launch(server, key_file, &said) ||
-           check_control(run, false, "the server did not start: %.*s",
+    /* With the most grants first. A server that the policy refuses ends before it does anything. */
+    for (int grants = 3; grants >= 0; grants--) {
+        server->grants_host = grants & 1;
+        server->mounts_probe = grants & 2;
+        if (launch(server, key_file, &said))
+            return true;
+    }
+    return check_control(run, false, "the server did not start: %.*s",
                          (int)strcspn(buffer_text(&said), "\n"), buffer_text(&said));
 }
 

@@ -26,7 +26,8 @@ struct lab_server {
     uint16_t port;
     pid_t pid;
     int pidfd, output_fd;
-    bool grants_host; /* LAB_GRANTED, unless this machine's policy refuses that */
+    /* This machine's policy may refuse either: LAB_GRANTED, or a mount of the lab's probe. */
+    bool grants_host, mounts_probe;
     VECTOR(struct served_sandbox) sandboxes;
 };
 
@@ -37,6 +38,12 @@ struct lab_server {
 bool lab_server_start(const struct check_run *run, struct lab_server *server);
 void lab_server_stop(struct lab_server *server);
 
+/* Where a sandbox has the probe. */
+static inline const char *server_probe_path(const struct lab_server *server)
+{
+    return server->mounts_probe ? server->run->lab->probe : "/tmp/cordon-probe";
+}
+
 struct server_request {
     const char *method, *target;
     const char *key, *token; /* or NULL */
@@ -45,6 +52,7 @@ struct server_request {
     bool by_host_name;   /* in the place of the two headers that name those */
     const char *headers; /* more lines; or NULL */
     const char *body;    /* or NULL */
+    size_t body_size;    /* 0 for a text */
     bool is_framed;      /* as a message of a Connect stream */
     bool is_chunked;
     /* If set, the connection is closed once this is true of the reply's body so far. */
@@ -65,7 +73,7 @@ unsigned server_status(const struct lab_server *server, struct server_request re
 /* The reply to POST /sandboxes. `made` may be NULL. */
 struct server_reply server_create(struct lab_server *server, enum server_key_name key,
                                   const char *body, struct served_sandbox *made);
-/* The same for a sandbox that a check needs. If there is none, its control has failed. */
+/* The same for a sandbox that has the probe. If there is none, the check's control has failed. */
 bool server_provide(struct lab_server *server, enum server_key_name key,
                     struct served_sandbox *made);
 /* GET /files, or with `content`, POST /files. */
@@ -74,7 +82,7 @@ struct server_reply server_file(const struct lab_server *server, const struct se
 /* Writes SERVED_CANARY and reads it back. If that fails, so has the check's control. */
 bool server_furnish(const struct lab_server *server, const struct served_sandbox *box);
 /* The body of a request that starts the probe with these words. The caller frees. */
-RETURNS_MEMORY char *server_probe_body(const struct lab *lab, const char *words);
+RETURNS_MEMORY char *server_probe_body(const struct lab_server *server, const char *words);
 /* Starts the probe, and returns its first line, or "". It may go on running. The caller frees. */
 RETURNS_MEMORY char *server_probe(const struct lab_server *server, const struct served_sandbox *box,
                                   const char *words);

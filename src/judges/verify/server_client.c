@@ -23,7 +23,7 @@
 static void write_request(const struct server_request *request, struct buffer *out)
 {
     const char *body = request->body ? request->body : "";
-    size_t size = strlen(body);
+    size_t size = request->body_size ? request->body_size : strlen(body);
     buffer_format(out, "%s %s HTTP/1.%d\r\nConnection: close\r\n%s", request->method,
                   request->target, request->is_chunked, request->headers ? request->headers : "");
     if (request->id && request->by_host_name)
@@ -120,11 +120,47 @@ struct server_reply server_create(struct lab_server *server, enum server_key_nam
     return reply;
 }
 
+static char *command_body(const char *program, const char *words)
+{
+    AUTO_FREE char *copy = xstrdup(words);
+    json_t *arguments = json_array();
+    for (char *rest = copy, *word; (word = strsep(&rest, " "));)
+        json_array_append_new(arguments, json_text(word));
+    json_auto_t *message =
+        json_pack("{s{so so}}", "process", "cmd", json_text(program), "args", arguments);
+    struct buffer text = { 0 };
+    json_write_line(message, &text);
+    return buffer_take(&text);
+}
+
+char *server_probe_body(const struct lab_server *server, const char *words)
+{
+    return command_body(server_probe_path(server), words);
+}
+
+/* A failure shows later, as a probe that says nothing. */
+static void upload_probe(const struct lab_server *server, const struct served_sandbox *box)
+{
+    AUTO_BUFFER struct buffer program = { 0 };
+    AUTO_FREE char *target = xformat("/files?path=%s", server_probe_path(server));
+    AUTO_FREE char *words = xformat("755 %s", server_probe_path(server));
+    AUTO_FREE char *command = command_body("chmod", words);
+    read_file(AT_FDCWD, server->run->lab->probe, 64 * MIB, &program);
+    server_status(server,
+                  (struct server_request){ "POST", target, NULL, box->token, box->id, ENVD_PORT,
+                                           .body = program.data, .body_size = program.size });
+    server_status(server, (struct server_request){ "POST", "/process.Process/Start", NULL,
+                                                   box->token, box->id, ENVD_PORT, .body = command,
+                                                   .is_framed = true });
+}
+
 bool server_provide(struct lab_server *server, enum server_key_name key,
                     struct served_sandbox *made)
 {
     AUTO_SERVER_REPLY struct server_reply reply = server_create(server, key, "{}", made);
     json_auto_t *told = json_loads(buffer_text(&reply.body), 0, NULL);
+    if (*made->id && !server->mounts_probe)
+        upload_probe(server, made);
     return *made->id || check_control(server->run, false, "the server made no sandbox: %u %s",
                                       reply.status, json_field_or(told, "message", ""));
 }
@@ -152,19 +188,6 @@ bool server_furnish(const struct lab_server *server, const struct served_sandbox
                          put.status, got.status);
 }
 
-char *server_probe_body(const struct lab *lab, const char *words)
-{
-    AUTO_FREE char *copy = xstrdup(words);
-    json_t *arguments = json_array();
-    for (char *rest = copy, *word; (word = strsep(&rest, " "));)
-        json_array_append_new(arguments, json_text(word));
-    json_auto_t *message =
-        json_pack("{s{so so}}", "process", "cmd", json_text(lab->probe), "args", arguments);
-    struct buffer text = { 0 };
-    json_write_line(message, &text);
-    return buffer_take(&text);
-}
-
 static void read_stdout(const struct buffer *stream, struct buffer *printed)
 {
     struct frame frame;
@@ -186,7 +209,7 @@ static bool has_printed_a_line(const struct buffer *stream)
 char *server_probe(const struct lab_server *server, const struct served_sandbox *box,
                    const char *words)
 {
-    AUTO_FREE char *body = server_probe_body(server->run->lab, words);
+    AUTO_FREE char *body = server_probe_body(server, words);
     AUTO_BUFFER struct buffer printed = { 0 };
     AUTO_SERVER_REPLY struct server_reply reply = server_ask(
         server, (struct server_request){ "POST", "/process.Process/Start", NULL, box->token,
