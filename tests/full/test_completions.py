@@ -100,7 +100,7 @@ def offers(request, tmp_path):
 
 
 def test_a_shell_offers_every_command_and_flag(offers):
-    assert {("run",), ("session", "exec"), ("image", "pull")} < set(pages())
+    assert {("run",), ("serve",), ("session", "exec"), ("image", "pull")} < set(pages())
     for words in pages():
         line = " ".join(("cordon", *words, ""))
         if commands_of(words):

@@ -112,13 +112,21 @@ def test_the_apparmor_profile_names_the_installed_program(prefix):
     assert f'profile cordon "/{place}/bin/cordon" ' in profile.read_text()
 
 
+def test_the_unit_names_the_installed_program_and_the_api_is_described(prefix):
+    place, folder = ("usr", "lib") if prefix.name == "usr" else (PREFIX, "share")
+    unit = (prefix / folder / "systemd/user/cordon-serve.service").read_text()
+    assert f'\nExecStart="/{place}/bin/cordon" serve ' in unit and "@" not in unit
+    assert "/run_code" in json.loads((prefix / "share/cordon/schemas/openapi.json").read_text())[
+        "paths"]
+
+
 def test_the_package_depends_on_what_its_programs_load(products):
     programs = (products / "from-package/usr/libexec/cordon").glob("cordon-*")
     needed = set(re.findall(r"NEEDED.*\[(.*)\]", output("readelf", "-d", *programs)))
     depends = re.findall(r"(?:^|, )(\S+)", output("dpkg-deb", "-f", products / "cordon.deb",
                                                   "Depends"))
     given = {os.path.basename(line) for line in output("dpkg-query", "-L", *depends).splitlines()}
-    assert "libc.so.6" in needed and needed - given == set()
+    assert {"libc.so.6", "libmicrohttpd.so.12"} <= needed and needed - given == set()
 
 
 @pytest.mark.parametrize("abi", ["3.0", "4.0"])

@@ -17,7 +17,7 @@ PACKAGES = (
     "login", "mount", "passwd", "python3", "systemd", "systemd-sysv",
 )
 # What the build's own programs load. A guest of another release runs the archive's.
-LIBRARIES = ("libarchive13", "libqpdf29", "libssl3")
+LIBRARIES = ("libarchive13", "libmicrohttpd12", "libqpdf29", "libssl3")
 UNWANTED = ("/usr/share/doc/*", "/usr/share/locale/*", "/usr/share/man/*")
 DISK_SIZE = "12G"
 AS_ROOT = () if os.geteuid() == 0 else ("sudo",)

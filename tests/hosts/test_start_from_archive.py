@@ -1,7 +1,9 @@
 """The archive of `make dist`, in a root that has BusyBox and nothing else."""
+import json
 import pathlib
 import platform
 import re
+import shlex
 import shutil
 
 import pytest
@@ -77,7 +79,8 @@ def test_what_it_links_has_a_licence_and_a_version(top):
         assert version[0].isdigit() and "opyright" in (top / "licenses" / name).read_text()
     sources = {source.split()[0] for _, _, source in rows}
     assert sources >= {"expat", "glibc", "gumbo-parser", "jansson", "libarchive", "libyaml",
-                       "nettle", "openssl", "publicsuffix", "qpdf", "systemd", "zlib"}
+                       "nettle", "openssl", "publicsuffix", "qpdf", "systemd", "zlib",
+                       "libmicrohttpd", "gnutls28"}
 
 
 def test_a_job_edits_a_folder_and_its_changes_are_shown_and_undone(alone):
@@ -122,6 +125,17 @@ def test_the_helper_that_asks_systemd_loads(alone, top):
     alone.program = top / "libexec/cordon/cordon-scope"
     result = alone()
     assert (result.returncode, result.stderr) == (2, "")
+
+
+def test_the_server_starts_and_answers(alone, top):
+    script = (f"{shlex.quote(alone.program)} serve --listen 127.0.0.1:0 > told & "
+              "while kill -0 $! && ! grep -q KEY told; do sleep 0.1; done; "
+              '. ./told; wget -qO- "$E2B_API_URL/health"; kill -HUP $!; wait $!')
+    alone.program = "/bin/sh"
+    result = alone("-c", script)
+    assert (result.returncode, json.loads(result.stdout)) == (0, {"status": "ok"}), result.stderr
+    unit = (top / "share/systemd/user/cordon-serve.service").read_text()
+    assert '\nExecStart="%h/.local/bin/cordon" serve ' in unit
 
 
 def test_verify_passes(alone):
