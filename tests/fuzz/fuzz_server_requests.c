@@ -27,11 +27,9 @@
 #define SETTLING_MS 15000
 
 struct server server = { .capacity = 6,
-                         .run_slots = 2,
                          .domain = "localhost",
                          .lock = PTHREAD_MUTEX_INITIALIZER,
-                         .changed = PTHREAD_COND_INITIALIZER,
-                         .run_ended = PTHREAD_COND_INITIALIZER };
+                         .changed = PTHREAD_COND_INITIALIZER };
 
 static struct sockaddr_un address = { AF_UNIX };
 static socklen_t address_size = sizeof(address);
@@ -75,6 +73,11 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
     struct token secret = token_new();
     *VECTOR_ADD(&server.keys) = (struct client_key){ digest_of(KNOWN_KEY, strlen(KNOWN_KEY)), 3 };
     *VECTOR_ADD(&server.keys) = (struct client_key){ digest_of(&secret, sizeof(secret)), 1 };
+    shares_divide((const uint64_t[]){ [SHARED_REQUESTS] = MOST_CONNECTIONS,
+                                      [SHARED_MEMORY] = MOST_BUFFERED,
+                                      [SHARED_LONG_CALLS] = MOST_LONG_CALLS_IN_ALL,
+                                      [SHARED_STARTS] = MOST_STARTS,
+                                      [SHARED_RUNS] = 4 });
     /* libFuzzer's clock is for its own thread. */
     sigset_t clock;
     sigemptyset(&clock);
@@ -135,10 +138,12 @@ static void ask(struct span request, const struct hosted *guarded)
         REQUIRE(!memmem(buffer_text(&reply), reply.size, tokens[i]->text, strlen(tokens[i]->text)));
 }
 
-static bool has_long_calls(void)
+static bool has_shares_taken(void)
 {
-    HOLD(&server.lock);
-    return server.long_calls || server.runs_asked != server.runs_done;
+    for (enum shared kind = 0; kind < SHARED_COUNT; kind++)
+        if (share_used(&server.shared[kind]))
+            return true;
+    return server.running_code;
 }
 
 #define AWAIT(condition)                                                                           \
@@ -162,7 +167,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     hosted_release(&own);
     hosted_release(&guarded);
     AWAIT(!sandboxes_expire(true) && !connections_count());
-    AWAIT(!server.requests && !server.buffered && !has_long_calls());
+    AWAIT(!has_shares_taken());
     AWAIT(!sandboxes_expire(true) && count_descriptors() <= idle_descriptors);
     mock_reset();
     return 0;
