@@ -108,11 +108,12 @@ static void be_port(struct mock_call *call, int lifeline)
     close_fd(&call->fd);
     while (!strstr(buffer_text(&request), "\r\n\r\n") && read_on(call, lifeline, &request))
         continue;
-    char *end = strstr(buffer_text(&request), "\r\n\r\n");
+    const char *head = buffer_text(&request);
+    char *end = strstr(head, "\r\n\r\n");
     if (end) {
         end[2] = '\0';
-        REQUIRE(!strcasestr(request.data, "\nX-Access-Token:"));
-        REQUIRE(!strstr(request.data, "\nX-API-Key: " KNOWN_KEY "\r"));
+        REQUIRE(!strcasestr(head, "\nX-Access-Token:"));
+        REQUIRE(!strstr(head, "\nX-API-Key: " KNOWN_KEY "\r"));
     }
     write_all(call->received.streams.fds[0], call->output.data, call->output.size);
     shutdown(call->received.streams.fds[0], SHUT_WR);

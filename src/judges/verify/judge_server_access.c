@@ -49,7 +49,7 @@ static const struct server_route {
     { OF_SANDBOX, 200, "GET", "/cordon/v1/sandboxes/", "/cleanup" },
 };
 
-struct client {
+struct client { /* NOLINT(clang-analyzer-optin.performance.Padding): rows read in this order */
     const char *name;
     unsigned tries; /* groups of routes */
     const char *key, *token, *headers;
