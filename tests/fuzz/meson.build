@@ -48,7 +48,6 @@ executable('fuzz_git_pack', 'fuzz_git_pack.c', dependencies: full_inspector,
 executable('fuzz_image_layer', 'fuzz_image_layer.c', unpacker_sources,
            dependencies: [core, dependency('libarchive')],
            c_args: core_arguments, link_args: '-fsanitize=fuzzer')
-# The mock links a part of cordon-serve, and so the supervisor, which has a call_start() too.
 executable('fuzz_server_requests', 'fuzz_server_requests.c', 'mock_serve.c', http_sources,
            dependencies: [core, pattern_engine, dependency('libmicrohttpd')],
-           c_args: [core_arguments, '-Dcall_start=http_call_start'], link_args: '-fsanitize=fuzzer')
+           c_args: core_arguments, link_args: '-fsanitize=fuzzer')

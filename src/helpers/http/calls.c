@@ -55,7 +55,7 @@ int call_take_place(struct exchange *exchange, bool is_long, struct call *call)
     return 0;
 }
 
-int call_start(struct exchange *exchange, const struct command *command, struct call *call)
+int call_open(struct exchange *exchange, const struct command *command, struct call *call)
 {
     struct order_answer answer;
     if (call_take_place(exchange, command->is_long, call) < 0)

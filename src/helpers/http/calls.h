@@ -29,9 +29,9 @@ struct call {
 #define NO_CALL ((struct call){ .fd = -1, .input_fd = -1, .output_fds = { -1, -1 } })
 #define AUTO_CALL __attribute__((cleanup(call_close)))
 
-/* call_start() does this first. A short call waits for its place. */
+/* call_open() does this first. A short call waits for its place. */
 int call_take_place(struct exchange *exchange, bool is_long, struct call *call);
-int call_start(struct exchange *exchange, const struct command *command, struct call *call);
+int call_open(struct exchange *exchange, const struct command *command, struct call *call);
 /* Waits until it has a PID, and refuses if it could not be started. */
 int call_await_start(struct exchange *exchange, struct call *call);
 

@@ -93,7 +93,7 @@ int answer_context_end(struct exchange *exchange)
     if (!context)
         return -1;
     interpreter_end_words(json_field(context, "id"), &words);
-    if (call_start(exchange, &(struct command){ &words }, &call) < 0 ||
+    if (call_open(exchange, &(struct command){ &words }, &call) < 0 ||
         file_finish(exchange, &call, NULL, "end the context", nothing) < 0)
         return -1;
     return reply_json(exchange, MHD_HTTP_OK, json_null());
@@ -192,7 +192,7 @@ int answer_execute(struct exchange *exchange)
                       json_field(context, "cwd"), &words);
     interpreter_input(json_string_value(code), json_string_length(code),
                       json_is_object(variables) ? variables : NULL, &cell->input);
-    if (call_start(exchange, &(struct command){ &words, .is_long = true }, &cell->call) < 0 ||
+    if (call_open(exchange, &(struct command){ &words, .is_long = true }, &cell->call) < 0 ||
         call_await_start(exchange, &cell->call) < 0)
         return -1;
     server.counters.commands++;

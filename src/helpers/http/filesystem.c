@@ -29,7 +29,7 @@ int file_start(struct exchange *exchange, const char *verb, const char *path,
         strings_add(&words, first[i]);
     if (more)
         strings_add_all(&words, more);
-    return call_start(exchange, &(struct command){ &words, .is_long = strcmp(verb, "watch") == 0 },
+    return call_open(exchange, &(struct command){ &words, .is_long = strcmp(verb, "watch") == 0 },
                       call);
 }
 

@@ -232,7 +232,7 @@ static int start(struct exchange *exchange, const json_t *config, struct process
                                exchange_timeout_ms(exchange),
                                process->has_terminal ? terminal_size(exchange->json) : 0,
                                true };
-    if ((*cwd && !folder) || call_start(exchange, &command, &process->call) < 0)
+    if ((*cwd && !folder) || call_open(exchange, &command, &process->call) < 0)
         return -1;
     process->input_fd = take_fd(&process->call.input_fd);
     if (!process->has_terminal && json_is_false(json_object_get(exchange->json, "stdin")))

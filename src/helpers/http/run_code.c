@@ -166,7 +166,7 @@ static int run_step(struct run *run, bool compiles)
                                    (uint64_t)MIN(MAX(seconds * 1000, 1),
                                                  (double)exchange->box->limits.of[LIMIT_TIMEOUT]) };
     AUTO_CALL struct call call = NO_CALL;
-    if (call_start(exchange, &command, &call) < 0)
+    if (call_open(exchange, &command, &call) < 0)
         return -1;
     struct buffer input = { (char *)json_string_value(text), json_string_length(text) },
                   output[2] = { { 0 } };

@@ -114,9 +114,11 @@ static inline void release_lock(pthread_mutex_t **mutex)
 }
 
 /* Holds the mutex to the end of the block. */
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define HOLD(mutex)                                                                                \
     __attribute__((cleanup(release_lock), unused)) pthread_mutex_t *held_mutex =                   \
         (pthread_mutex_lock(mutex), mutex)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* shares.c */
 void shares_divide(const uint64_t most[SHARED_COUNT]);

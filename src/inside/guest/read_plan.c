@@ -69,7 +69,7 @@ int guest_plan_read_job(int control_fd, struct guest_plan *given, struct feed *i
     AUTO_CLOSE int workspace =
         inputs ? -1 : open(plan_workspace(&given->plan), O_PATH | O_DIRECTORY | O_CLOEXEC);
     __attribute__((cleanup(tree_receiver_free))) struct tree_receiver receiver =
-        tree_receiver_new(workspace, TREE_ADDS);
+        tree_receiver_new(workspace, TREE_REPLACES);
     while (step_read(control_fd, &step)) {
         uint32_t kind = step.header.kind;
         if (kind == GUEST_START)
