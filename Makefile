@@ -156,6 +156,7 @@ format:
 
 bench: all vm-kernel e2b-clients
 	@tools/need bench
+	@tools/test-clients build/peers
 	$(PYTHON) bench/run.py $(BENCH)
 
 clean:

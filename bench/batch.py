@@ -27,7 +27,7 @@ def throughput(scratch: Path) -> None:
     ours, theirs = (jobs / seconds
                     for seconds in interleaved(commands, 9, lambda: time.sleep(0.5)).values())
     print(f"{f'batch: jobs a second on {CORES} cores':<44} {ours / theirs:5.2f}x bubblewrap   "
-          f"({ours:.0f} against {theirs:.0f}); target at least 1.1", flush=True)
+          f"({ours:.0f} against {theirs:.0f}); target at least 1.2", flush=True)
 
 
 def peak_kib(pid: int) -> int:

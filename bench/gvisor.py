@@ -3,6 +3,7 @@ import json
 import subprocess
 from pathlib import Path
 
+from prepared import await_idle, prepared_job
 from timing import cordon, interleaved, report
 
 ROUNDS = 40
@@ -32,3 +33,6 @@ def main(scratch: Path) -> None:
     bare = ["/usr/bin/runsc", "--rootless", "--network=none", "--ignore-cgroups",
             f"--root={scratch / 'runsc'}", "run", f"--bundle={bundle(scratch)}", "bare"]
     report("gvisor", interleaved({"cordon": job, "runsc": bare}, ROUNDS), "1.15")
+    with prepared_job("--isolation=gvisor") as ask:
+        report("gvisor, prepared", interleaved({"cordon": ask, "runsc": bare}, ROUNDS, await_idle),
+               "0.2")

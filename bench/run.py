@@ -12,6 +12,8 @@ import guest
 import gvisor
 import images
 import network
+import peers
+import prepared
 import projects
 import runners
 import serve
@@ -27,6 +29,8 @@ def main() -> None:
         os.environ.update(CORDON_STATE=str(scratch / "state"), CORDON_VM_ACCEL="tcg")
         benchmarks: dict[str, Callable[[], object]] = {
             "start-up": start.start_up,
+            "prepared": lambda: prepared.main(scratch),
+            "peers": lambda: peers.main(scratch),
             "throughput": start.throughput,
             "memory": start.memory,
             "slowdown": start.slowdown,

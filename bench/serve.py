@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 from typing import Iterator
 
-from timing import BUILD, cordon, report, seconds
+from timing import BUILD, busy_ticks, cordon, in_own_network, report, seconds
 
 MIB = 1 << 20
 
@@ -68,11 +68,6 @@ def machine_memory() -> int:
         "AnonPages", "Shmem", "Slab", "KernelStack", "PageTables", "Percpu"))
 
 
-def busy_ticks() -> int:
-    ticks = list(map(int, Path("/proc/stat").read_text().split()[1:8]))
-    return sum(ticks) - ticks[3] - ticks[4]
-
-
 def idle(count: int = 500) -> None:
     with serving():
         before = machine_memory()
@@ -106,9 +101,7 @@ def load(clients: int = 50) -> None:
 
 
 def main(*parts: str) -> None:
-    as_user = [] if os.geteuid() == 0 else ["--map-current-user", "--keep-caps"]
-    subprocess.run(["unshare", "--net", *as_user, "sh", "-c", 'ip link set lo up && exec "$@"',
-                    "sh", sys.executable, __file__, *parts], check=True)
+    subprocess.run(in_own_network(sys.executable, __file__, *parts), check=True)
 
 
 if __name__ == "__main__":

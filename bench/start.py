@@ -12,8 +12,8 @@ TRUE = {"cordon": cordon("run", "--", "/bin/true"), "bubblewrap": bubblewrap("/b
 
 def start_up() -> None:
     interleaved(TRUE, 20)
-    report("start-up, back to back", interleaved(TRUE, 500), "1.0")
-    report("start-up, 200 ms apart", interleaved(TRUE, 60, lambda: time.sleep(0.2)), "1.0")
+    report("start-up, back to back", interleaved(TRUE, 500), "0.9")
+    report("start-up, 200 ms apart", interleaved(TRUE, 60, lambda: time.sleep(0.2)), "0.9")
 
 
 def throughput() -> None:

@@ -5,10 +5,12 @@ import shutil
 import statistics
 import time
 from pathlib import Path
-from typing import Callable, Mapping, Sequence
+from typing import Callable, Mapping, Sequence, Union
 
 BUILD = Path(__file__).resolve().parent.parent / "build"
 Command = Sequence[str]
+# A command, or a function that does the work and says how long that took.
+Task = Union[Command, Callable[[], float]]
 
 
 def cordon(*words: str) -> list[str]:
@@ -23,6 +25,18 @@ def bubblewrap(*command: str) -> list[str]:
             "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", *command]
 
 
+def in_own_network(*command: str) -> list[str]:
+    """Where there is only a loopback."""
+    as_user = [] if os.geteuid() == 0 else ["--map-current-user", "--keep-caps"]
+    return ["unshare", "--net", *as_user, "sh", "-c", 'ip link set lo up && exec "$@"', "sh",
+            *command]
+
+
+def busy_ticks() -> int:
+    ticks = list(map(int, Path("/proc/stat").read_text().split()[1:8]))
+    return sum(ticks) - ticks[3] - ticks[4]
+
+
 def seconds(command: Command, statuses: Sequence[int] = (0,)) -> float:
     quiet = [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_RDWR, 0) for fd in range(3)]
     words, environment = list(command), dict(os.environb)
@@ -34,17 +48,23 @@ def seconds(command: Command, statuses: Sequence[int] = (0,)) -> float:
     return elapsed
 
 
-def interleaved(commands: Mapping[str, Command], rounds: int,
-                before: Callable[[], object] = lambda: None,
-                statuses: Sequence[int] = (0,)) -> dict[str, float]:
-    """Median seconds of each. The order is shuffled, so each pays for the other's leftovers."""
-    times: dict[str, list[float]] = {name: [] for name in commands}
+def sampled(tasks: Mapping[str, Task], rounds: int, before: Callable[[], object] = lambda: None,
+            statuses: Sequence[int] = (0,)) -> dict[str, list[float]]:
+    """The order is shuffled, so each pays for the other's leftovers."""
+    times: dict[str, list[float]] = {name: [] for name in tasks}
     shuffler = random.Random(1)
     for _ in range(rounds):
-        for name in shuffler.sample(list(commands), len(commands)):
+        for name, task in shuffler.sample(list(tasks.items()), len(tasks)):
             before()
-            times[name].append(seconds(commands[name], statuses))
-    return {name: statistics.median(values) for name, values in times.items()}
+            times[name].append(task() if callable(task) else seconds(task, statuses))
+    return times
+
+
+def interleaved(tasks: Mapping[str, Task], rounds: int, before: Callable[[], object] = lambda: None,
+                statuses: Sequence[int] = (0,)) -> dict[str, float]:
+    """Median seconds of each."""
+    return {name: statistics.median(times)
+            for name, times in sampled(tasks, rounds, before, statuses).items()}
 
 
 def report(what: str, times: Mapping[str, float], target: str = "") -> None:

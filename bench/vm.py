@@ -3,6 +3,7 @@ import os
 import subprocess
 from pathlib import Path
 
+from prepared import await_idle, prepared_job
 from timing import BUILD, cordon, interleaved, report
 
 POWER_OFF = "#include <sys/reboot.h>\nint main(void) { return reboot(RB_POWER_OFF); }\n"
@@ -48,13 +49,17 @@ def main(scratch: Path) -> None:
     own, initramfs = own_command(), empty_initramfs(scratch)
     packaged = os.environ.get("CORDON_VM_KERNEL") or next(BUILD.glob("kernel/boot/vmlinuz-*"))
     unpacked = next(Path(os.environ["CORDON_STATE"]).glob("vm/kernel-*"))
+    tuned = bare(own, initramfs, {"-kernel": str(unpacked)})
     times = interleaved({
         "cordon": cordon("run", "--isolation=vm", "--", "/bin/true"),
         "plain QEMU": bare(own, initramfs, {
             "-kernel": str(packaged), "-cpu": "max",
             "-append": "console=ttyS0 quiet panic=-1 tsc_early_khz=2000000 tsc=reliable"}),
-        "tuned QEMU": bare(own, initramfs, {"-kernel": str(unpacked)}),
+        "tuned QEMU": tuned,
     }, ROUNDS)
     for name, what in ("plain QEMU", "as packaged"), ("tuned QEMU", "booted as cordon does"):
         report(f"vm, against the kernel {what}", {"cordon": times["cordon"], name: times[name]},
                "1.15")
+    with prepared_job("--isolation=vm") as ask:
+        report("vm, prepared", interleaved({"cordon": ask, "tuned QEMU": tuned}, 7, await_idle),
+               "0.2")
