@@ -38,9 +38,13 @@ def main() -> None:
     # A process of its own: there, `guest` is the tests' package and not this file.
     tests = pathlib.Path(__file__).resolve().parent.parent / "tests"
     inside = "python3 /opt/cordon/bench/guest.py --inside"
-    printed = subprocess.run([sys.executable, "-m", "guest", "--root", inside, "--user", inside],
-                             cwd=tests, check=True, stdout=subprocess.PIPE, text=True).stdout
-    for who, line in zip(["root", "a logged-in user"], printed.splitlines(), strict=True):
+    traced = ("mount -t tracefs none /sys/kernel/tracing; "
+              "CORDON=$(command -v cordon) python3 /opt/cordon/bench/phases.py")
+    printed = subprocess.run(
+        [sys.executable, "-m", "guest", "--root", inside, "--user", inside, "--root", traced],
+        cwd=tests, check=True, stdout=subprocess.PIPE, text=True).stdout.splitlines()
+    print(*printed[2:], sep="\n")
+    for who, line in zip(["root", "a logged-in user"], printed):
         times = json.loads(line)
         print(f"start-up in the v2 guest, as {who}: {times['cordon'] / times['bwrap']:.2f}x "
               f"bubblewrap ({times['cordon']:.0f} ms against {times['bwrap']:.0f} ms, emulated)")

@@ -13,6 +13,7 @@ import gvisor
 import images
 import network
 import peers
+import phases
 import prepared
 import projects
 import runners
@@ -31,6 +32,7 @@ def main() -> None:
             "start-up": start.start_up,
             "prepared": lambda: prepared.main(scratch),
             "peers": lambda: peers.main(scratch),
+            "phases": phases.main,
             "throughput": start.throughput,
             "memory": start.memory,
             "slowdown": start.slowdown,

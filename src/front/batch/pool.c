@@ -9,7 +9,7 @@
 #include "base/fd.h"
 #include "front/batch/batch.h"
 #include "front/batch/task.h"
-#include "front/common/worker.h"
+#include "front/common/spares.h"
 
 struct slot {
     struct worker worker;
@@ -24,6 +24,7 @@ struct pool {
     struct slot *slots;
     size_t count, busy;
     size_t most_running, running;
+    bool has_waited;      /* and nothing has happened */
     bool left_a_spare;    /* one that is not proved gone */
     struct pollfd *waits; /* the slots, the input, the signals */
 };
@@ -72,16 +73,21 @@ static struct slot *find_idle(const struct pool *pool, bool is_prepared)
     return NULL;
 }
 
+static uint64_t count_prepared(const struct pool *pool)
+{
+    uint64_t prepared = 0;
+    for (size_t i = 0; i < pool->count; i++)
+        prepared += pool->slots[i].is_prepared;
+    return prepared;
+}
+
 /* Only while the pool waits for its input: with lines at hand, a worker has no time to spare. */
 static void prepare_idle(struct pool *pool)
 {
     static const struct worker_request request = { 0 };
-    uint64_t prepared = 0;
     struct error left_to_a_line;
-    for (size_t i = 0; i < pool->count; i++)
-        prepared += pool->slots[i].is_prepared;
     for (struct slot *slot;
-         prepared++ < pool->batch->order.spares && (slot = find_idle(pool, false));) {
+         count_prepared(pool) < pool->batch->order.spares && (slot = find_idle(pool, false));) {
         if (slot->worker.socket < 0 && start_worker(pool, slot, &left_to_a_line) < 0)
             return;
         slot->is_prepared = true;
@@ -170,14 +176,19 @@ static int take_turn(struct pool *pool, struct error *err)
     struct batch *batch = pool->batch;
     struct pollfd *input = &pool->waits[pool->count], *signals = input + 1;
     bool hungry = has_room(pool) && !batch->reader.ended;
-    if (hungry && !is_readable(batch->order.input_fd))
+    bool is_calm = !pool->busy || pool->has_waited;
+    bool lacks_spares = hungry && count_prepared(pool) < batch->order.spares && find_idle(pool, false);
+    if (lacks_spares && is_calm && !is_readable(batch->order.input_fd))
         prepare_idle(pool);
     for (size_t i = 0; i < pool->count; i++)
         pool->waits[i] = (struct pollfd){ pool->slots[i].worker.socket, POLLIN, 0 };
     *input = (struct pollfd){ hungry ? batch->order.input_fd : -1, POLLIN, 0 };
     *signals = (struct pollfd){ batch->order.job.signal_fd, POLLIN, 0 };
-    if (TEMP_FAILURE_RETRY(poll(pool->waits, pool->count + 2, -1)) < 0)
+    int wait_ms = lacks_spares && !is_calm ? REFILL_AFTER_MS : -1;
+    int ready = TEMP_FAILURE_RETRY(poll(pool->waits, pool->count + 2, wait_ms));
+    if (ready < 0)
         return error_errno(err, "wait for %zu workers", pool->count);
+    pool->has_waited = !ready;
     if (signals->revents && batch_heed_signal(batch, 0, err) < 0)
         return -1;
     for (size_t i = 0; i < pool->count; i++)

@@ -9,8 +9,6 @@
 #define DEFAULT_SPARES 2
 #define MOST_SPARES 256
 #define MOST_MISSED 16
-/* Building the next sandbox would slow the job that has just taken one. Most are over by then. */
-#define REFILL_AFTER_MS 10
 
 struct spare_start {
     const struct spares *spares;

@@ -4,6 +4,9 @@
 #include "api/sandbox.h"
 #include "front/common/worker.h"
 
+/* Building the next sandbox would slow the job that has just taken one. Most are over by then. */
+#define REFILL_AFTER_MS 10
+
 #define PREPARE_FLAG(value)                                                                        \
     {                                                                                              \
         "--prepare", "N", "Keep this many sandboxes built and waiting (2).", value                 \

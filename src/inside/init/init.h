@@ -42,6 +42,8 @@ struct init {
     unsigned terminal_streams;
     struct message_fds engine_fds; /* the command's descriptors after stderr */
     bool engine_nests;
+    struct message_fds ready; /* for REPORT_READY; none until init is confined */
+    int landlock;
     struct strings variables, arguments;
 };
 
@@ -82,7 +84,7 @@ step_handler step_identity, step_enter_network, step_join_cgroups;
 step_handler step_door, step_gateway;
 
 /* start.c */
-step_handler step_host_engine, step_rlimit, step_cpu, step_pin, step_terminal, step_variable,
+step_handler step_host_engine, step_rlimit, step_cpu, step_pin, step_terminal, step_confine, step_variable,
     step_argument, step_start;
 
 /* answer.c */

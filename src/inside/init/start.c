@@ -89,6 +89,11 @@ static int apply_limits(const struct init *init, struct error *err)
         if (setrlimit(resource, &limit) < 0)
             return error_errno(err, "set resource limit %d", resource);
     }
+    return 0;
+}
+
+static int keep_to_cpus(const struct init *init, struct error *err)
+{
     if (init->is_pinned && sched_setaffinity(0, sizeof(init->cpus), &init->cpus) < 0)
         return error_errno(err, "keep the job to its CPUs");
     return give_up_priority(err);
@@ -142,28 +147,36 @@ static int gather_descriptors(const struct init *init, struct message_fds *ready
     return 0;
 }
 
-static int confine_and_report(struct init *init, const char *workdir, struct error *err)
+int step_confine(struct init *init, const struct step *step, struct error *err)
 {
-    struct message_fds ready;
-    int landlock = init->engine_nests ? 0 : landlock_version();
+    (void)step;
+    int landlock = init->landlock = init->engine_nests ? 0 : landlock_version();
     const struct filter *filter = init->is_pinned ? &filter_pinned_job : &filter_job;
-    if (gather_descriptors(init, &ready, err) < 0 || apply_limits(init, err) < 0 ||
+    if (gather_descriptors(init, &init->ready, err) < 0 || keep_to_cpus(init, err) < 0 ||
         privileges_drop(err) < 0 || (landlock && build_second_wall(init, landlock, err) < 0) ||
         (!init->engine_nests && filter_install(filter, err) < 0) || answer_begin(init, err) < 0)
         return -1;
     /* Init also exits when its control socket closes, but the job could slow that down. */
     if (prctl(PR_SET_PDEATHSIG, (unsigned long)SIGKILL, 0UL, 0UL, 0UL) < 0)
         return error_errno(err, "tie init to the supervisor");
+    return 0;
+}
+
+static int confine_and_report(struct init *init, const struct step *step, struct error *err)
+{
+    const char *workdir = step->first;
+    if (apply_limits(init, err) < 0 || (!init->ready.count && step_confine(init, step, err) < 0))
+        return -1;
     if (chdir(workdir) < 0) {
         error_errno(err, "start in %s", workdir);
         return error_advise(err, "give --workdir a folder that the inputs have");
     }
-    struct report report = { REPORT_READY, landlock, init->served_by_bind, "" };
-    if (init_report(report, &ready) < 0)
+    struct report report = { REPORT_READY, init->landlock, init->served_by_bind, "" };
+    if (init_report(report, &init->ready) < 0)
         return error_errno(err, "report to the supervisor");
-    message_fds_close(&ready);
+    message_fds_close(&init->ready);
     close_fd(&init->workspace_fd);
-    return init->terminal_streams ? init_receive(&ready, 0, err) : 0;
+    return init->terminal_streams ? init_receive(&init->ready, 0, err) : 0;
 }
 
 static int give_descriptors(void *context)
@@ -188,7 +201,7 @@ int step_start(struct init *init, const struct step *step, struct error *err)
     if (!init->arguments.count)
         return error_set(err, "the job has no command");
     tree_receiver_free(&init->inputs);
-    if (confine_and_report(init, step->first, err) < 0)
+    if (confine_and_report(init, step, err) < 0)
         return -1;
     umask(022);
     struct launch command = { init->arguments.items, init->variables.items, give_descriptors,

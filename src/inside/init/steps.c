@@ -51,6 +51,7 @@ static step_handler *const handlers[STEP_KIND_COUNT] = {
     [STEP_PIN] = step_pin,
     [STEP_ANSWER_CALLS] = step_answer_calls,
     [STEP_TERMINAL] = step_terminal,
+    [STEP_CONFINE] = step_confine,
     [STEP_VARIABLE] = step_variable,
     [STEP_ARGUMENT] = step_argument,
     [STEP_START] = step_start,

@@ -220,8 +220,14 @@ static void send_order(const struct boundary *boundary, struct order order)
     message_send(boundary->event_fd, &order, sizeof(order), NULL);
 }
 
+/* Once confined, init could not add a file to an input's read-only folder. */
 static int native_prepare(struct boundary *boundary, struct error *err)
 {
+    const struct plan *plan = boundary->order.plan;
+    if (!plan->for_session && !plan->inputs.count) {
+        native_feed_limits(native_of(boundary));
+        feed_text(&boundary->feed, STEP_CONFINE, NULL, NULL);
+    }
     return feed_flush(&boundary->feed, err);
 }
 
