@@ -177,7 +177,8 @@ static int take_turn(struct pool *pool, struct error *err)
     struct pollfd *input = &pool->waits[pool->count], *signals = input + 1;
     bool hungry = has_room(pool) && !batch->reader.ended;
     bool is_calm = !pool->busy || pool->has_waited;
-    bool lacks_spares = hungry && count_prepared(pool) < batch->order.spares && find_idle(pool, false);
+    bool lacks_spares =
+        hungry && count_prepared(pool) < batch->order.spares && find_idle(pool, false);
     if (lacks_spares && is_calm && !is_readable(batch->order.input_fd))
         prepare_idle(pool);
     for (size_t i = 0; i < pool->count; i++)

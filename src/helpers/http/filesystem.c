@@ -30,7 +30,7 @@ int file_start(struct exchange *exchange, const char *verb, const char *path,
     if (more)
         strings_add_all(&words, more);
     return call_open(exchange, &(struct command){ &words, .is_long = strcmp(verb, "watch") == 0 },
-                      call);
+                     call);
 }
 
 int file_finish(struct exchange *exchange, struct call *call, const struct buffer *input,

@@ -84,8 +84,8 @@ step_handler step_identity, step_enter_network, step_join_cgroups;
 step_handler step_door, step_gateway;
 
 /* start.c */
-step_handler step_host_engine, step_rlimit, step_cpu, step_pin, step_terminal, step_confine, step_variable,
-    step_argument, step_start;
+step_handler step_host_engine, step_rlimit, step_cpu, step_pin, step_terminal, step_confine,
+    step_variable, step_argument, step_start;
 
 /* answer.c */
 step_handler step_answer_calls;

@@ -106,6 +106,7 @@ static bool launch(struct lab_server *server, const char *key_file, struct buffe
     strings_add(&words, "cordon");
     strings_add(&words, "serve");
     strings_add(&words, "--listen=127.0.0.1:0");
+    strings_add(&words, "--prepare=1");
     strings_take(&words, xformat("--key-file=%s", key_file));
     strings_take(&words, xformat("--profile=%s/server/profile.yaml", lab->folder));
     if (server->mounts_probe)

@@ -157,8 +157,11 @@ static int prepare(struct job *job, struct error *err)
     const struct plan *plan = job->options.plan;
     const struct boundary_kind *kind = boundary_kind_named(plan->isolation);
     job->inputs.may_layer = kind && kind->layer;
-    if (job_vet_secrets(job, err) < 0 || inputs_list(&job->inputs, err) < 0 ||
-        job_admit(job, err) < 0 || job_prepare_outputs(job, err) < 0 ||
+    if (job_vet_secrets(job, err) < 0 || inputs_list(&job->inputs, err) < 0)
+        return -1;
+    if (job->options.is_prepared && job->inputs.is_layered && !job->session)
+        return error_set(err, "no file can be added beneath an overlay");
+    if (job_admit(job, err) < 0 || job_prepare_outputs(job, err) < 0 ||
         job_prepare_network(job, err) < 0)
         return -1;
     if (plan->project.top && git_provide_settings(&plan->project, &job->provisions, err) < 0)

@@ -18,8 +18,10 @@
 #define TICK_MS 20
 
 /* Installing a package changes one of these. A sandbox has bound the first two as they were. */
-static const char *const system_paths[] = { "/etc/ld.so.cache", "/etc", "/usr/bin", "/usr/lib",
-                                            "/usr/local/bin", "/var/lib/dpkg/status", "/var/lib/rpm", "/var/lib/pacman/local" };
+static const char *const system_paths[] = { "/etc/ld.so.cache", "/etc",
+                                            "/usr/bin",         "/usr/lib",
+                                            "/usr/local/bin",   "/var/lib/dpkg/status",
+                                            "/var/lib/rpm",     "/var/lib/pacman/local" };
 
 struct survey {
     struct hasher hasher;
