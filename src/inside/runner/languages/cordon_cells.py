@@ -184,7 +184,7 @@ def preload(modules: bytes) -> None:
 
 
 def find_new_packages() -> None:
-    """The cell may import a file that was written, or a package that pip installed, a moment ago."""
+    """The cell may import a file or a package that arrived a moment ago."""
     own = site.getusersitepackages()
     if site.ENABLE_USER_SITE and own not in sys.path and os.path.isdir(own):
         sys.path.insert(1, own)
