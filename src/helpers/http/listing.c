@@ -120,7 +120,8 @@ static int reply_page(struct exchange *exchange, const struct filter *filter)
         snprintf(listed.place, sizeof(listed.place), "%014llu-%s",
                  (unsigned long long)(*each)->started_ms, (*each)->id.text);
         if (passes(filter, *each) &&
-            (!token || !*token || strcmp(listed.place, token) * direction > 0))
+            (!token || !*token ||
+             (direction > 0 ? strcmp(listed.place, token) > 0 : strcmp(listed.place, token) < 0)))
             *VECTOR_ADD(&all) = listed;
     }
     VECTOR_SORT(&all, compare_places);

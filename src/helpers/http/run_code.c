@@ -20,7 +20,7 @@
 
 /* The source lies in the home folder, where the program runs, beside the request's files. Its name
  * is one that they will not have, except where the language chooses it. */
-#define SOURCE(ending) "run_code_main." ending
+#define SOURCE(ending) ("run_code_main." ending)
 
 static const struct language {
     const char *name, *source, *compile[8], *run[6];

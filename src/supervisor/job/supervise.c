@@ -176,7 +176,7 @@ static void start_clocks(struct watch *watch)
 /* A prepared session is frozen once it has loaded what it should. */
 static bool awaits_job(const struct job *job)
 {
-    return job->options.is_prepared && job->session->paused_at;
+    return job->options.is_prepared && job->session && job->session->paused_at;
 }
 
 static void take_turn(struct watch *watch, struct pollfd *waits)
