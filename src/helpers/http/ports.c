@@ -81,6 +81,8 @@ static void mask_host(const struct exchange *exchange, struct http_head *head)
     AUTO_FREE char *host = port ? xformat("%.*s%u%s", (int)(port - mask), mask, exchange->port,
                                           port + strlen("${PORT}"))
                                 : xstrdup(mask);
+    /* Afresh, so that its name has the usual capital. */
+    http_header_set(head, "Host", NULL);
     http_header_set(head, "Host", host);
 }
 
