@@ -40,3 +40,6 @@ void reap_in_passing(const struct state *state, const struct notifier *notifier)
 /* Removes the prepared sandboxes whose supervisor died. One that is not proved gone becomes an
  * orphan like any other. */
 void reap_prepared(const struct state *state);
+/* In a pause: tells the supervisor of each to discard it, and does not wait. No job could take one
+ * anyway. */
+void prepared_dismiss_all(const struct state *state);

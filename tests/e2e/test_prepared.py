@@ -13,6 +13,7 @@ import mcp_client
 from batching import RESULT, sh
 from harness import validate, wait_for
 from scene import cgroups_of, descendants, leases, only_line, read_of_processes, started
+from servers import web
 from serving import FIRST_KEY, SECOND_KEY, serving
 
 WITH_PYTHON = "version: 1\nname: warm\nprepare:\n  python: [decimal, no_such_module]\n"
@@ -25,6 +26,17 @@ def waiting(cordon, count):
         return found if len(found) == count else None
 
     return wait_for(ids, cordon.patience)
+
+
+def ready(cordon, server, count):
+    """The same, once that server would give them to requests."""
+    def names():
+        ours = read_of_processes("status").values()
+        return sum(status.startswith("Name:\tcordon-spare\n")
+                   and f"\nPPid:\t{server.process.pid}\n" in status for status in ours)
+
+    wait_for(lambda: names() == count, cordon.patience)
+    return waiting(cordon, count)
 
 
 def supervisor_of(cordon, id):
@@ -107,13 +119,16 @@ def test_a_changed_input_discards_the_sandbox_that_waits(cordon, flag, change):
     assert cold["stdout"] == warm["stdout"] == expected and "KEY" not in expected
 
 
-@pytest.mark.parametrize("more", [{"limits": {"memory": "64M"}}, {"files": {"start.txt": "own"}}])
+@pytest.mark.parametrize("more", [
+    {"limits": {"memory": "64M"}}, {"files": {"start.txt": "own"}},
+    {"files": {"large": "x" * 600_000}}], ids=["limit", "name", "size"])
 def test_a_line_that_does_not_fit_gets_what_it_would_with_no_prepared_sandbox(cordon, more):
     cordon.write("given/start.txt", "given")
+    cordon.write("given/filler", "x" * 600_000)
     line = sh("cat start.txt; head -1 /proc/meminfo", **more)
-    with batch(cordon, "--in", "given") as lines:
+    with batch(cordon, "--in", "given", "--disk", "1M") as lines:
         result, was_prepared = lines.ask(line)
-    cold = json.loads(cordon("batch", "--in", "given", "--prepare", "0", "-",
+    cold = json.loads(cordon("batch", "--in", "given", "--disk", "1M", "--prepare", "0", "-",
                              input=json.dumps(line)).stdout)
     assert not was_prepared
     assert [result.get(key) for key in ("stdout", "status", "error")] == [
@@ -122,19 +137,77 @@ def test_a_line_that_does_not_fit_gets_what_it_would_with_no_prepared_sandbox(co
 
 def test_a_pause_discards_the_sandboxes_that_wait(caller):
     with mcp_client.serving(caller, "--prepare", "2") as client:
-        before = waiting(caller, 2)
+        ready(caller, client, 2)
         assert caller("pause").returncode == 0
+        wait_for(lambda: not list(caller.state.glob("prepared/*")))
         assert "paused" in client.refusal("run_code", language="shell", code="echo no")
         assert caller("resume").returncode == 0
-        assert client.sandbox()["sandbox_id"] in before
+        client.sandbox()
     assert not [record for record in caller.records() if "prepared" in record]
+
+
+def test_a_pause_discards_the_sandbox_of_a_batch(caller):
+    with batch(caller):
+        waiting(caller, 1)
+        assert caller("pause").returncode == 0
+        wait_for(lambda: not list(caller.state.glob("prepared/*")))
+
+
+def test_a_stop_is_not_lost_with_a_sandbox_that_is_discarded(caller):
+    for number in range(2000):
+        (caller.folder / f"{number}.txt").touch()
+    with started(caller, "batch", "--jobs", "1", "--in", ".", "-") as process:
+        [id] = waiting(caller, 1)
+        worker = supervisor_of(caller, id)
+        caller.write("changed")
+        os.kill(worker, signal.SIGSTOP)
+        print(json.dumps(sh("sleep 20; echo ran")), file=process.stdin, flush=True)
+        time.sleep(0.2)
+        os.kill(worker, signal.SIGCONT)
+        time.sleep(0.005)
+        process.terminate()
+        assert "ran\\n" not in process.communicate(timeout=caller.patience)[0]
+    assert not [record for record in caller.records() if record["outcome"]["exit_code"] == 0]
+
+
+def test_a_weaker_control_is_told_to_a_job_and_not_to_a_sandbox_that_waits(caller):
+    caller.env["CORDON_CGROUP"] = "none"
+    with mcp_client.serving(caller) as client:
+        ready(caller, client, 2)
+        assert "no cgroup" in client.ok("run_code", language="shell", code="true").text
+
+
+@pytest.mark.needs("ipython")
+def test_a_module_that_is_loaded_has_no_network_and_no_request_waits_for_it(net):
+    net.write("warm.yaml", "version: 1\nname: warm\nprepare:\n  python: [caller]\n")
+    net.write("given/caller.py", "import urllib.request\nopen('/tmp/loading', 'w')\n"
+              "urllib.request.urlopen('http://api.test/', timeout=40)\n")
+    site = web(net)
+    with mcp_client.serving(net, "--profile", "warm.yaml", "--in", "given",
+                            "--allow-host", "api.test") as client:
+        ids = waiting(net, 2)
+        wait_for(lambda: any(os.path.exists(f"/proc/{pid}/root/tmp/loading")
+                             for id in ids for pid in descendants(supervisor_of(net, id))))
+        assert client.sandbox()["sandbox_id"] not in ids
+        time.sleep(0.3)
+    assert not site.connections and len(net.records()) == 1
+
+
+@pytest.mark.everywhere
+def test_a_served_sandbox_gets_its_network_when_it_is_taken(net):
+    site = web(net)
+    with serving(net, "--prepare", "1", "--allow-host", "api.test") as server:
+        [id] = ready(net, server, 1)
+        box = server.create()
+        box.sh("curl -sf api.test")
+    assert box.id == id and len(site.requests) == len(net.record()["connections"]) == 1
 
 
 def test_a_changed_profile_discards_the_sandboxes_that_wait(net):
     profile = "version: 1\nname: own\nenv:\n  - {{name: WHO, value: {}, why: a test}}\n"
     net.write("own.yaml", profile.format("old"))
     with serving(net, "--profile", "own.yaml", "--prepare", "1") as server:
-        [old] = waiting(net, 1)
+        [old] = ready(net, server, 1)
         net.write("own.yaml", profile.format("new"))
         box = server.create()
         assert box.id != old and box.sh("echo $WHO") == "new\n"
@@ -146,7 +219,7 @@ def test_a_changed_profile_discards_the_sandboxes_that_wait(net):
 def test_a_served_sandbox_gets_its_owner_and_its_clock_when_it_is_taken(each_net):
     keys = f"{FIRST_KEY}\n{SECOND_KEY}\n"
     with serving(each_net, "--prepare", "1", keys=keys) as server:
-        [id] = waiting(each_net, 1)
+        [id] = ready(each_net, server, 1)
         assert json.loads(each_net("ps", "--json").stdout)["jobs"] == []
         assert server.api("GET", f"/sandboxes/{id}")[0] == 404
         box = server.create(SECOND_KEY)
@@ -162,7 +235,7 @@ def test_a_served_sandbox_gets_its_owner_and_its_clock_when_it_is_taken(each_net
 
 def test_a_served_sandbox_lives_its_whole_time_and_no_longer(net):
     with serving(net, "--prepare", "1", "--timeout", "2s") as server:
-        [id] = waiting(net, 1)
+        [id] = ready(net, server, 1)
         supervisor = supervisor_of(net, id)
         time.sleep(3.5)
         box = server.create()
@@ -184,7 +257,7 @@ def test_the_interpreter_has_its_imports_loaded_and_no_names_or_seed_of_them(cor
     code = ("import os, sys, random; print('decimal' in sys.modules, 'decimal' in globals(), "
             "'CORDON_PRELOAD' in os.environ, random.random())")
     with mcp_client.serving(cordon, "--profile", "warm.yaml", "--prepare", "4") as client:
-        ids = waiting(cordon, 4)
+        ids = ready(cordon, client, 4)
         boxes = [client.sandbox(), client.sandbox()]
         printed = [client.ok("sandbox_run_code", code=code, **box).facts["stdout"].split()
                    for box in boxes]
@@ -198,7 +271,7 @@ def test_the_interpreter_has_its_imports_loaded_and_no_names_or_seed_of_them(cor
 def test_a_loaded_interpreter_finds_a_package_that_is_installed_later(caller):
     caller.write("warm.yaml", WITH_PYTHON)
     with mcp_client.serving(caller, "--profile", "warm.yaml") as client:
-        waiting(caller, 2)
+        ready(caller, client, 2)
         box = client.sandbox()
         client.ok("sandbox_exec", command='own=$(python3 -m site --user-site); mkdir -p "$own"; '
                   'echo "answer = 42" > "$own/late.py"', **box)
@@ -209,7 +282,7 @@ def test_a_loaded_interpreter_finds_a_package_that_is_installed_later(caller):
 def test_an_idle_pool_uses_no_cpu(cordon):
     cordon.write("warm.yaml", WITH_PYTHON)
     with mcp_client.serving(cordon, "--profile", "warm.yaml") as client:
-        roots = [client.process.pid, *(supervisor_of(cordon, id) for id in waiting(cordon, 2))]
+        roots = [client.process.pid, *(supervisor_of(cordon, id) for id in ready(cordon, client, 2))]
 
         def switches():
             pids = {pid for root in roots for pid in (root, *descendants(root))}
@@ -227,9 +300,9 @@ def test_an_idle_pool_uses_no_cpu(cordon):
 
 def test_a_prepared_sandbox_takes_no_turn_and_an_empty_pool_is_a_cold_start(net):
     with serving(net, "--prepare", "2", "--concurrency", "4") as server:
-        ids = waiting(net, 2)
+        ids = ready(net, server, 2)
         boxes = [server.create(envVars={"N": str(n)}) for n in range(3)]
-        assert waiting(net, 2) == ids and not {box.id for box in boxes} & set(ids)
+        assert ready(net, server, 2) == ids and not {box.id for box in boxes} & set(ids)
         assert server.create().id in ids
         assert server.api("POST", "/sandboxes", {})[0] == 429
 
@@ -237,8 +310,7 @@ def test_a_prepared_sandbox_takes_no_turn_and_an_empty_pool_is_a_cold_start(net)
 @pytest.mark.parametrize("tool", ["run_code", "sandbox_create"])
 def test_a_call_goes_on_if_its_prepared_sandbox_was_killed(cordon, tool):
     with mcp_client.serving(cordon) as client:
-        ids = waiting(cordon, 2)
-        wait_for(lambda: list(cordon.state.glob("sessions/*")))
+        ids = ready(cordon, client, 2)
         for id in ids:
             os.kill(supervisor_of(cordon, id), signal.SIGKILL)
         time.sleep(0.2)

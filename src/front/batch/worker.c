@@ -163,12 +163,24 @@ static void prepare(struct line_worker *worker)
         worker->spare = sandbox_prepare(&options);
 }
 
+/* A pause signals the worker of each prepared sandbox. */
+static int hold_spare(struct line_worker *worker)
+{
+    struct pollfd waits[] = { { worker->socket, POLLIN, 0 },
+                              { worker->batch->order.job.signal_fd, POLLIN, 0 } };
+    struct error told_by_the_pool;
+    if (!worker->spare || poll(waits, ARRAY_LEN(waits), -1) < 0 || waits[0].revents)
+        return 0;
+    return sandbox_discard(&worker->spare, &told_by_the_pool);
+}
+
 int worker_serve(const struct batch *batch, int socket, bool replies_early)
 {
     struct line_worker worker = { .batch = batch,
                                   .socket = socket,
                                   .replies_early = replies_early };
     struct worker_request request;
+    bool left_a_spare = false;
     while (read_full(socket, &request, sizeof(request)) == sizeof(request)) {
         AUTO_FREE char *text = xcalloc(request.size + 1, 1);
         if (read_full(socket, text, request.size) != (ssize_t)request.size)
@@ -183,7 +195,8 @@ int worker_serve(const struct batch *batch, int socket, bool replies_early)
         else if (serve_line(&worker, &(struct batch_line){ request.number, text, request.size }) <
                  0)
             break;
+        left_a_spare |= hold_spare(&worker) < 0;
     }
     struct error told_by_the_pool;
-    return sandbox_discard(&worker.spare, &told_by_the_pool) < 0;
+    return sandbox_discard(&worker.spare, &told_by_the_pool) < 0 || left_a_spare;
 }

@@ -1,6 +1,7 @@
 #include "front/common/spares.h"
 
 #include <errno.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 
 #include "base/clock.h"
@@ -55,10 +56,20 @@ static void reap(struct spares *spares, bool ends_all)
     spares->leaving.count = kept;
 }
 
-static struct spare *find(const struct spares *spares, const json_t *kind, bool is_same)
+static struct spare *find_other(const struct spares *spares, const json_t *kind)
 {
     VECTOR_EACH (spare, &spares->waiting)
-        if (json_equal(spare->kind, kind) == is_same)
+        if (!json_equal(spare->kind, kind))
+            return spare;
+    return NULL;
+}
+
+/* A request never waits for one that is still loading. */
+static struct spare *take_word_of_ready(const struct spares *spares, const json_t *kind)
+{
+    VECTOR_EACH (spare, &spares->waiting)
+        if (json_equal(spare->kind, kind) &&
+            recv(spare->worker.socket, &(char){ 0 }, 1, MSG_DONTWAIT) == 1)
             return spare;
     return NULL;
 }
@@ -87,7 +98,7 @@ static int begin_work(void *context, int socket)
 
 static void start(struct spares *spares, json_t *kind)
 {
-    struct spare *other = find(spares, kind, false);
+    struct spare *other = find_other(spares, kind);
     if (spares->waiting.count >= spares->most && other)
         dismiss(spares, other);
     struct spare_start order = { spares, { NO_WORKER, job_id_new(clock_wall_ms()), kind } };
@@ -123,7 +134,7 @@ static bool was_missed(const struct spares *spares, const json_t *kind)
 bool spares_take(struct spares *spares, json_t *kind, bool is_rare,
                  const struct spare_request *request, struct spare *taken)
 {
-    struct spare *spare = find(spares, kind, true);
+    struct spare *spare = take_word_of_ready(spares, kind);
     if (spare || !is_rare || was_missed(spares, kind))
         spares_want(spares, kind);
     else if (spares->most)
@@ -142,7 +153,12 @@ bool spares_take(struct spares *spares, json_t *kind, bool is_rare,
 bool spare_await(const struct spare *spare, int signal_fd, struct spare_request *request)
 {
     struct pollfd waits[] = { { spare->worker.socket, POLLIN, 0 }, { signal_fd, POLLIN, 0 } };
+    char name[16] = "";
+    message_send(spare->worker.socket, "", 1, NULL);
+    prctl(PR_GET_NAME, name, 0UL, 0UL, 0UL);
+    prctl(PR_SET_NAME, "cordon-spare", 0UL, 0UL, 0UL);
     TEMP_FAILURE_RETRY(poll(waits, ARRAY_LEN(waits), -1));
+    prctl(PR_SET_NAME, name, 0UL, 0UL, 0UL);
     if (!waits[0].revents)
         shutdown(spare->worker.socket, SHUT_RD);
     *request = (struct spare_request){ 0 };

@@ -44,11 +44,11 @@ int spares_read_flag(const char *given, uint64_t *most, struct error *err);
 void spares_want(struct spares *spares, json_t *kind);
 /* Starts those that are due. Returns how long the caller may sleep, or -1. */
 int spares_tend(struct spares *spares);
-/* Sends the request to the oldest of that kind, which becomes the caller's. False if there is none.
- * Another is wanted, unless the kind is rare and has not been asked for lately. */
+/* Sends the request to the oldest of that kind that is ready, which becomes the caller's. False if
+ * there is none. Another is wanted, unless the kind is rare and has not been asked for lately. */
 bool spares_take(struct spares *spares, json_t *kind, bool is_rare,
                  const struct spare_request *request, struct spare *taken);
-/* In the worker: waits for the request. False if it is to end. */
+/* In the worker: says that it is ready, and waits for the request. False if it is to end. */
 bool spare_await(const struct spare *spare, int signal_fd, struct spare_request *request);
 /* Ends them all, and fails unless each proved its sandbox gone. */
 int spares_end(struct spares *spares, struct error *err);

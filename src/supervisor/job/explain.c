@@ -77,7 +77,7 @@ void job_settle(struct job *job)
     job->hit[LIMIT_FILE_SIZE] |= outcome->signal == SIGXFSZ;
     if (outcome->status == OUTCOME_REFUSED && outcome->reason.code == ERROR_FAILED)
         outcome->reason.code = ERROR_REFUSED;
-    if (!job->ran && job_take_interruption(job))
+    if (!job->ran && !job->options.is_prepared && job_take_interruption(job))
         return;
     if (outcome->status == OUTCOME_LIMIT)
         settle_at(job, outcome->limit);

@@ -54,7 +54,10 @@ static int start(struct job *job, struct error *err)
     console_connect(&job->console, take_fd(&boundary->terminal_fd));
     if (job->console.terminal_streams)
         boundary->kind->resume(boundary);
-    return job_connect_network(job, err) < 0 ? -1 : job_note_traces(job, err);
+    /* What a prepared session loads has no network, since there is no record to show it yet. */
+    if (!job->options.is_prepared && job_connect_network(job, err) < 0)
+        return -1;
+    return job_note_traces(job, err);
 }
 
 static void stop(struct job *job)
@@ -68,6 +71,8 @@ static void stop(struct job *job)
         session_withdraw(job->session);
     if (job->boundary)
         job->stopped = job->boundary->kind->stop(job->boundary, &job->outcome.reason);
+    if (job->boundary && job->options.is_prepared)
+        boundary_drop_sockets(job->boundary, 0);
     if (!job->cut_ms)
         job_end_network(job);
     if (job->session)

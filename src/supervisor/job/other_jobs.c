@@ -63,6 +63,19 @@ static int signal_supervisor(const struct lease *lease, struct error *err)
     return 0;
 }
 
+void prepared_dismiss_all(const struct state *state)
+{
+    AUTO_STRINGS struct strings ids = { 0 };
+    struct error left_to_its_claim;
+    lease_list_in(state, PREPARED_FOLDER, &ids, &left_to_its_claim);
+    VECTOR_EACH (id, &ids) {
+        struct lease lease;
+        if (lease_open_in(state, PREPARED_FOLDER, *id, false, &lease) == LEASE_LIVE)
+            signal_supervisor(&lease, &left_to_its_claim);
+        lease_close(&lease);
+    }
+}
+
 int job_kill(const struct state *state, const char *id, struct error *err)
 {
     uint64_t give_up = clock_steady_ms() + KILL_WAIT_MS;

@@ -130,11 +130,23 @@ bool prepared_fits(const struct sandbox_options *built, const struct sandbox_opt
            input_in_place(wanted->plan, wanted->destination) < 0;
 }
 
+/* Files that would not fit beside the inputs are left for a cold start to refuse. */
+static struct limits room_left(const struct job *job)
+{
+    struct limits left = job->options.plan->limits;
+    VECTOR_EACH (entry, &job->inputs.manifest) {
+        uint64_t bytes = roundup(entry->size, (uint64_t)getpagesize());
+        left.of[LIMIT_DISK] -= MIN(bytes, left.of[LIMIT_DISK]);
+        left.of[LIMIT_MEMORY] -= MIN(bytes, left.of[LIMIT_MEMORY]);
+        left.of[LIMIT_INODES] -= left.of[LIMIT_INODES] > 0;
+    }
+    return left;
+}
+
 static int take_options(struct job *job, const struct sandbox_options *options, struct error *err)
 {
     const struct plan *plan = options->plan;
-    struct plan only_limits =
-        plan_with_limits(&(struct plan){ .scratch = plan->scratch }, plan->limits);
+    struct plan only_limits = { .scratch = plan->scratch, .limits = room_left(job) };
     struct inputs added = { &only_limits, options->files, options };
     bool failed = options->files && options->files->count && job_put(job, &added, err) < 0;
     inputs_free(&added);
@@ -167,7 +179,9 @@ int job_claim(struct job *job, const struct sandbox_options *options, struct err
         return -1;
     job->options.is_prepared = false;
     job->boundary->kind->start_clock(job->boundary);
-    return 0;
+    return job_tell_weaknesses(job, err) < 0 || (job->session && job_connect_network(job, err) < 0)
+               ? -1
+               : 0;
 }
 
 /* A dying supervisor's socket may close a moment before its lock does. */

@@ -85,6 +85,9 @@ int job_tell_weaknesses(struct job *job, struct error *err)
     const struct strings *weaknesses = &of_machine;
     if (options->plan->strict && all->count)
         return error_set(err, "refused under --strict: %s", all->items[0]);
+    /* Some are told only once, and nobody listens until a job has taken the sandbox. */
+    if (options->is_prepared)
+        return 0;
     VECTOR_EACH (weakness, all)
         if (!tell_if_watched(options, *weakness))
             strings_add(&of_machine, *weakness);

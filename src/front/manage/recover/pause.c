@@ -72,6 +72,7 @@ json_t *recover_pause(const struct operator_act *act, struct error *err)
     json_object_update_new(facts, act_json(act));
     if (write_pause(state, facts, err) < 0)
         return NULL;
+    prepared_dismiss_all(state);
     json_t *incident = incident_record(act, "pause", err), *jobs = json_array();
     if (!incident)
         notify_error(act->notifier, err);

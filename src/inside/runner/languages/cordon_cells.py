@@ -187,7 +187,8 @@ def find_new_packages() -> None:
     """The cell may import a file or a package that arrived a moment ago."""
     own = site.getusersitepackages()
     if site.ENABLE_USER_SITE and own not in sys.path and os.path.isdir(own):
-        sys.path.insert(1, own)
+        shared = [sys.path.index(path) for path in site.getsitepackages() if path in sys.path]
+        sys.path.insert(min(shared, default=len(sys.path)), own)
         site.addsitedir(own)
     importlib.invalidate_caches()
 
