@@ -37,8 +37,10 @@ def at_terminal(caller, *words, streams=("stdout", "stderr"), **options):
 
 
 def descendants(pid):
-    children = [int(child) for path in pathlib.Path(f"/proc/{pid}/task").glob("*/children")
-                for child in path.read_text().split()]
+    children = []
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        for path in pathlib.Path(f"/proc/{pid}/task").glob("*/children"):
+            children += map(int, path.read_text().split())
     return children + [below for child in children for below in descendants(child)]
 
 

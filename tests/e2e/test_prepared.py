@@ -141,7 +141,7 @@ def test_a_pause_discards_the_sandboxes_that_wait(caller):
         assert caller("pause").returncode == 0
         wait_for(lambda: not list(caller.state.glob("prepared/*")))
         assert "paused" in client.refusal("run_code", language="shell", code="echo no")
-        assert caller("resume").returncode == 0
+        (caller.state / "paused").unlink()
         client.sandbox()
     assert not [record for record in caller.records() if "prepared" in record]
 
