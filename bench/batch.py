@@ -41,7 +41,8 @@ def peak_kib(pid: int) -> int:
 def memory(scratch: Path) -> None:
     """The input stays open, so that every process is still there to be measured."""
     peaks, answered = [], 0
-    with subprocess.Popen(cordon("batch", "-", f"--jobs={CORES}"), stdin=subprocess.PIPE,
+    with subprocess.Popen(cordon("batch", "-", f"--jobs={CORES}", "--prepare=0"),
+                          stdin=subprocess.PIPE,
                           stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as batch:
         assert batch.stdin and batch.stdout
         for lines in 10_000, 30_000:

@@ -438,7 +438,8 @@ def test_memory_stays_flat_from_ten_to_a_hundred_thousand_lines(caller):
     peaks, answered = [], 0
     # AddressSanitizer would keep what is freed.
     env = {"ASAN_OPTIONS": "quarantine_size_mb=0:malloc_context_size=0"}
-    with caller.start("batch", "-", "--jobs=4", stdin=subprocess.PIPE, env=env) as process:
+    with caller.start("batch", "-", "--jobs=4", "--prepare", "0", stdin=subprocess.PIPE,
+                      env=env) as process:
         for total in 10_000, 100_000:
             with subprocess.Popen(["cat", caller.write("part", line * (total - answered))],
                                   stdout=process.stdin):

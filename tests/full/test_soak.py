@@ -96,8 +96,8 @@ def test_mixed_jobs_leave_descriptors_mounts_cgroups_and_memory_flat(net):
     """SOAK_JOBS sets their number."""
     chance, samples, ids = random.Random(1), [], []
     per_round = int(os.environ.get("SOAK_JOBS", "1000")) // 5
-    with started(net, "batch", "-", "--jobs=2", "--out=out", "--allow-host=api.test",
-                 "--no-quarantine", env=NO_CACHE) as batch:
+    with started(net, "batch", "-", "--prepare", "0", "--jobs=2", "--out=out",
+                 "--allow-host=api.test", "--no-quarantine", env=NO_CACHE) as batch:
         # Workers start as they are needed.
         wait_for(lambda: run_mixed(batch, MIXED * 4) and len(descendants(batch.pid)) == WORKERS,
                  seconds=240)
