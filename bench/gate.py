@@ -1,13 +1,17 @@
 """What the output gate costs."""
+import json
 import os
+import random
 import shutil
 import subprocess
 import sys
+import uuid
 from pathlib import Path
 
 from timing import cordon, interleaved, report
 
 TREE_FILES, TREE_BYTES = 24_000, 350 << 20
+DATA_BYTES = 500_000_000
 # The commands hold the odd executable or archive that real sources have, and then exit 1.
 STATUSES = (0, 1)
 
@@ -37,14 +41,48 @@ def fresh(folder: Path) -> None:
     os.sync()
 
 
-def large_tree(scratch: Path) -> None:
-    source, copy = scratch / "tree", scratch / "copy"
-    make_tree(source)
+def against_copy(what: str, source: Path, copy: Path, target: str) -> None:
     by_hand = 'cp -r "$0" "$1" && find "$1" -type f -exec openssl sha256 {} +'
     commands = {"cordon": cordon("release", str(source), str(copy)),
                 "cp + sha256": ["/bin/sh", "-c", by_hand, str(source), str(copy)]}
-    report("release of 24,000 files, 350M", interleaved(commands, 5, lambda: fresh(copy), STATUSES),
-           "1.25")
+    report(what, interleaved(commands, 5, lambda: fresh(copy), STATUSES), target)
+
+
+def headers(scratch: Path) -> None:
+    against_copy("release of /usr/include", Path("/usr/include"), scratch / "copy", "0.9")
+
+
+def large_tree(scratch: Path) -> None:
+    make_tree(scratch / "tree")
+    against_copy("release of 24,000 files, 350M", scratch / "tree", scratch / "copy", "1.25")
+
+
+def records() -> list[dict[str, object]]:
+    """Each has an id that could be base64, and two names that could be a credential's."""
+    chance = random.Random(1)
+    return [{"id": str(uuid.UUID(int=chance.getrandbits(128))), "key": f"item-{number}",
+             "region": chance.choice(["north", "south"]), "score": round(chance.random(), 4),
+             "token": chance.choice(["the", "of", "and"]), "note": "a short note"}
+            for number in range(10_000)]
+
+
+def make_data(path: Path, opening: str, block: str, closing: str) -> None:
+    with path.open("w") as file:
+        file.write(opening)
+        for _ in range(DATA_BYTES // len(block)):
+            file.write(block)
+        file.write(closing)
+
+
+def one_line(scratch: Path) -> None:
+    rows, copy = records(), scratch / "copy"
+    sources = {"JSON": scratch / "data.json", "CSV": scratch / "data.csv"}
+    make_data(sources["JSON"], "[", json.dumps(rows, separators=(",", ":"))[1:-1] + ",", "{}]")
+    make_data(sources["CSV"], ",".join(rows[0]) + "\n",
+              "".join(",".join(map(str, row.values())) + "\n" for row in rows), "")
+    commands = {name: cordon("release", str(path), str(copy)) for name, path in sources.items()}
+    report("release of 500 MB of JSON in one line", interleaved(commands, 3, lambda: fresh(copy)),
+           "1.5")
 
 
 def scaling(scratch: Path) -> None:
@@ -79,5 +117,5 @@ def small_output(scratch: Path) -> None:
 
 
 def main(scratch: Path) -> None:
-    for benchmark in small_output, large_tree, scaling, memory:
+    for benchmark in small_output, headers, large_tree, one_line, scaling, memory:
         benchmark(scratch)

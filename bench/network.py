@@ -2,6 +2,7 @@
 import contextlib
 import json
 import os
+import random
 import socket
 import ssl
 import subprocess
@@ -14,7 +15,9 @@ from start import private_kib
 from timing import cordon, interleaved, report
 
 MIB = 1 << 20
-BLOCK = bytes(MIB)
+# Like an archive. Zeros would be unfairly quick to search for a secret.
+BLOCK = random.Random(1).randbytes(MIB)
+SECRET = "BENCH_TOKEN"
 SHORT, AT_ONCE = 2000, 500
 # Arguments: how many connections, and the port. They stay open until stdin ends.
 HOLD = """
@@ -86,6 +89,16 @@ def curl(url: str, proxy: str = "") -> list[str]:
             "-o", "/dev/null", url]
 
 
+def with_secret(command: list[str]) -> list[str]:
+    return ["/bin/sh", "-c", f'exec "$@" -H "Authorization: Bearer ${SECRET}"', "sh", *command]
+
+
+def download_with_secret(grant: list[str], url: str) -> None:
+    command = with_secret(curl(url))
+    times = interleaved({"cordon": cordon("run", *grant, "--", *command), "direct": command}, 5)
+    report("1 GiB of TLS that carries a secret", times, "1.8")
+
+
 def memory(grant: list[str], port: int) -> None:
     command = cordon("run", *grant, "--", "/usr/bin/python3", "-c", HOLD, str(AT_ONCE),
                      str(port))
@@ -97,18 +110,20 @@ def memory(grant: list[str], port: int) -> None:
     print(f"{f'private memory with {AT_ONCE} connections':<44} {total} KiB; target 32768")
 
 
-def start_up(passed: list[str], ended: list[str]) -> None:
-    grants: dict[str, list[str]] = {"none": [], "passed": passed, "ended": ended}
+def start_up(passed: list[str], secret: list[str]) -> None:
+    grants: dict[str, list[str]] = {"none": [], "passed": passed, "secret": secret}
     times = interleaved({name: cordon("run", *grant, "--", "/bin/true")
                          for name, grant in grants.items()}, 100)
-    for name, target in ("passed", "; target 5"), ("ended", ""):
-        added = (times[name] - times["none"]) * 1000
-        print(f"{f'start-up added by a host, TLS {name}':<44} {added:.1f} ms{target}", flush=True)
+    added = (times["passed"] - times["none"]) * 1000
+    print(f"{'start-up added by a host':<44} {added:.1f} ms; target 5", flush=True)
+    report("starting a job that has a secret",
+           {"cordon": times["secret"], "no secret": times["none"]}, "1.6")
 
 
 def main(scratch: Path) -> None:
     for name in "https_proxy", "HTTPS_PROXY":
         os.environ.pop(name, None)
+    os.environ[SECRET] = random.Random(2).randbytes(20).hex()
     with server(scratch) as port, tinyproxy(scratch) as proxy:
         host, profile = f"127.0.0.1:{port}", scratch / "narrow.json"
         profile.write_text(json.dumps({"version": 1, "name": "bench", "network": [
@@ -116,6 +131,7 @@ def main(scratch: Path) -> None:
         ]}))
         passed = ["--allow-private", host]
         ended = ["--profile", str(profile), "--ca", str(scratch / "server.pem")]
+        secret = [*passed, "--secret", f"{SECRET}@{host}", "--ca", str(scratch / "server.pem")]
         for what, grant, url, through, target in [
             ("1 GiB passed through", passed, f"http://{host}/1024/a", "", "2.0"),
             ("1 GiB of TLS passed through", passed, f"https://{host}/1024/a", "", "2.0"),
@@ -126,5 +142,6 @@ def main(scratch: Path) -> None:
             commands = {"cordon": cordon("run", *grant, "--", *curl(url)),
                         "tinyproxy" if through else "direct": curl(url, through)}
             report(what, interleaved(commands, 5), target)
-        start_up(passed, ended)
+        download_with_secret(secret, f"https://{host}/1024/a")
+        start_up(passed, secret)
         memory(passed, port)

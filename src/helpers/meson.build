@@ -36,6 +36,7 @@ broker_sources = files(
   'egress/relay.c',
   'egress/side.c',
   'egress/tls.c',
+  'egress/trusted.c',
 )
 http_sources = files(
   'http/access.c',

@@ -43,6 +43,20 @@ static bool set_subject(X509 *certificate, const char *name)
     return done;
 }
 
+/* X509_set_pubkey() would set up all of OpenSSL's encoders and decoders, which takes longer than
+ * the rest of making an authority. Without it, the certificate can be written but not used. */
+static bool state_public_key(X509 *certificate, EVP_PKEY *key)
+{
+    unsigned char *point = NULL;
+    size_t size = EVP_PKEY_get1_encoded_public_key(key, &point);
+    if (size && X509_PUBKEY_set0_param((X509_PUBKEY *)X509_get_X509_PUBKEY(certificate),
+                                       OBJ_nid2obj(NID_X9_62_id_ecPublicKey), V_ASN1_OBJECT,
+                                       OBJ_nid2obj(NID_X9_62_prime256v1), point, (int)size))
+        return true;
+    OPENSSL_free(point);
+    return false;
+}
+
 static X509 *begin(EVP_PKEY *key, const char *name)
 {
     X509 *certificate = X509_new();
@@ -55,7 +69,7 @@ static X509 *begin(EVP_PKEY *key, const char *name)
         set_subject(certificate, name) &&
         X509_set_issuer_name(certificate,
                              X509_get_subject_name(authority ? authority : certificate)) &&
-        X509_set_pubkey(certificate, key) &&
+        (authority ? X509_set_pubkey(certificate, key) : state_public_key(certificate, key)) &&
         extend(certificate, NID_subject_key_identifier, "hash"))
         return certificate;
     X509_free(certificate);
@@ -65,9 +79,8 @@ static X509 *begin(EVP_PKEY *key, const char *name)
 bool authority_create(struct buffer *pem)
 {
     authority_key = EVP_EC_gen("P-256");
-    server_key = EVP_EC_gen("P-256");
     X509 *certificate =
-        authority_key && server_key ? begin(authority_key, "cordon, for one job") : NULL;
+        authority_key ? begin(authority_key, "cordon, for one job") : NULL;
     BIO *text = BIO_new(BIO_s_mem());
     char *data = NULL;
     bool made = certificate &&
@@ -86,7 +99,9 @@ static X509 *issue(const char *host)
 {
     struct address literal;
     AUTO_FREE char *name = xformat("%s:%s", address_parse(host, &literal) ? "IP" : "DNS", host);
-    X509 *certificate = begin(server_key, "a host that cordon stands in for");
+    if (!server_key)
+        server_key = EVP_EC_gen("P-256");
+    X509 *certificate = server_key ? begin(server_key, "a host that cordon stands in for") : NULL;
     if (certificate && extend(certificate, NID_subject_alt_name, name) &&
         extend(certificate, NID_authority_key_identifier, "keyid") &&
         extend(certificate, NID_basic_constraints, "critical,CA:FALSE") &&

@@ -7,6 +7,7 @@
 #include "helpers/egress/exchange.h"
 
 #define MOST_CONNECTIONS 1024
+#define LARGE_READ ((size_t)64 << 10)
 
 /* One end of a connection. */
 struct side {
@@ -18,6 +19,7 @@ struct side {
     bool reset;  /* and did not end cleanly */
     bool deaf;   /* it takes no more */
     bool eager;  /* it has filled a whole read, so a pipe is worth making */
+    bool bulk;   /* it has made its thread a batch thread */
     int pipe[2]; /* bytes on their way to this side, which never enter this process */
     size_t piped;
 };
@@ -55,9 +57,14 @@ void side_finish_writing(struct side *side, const struct side *source);
 void side_close(struct side *side, bool abort);
 
 /* tls.c. Returns the PEM of a new authority, for the caller to free; or NULL. */
-char *tls_start(const char *trusted);
+char *tls_start(void);
 bool tls_accept(struct connection *connection);
 bool tls_connect(struct connection *connection);
+
+/* trusted.c: the authorities for checking servers. The first takes a file of them in DER. */
+bool trusted_read(int fd);
+/* Checks a server's chain against them, for SSL_CTX_set_cert_verify_callback(). */
+int trusted_verify(X509_STORE_CTX *check, void *unused);
 
 /* authority.c */
 bool authority_create(struct buffer *pem);

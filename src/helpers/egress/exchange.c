@@ -263,7 +263,8 @@ static int write_content(struct exchange *exchange, const char *data, size_t siz
     }
     if (exchange->swaps.all.count) {
         bool counted = !body->chunked && body->state != BODY_UNTIL_CLOSE;
-        swap_back(&exchange->swaps, data, size, is_end, counted, &swapped);
+        /* Only a chunk needs its size before its bytes. */
+        swap_back(&exchange->swaps, data, size, is_end, counted, body->chunked ? &swapped : out);
         data = swapped.data;
         size = swapped.size;
     }

@@ -113,9 +113,11 @@ size_t swaps_unsettled(const struct swaps *swaps, const char *data, size_t size)
 void swap_back(struct swaps *swaps, const char *data, size_t size, bool is_end, bool same_length,
                struct buffer *out)
 {
-    buffer_add(&swaps->held, data, size);
-    const char *rest = swaps->held.data;
-    size_t left = swaps->held.size, offset;
+    bool joins = swaps->held.size;
+    if (joins)
+        buffer_add(&swaps->held, data, size);
+    const char *rest = joins ? swaps->held.data : size ? data : "";
+    size_t left = joins ? swaps->held.size : size, offset;
     for (const struct swap *swap; (swap = earliest(swaps, rest, left, &offset));) {
         size_t real = strlen(swap->real), shown = strlen(swap->shown);
         buffer_add(out, rest, offset);
@@ -127,7 +129,10 @@ void swap_back(struct swaps *swaps, const char *data, size_t size, bool is_end, 
     }
     size_t kept = is_end ? 0 : swaps_unsettled(swaps, rest, left);
     buffer_add(out, rest, left - kept);
-    buffer_drop(&swaps->held, swaps->held.size - kept);
+    if (joins)
+        buffer_drop(&swaps->held, swaps->held.size - kept);
+    else
+        buffer_add(&swaps->held, rest + left - kept, kept);
 }
 
 void swaps_free(struct swaps *swaps)

@@ -1,6 +1,5 @@
 /* Ending the job's TLS, and starting our own with the real server. Both speak HTTP/1.1. */
 #include <openssl/err.h>
-#include <openssl/pem.h>
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
 #include <poll.h>
@@ -10,10 +9,12 @@
 #include "helpers/egress/broker.h"
 
 #define HANDSHAKE_MS 30000
+/* The job's side never leaves the machine, so it gets the quickest of the usual ciphers. A client
+ * that puts ChaCha20 first has no AES instructions, and gets that. */
+#define JOB_CIPHERS "TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384:TLS_CHACHA20_POLY1305_SHA256"
 
 static const unsigned char http_1[] = "\x08http/1.1";
 static SSL_CTX *towards_job, *towards_servers;
-static const char *trusted_text;
 
 static int choose_protocol(SSL *session, const unsigned char **chosen, unsigned char *chosen_size,
                            const unsigned char *offered, unsigned offered_size, void *context)
@@ -57,35 +58,37 @@ static SSL_CTX *new_context(const SSL_METHOD *method)
     return context;
 }
 
-/* Reading a machine's authorities takes tens of milliseconds, so it waits until it is needed. */
 static void prepare_towards_servers(void)
 {
-    SSL_CTX *context = new_context(TLS_client_method());
-    BIO *text = BIO_new_mem_buf(trusted_text ? trusted_text : "", -1);
-    while (context && text && !BIO_eof(text)) {
-        X509 *certificate = PEM_read_bio_X509_AUX(text, NULL, NULL, NULL);
-        if (certificate)
-            X509_STORE_add_cert(SSL_CTX_get_cert_store(context), certificate);
-        X509_free(certificate);
-    }
-    BIO_free(text);
-    ERR_clear_error();
-    if (context) {
-        SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
-        X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context), X509_V_FLAG_PARTIAL_CHAIN);
-    }
-    towards_servers = context;
+    SSL_CTX *context = towards_servers = new_context(TLS_client_method());
+    if (!context)
+        return;
+    SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
+    SSL_CTX_set_cert_verify_callback(context, trusted_verify, NULL);
+    X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context), X509_V_FLAG_PARTIAL_CHAIN);
+    /* Otherwise each record costs two system calls. */
+    SSL_CTX_set_read_ahead(context, 1);
+    SSL_CTX_set_default_read_buffer_len(context, LARGE_READ);
 }
 
-char *tls_start(const char *trusted)
+static void prepare_towards_job(void)
+{
+    SSL_CTX *context = towards_job = new_context(TLS_server_method());
+    if (!context)
+        return;
+    SSL_CTX_set_alpn_select_cb(context, choose_protocol, NULL);
+    SSL_CTX_set_tlsext_servername_callback(context, check_name);
+    SSL_CTX_set_ciphersuites(context, JOB_CIPHERS);
+    SSL_CTX_set_options(context, SSL_OP_CIPHER_SERVER_PREFERENCE | SSL_OP_PRIORITIZE_CHACHA);
+}
+
+/* The job cannot start before this returns, so all else waits for the first connection. */
+char *tls_start(void)
 {
     AUTO_BUFFER struct buffer pem = { 0 };
-    trusted_text = trusted;
-    if (!OPENSSL_init_ssl(OPENSSL_INIT_NO_LOAD_CONFIG | OPENSSL_INIT_NO_ATEXIT, NULL) ||
-        !authority_create(&pem) || !(towards_job = new_context(TLS_server_method())))
+    if (!OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG | OPENSSL_INIT_NO_ATEXIT, NULL) ||
+        !authority_create(&pem))
         return NULL;
-    SSL_CTX_set_alpn_select_cb(towards_job, choose_protocol, NULL);
-    SSL_CTX_set_tlsext_servername_callback(towards_job, check_name);
     return buffer_take(&pem);
 }
 
@@ -111,7 +114,9 @@ static const char *last_problem(void)
 
 bool tls_accept(struct connection *connection)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
     struct side *job = &connection->job;
+    pthread_once(&once, prepare_towards_job);
     job->tls = SSL_new(towards_job);
     if (job->tls && SSL_set_app_data(job->tls, connection) &&
         authority_certify(job->tls, connection->route.host) &&

@@ -68,16 +68,19 @@ static int provide_trust(struct job *job, struct error *err)
     bool ends_tls = rules_end_any_tls(&job->egress.rules);
     if (!ends_tls && !provisions->authorities.size)
         return 0;
-    AUTO_BUFFER struct buffer bundle = { 0 };
-    trust_add_system(&bundle);
-    buffer_add(&bundle, provisions->authorities.data, provisions->authorities.size);
-    if (ends_tls) {
-        job->egress.rules.authorities = xstrdup(bundle.data);
-        if (egress_make_authority(&job->egress, &bundle, err) < 0)
-            return -1;
-    }
-    buffer_add(provide_file(provisions, BUNDLE), bundle.data, bundle.size);
-    trust_java_store(bundle.data, provide_file(provisions, "/etc/ssl/certs/java/cacerts"));
+    /* The broker is slower to start than the machine's authorities are to read, so it goes first. */
+    if (ends_tls && egress_start(&job->egress, err) < 0)
+        return -1;
+    AUTO_BUFFER struct buffer trusted = { 0 }, own = { 0 };
+    trust_add_system(&trusted);
+    buffer_add(&trusted, provisions->authorities.data, provisions->authorities.size);
+    struct buffer *bundle = provide_file(provisions, BUNDLE);
+    trust_write_pem(&trusted, bundle);
+    if (ends_tls && egress_exchange_trust(&job->egress, &trusted, &own, err) < 0)
+        return -1;
+    buffer_add(bundle, own.data, own.size);
+    trust_add_pem(&trusted, buffer_text(&own));
+    trust_write_java_store(&trusted, provide_file(provisions, "/etc/ssl/certs/java/cacerts"));
     for (size_t i = 0; i < ARRAY_LEN(bundle_variables); i++)
         strings_take(&provisions->variables, xformat("%s=" BUNDLE, bundle_variables[i]));
     return 0;

@@ -57,7 +57,7 @@ static int start_dialer(struct egress *egress, struct error *err)
     return egress->dialer_pidfd < 0 ? -1 : 0;
 }
 
-static int start_helpers(struct egress *egress, struct error *err)
+int egress_start(struct egress *egress, struct error *err)
 {
     int control[2], dial[2];
     egress->started = true;
@@ -77,12 +77,15 @@ static int start_helpers(struct egress *egress, struct error *err)
     return egress->rules.all.count ? start_dialer(egress, err) : 0;
 }
 
-int egress_make_authority(struct egress *egress, struct buffer *pem, struct error *err)
+int egress_exchange_trust(struct egress *egress, const struct buffer *trusted, struct buffer *pem,
+                          struct error *err)
 {
     char text[4096] = "";
-    if (start_helpers(egress, err) < 0)
-        return -1;
-    if (poll(&(struct pollfd){ egress->control_fd, POLLIN, 0 }, 1, STARTING_MS) != 1 ||
+    AUTO_CLOSE int file = memory_file("trusted", trusted->data, trusted->size);
+    if (file < 0)
+        return error_errno(err, "prepare the broker");
+    if (message_send(egress->control_fd, "", 1, &(struct message_fds){ { file }, 1 }) < 0 ||
+        poll(&(struct pollfd){ egress->control_fd, POLLIN, 0 }, 1, STARTING_MS) != 1 ||
         message_receive(egress->control_fd, text, sizeof(text) - 1, NULL) <= 0 ||
         !starts_with(text, "-----BEGIN CERTIFICATE-----\n"))
         return error_set(
@@ -144,7 +147,7 @@ static bool take_event(struct egress *egress)
 
 static void start_and_hand_over(struct egress *egress)
 {
-    if (!egress->started && start_helpers(egress, &egress->trouble) < 0)
+    if (!egress->started && egress_start(egress, &egress->trouble) < 0)
         end_broker(egress);
     hand_over(egress);
 }

@@ -32,8 +32,11 @@ struct egress {
                       .dialer_control_fd = -1,                                                     \
                       .dial_fd = -1 })
 
-/* Starts the broker, and appends the PEM of the authority that it makes for this job. */
-int egress_make_authority(struct egress *egress, struct buffer *pem, struct error *err);
+/* Starts the broker now, for a job whose TLS it will end. It makes the job's authority meanwhile. */
+int egress_start(struct egress *egress, struct error *err);
+/* Tells it the authorities for checking servers, and appends the PEM of the one that it has made. */
+int egress_exchange_trust(struct egress *egress, const struct buffer *trusted, struct buffer *pem,
+                          struct error *err);
 /* Takes one socket of the job's network. */
 void egress_add_socket(struct egress *egress, enum gateway_socket kind, int fd);
 /* Once it has them all. */

@@ -77,7 +77,8 @@ struct stray {
 };
 
 /* From the broker: when a connection is made or refused, for each stray, and when it ends. Its
- * first message is instead the PEM of the job's authority, if it is to end any TLS. */
+ * first message is instead the PEM of the job's authority, if it is to end any TLS. Then the first
+ * message to it is one byte, with a file of the authorities that it trusts, in DER. */
 struct egress_event {
     uint64_t id; /* 0 for a refusal with no connection */
     uint64_t time_ms, sent, received;

@@ -72,8 +72,7 @@ json_t *rules_save(const struct rules *rules, bool credentials)
                                    secret->host, "port", secret->port, "header", secret->header,
                                    "query", secret->query, "placeholder", secret->placeholder,
                                    "value", secret->value, "ends_ms", (json_int_t)secret->ends_ms));
-    return json_pack("{so so so}", "rules", all, "secrets", secrets, "authorities",
-                     json_text(credentials ? rules->authorities : NULL));
+    return json_pack("{so so}", "rules", all, "secrets", secrets);
 }
 
 static struct strings texts_of(const json_t *object, const char *key)
@@ -111,7 +110,6 @@ void rules_from_json(const json_t *saved, struct rules *rules)
             .port = (uint16_t)json_count(item, "port"),
             .ends_ms = (uint64_t)json_count(item, "ends_ms"),
         };
-    rules->authorities = xstrdup_or_null(json_field(saved, "authorities"));
 }
 
 bool rules_load(int fd, struct rules *rules)
@@ -148,6 +146,5 @@ void rules_free(struct rules *rules)
     }
     free(rules->all.items);
     free(rules->secrets.items);
-    free(rules->authorities);
     *rules = (struct rules){ 0 };
 }

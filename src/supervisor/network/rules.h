@@ -25,7 +25,6 @@ struct brokered_secret {
 struct rules {
     VECTOR(struct rule) all;
     VECTOR(struct brokered_secret) secrets;
-    char *authorities; /* PEM, for checking servers; or NULL */
 };
 
 /* How a connection to one host and port is treated. */

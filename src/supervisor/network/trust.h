@@ -4,10 +4,12 @@
 #include "base/buffer.h"
 #include "base/error.h"
 
-/* Each appends certificates as PEM, and nothing else that their file holds. A damaged one is
- * left out of the machine's, and is an error in the caller's. */
-void trust_add_system(struct buffer *pem);
-int trust_add_file(struct buffer *pem, const char *path, struct error *err);
+/* Each appends certificates in DER, one after another, and nothing else that their file holds. A
+ * damaged one is left out of the machine's, and is an error in the caller's. */
+void trust_add_system(struct buffer *trusted);
+int trust_add_file(struct buffer *trusted, const char *path, struct error *err);
+void trust_add_pem(struct buffer *trusted, const char *pem);
 
-/* The same certificates as a Java key store, with Java's usual password. */
-void trust_java_store(const char *pem, struct buffer *store);
+/* These append the same certificates as PEM, or as a Java key store with Java's usual password. */
+void trust_write_pem(const struct buffer *trusted, struct buffer *pem);
+void trust_write_java_store(const struct buffer *trusted, struct buffer *store);
