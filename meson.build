@@ -27,6 +27,8 @@ subdir('packaging/needs')
 static = has_static_libraries and not sanitized
 static_link = static ? ['-static-pie'] : []
 libraries = [
+  dependency('gmp', static: static),
+  dependency('hogweed', static: static),
   dependency('jansson', static: static),
   dependency('nettle', static: static),
   dependency('yaml-0.1', static: static),

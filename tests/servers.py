@@ -206,11 +206,11 @@ class Handler(http.server.BaseHTTPRequestHandler):
         self.reply(self.path.encode())
 
 
-def web(net, host=PUBLIC, ports=(80, 443), handler=Handler):
+def web(net, host=PUBLIC, ports=(80, 443), handler=Handler, context=None):
     """HTTP on each port, in TLS if the client starts it."""
     site = types.SimpleNamespace(requests=[], connections=[], folder=net.folder,
                                  reacted=threading.Event())
-    context = identity()[1]
+    context = context or identity()[1]
 
     def handle(connection):
         site.connections.append(connection.getsockname())

@@ -2,6 +2,7 @@
 # Each row has the package on Debian and Ubuntu, on Fedora, and on Arch.
 library_packages = {
   'expat': ['libexpat1-dev', 'expat-devel', 'expat'],
+  'gmp': ['libgmp-dev', 'gmp-devel', 'gmp'],
   'gumbo': ['libgumbo-dev', 'gumbo-parser-devel', 'gumbo-parser'],
   'jansson': ['libjansson-dev', 'jansson-devel', 'jansson'],
   'libarchive': ['libarchive-dev', 'libarchive-devel', 'libarchive'],
@@ -55,7 +56,7 @@ endif
 
 # Fedora and Arch have few static libraries.
 shared_only = []
-foreach name : ['expat', 'gumbo', 'hs_runtime', 'jansson', 'nettle', 'yaml', 'z']
+foreach name : ['expat', 'gmp', 'gumbo', 'hogweed', 'hs_runtime', 'jansson', 'nettle', 'yaml', 'z']
   if not cc.find_library(name, static: true, required: false).found()
     shared_only += 'lib' + name + '.a'
   endif

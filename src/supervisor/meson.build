@@ -133,6 +133,7 @@ sources += files(
   'network/credentials.c',
   'network/egress.c',
   'network/inbound.c',
+  'network/job_authority.c',
   'network/journal.c',
   'network/mint/command.c',
   'network/mint/note.c',

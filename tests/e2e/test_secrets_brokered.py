@@ -1,11 +1,14 @@
 """A job can use a secret at one host and never sees it. What is minted is revoked."""
 import base64
+import hashlib
 import json
 import os
+import random
 import re
 import shlex
 import signal
 import ssl
+import subprocess
 import urllib.parse
 
 import pytest
@@ -409,3 +412,53 @@ def test_the_supervisor_revokes_when_only_the_keeper_was_killed(net):
         os.kill(helper_of(process, "cordon-mint"), signal.SIGKILL)
         assert finish(process).returncode == 0
     assert issuer.revoked == [VALUE] and statuses(net) == ["revoked"]
+
+
+def test_the_jobs_authority_passes_a_strict_check(net):
+    bundle = net.sh("cat $SSL_CERT_FILE", *SECRET, env=ENV).stdout
+    own = net.write("own.pem", bundle[bundle.rindex("-----BEGIN"):])
+    checked = net.bare("openssl", "verify", "-x509_strict", "-check_ss_sig", "-CAfile", own, own)
+    assert checked.returncode == 0, checked.stderr
+    shown = net.bare("openssl", "x509", "-noout", "-text", "-in", own).stdout
+    for part in "cordon, for one job", "CA:TRUE, pathlen:0", "Certificate Sign, CRL Sign":
+        assert part in shown
+
+
+def certify(folder, name, subject, issuer=None):
+    signer = ["-CA", f"{issuer}.pem", "-CAkey", f"{issuer}.key"] if issuer else []
+    subprocess.run(
+        ["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
+         "-nodes", "-days", "2", "-subj", f"/CN={subject}", "-keyout", f"{name}.key",
+         "-out", f"{name}.pem", "-addext", "subjectAltName=DNS:api.test", *signer],
+        cwd=folder, check=True, capture_output=True)
+    return (folder / f"{name}.pem").read_text()
+
+
+def test_the_broker_finds_a_servers_authority_among_others_of_its_name(net, tmp_path):
+    made = {name: certify(tmp_path, name, *rest) for name, *rest in [
+        ("root", "root"), ("namesake", "root"), ("middle", "middle", "root"),
+        ("server", "server", "middle")]}
+    (tmp_path / "chain.pem").write_text(made["server"] + made["middle"])
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(tmp_path / "chain.pem", tmp_path / "server.key")
+    site = web(net, context=context)
+    for names, trusted in [("namesake", False), ("namesake root", True), ("root namesake", True),
+                           ("middle", True), ("server", True)]:
+        site.requests.clear()
+        bundle = net.write("bundle.pem", "".join(made[name] for name in names.split()))
+        net.sh(USE, *SECRET, "--ca", bundle, env=ENV)
+        assert seen(site) == [f"Bearer {VALUE}"] * trusted, names
+
+
+def test_a_large_body_passes_whole_both_ways_with_every_echo_swapped(net):
+    """The echoes fall at every place in a TLS record, and the reader starts late."""
+    chance = random.Random(1)
+    parts = [chance.randbytes(chance.randrange(3000)) for _ in range(8000)]
+    (net.folder / "large").write_bytes(VALUE.encode().join(parts))
+    web(net)
+    result = net.sh(f"{CURL} https://api.test/files/large | (sleep 0.3; tee copy) | sha256sum; "
+                    f"{CURL} -H Expect: --data-binary @copy https://api.test/digest; echo $TOKEN",
+                    *SECRET, *trust(net), env=ENV)
+    received, _, sent_back, placeholder = result.stdout.split()
+    expected = hashlib.sha256(placeholder[:len(VALUE)].encode().join(parts)).hexdigest()
+    assert received == sent_back == expected

@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/formats/base64.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -96,6 +97,23 @@ TEST(the_whole_is_the_worst_of_its_parts)
     assert_int_equal(verdict_worst(VERDICT_PASS, VERDICT_WAIVED), VERDICT_WAIVED);
 }
 
+TEST(base64_is_read_wherever_its_lines_break_and_refused_wherever_it_is_damaged)
+{
+    static const char plain[] = "any bytes \xff\xfe at all";
+    for (size_t size = 0; size < sizeof(plain); size++) {
+        AUTO_FREE char *coded = base64_text(plain, size);
+        for (int cut = 0; cut <= (int)strlen(coded); cut++) {
+            AUTO_FREE char *wrapped = xformat("%.*s\n%s", cut, coded, coded + cut);
+            AUTO_BUFFER struct buffer read = { 0 };
+            assert_true(base64_read_whole(wrapped, strlen(wrapped), &read));
+            assert_int_equal(read.size, size);
+            assert_true(memcmp(buffer_text(&read), plain, size) == 0);
+            wrapped[cut] = '!';
+            assert_false(base64_read(wrapped, strlen(wrapped), &read));
+        }
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -104,6 +122,8 @@ int main(void)
         cmocka_unit_test(globs_match_as_gitignore_does),
         cmocka_unit_test(normal_paths_cannot_lead_above_their_start),
         cmocka_unit_test(escaped_text_holds_no_control),
+        cmocka_unit_test(
+            base64_is_read_wherever_its_lines_break_and_refused_wherever_it_is_damaged),
         cmocka_unit_test(timestamps_know_leap_years),
         cmocka_unit_test(the_whole_is_the_worst_of_its_parts),
     };

@@ -19,7 +19,6 @@ struct side {
     bool reset;  /* and did not end cleanly */
     bool deaf;   /* it takes no more */
     bool eager;  /* it has filled a whole read, so a pipe is worth making */
-    bool bulk;   /* it has made its thread a batch thread */
     int pipe[2]; /* bytes on their way to this side, which never enter this process */
     size_t piped;
 };
@@ -56,8 +55,8 @@ size_t side_splice_in(struct side *from, struct side *to, uint64_t most);
 void side_finish_writing(struct side *side, const struct side *source);
 void side_close(struct side *side, bool abort);
 
-/* tls.c. Returns the PEM of a new authority, for the caller to free; or NULL. */
-char *tls_start(void);
+/* tls.c. The first reads the two files of authorities. */
+bool tls_start(void);
 bool tls_accept(struct connection *connection);
 bool tls_connect(struct connection *connection);
 
@@ -67,6 +66,9 @@ bool trusted_read(int fd);
 int trusted_verify(X509_STORE_CTX *check, void *unused);
 
 /* authority.c */
+/* Signs as the authority in this file, which it closes. */
+bool authority_read(int fd);
+/* Signs as a new one, and appends its PEM. */
 bool authority_create(struct buffer *pem);
 /* Gives a server's session a certificate for this host. */
 bool authority_certify(SSL *session, const char *host);

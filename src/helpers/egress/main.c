@@ -82,17 +82,6 @@ static void wait_for_connections(const struct gateway *gateway, uint64_t most_ms
         usleep(200);
 }
 
-/* The supervisor waits for the job's authority, so that is sent first. */
-static bool exchange_trust(void)
-{
-    char byte;
-    struct message_fds fds;
-    AUTO_FREE char *authority = tls_start();
-    return authority && message_send(EGRESS_CONTROL_FD, authority, strlen(authority), NULL) == 0 &&
-           message_receive(EGRESS_CONTROL_FD, &byte, 1, &fds) == 1 && fds.count == 1 &&
-           trusted_read(fds.fds[0]);
-}
-
 int main(void)
 {
     static struct gateway gateway;
@@ -104,7 +93,7 @@ int main(void)
     if (gateway.stop_fd < 0 || helper_confine(&filter_broker, MOST_MEMORY, &err) < 0 ||
         !rules_load(EGRESS_RULES_FD, &gateway.rules))
         return 2;
-    if (rules_end_any_tls(&gateway.rules) && !exchange_trust())
+    if (rules_end_any_tls(&gateway.rules) && !tls_start())
         return 2;
     serve(&gateway, &sockets);
     uint64_t give_up = clock_steady_ms() + EGRESS_LONGEST_FINISH_MS, before;

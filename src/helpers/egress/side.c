@@ -43,14 +43,6 @@ static size_t note_read(struct side *side, ssize_t got, short wanted)
     return (size_t)MAX(got, 0);
 }
 
-/* A thread that does not interrupt the sender moves larger pieces. */
-static void start_bulk(struct side *side)
-{
-    if (!side->bulk)
-        sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){ 0 });
-    side->bulk = true;
-}
-
 static size_t read_once(struct side *side, size_t size)
 {
     short wanted = POLLIN;
@@ -69,8 +61,6 @@ size_t side_read(struct side *side)
         total += got = read_once(side, size - total);
     while (got && total < size && side->tls && SSL_has_pending(side->tls));
     side->eager |= total == size;
-    if (side->tls && total == LARGE_READ)
-        start_bulk(side);
     return total;
 }
 
@@ -80,7 +70,8 @@ size_t side_splice_in(struct side *from, struct side *to, uint64_t most)
         if (pipe2(to->pipe, O_CLOEXEC | O_NONBLOCK) < 0)
             return note_read(from, -1, 0);
         fcntl(to->pipe[0], F_SETPIPE_SZ, PIPE_SIZE);
-        start_bulk(to);
+        /* A thread that does not interrupt the sender moves larger pieces. */
+        sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){ 0 });
     }
     ssize_t got =
         splice(from->fd, NULL, to->pipe[1], NULL, (size_t)MIN(most, PIPE_SIZE), SPLICE_F_NONBLOCK);
@@ -93,8 +84,9 @@ static size_t write_once(struct side *side, size_t offset, size_t size)
     short wanted = POLLOUT;
     ssize_t wrote =
         side->piped ? splice(side->pipe[0], NULL, side->fd, NULL, size, SPLICE_F_NONBLOCK)
-        : side->tls ? tls_result(side, SSL_write(side->tls, side->out.data + offset, (int)size), &wanted)
-                    : send(side->fd, side->out.data + offset, size, MSG_NOSIGNAL);
+        : side->tls
+            ? tls_result(side, SSL_write(side->tls, side->out.data + offset, (int)size), &wanted)
+            : send(side->fd, side->out.data + offset, size, MSG_NOSIGNAL);
     if (wrote < 0 && errno == EAGAIN)
         side->waits_for = (short)(side->waits_for | wanted);
     else if (wrote <= 0)
@@ -160,7 +152,7 @@ void side_close(struct side *side, bool abort)
     if (abort)
         setsockopt(side->fd, SOL_SOCKET, SO_LINGER, &(struct linger){ 1, 0 },
                    sizeof(struct linger));
-    if (side->bulk)
+    if (side->pipe[0] >= 0)
         sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){ 0 });
     SSL_free(side->tls);
     close_fd(&side->fd);

@@ -71,25 +71,22 @@ static void prepare_towards_servers(void)
     SSL_CTX_set_default_read_buffer_len(context, LARGE_READ);
 }
 
-static void prepare_towards_job(void)
+static bool prepare_towards_job(void)
 {
     SSL_CTX *context = towards_job = new_context(TLS_server_method());
     if (!context)
-        return;
+        return false;
     SSL_CTX_set_alpn_select_cb(context, choose_protocol, NULL);
     SSL_CTX_set_tlsext_servername_callback(context, check_name);
-    SSL_CTX_set_ciphersuites(context, JOB_CIPHERS);
     SSL_CTX_set_options(context, SSL_OP_CIPHER_SERVER_PREFERENCE | SSL_OP_PRIORITIZE_CHACHA);
+    return SSL_CTX_set_ciphersuites(context, JOB_CIPHERS);
 }
 
-/* The job cannot start before this returns, so all else waits for the first connection. */
-char *tls_start(void)
+bool tls_start(void)
 {
-    AUTO_BUFFER struct buffer pem = { 0 };
-    if (!OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG | OPENSSL_INIT_NO_ATEXIT, NULL) ||
-        !authority_create(&pem))
-        return NULL;
-    return buffer_take(&pem);
+    return OPENSSL_init_ssl(OPENSSL_INIT_NO_LOAD_CONFIG | OPENSSL_INIT_NO_ATEXIT, NULL) &&
+           authority_read(EGRESS_AUTHORITY_FD) && trusted_read(EGRESS_TRUSTED_FD) &&
+           prepare_towards_job();
 }
 
 static bool shake_hands(const struct connection *connection, struct side *side, int (*step)(SSL *))
@@ -114,9 +111,7 @@ static const char *last_problem(void)
 
 bool tls_accept(struct connection *connection)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
     struct side *job = &connection->job;
-    pthread_once(&once, prepare_towards_job);
     job->tls = SSL_new(towards_job);
     if (job->tls && SSL_set_app_data(job->tls, connection) &&
         authority_certify(job->tls, connection->route.host) &&

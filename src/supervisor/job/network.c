@@ -62,28 +62,25 @@ static void plan_doors(struct boundary *boundary, const struct network_grant *gr
 }
 
 /* The job trusts what the broker trusts, since it meets servers directly where TLS is not ended. */
-static int provide_trust(struct job *job, struct error *err)
+static void provide_trust(struct job *job)
 {
     struct provisions *provisions = &job->provisions;
     bool ends_tls = rules_end_any_tls(&job->egress.rules);
     if (!ends_tls && !provisions->authorities.size)
-        return 0;
-    /* The broker is slower to start than the machine's authorities are to read, so it goes first. */
-    if (ends_tls && egress_start(&job->egress, err) < 0)
-        return -1;
-    AUTO_BUFFER struct buffer trusted = { 0 }, own = { 0 };
+        return;
+    AUTO_BUFFER struct buffer trusted = { 0 };
     trust_add_system(&trusted);
-    buffer_add(&trusted, provisions->authorities.data, provisions->authorities.size);
-    struct buffer *bundle = provide_file(provisions, BUNDLE);
-    trust_write_pem(&trusted, bundle);
-    if (ends_tls && egress_exchange_trust(&job->egress, &trusted, &own, err) < 0)
-        return -1;
-    buffer_add(bundle, own.data, own.size);
-    trust_add_pem(&trusted, buffer_text(&own));
+    trust_add_pem(&trusted, buffer_text(&provisions->authorities));
+    if (ends_tls) {
+        const struct buffer *own = &job->egress.authority.certificate;
+        buffer_add(&job->egress.trusted, trusted.data, trusted.size);
+        job_authority_make(&job->egress.authority);
+        buffer_add(&trusted, own->data, own->size);
+    }
+    trust_write_pem(&trusted, provide_file(provisions, BUNDLE));
     trust_write_java_store(&trusted, provide_file(provisions, "/etc/ssl/certs/java/cacerts"));
     for (size_t i = 0; i < ARRAY_LEN(bundle_variables); i++)
         strings_take(&provisions->variables, xformat("%s=" BUNDLE, bundle_variables[i]));
-    return 0;
 }
 
 static int vet_value(const struct job *job, struct strings *words, const char *name,
@@ -164,7 +161,8 @@ int job_prepare_network(struct job *job, struct error *err)
             notify(options->notifier, "the job's port %u is at http://127.0.0.1:%u", ports->port,
                    ports->host_port);
     job->boundary->provisions = &job->provisions;
-    return provide_trust(job, err);
+    provide_trust(job);
+    return 0;
 }
 
 static void take_sockets(struct job *job)

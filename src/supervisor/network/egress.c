@@ -12,9 +12,7 @@
 #include "base/formats/json_text.h"
 #include "base/message.h"
 #include "base/spawn.h"
-#include "base/text.h"
 
-#define STARTING_MS 20000
 #define FINISHING_MS (EGRESS_LONGEST_FINISH_MS + 6000)
 #define DYING_MS 5000
 #define EVENTS_AT_ONCE 256
@@ -33,6 +31,17 @@ static int rules_file(const struct rules *rules, bool credentials)
     int fd = memory_file("rules", text.data, text.size);
     explicit_bzero(text.data, text.size);
     return fd;
+}
+
+/* From here on, only the broker has the key. */
+static int take_authority_file(struct job_authority *authority)
+{
+    AUTO_CLOSE int fd = memory_file("authority", authority->key.data, authority->key.size);
+    const struct buffer *certificate = &authority->certificate;
+    bool written = fd >= 0 && pwrite(fd, buffer_text(certificate), certificate->size,
+                                     (off_t)authority->key.size) == (ssize_t)certificate->size;
+    job_authority_free(authority);
+    return written ? take_fd(&fd) : -1;
 }
 
 static int start_dialer(struct egress *egress, struct error *err)
@@ -57,7 +66,7 @@ static int start_dialer(struct egress *egress, struct error *err)
     return egress->dialer_pidfd < 0 ? -1 : 0;
 }
 
-int egress_start(struct egress *egress, struct error *err)
+static int start_helpers(struct egress *egress, struct error *err)
 {
     int control[2], dial[2];
     egress->started = true;
@@ -65,33 +74,19 @@ int egress_start(struct egress *egress, struct error *err)
         return error_errno(err, "make the broker's socket");
     egress->control_fd = control[0];
     AUTO_CLOSE int brokers_control = control[1], rules = rules_file(&egress->rules, true);
-    if (rules < 0 || message_pair(dial) < 0)
+    AUTO_CLOSE int authority = take_authority_file(&egress->authority);
+    AUTO_CLOSE int trusted = memory_file("trusted", egress->trusted.data, egress->trusted.size);
+    buffer_free(&egress->trusted);
+    if (rules < 0 || authority < 0 || trusted < 0 || message_pair(dial) < 0)
         return error_errno(err, "prepare the broker");
     AUTO_CLOSE int brokers_dial = dial[0];
     egress->dial_fd = dial[1];
+    const int fds[] = { -1, -1, -1, rules, brokers_dial, brokers_control, authority, trusted };
     egress->broker_pidfd =
-        helper_spawn((const char *[]){ "cordon-egress", NULL }, NULL,
-                     (const int[]){ -1, -1, -1, rules, brokers_dial, brokers_control }, 6, err);
+        helper_spawn((const char *[]){ "cordon-egress", NULL }, NULL, fds, ARRAY_LEN(fds), err);
     if (egress->broker_pidfd < 0)
         return -1;
     return egress->rules.all.count ? start_dialer(egress, err) : 0;
-}
-
-int egress_exchange_trust(struct egress *egress, const struct buffer *trusted, struct buffer *pem,
-                          struct error *err)
-{
-    char text[4096] = "";
-    AUTO_CLOSE int file = memory_file("trusted", trusted->data, trusted->size);
-    if (file < 0)
-        return error_errno(err, "prepare the broker");
-    if (message_send(egress->control_fd, "", 1, &(struct message_fds){ { file }, 1 }) < 0 ||
-        poll(&(struct pollfd){ egress->control_fd, POLLIN, 0 }, 1, STARTING_MS) != 1 ||
-        message_receive(egress->control_fd, text, sizeof(text) - 1, NULL) <= 0 ||
-        !starts_with(text, "-----BEGIN CERTIFICATE-----\n"))
-        return error_set(
-            err, "the broker made no authority for the job; see that cordon-egress can run");
-    buffer_add_text(pem, text);
-    return 0;
 }
 
 void egress_add_socket(struct egress *egress, enum gateway_socket kind, int fd)
@@ -123,8 +118,6 @@ int egress_connect(struct egress *egress, struct error *err)
     egress->watch_fd = epoll_create1(EPOLL_CLOEXEC);
     if (egress->watch_fd < 0)
         return error_errno(err, "watch the job's network");
-    if (egress->started)
-        hand_over(egress);
     VECTOR_EACH (socket, &egress->sockets)
         if (watch(egress, EPOLL_CTL_ADD, socket->fd) < 0)
             return error_errno(err, "watch the job's network");
@@ -147,7 +140,7 @@ static bool take_event(struct egress *egress)
 
 static void start_and_hand_over(struct egress *egress)
 {
-    if (!egress->started && egress_start(egress, &egress->trouble) < 0)
+    if (!egress->started && start_helpers(egress, &egress->trouble) < 0)
         end_broker(egress);
     hand_over(egress);
 }
@@ -214,6 +207,7 @@ bool egress_stop(struct egress *egress)
     close_fd(&egress->watch_fd);
     close_fd(&egress->dialer_control_fd);
     close_fd(&egress->dial_fd);
+    job_authority_free(&egress->authority);
     journal_close(&egress->journal);
     bool broker_gone = reap(&egress->broker_pidfd);
     return reap(&egress->dialer_pidfd) && broker_gone;
@@ -222,6 +216,8 @@ bool egress_stop(struct egress *egress)
 void egress_free(struct egress *egress)
 {
     rules_free(&egress->rules);
+    job_authority_free(&egress->authority);
+    buffer_free(&egress->trusted);
     journal_free(&egress->journal);
     free(egress->sockets.items);
 }

@@ -1,9 +1,10 @@
 /* The supervisor's end of a job's network. The broker and the dialer start only when the job first
- * uses it, or before that if the job needs an authority. With no broker, the job has no network. */
+ * uses it. With no broker, the job has no network. */
 #pragma once
 
 #include "base/buffer.h"
 #include "base/error.h"
+#include "supervisor/network/job_authority.h"
 #include "supervisor/network/journal.h"
 #include "supervisor/network/rules.h"
 
@@ -14,6 +15,9 @@ struct gateway_fd {
 
 struct egress {
     struct rules rules;
+    /* If it is to end any TLS; until the broker has them. */
+    struct job_authority authority;
+    struct buffer trusted;             /* for checking servers, as trust.h keeps them */
     VECTOR(struct gateway_fd) sockets; /* until the broker has them */
     int watch_fd;                      /* readable when egress_attend() has something to do */
     int control_fd, broker_pidfd, dialer_pidfd;
@@ -32,11 +36,6 @@ struct egress {
                       .dialer_control_fd = -1,                                                     \
                       .dial_fd = -1 })
 
-/* Starts the broker now, for a job whose TLS it will end. It makes the job's authority meanwhile. */
-int egress_start(struct egress *egress, struct error *err);
-/* Tells it the authorities for checking servers, and appends the PEM of the one that it has made. */
-int egress_exchange_trust(struct egress *egress, const struct buffer *trusted, struct buffer *pem,
-                          struct error *err);
 /* Takes one socket of the job's network. */
 void egress_add_socket(struct egress *egress, enum gateway_socket kind, int fd);
 /* Once it has them all. */

@@ -10,6 +10,10 @@
 #define EGRESS_RULES_FD 3
 #define EGRESS_DIAL_FD 4
 #define EGRESS_CONTROL_FD 5
+/* The broker's, if it is to end any TLS. Both files are in DER: the key and then the certificate of
+ * the job's authority, and the authorities for checking servers. */
+#define EGRESS_AUTHORITY_FD 6
+#define EGRESS_TRUSTED_FD 7
 
 /* After the job's end, what it sent is delivered while the server takes it, for this long at most.
  */
@@ -76,9 +80,7 @@ struct stray {
     char name[128]; /* of the header or the query parameter */
 };
 
-/* From the broker: when a connection is made or refused, for each stray, and when it ends. Its
- * first message is instead the PEM of the job's authority, if it is to end any TLS. Then the first
- * message to it is one byte, with a file of the authorities that it trusts, in DER. */
+/* From the broker: when a connection is made or refused, for each stray, and when it ends. */
 struct egress_event {
     uint64_t id; /* 0 for a refusal with no connection */
     uint64_t time_ms, sent, received;

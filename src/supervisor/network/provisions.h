@@ -12,7 +12,7 @@ struct provided_file {
 struct provisions {
     struct strings variables; /* NAME=VALUE */
     VECTOR(struct provided_file) files;
-    struct buffer authorities; /* as trust.h keeps them, beside the machine's */
+    struct buffer authorities; /* PEM, beside the machine's */
 };
 
 /* Adds an empty file, and returns its content, which holds until the next one is added. */

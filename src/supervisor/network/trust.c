@@ -59,15 +59,9 @@ static bool next_certificate(const char **text, struct buffer *der)
     return true;
 }
 
-void trust_add_pem(struct buffer *trusted, const char *pem)
-{
-    AUTO_BUFFER struct buffer der = { 0 };
-    while (next_certificate(&pem, &der))
-        buffer_add(trusted, der.data, der.size);
-}
-
 /* OpenSSL drops a whole bundle for one damaged certificate, so none is passed on to the job. */
-static int add_bundle(struct buffer *trusted, const char *path, bool skips_damaged, struct error *err)
+static int add_bundle(struct buffer *trusted, const char *path, bool skips_damaged,
+                      struct error *err)
 {
     AUTO_BUFFER struct buffer text = { 0 }, der = { 0 };
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
@@ -97,9 +91,20 @@ static int add_bundle(struct buffer *trusted, const char *path, bool skips_damag
     return 0;
 }
 
-int trust_add_file(struct buffer *trusted, const char *path, struct error *err)
+int trust_add_file(struct buffer *pem, const char *path, struct error *err)
 {
-    return add_bundle(trusted, path, false, err);
+    AUTO_BUFFER struct buffer trusted = { 0 };
+    if (add_bundle(&trusted, path, false, err) < 0)
+        return -1;
+    trust_write_pem(&trusted, pem);
+    return 0;
+}
+
+void trust_add_pem(struct buffer *trusted, const char *pem)
+{
+    AUTO_BUFFER struct buffer der = { 0 };
+    while (next_certificate(&pem, &der))
+        buffer_add(trusted, der.data, der.size);
 }
 
 void trust_add_system(struct buffer *trusted)
@@ -146,20 +151,22 @@ void trust_write_java_store(const struct buffer *trusted, struct buffer *store)
         VERSION = 2,
         TRUSTED_CERTIFICATE = 2
     };
-    AUTO_BUFFER struct buffer entries = { 0 };
     unsigned count = 0;
-    for (struct cursor rest = cursor_over(trusted), der; (der = take_sequence(&rest)).left; count++) {
-        char alias[16];
-        add_number(&entries, TRUSTED_CERTIFICATE, 4);
-        add_counted(&entries, alias, (size_t)snprintf(alias, sizeof(alias), "ca%u", count), 2);
-        add_number(&entries, 0, 8);
-        add_counted(&entries, "X.509", 5, 2);
-        add_counted(&entries, der.at, der.left, 4);
-    }
+    for (struct cursor rest = cursor_over(trusted); take_sequence(&rest).left;)
+        count++;
     add_number(store, 0xfeedfeed, 4);
     add_number(store, VERSION, 4);
     add_number(store, count, 4);
-    buffer_add(store, entries.data, entries.size);
+    count = 0;
+    for (struct cursor rest = cursor_over(trusted), der; (der = take_sequence(&rest)).left;
+         count++) {
+        char alias[16];
+        add_number(store, TRUSTED_CERTIFICATE, 4);
+        add_counted(store, alias, (size_t)snprintf(alias, sizeof(alias), "ca%u", count), 2);
+        add_number(store, 0, 8);
+        add_counted(store, "X.509", 5, 2);
+        add_counted(store, der.at, der.left, 4);
+    }
     uint8_t sum[SHA1_DIGEST_SIZE];
     sha1_with_prefix(salt, sizeof(salt) - 1, store->data, store->size, sum);
     buffer_add(store, sum, sizeof(sum));

@@ -4,10 +4,12 @@
 #include "base/buffer.h"
 #include "base/error.h"
 
-/* Each appends certificates in DER, one after another, and nothing else that their file holds. A
- * damaged one is left out of the machine's, and is an error in the caller's. */
+/* Appends a file's certificates as PEM, and nothing else that it holds. A damaged one is an error.
+ */
+int trust_add_file(struct buffer *pem, const char *path, struct error *err);
+
+/* `trusted` is certificates in DER, one after another. A damaged one is left out. */
 void trust_add_system(struct buffer *trusted);
-int trust_add_file(struct buffer *trusted, const char *path, struct error *err);
 void trust_add_pem(struct buffer *trusted, const char *pem);
 
 /* These append the same certificates as PEM, or as a Java key store with Java's usual password. */
