@@ -146,3 +146,11 @@ def test_credentials_and_their_near_misses(caller):
 
 def test_random_bytes_that_hold_a_urls_marks_are_released(caller):
     assert_kinds(caller, {"weights.bin": (random.Random(13).randbytes(110 << 20), "")})
+
+
+def test_the_shortest_base64_is_found_at_every_place(caller):
+    """The search for base64 goes by blocks of 32 bytes, and reads what is left one by one."""
+    coded = base64.b64encode(b"PASSWORD=hunter22").rstrip(b"=")
+    files = {f"{before}-{after}.txt": b"." * before + coded + b"." * after
+             for before in range(70) for after in (0, 9, 40)}
+    assert_kinds(caller, {name: (content, "secret") for name, content in files.items()})

@@ -162,6 +162,26 @@ TEST(credentials_known_by_their_surroundings_are_masked)
         assert_masks_to(in_context[i][0], in_context[i][1]);
 }
 
+TEST(every_name_of_a_credential_counts_in_a_text)
+{
+    static const char *const names[] = {
+        "password",    "passwd",          "passphrase",    "db_pass",
+        "sshpass",     "mysql_pwd",       "pass",          "pwd",
+        "secret",      "token",           "authtoken",     "accesstoken",
+        "apikey",      "api_key",         "access-key",    "secretKey",
+        "PRIVATE_KEY", "signing_key",     "encryptionKey", "master_key",
+        "X-Auth-Key",  "secret_key_base",
+    };
+    for (size_t i = 0; i < ARRAY_LEN(names); i++) {
+        AUTO_FREE char *text = xformat("{\"%s\":\"<a24>\"}", names[i]);
+        AUTO_FREE char *expected =
+            xformat("{\"%s\":\"[masked: credential in an assignment]\"}", names[i]);
+        assert_masks_to(text, expected);
+    }
+    assert_masks_to("x --password abcde1 y",
+                    "x --password [masked: credential in an assignment] y");
+}
+
 /* NOLINTBEGIN(bugprone-suspicious-missing-comma): texts are put together on purpose */
 TEST(ordinary_text_is_left_alone)
 {
@@ -373,6 +393,7 @@ TEST(an_ordinary_command_needs_no_matcher)
         "sha256:<h64>",
         "task-<h12>-<h12> https://example.org/a@b",
         "12 passed, the key is missing",
+        "in Authorization, X-Api-Key and the other usual key headers",
     };
     for (size_t i = 0; i < ARRAY_LEN(texts); i++) {
         AUTO_FREE char *text = fake(texts[i]);
@@ -555,6 +576,7 @@ int main(void)
         cmocka_unit_test(random_data_raises_no_alarm),
         cmocka_unit_test(a_credential_is_found_among_bytes_that_are_no_text),
         cmocka_unit_test(a_variables_name_counts),
+        cmocka_unit_test(every_name_of_a_credential_counts_in_a_text),
         cmocka_unit_test(the_word_after_a_password_flag_is_masked),
         cmocka_unit_test(a_stream_is_masked_wherever_it_is_cut),
         cmocka_unit_test(the_end_of_a_key_is_not_read_anew_once_its_start_is_written),

@@ -1,5 +1,7 @@
+#include <endian.h>
 #include <stdint.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/secrets/encoded.h"
 
@@ -28,19 +30,46 @@ static const uint8_t *character_classes(void)
     return classes;
 }
 
-/* Looks backwards from where a run would have to reach, and so skips most bytes of ordinary text.
- */
+/* The compiler gives these the processor's vector instructions. */
+typedef uint8_t sixteen_bytes __attribute__((vector_size(16)));
+typedef uint64_t two_words __attribute__((vector_size(16)));
+
+/* A bit for each of 16 bytes that has a class, the first one lowest. */
+static inline uint64_t classed_bits(const uint8_t *source)
+{
+    sixteen_bytes bytes;
+    memcpy(&bytes, source, sizeof(bytes));
+    sixteen_bytes letter = (bytes | 0x20) - 'a', digit = bytes - '/';
+    two_words has = (two_words)((letter < 26) | (digit < 11) | (bytes == '+') | (bytes == '-') |
+                                (bytes == '_') | (bytes == '\r') | (bytes == '\n'));
+    /* The product gathers the top bit of each byte in its own top byte. */
+    const uint64_t tops = 0x8080808080808080, gathers = 0x0002040810204081;
+    return (le64toh(has[0]) & tops) * gathers >> 56 | (le64toh(has[1]) & tops) * gathers >> 56 << 8;
+}
+
+/* Where SHORTEST_RUN bytes in a row first have a class. It judges 64 bytes with no branch, and
+ * keeps the last 32 for a run that crosses into the next. */
 static size_t next_run(const uint8_t *source, size_t size, size_t start)
 {
+    _Static_assert(SHORTEST_RUN > 16 && SHORTEST_RUN <= 32, "the shifts below add up to it");
     const uint8_t *classes = character_classes();
-    for (size_t known = start; start + SHORTEST_RUN <= size;) {
-        size_t end = start + SHORTEST_RUN, at = end;
-        while (at > known && classes[source[at - 1]])
-            at--;
-        if (at == known)
-            return start;
-        start = at;
-        known = end;
+    uint64_t bits = 0;
+    size_t at = start;
+    for (; at + 32 <= size; at += 32) {
+        bits = bits >> 32 | classed_bits(source + at) << 32 | classed_bits(source + at + 16) << 48;
+        uint64_t runs = bits & bits >> 1;
+        runs &= runs >> 2;
+        runs &= runs >> 4;
+        runs &= runs >> 8;
+        runs &= runs >> (SHORTEST_RUN - 16);
+        if (runs)
+            return at + (size_t)__builtin_ctzll(runs) - 32;
+    }
+    at = at > start ? at - SHORTEST_RUN : start;
+    for (size_t length = 0; at < size; at++) {
+        length = classes[source[at]] ? length + 1 : 0;
+        if (length == SHORTEST_RUN)
+            return at + 1 - SHORTEST_RUN;
     }
     return size;
 }
@@ -63,13 +92,11 @@ static size_t gather(const uint8_t *source, size_t size, size_t *at, uint8_t *di
 {
     const uint8_t *classes = character_classes();
     size_t count = 0, here = *at;
-    for (size_t step = 1; here < size && step; here += step) {
-        uint8_t class = classes[source[here]];
-        if (class & DIGIT && count == most)
-            break;
-        step = class & DIGIT ? 1 : wrap_length(source, size, here);
-        if (class & DIGIT)
+    for (size_t wrap = 1; wrap; here += wrap) {
+        size_t end = here + MIN(size - here, most - count);
+        for (uint8_t class; here < end && (class = classes[source[here]]) & DIGIT; here++)
             digits[count++] = class & (DIGIT - 1);
+        wrap = here < size ? wrap_length(source, size, here) : 0;
     }
     *at = here;
     return count;

@@ -8,47 +8,51 @@
 #define LONGEST_NAME 96
 #define FILLER_RUN 8
 
-/* The first ending that fits decides. Names are compared in small letters, words joined by _. */
+#define ENDING(text) text, sizeof(text) - 1
+
+/* The first ending that fits decides. Names are compared in small letters, words joined by _.
+ * In a text, a name is judged only if HINT or KEY_HINT of rules.c ends it. */
 static const struct {
     const char *ending;
+    size_t length;
     enum name_hint hint;
 } name_endings[] = {
-    { "_page_token", HINT_NONE },
-    { "_public_key_token", HINT_NONE },
-    { "_next_token", HINT_NONE },
-    { "_public_key", HINT_NONE },
-    { "_pub_key", HINT_NONE },
-    { "_publishable_key", HINT_NONE },
-    { "_gpg_key", HINT_NONE },
-    { "_cache_key", HINT_NONE },
-    { "_idempotency_key", HINT_NONE },
-    { "password", HINT_PASSWORD },
-    { "passwd", HINT_PASSWORD },
-    { "passphrase", HINT_PASSWORD },
-    { "_db_pass", HINT_PASSWORD },
-    { "_sshpass", HINT_PASSWORD },
-    { "_mysql_pwd", HINT_PASSWORD },
-    { "_pass", HINT_TOKEN },
-    { "_pwd", HINT_TOKEN },
-    { "secret", HINT_TOKEN },
-    { "_token", HINT_TOKEN },
-    { "authtoken", HINT_TOKEN },
-    { "accesstoken", HINT_TOKEN },
-    { "apikey", HINT_TOKEN },
-    { "_api_key", HINT_TOKEN },
-    { "_access_key", HINT_TOKEN },
-    { "_secret_key", HINT_TOKEN },
-    { "_secret_key_base", HINT_TOKEN },
-    { "_private_key", HINT_TOKEN },
-    { "_signing_key", HINT_TOKEN },
-    { "_encryption_key", HINT_TOKEN },
-    { "_master_key", HINT_TOKEN },
-    { "_auth_key", HINT_TOKEN },
-    { "_credential", HINT_KEY },
-    { "_credentials", HINT_KEY },
-    { "_auth", HINT_KEY },
-    { "_pat", HINT_KEY },
-    { "_key", HINT_KEY },
+    { ENDING("_page_token"), HINT_NONE },
+    { ENDING("_public_key_token"), HINT_NONE },
+    { ENDING("_next_token"), HINT_NONE },
+    { ENDING("_public_key"), HINT_NONE },
+    { ENDING("_pub_key"), HINT_NONE },
+    { ENDING("_publishable_key"), HINT_NONE },
+    { ENDING("_gpg_key"), HINT_NONE },
+    { ENDING("_cache_key"), HINT_NONE },
+    { ENDING("_idempotency_key"), HINT_NONE },
+    { ENDING("password"), HINT_PASSWORD },
+    { ENDING("passwd"), HINT_PASSWORD },
+    { ENDING("passphrase"), HINT_PASSWORD },
+    { ENDING("_db_pass"), HINT_PASSWORD },
+    { ENDING("_sshpass"), HINT_PASSWORD },
+    { ENDING("_mysql_pwd"), HINT_PASSWORD },
+    { ENDING("_pass"), HINT_TOKEN },
+    { ENDING("_pwd"), HINT_TOKEN },
+    { ENDING("secret"), HINT_TOKEN },
+    { ENDING("_token"), HINT_TOKEN },
+    { ENDING("authtoken"), HINT_TOKEN },
+    { ENDING("accesstoken"), HINT_TOKEN },
+    { ENDING("apikey"), HINT_TOKEN },
+    { ENDING("_api_key"), HINT_TOKEN },
+    { ENDING("_access_key"), HINT_TOKEN },
+    { ENDING("_secret_key"), HINT_TOKEN },
+    { ENDING("_secret_key_base"), HINT_TOKEN },
+    { ENDING("_private_key"), HINT_TOKEN },
+    { ENDING("_signing_key"), HINT_TOKEN },
+    { ENDING("_encryption_key"), HINT_TOKEN },
+    { ENDING("_master_key"), HINT_TOKEN },
+    { ENDING("_auth_key"), HINT_TOKEN },
+    { ENDING("_credential"), HINT_KEY },
+    { ENDING("_credentials"), HINT_KEY },
+    { ENDING("_auth"), HINT_KEY },
+    { ENDING("_pat"), HINT_KEY },
+    { ENDING("_key"), HINT_KEY },
 };
 
 static const char *const switches[] = {
@@ -86,8 +90,10 @@ enum name_hint judge_name(const char *name, size_t size)
     char plain[2 * LONGEST_NAME + 1];
     size_t length = spell_plainly(name, size, plain);
     for (size_t i = 0; i < ARRAY_LEN(name_endings); i++) {
-        size_t ending = strlen(name_endings[i].ending);
-        if (ending <= length && !memcmp(plain + length - ending, name_endings[i].ending, ending))
+        const char *ending = name_endings[i].ending;
+        size_t part = name_endings[i].length;
+        if (part <= length && plain[length - part] == *ending &&
+            !memcmp(plain + length - part, ending, part))
             return name_endings[i].hint;
     }
     return HINT_NONE;

@@ -6,17 +6,19 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/secrets/rules.h"
 
-/* Every match of a rule holds one of these hints. After a hint's first two characters:
+/* Every credential that a rule finds holds one of these hints. After a hint's first two characters:
  *     * is a letter or a digit        = is = or :, after a few quotes, brackets and blanks
  *     # is a digit                    @ is an @ that comes before the next slash or blank
+ *     $ is anything but a word that is too short for a value
  * A hint that starts with ~ is compared in any case. */
 // clang-format off
 static const char *const hints[] = {
     "PRIVATE KEY", "Static key", "Private-Lines", "AGE-SECRET",
     "~pass=", "~password=", "~passwd=", "~passphrase=", "~pwd=", "~secret=", "~token=", "~key=",
-    "~key_base=", "~auth=", "~credential=", "~credentials=", "~authorization=", "~bearer ",
-    "~-password ", "~-secret ", "~-token ", "~-apikey ", "~-api-key ", "://@",
+    "~key_base=", "~authorization=", "~bearer ",
+    "~-password $", "~-secret $", "~-token $", "~-apikey $", "~-api-key $", "://@",
     " -u ", " -u=", " --user ", " --user=",
     "eyJ", "p8e-", "pat**************.", "LTAI", "sk-ant-", "AKCp", "ATATT3", "AKIA", "ASIA",
     "xkeysib-", "bkua_", "CCIPAT_", "CLOJARS_", "cio********************", "dapi****************",
@@ -66,6 +68,15 @@ static bool at_sign_follows(const char *text, const char *end)
     return text < end && *text == '@';
 }
 
+/* As in "X-Api-Key and", which the record of a job with a secret says. */
+static bool short_word_follows(const char *text, const char *end)
+{
+    const char *at = text;
+    while (at < end && isalpha((unsigned char)*at) && at - text < SECRET_SHORTEST_VALUE - 1)
+        at++;
+    return at > text && at < end && *at == ' ';
+}
+
 static bool starts_with_hint(const char *text, const char *end, const char *hint)
 {
     bool any_case = *hint == '~';
@@ -73,12 +84,14 @@ static bool starts_with_hint(const char *text, const char *end, const char *hint
         int character = any_case ? tolower((unsigned char)*text) : (unsigned char)*text;
         if (*hint == '=' || *hint == '@')
             return (*hint == '=' ? sign_follows : at_sign_follows)(text, end);
+        if (*hint == '$')
+            return !short_word_follows(text, end);
         if (!(*hint == '*'   ? isalnum(character)
               : *hint == '#' ? isdigit(character)
                              : character == *hint))
             return false;
     }
-    return !*hint;
+    return !*hint || *hint == '$';
 }
 
 bool prefilter_may_match(const char *text, size_t size)

@@ -12,7 +12,11 @@
 /* Base64 data has short prefixes by chance, so these must also stand apart from such data. */
 #define ALONE "(^|[^0-9A-Za-z+/]|\\\\[nrt])"
 #define END "([^0-9A-Za-z+/]|$)"
-#define HINT "(pass(word|wd|phrase)?|pwd|secret|token|key|key_base|auth|credentials?)"
+/* The ends of the names that judge.c takes for a password's or a token's. A bare "key" is not one,
+ * and data has it in every record. */
+#define HINT "(pass(word|wd|phrase)?|pwd|secret|token|key_base)"
+#define KEY_HINT "(api|access|secret|private|signing|encryption|master|auth)[_-]?key"
+#define SIGN "\\\\?[\"']?\\]?[ \t]{0,4}[=:]"
 
 /* A pattern asks for the start of a token only: enough to rule out chance, and few enough
  * characters to keep the database small and to catch a token that is cut short. Its syntax is
@@ -24,8 +28,8 @@ const struct secret_rule secret_rules[] = {
     { "private key", "Private-Lines: [0-9]", SHAPE_KEY_BLOCK },
     { "age key", "AGE-SECRET-KEY-1" UPPER "{20}" },
 
-    { "credential in an assignment", "(?i)" HINT "\\\\?[\"']?\\]?[ \t]{0,4}[=:]",
-      SHAPE_ASSIGNMENT },
+    { "credential in an assignment", "(?i)" HINT SIGN, SHAPE_ASSIGNMENT },
+    { "credential in an assignment", "(?i)" KEY_HINT SIGN, SHAPE_ASSIGNMENT },
     { "credential in an assignment", "(?i)-(password|secret|token|api-?key) ", SHAPE_ASSIGNMENT },
     { "credential in a header", "(?i)authorization[\"']?[:=] ?[\"']?(basic|token) ", SHAPE_HEADER },
     { "credential in a header", "(?i)bearer ", SHAPE_HEADER },

@@ -24,6 +24,8 @@ struct secret_rule {
 
 /* No token is shorter. */
 #define SECRET_SHORTEST_TOKEN 20
+/* No value of an assignment is shorter. */
+#define SECRET_SHORTEST_VALUE 6
 
 extern const struct secret_rule secret_rules[];
 extern const size_t secret_rule_count;

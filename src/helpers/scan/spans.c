@@ -34,9 +34,17 @@ static bool is_word(char character, const char *punctuation)
     return isalnum((unsigned char)character) || char_in(character, punctuation);
 }
 
-static size_t skip(const struct scan *scan, size_t at, const char *set, size_t most)
+/* For a few characters, this is several times quicker than a call of strchr(). */
+static inline bool is_one_of(char character, const char *set)
 {
-    for (; most && at < scan->size && char_in(scan->text[at], set); most--)
+    while (*set && *set != character)
+        set++;
+    return *set;
+}
+
+static inline size_t skip(const struct scan *scan, size_t at, const char *set, size_t most)
+{
+    for (; most && at < scan->size && is_one_of(scan->text[at], set); most--)
         at++;
     return at;
 }
@@ -156,7 +164,7 @@ static size_t value_end(const struct scan *scan, const struct value *value, size
 {
     size_t at = value->start;
     while (at < scan->size && at - value->start < most && (unsigned char)scan->text[at] >= ' ' &&
-           !char_in(scan->text[at], value->stops))
+           !is_one_of(scan->text[at], value->stops))
         at++;
     return at;
 }
@@ -239,19 +247,17 @@ static bool is_setting(const struct scan *scan, size_t name, size_t name_end, si
     return name == name_end && text[name_end] == '=';
 }
 
-static bool judge_assigned(enum name_hint hint, bool setting, const char *text,
-                           const struct value *value)
+static bool could_be_credential(enum name_hint hint, bool setting, const char *text,
+                                const struct value *value)
 {
     size_t size = value->size;
-    if (hint == HINT_KEY || !judge_setting(hint, text, size))
-        return false;
     if (!value->quoted && !setting && holds_any(text, size, "()[]{}<>."))
         return false;
     if (setting && text[-1] == ' ' && !has_letter_and_digit(text, size))
         return false;
     if (hint == HINT_PASSWORD && (setting || value->quoted))
-        return size >= 6 && (has_letter_and_digit(text, size) ? setting || !memchr(text, ' ', size)
-                                                              : setting && size >= 12);
+        return has_letter_and_digit(text, size) ? setting || !memchr(text, ' ', size)
+                                                : setting && size >= 12;
     if (memchr(text, ' ', size))
         return false;
     if (setting && size >= 12 && has_letter_and_digit(text, size))
@@ -273,8 +279,14 @@ static void take_assignment(struct scan *scan, const struct secret_rule *rule, s
         return;
     size_t at = skip(scan, skip(scan, item, "=>", 1), " \t", 8);
     struct value value = value_at(scan, at);
-    if (judge_assigned(judge_name(text + name, name_end - name),
-                       is_setting(scan, name, name_end, at), text + value.start, &value))
+    /* Data may have such a name in every record, so the quickest tests come first. */
+    if (value.size < SECRET_SHORTEST_VALUE)
+        return;
+    enum name_hint hint = judge_name(text + name, name_end - name);
+    if (hint != HINT_NONE && hint != HINT_KEY &&
+        could_be_credential(hint, is_setting(scan, name, name_end, at), text + value.start,
+                            &value) &&
+        judge_setting(hint, text + value.start, value.size))
         add_value(scan, rule, &value);
 }
 
