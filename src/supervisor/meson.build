@@ -70,6 +70,7 @@ sources += files(
   'gate/outbox.c',
   'gate/output.c',
   'gate/overwrite.c',
+  'gate/parcel.c',
   'gate/quarantine.c',
   'gate/quarantine_release.c',
   'gate/scope.c',

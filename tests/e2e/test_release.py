@@ -257,3 +257,29 @@ def test_a_long_release_shows_a_bar_on_a_terminal_only(caller):
     assert status == 0 and "of 40 files" in shown
     shutil.rmtree(caller.base / "bin/once")
     assert caller("release", "src", "piped").stderr == ""
+
+
+@pytest.mark.parametrize("descriptors", [1024, 128], ids=["staged-ahead", "few-descriptors"])
+def test_each_of_many_files_gets_its_own_bytes_and_findings(cordon, descriptors):
+    def content(number):
+        return (f"{number} " * (300_000 if number % 100 == 7 else number)
+                + TOKEN * (number % 37 == 5)).encode()
+
+    files = {f"{number % 5}/{number % 3}/{number}.txt": content(number) for number in range(400)}
+    for name, data in files.items():
+        cordon.write(f"src/{name}", data)
+    mine = cordon.write("out/4/1/4.txt", "mine")
+    result = cordon.bare("prlimit", f"--nofile={descriptors}",
+                         *cordon.command("release", "--json", "src", "out"))
+    outputs = json.loads(result.stdout)["outputs"]
+    assert {each["path"]: each["sha256"] for each in outputs} == {
+        name: hashlib.sha256(data).hexdigest() for name, data in files.items()}
+    held = {name: ["secret"] for name, data in files.items() if TOKEN.encode() in data}
+    assert {name: found for name, found in kinds(outputs).items() if found} == {
+        **held, "4/1/4.txt": ["overwrite"]}
+    assert mine.read_text() == "mine"
+    mine.unlink()
+    out = cordon.folder / "out"
+    assert {str(path.relative_to(out)): path.read_bytes() for path in out.rglob("*")
+            if path.is_file()} == {name: data for name, data in files.items()
+                                   if name not in (*held, "4/1/4.txt")}

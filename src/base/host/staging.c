@@ -95,8 +95,12 @@ int staged_link(struct staged *staged, int folder_fd, const char *target)
     return symlinkat(target, folder_fd, staged->temporary);
 }
 
+/* The short way takes a capability, or Linux 6.10. */
 static int give_name(const struct staged *staged, int folder_fd, const char *name)
 {
+    int result = linkat(staged->fd, "", folder_fd, name, AT_EMPTY_PATH);
+    if (result == 0 || errno == EEXIST)
+        return result;
     return linkat(AT_FDCWD, fd_path(staged->fd).text, folder_fd, name, AT_SYMLINK_FOLLOW);
 }
 

@@ -1,6 +1,7 @@
 /* The inspector. It is built twice: cordon-gate starts quickly, and cordon-gate-full has the
  * libraries for archives and PDF. */
 #include <malloc.h>
+#include <sched.h>
 #include <stddef.h>
 #include <string.h>
 #include <sys/param.h>
@@ -81,6 +82,9 @@ int main(void)
     /* Giving memory back after each file would have it faulted in again for the next. */
     mallopt(M_TRIM_THRESHOLD, 8 << 20);
     mallopt(M_MMAP_THRESHOLD, 1 << 20);
+    /* Woken for each request, it would interrupt the supervisor, which is about to send more. */
+    if (sched_getscheduler(0) == SCHED_OTHER)
+        sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){ 0 });
     if (helper_confine(&filter_inspector, MOST_MEMORY, &err) < 0)
         return 2;
     while (message_receive(INSPECTOR_SOCKET_FD, &request, sizeof(request), &fds) > 0) {

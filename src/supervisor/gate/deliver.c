@@ -7,19 +7,13 @@
 #include "api/pause.h"
 #include "base/fd.h"
 #include "base/path.h"
-#include "base/units.h"
 #include "supervisor/gate/autorun.h"
-#include "supervisor/gate/changes/transaction.h"
 #include "supervisor/gate/inspector.h"
+#include "supervisor/gate/parcel.h"
 #include "supervisor/gate/steps.h"
 
-#define LARGEST_IN_MEMORY MIB
-
-struct parcel {
-    struct output *output;
-    int folder_fd;
-    struct staged staged;
-};
+/* Past the descriptors of two batches and of the inspector's queue. */
+#define HIGHEST_FD 767
 
 struct delivery {
     const struct gate_order *order;
@@ -47,51 +41,6 @@ static bool advance(void *context, uint64_t bytes)
     notify_send(delivery->order->notifier,
                 (struct event){ EVENT_PROGRESS, .progress = &delivery->progress });
     return !is_readable(delivery->order->cancel_fd);
-}
-
-/* Nothing can change a stopped job's file, so it need not be copied to be inspected. */
-static bool hash_where_it_is(struct delivery *delivery, struct parcel *parcel, int fd)
-{
-    struct output *output = parcel->output;
-    parcel->staged.fd = fd;
-    if (!output->hashed && digest_of_file(fd, &output->digest) < 0) {
-        output->failure = errno;
-        return false;
-    }
-    advance(delivery, output->size);
-    return output->hashed = true;
-}
-
-static bool stage_file(struct delivery *delivery, struct parcel *parcel)
-{
-    const struct gate_order *order = delivery->order;
-    struct output *output = parcel->output;
-    struct copy_source source;
-    AUTO_CLOSE int opened = -1;
-    if (!find_source(order, output, &source, &opened))
-        return false;
-    if (!delivery->destination && order->source == SOURCE_WORKSPACE)
-        return hash_where_it_is(delivery, parcel, take_fd(&opened));
-    source.advance = advance;
-    source.context = delivery;
-    bool in_memory = !delivery->destination && output->size <= LARGEST_IN_MEMORY;
-    if (!in_memory)
-        parcel->folder_fd = open_nearest_folder(gate_destination(order), output->path);
-    struct digest digest;
-    if (staged_copy(&parcel->staged, in_memory ? IN_MEMORY : parcel->folder_fd, &source,
-                    (output->mode & 0777) | 0400, &digest) < 0) {
-        if (errno == ENODATA)
-            hold_as_changed(order, output);
-        else
-            output->failure = errno;
-        return false;
-    }
-    if (output->hashed && !digest_equal(&digest, &output->digest)) {
-        hold_as_changed(order, output);
-        return false;
-    }
-    output->digest = digest;
-    return output->hashed = true;
 }
 
 /* Takes `fd`, and gives it back if it is a file with that digest. NULL stands for any. */
@@ -130,17 +79,11 @@ static int open_original(const struct gate_order *order, const struct output *ou
     return if_it_has(fd, &ancestry->origin_digest);
 }
 
-static void drop(struct parcel *parcel)
-{
-    staged_discard(&parcel->staged);
-    close_fd(&parcel->folder_fd);
-}
-
 static void place(struct delivery *delivery, struct parcel *parcel)
 {
     if (!parcel->output->failure && may_place(delivery))
         destination_place(delivery->destination, parcel->output, &parcel->staged);
-    drop(parcel);
+    parcel_drop(parcel);
 }
 
 static void finish_oldest(struct delivery *delivery)
@@ -150,16 +93,10 @@ static void finish_oldest(struct delivery *delivery)
     place(delivery, parcel);
 }
 
-/* The inspector gets a descriptor that cannot write, so it cannot change what was hashed. */
 static void submit(struct delivery *delivery, struct parcel parcel)
 {
     struct inspector *inspector = &delivery->inspector;
-    int readable = open(fd_path(parcel.staged.fd).text, O_RDONLY | O_CLOEXEC);
-    if (readable < 0) {
-        parcel.output->failure = errno;
-        drop(&parcel);
-        return;
-    }
+    int readable = take_fd(&parcel.readable);
     if (inspector->count == INSPECTOR_QUEUE)
         finish_oldest(delivery);
     int original = open_original(delivery->order, parcel.output);
@@ -170,31 +107,58 @@ static void submit(struct delivery *delivery, struct parcel parcel)
                                                 { readable, original } });
 }
 
-/* The host has these bytes at this path already, so nothing in them is the job's. */
-static bool is_as_it_was(const struct output *output)
+static void deliver(struct delivery *delivery, const struct batch *batch, struct parcel *parcel)
 {
-    return output->hashed && output->ancestry &&
-           output->ancestry->old_in_content == KINDS_THAT_CAN_BE_OLD;
-}
-
-/* One that is held already is still inspected, so that the user learns every flag that it needs. */
-static void deliver(struct delivery *delivery, struct output *output)
-{
-    struct parcel parcel = { output, -1, NOT_STAGED };
-    if (S_ISDIR(output->mode)) {
+    struct output *output = parcel->output;
+    delivery->progress.files = (size_t)(output - delivery->result->outputs.items) + 1;
+    if (!advance(delivery, parcel->readable >= 0 ? output->size : 0)) {
+        output->failure = ECANCELED;
+    } else if (S_ISDIR(output->mode)) {
         if (!output_obstacle(output) && may_place(delivery))
             destination_make_folder(delivery->destination, output);
     } else if (output->target) {
         output->digest = digest_of(output->target, strlen(output->target));
         output->hashed = true;
-        place(delivery, &parcel);
-    } else if (delivery->destination || !is_as_it_was(output)) {
-        inspector_start(&delivery->inspector);
-        if (stage_file(delivery, &parcel))
-            submit(delivery, parcel);
-        else
-            drop(&parcel);
+        place(delivery, parcel);
+    } else {
+        if (parcel->is_due) {
+            inspector_start(&delivery->inspector);
+            parcel_stage(batch, parcel, advance, delivery);
+        }
+        if (parcel->readable >= 0) {
+            submit(delivery, *parcel);
+            return;
+        }
     }
+    parcel_drop(parcel);
+}
+
+/* Two batches hold many descriptors. Where the limit has no room for them, files are staged one by
+ * one. Asking also makes the kernel's table grow now, which takes it milliseconds among threads. */
+static bool has_spare_fds(int fd)
+{
+    AUTO_CLOSE int highest = fcntl(fd, F_DUPFD_CLOEXEC, HIGHEST_FD);
+    return highest >= 0;
+}
+
+static void deliver_all(struct delivery *delivery)
+{
+    const struct gate_order *order = delivery->order;
+    struct outputs *outputs = &delivery->result->outputs;
+    AUTO_CLOSE int own_fds = open("/proc/self/fd", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    struct batch first = { order, delivery->destination != NULL, own_fds }, second = first;
+    bool ahead = outputs->count > BATCH_PARCELS && has_spare_fds(order->source_fd);
+    size_t next = 0;
+    batch_start(&first, outputs, &next, false);
+    for (struct batch *batch = &first, *following; batch->count; batch = following) {
+        following = batch == &first ? &second : &first;
+        batch_start(following, outputs, &next, ahead && !is_readable(order->cancel_fd));
+        for (size_t i = 0; i < batch->count; i++)
+            deliver(delivery, batch, &batch->parcels[i]);
+        batch_finish(following);
+    }
+    while (delivery->inspector.count)
+        finish_oldest(delivery);
 }
 
 static void note_failures(struct gate_result *result)
@@ -225,18 +189,7 @@ void inspect_outputs(const struct gate_order *order, struct gate_result *result,
         .progress = { .total_bytes = result->bytes, .total_files = result->outputs.count },
     };
     inspector_prepare(&delivery.inspector, rules, budget, order->destination_fd, order->cancel_fd);
-    VECTOR_EACH (output, &result->outputs) {
-        const struct finding *obstacle = output_obstacle(output);
-        delivery.progress.files++;
-        if (obstacle && obstacle->final)
-            continue;
-        if (advance(&delivery, 0))
-            deliver(&delivery, output);
-        else
-            output->failure = ECANCELED;
-    }
-    while (delivery.inspector.count)
-        finish_oldest(&delivery);
+    deliver_all(&delivery);
     inspector_stop(&delivery.inspector);
     notify_send(order->notifier, (struct event){ EVENT_PROGRESS });
     note_failures(result);

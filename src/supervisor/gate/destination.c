@@ -117,10 +117,11 @@ static struct file_state state_as_staged(const struct output *output, const stru
 }
 
 static void commit(struct destination *destination, struct output *output, struct staged *staged,
-                   struct file_state *now)
+                   struct file_state *now, int parent_if_open)
 {
     AUTO_FREE char *parent_path = path_parent(output->path);
-    AUTO_CLOSE int parent = open_or_make_folder(destination, parent_path);
+    AUTO_CLOSE int opened = parent_if_open < 0 ? open_or_make_folder(destination, parent_path) : -1;
+    int parent = parent_if_open < 0 ? opened : parent_if_open;
     if (parent < 0) {
         note_blocked(destination, output, errno);
         return;
@@ -151,12 +152,28 @@ static void commit(struct destination *destination, struct output *output, struc
     staged_discard(staged);
 }
 
+/* The folder of a path that has nothing yet, or else -1. Most outputs are new, and this way their
+ * path is walked once. */
+static int open_parent_of_new(const struct gate_order *order, const char *path)
+{
+    struct stat status;
+    AUTO_FREE char *parent_path = path_parent(path);
+    AUTO_CLOSE int parent =
+        open_beneath(order->destination_fd, parent_path, O_PATH | O_DIRECTORY, 0);
+    bool is_new = parent >= 0 &&
+                  fstatat(parent, path_name(path), &status, AT_SYMLINK_NOFOLLOW) < 0 &&
+                  errno == ENOENT;
+    return is_new && !order->destination_repository_fd ? take_fd(&parent) : -1;
+}
+
 void destination_place(struct destination *destination, struct output *output,
                        struct staged *staged)
 {
     AUTO_FILE_STATE struct file_state now = { 0 };
-    if (file_state_read(gate_destination(destination->order), output->path, NULL, &now) < 0 ||
-        now.blocked) {
+    AUTO_CLOSE int parent = open_parent_of_new(destination->order, output->path);
+    if (parent < 0 &&
+        (file_state_read(gate_destination(destination->order), output->path, NULL, &now) < 0 ||
+         now.blocked)) {
         note_blocked(destination, output, now.blocked ? now.blocked : errno);
         return;
     }
@@ -164,7 +181,7 @@ void destination_place(struct destination *destination, struct output *output,
     if (output_obstacle(output))
         return;
     if (!now.mode || !destination->order->stopped)
-        commit(destination, output, staged, &now);
+        commit(destination, output, staged, &now, parent);
     else if ((now.mode & S_IFMT) == (output->mode & S_IFMT) &&
              digest_equal(&now.digest, &output->digest))
         output->verdict = OUTPUT_RELEASED;
