@@ -1,16 +1,19 @@
-/* The job's own certificate authority. Its key exists only in this process. The extensions are
- * those that strict clients ask for. */
-#include <openssl/pem.h>
+/* Issues certificates as the job's own authority. The extensions are those that strict clients ask
+ * for. */
 #include <openssl/rand.h>
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
 #include <pthread.h>
 #include <string.h>
 
+#include "base/fd.h"
 #include "helpers/egress/broker.h"
+#include "supervisor/network/job_authority.h"
+#include "supervisor/network/trust.h"
 
 #define DAY ((long)86400)
 #define VALID_DAYS 390
+#define LONGEST_AUTHORITY 4096
 
 struct issued {
     char *host;
@@ -25,7 +28,7 @@ static pthread_mutex_t issuing = PTHREAD_MUTEX_INITIALIZER;
 static bool extend(X509 *certificate, int kind, const char *value)
 {
     X509V3_CTX context;
-    X509V3_set_ctx(&context, authority ? authority : certificate, certificate, NULL, NULL, 0);
+    X509V3_set_ctx(&context, authority, certificate, NULL, NULL, 0);
     X509_EXTENSION *extension = X509V3_EXT_nconf_nid(NULL, &context, kind, value);
     bool added = extension && X509_add_ext(certificate, extension, -1);
     X509_EXTENSION_free(extension);
@@ -53,8 +56,7 @@ static X509 *begin(EVP_PKEY *key, const char *name)
         X509_gmtime_adj(X509_getm_notBefore(certificate), -DAY) &&
         X509_gmtime_adj(X509_getm_notAfter(certificate), VALID_DAYS * DAY) &&
         set_subject(certificate, name) &&
-        X509_set_issuer_name(certificate,
-                             X509_get_subject_name(authority ? authority : certificate)) &&
+        X509_set_issuer_name(certificate, X509_get_subject_name(authority)) &&
         X509_set_pubkey(certificate, key) &&
         extend(certificate, NID_subject_key_identifier, "hash"))
         return certificate;
@@ -62,24 +64,30 @@ static X509 *begin(EVP_PKEY *key, const char *name)
     return NULL;
 }
 
+/* Takes a key and then a certificate. */
+static bool adopt(const struct buffer *der)
+{
+    const unsigned char *at = (const unsigned char *)buffer_text(der), *end = at + der->size;
+    authority_key = d2i_PrivateKey(EVP_PKEY_EC, NULL, &at, end - at);
+    authority = d2i_X509(NULL, &at, end - at);
+    server_key = EVP_EC_gen("P-256");
+    return authority_key && authority && server_key;
+}
+
+bool authority_read(int fd)
+{
+    AUTO_CLOSE int file = fd;
+    AUTO_BUFFER struct buffer der = { 0 };
+    return read_all(file, LONGEST_AUTHORITY, &der) == 0 && adopt(&der);
+}
+
 bool authority_create(struct buffer *pem)
 {
-    authority_key = EVP_EC_gen("P-256");
-    server_key = EVP_EC_gen("P-256");
-    X509 *certificate =
-        authority_key && server_key ? begin(authority_key, "cordon, for one job") : NULL;
-    BIO *text = BIO_new(BIO_s_mem());
-    char *data = NULL;
-    bool made = certificate &&
-                extend(certificate, NID_basic_constraints, "critical,CA:TRUE,pathlen:0") &&
-                extend(certificate, NID_key_usage, "critical,keyCertSign,cRLSign") &&
-                X509_sign(certificate, authority_key, EVP_sha256()) &&
-                PEM_write_bio_X509(text, certificate);
-    long size = made ? BIO_get_mem_data(text, &data) : 0;
-    buffer_add(pem, data, (size_t)size);
-    BIO_free(text);
-    authority = certificate;
-    return made;
+    AUTO_JOB_AUTHORITY struct job_authority made = { 0 };
+    job_authority_make(&made);
+    trust_write_pem(&made.certificate, pem);
+    buffer_add(&made.key, made.certificate.data, made.certificate.size);
+    return adopt(&made.key);
 }
 
 static X509 *issue(const char *host)

@@ -7,6 +7,7 @@
 #include "helpers/egress/exchange.h"
 
 #define MOST_CONNECTIONS 1024
+#define LARGE_READ ((size_t)64 << 10)
 
 /* One end of a connection. */
 struct side {
@@ -54,12 +55,20 @@ size_t side_splice_in(struct side *from, struct side *to, uint64_t most);
 void side_finish_writing(struct side *side, const struct side *source);
 void side_close(struct side *side, bool abort);
 
-/* tls.c. Returns the PEM of a new authority, for the caller to free; or NULL. */
-char *tls_start(const char *trusted);
+/* tls.c. The first reads the two files of authorities. */
+bool tls_start(void);
 bool tls_accept(struct connection *connection);
 bool tls_connect(struct connection *connection);
 
+/* trusted.c: the authorities for checking servers. The first takes a file of them in DER. */
+bool trusted_read(int fd);
+/* Checks a server's chain against them, for SSL_CTX_set_cert_verify_callback(). */
+int trusted_verify(X509_STORE_CTX *check, void *unused);
+
 /* authority.c */
+/* Signs as the authority in this file, which it closes. */
+bool authority_read(int fd);
+/* Signs as a new one, and appends its PEM. */
 bool authority_create(struct buffer *pem);
 /* Gives a server's session a certificate for this host. */
 bool authority_certify(SSL *session, const char *host);

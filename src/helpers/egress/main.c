@@ -93,11 +93,8 @@ int main(void)
     if (gateway.stop_fd < 0 || helper_confine(&filter_broker, MOST_MEMORY, &err) < 0 ||
         !rules_load(EGRESS_RULES_FD, &gateway.rules))
         return 2;
-    if (rules_end_any_tls(&gateway.rules)) {
-        AUTO_FREE char *authority = tls_start(gateway.rules.authorities);
-        if (!authority || message_send(EGRESS_CONTROL_FD, authority, strlen(authority), NULL) < 0)
-            return 2;
-    }
+    if (rules_end_any_tls(&gateway.rules) && !tls_start())
+        return 2;
     serve(&gateway, &sockets);
     uint64_t give_up = clock_steady_ms() + EGRESS_LONGEST_FINISH_MS, before;
     do {

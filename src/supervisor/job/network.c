@@ -62,25 +62,25 @@ static void plan_doors(struct boundary *boundary, const struct network_grant *gr
 }
 
 /* The job trusts what the broker trusts, since it meets servers directly where TLS is not ended. */
-static int provide_trust(struct job *job, struct error *err)
+static void provide_trust(struct job *job)
 {
     struct provisions *provisions = &job->provisions;
     bool ends_tls = rules_end_any_tls(&job->egress.rules);
     if (!ends_tls && !provisions->authorities.size)
-        return 0;
-    AUTO_BUFFER struct buffer bundle = { 0 };
-    trust_add_system(&bundle);
-    buffer_add(&bundle, provisions->authorities.data, provisions->authorities.size);
+        return;
+    AUTO_BUFFER struct buffer trusted = { 0 };
+    trust_add_system(&trusted);
+    trust_add_pem(&trusted, buffer_text(&provisions->authorities));
     if (ends_tls) {
-        job->egress.rules.authorities = xstrdup(bundle.data);
-        if (egress_make_authority(&job->egress, &bundle, err) < 0)
-            return -1;
+        const struct buffer *own = &job->egress.authority.certificate;
+        buffer_add(&job->egress.trusted, trusted.data, trusted.size);
+        job_authority_make(&job->egress.authority);
+        buffer_add(&trusted, own->data, own->size);
     }
-    buffer_add(provide_file(provisions, BUNDLE), bundle.data, bundle.size);
-    trust_java_store(bundle.data, provide_file(provisions, "/etc/ssl/certs/java/cacerts"));
+    trust_write_pem(&trusted, provide_file(provisions, BUNDLE));
+    trust_write_java_store(&trusted, provide_file(provisions, "/etc/ssl/certs/java/cacerts"));
     for (size_t i = 0; i < ARRAY_LEN(bundle_variables); i++)
         strings_take(&provisions->variables, xformat("%s=" BUNDLE, bundle_variables[i]));
-    return 0;
 }
 
 static int vet_value(const struct job *job, struct strings *words, const char *name,
@@ -161,7 +161,8 @@ int job_prepare_network(struct job *job, struct error *err)
             notify(options->notifier, "the job's port %u is at http://127.0.0.1:%u", ports->port,
                    ports->host_port);
     job->boundary->provisions = &job->provisions;
-    return provide_trust(job, err);
+    provide_trust(job);
+    return 0;
 }
 
 static void take_sockets(struct job *job)
