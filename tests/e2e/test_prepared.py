@@ -282,7 +282,8 @@ def test_a_loaded_interpreter_finds_a_package_that_is_installed_later(caller):
 def test_an_idle_pool_uses_no_cpu(cordon):
     cordon.write("warm.yaml", WITH_PYTHON)
     with mcp_client.serving(cordon, "--profile", "warm.yaml") as client:
-        roots = [client.process.pid, *(supervisor_of(cordon, id) for id in ready(cordon, client, 2))]
+        ids = ready(cordon, client, 2)
+        roots = [client.process.pid, *(supervisor_of(cordon, id) for id in ids)]
 
         def switches():
             pids = {pid for root in roots for pid in (root, *descendants(root))}
