@@ -18,6 +18,7 @@ export CCACHE_DEPEND := 1
 
 .PHONY: all vm-kernel mcp-clients dev-tools e2b-clients slurm demo test test-sanitized test-boundaries test-full fuzz lint format bench clean
 .PHONY: test-guest install uninstall deb aarch64 test-aarch64 dist dist-native dist-cross
+.PHONY: image kubernetes test-engines
 .PHONY: configured testable check test-unit test-gvisor test-vm test-start test-hosts
 
 all: configured
@@ -45,6 +46,10 @@ dist-native: all
 	@tools/need dist
 	@tools/dist build $(MACHINE)
 
+image: dist-native
+	@tools/need image
+	@tools/image build $(MACHINE)
+
 dist-cross: aarch64
 	@tools/dist build/aarch64 aarch64 build/sysroot/root
 
@@ -71,6 +76,9 @@ e2b-clients:
 	@tools/need test
 	@tools/test-clients build/e2b-oldest
 	@tools/test-clients build/e2b-newest
+
+kubernetes:
+	@tools/kubernetes build
 
 slurm:
 	@tools/need slurm
@@ -116,8 +124,9 @@ test-gvisor: testable
 test-vm: testable
 	$(PYTEST) -n 2 -m everywhere --isolation=vm --caller=user tests/e2e
 
-test-full: testable slurm
-	@tools/need guest deb shells
+test-full: testable slurm image
+	@tools/need guest deb shells runc
+	@tools/kubernetes build || true
 	@ninja -C build mutated
 	$(PYTEST) -n 2 --dist loadfile tests/full
 
@@ -129,6 +138,10 @@ test-start: dist-native
 test-hosts: dist-native
 	@tools/need test hosts guest
 	$(PYTEST) tests/hosts
+
+test-engines: testable image kubernetes
+	@tools/need guest
+	$(PYTEST) tests/engines
 
 test-guest: all vm-kernel mcp-clients dev-tools e2b-clients
 	@tools/need test guest

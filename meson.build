@@ -118,6 +118,8 @@ executable('cordon-egress', 'src/helpers/egress/main.c', broker_sources,
 executable('cordon-http', 'src/helpers/http/main.c', http_sources,
            dependencies: [core, dependency('libmicrohttpd')])
 executable('cordon-dial', 'src/helpers/dial/main.c', dependencies: core)
+executable('cordon-peers', 'src/helpers/peers/main.c', 'src/helpers/peers/members.c',
+           dependencies: core)
 executable('cordon-inbound', 'src/helpers/inbound/main.c', 'src/helpers/inbound/link.c',
            dependencies: core, link_args: static_link)
 executable('cordon-mint', 'src/helpers/mint/main.c', dependencies: core, link_args: static_link)

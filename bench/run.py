@@ -16,6 +16,7 @@ import peers
 import phases
 import prepared
 import projects
+import replicas
 import runners
 import serve
 import session
@@ -41,6 +42,7 @@ def main() -> None:
             "session": session.main,
             "serve": lambda: serve.main("latency", "idle", "transfer"),
             "serve-load": lambda: serve.main("load"),
+            "replicas": lambda: replicas.main(scratch),
             "batch": lambda: batch.throughput(scratch),
             "batch-memory": lambda: batch.memory(scratch),
             "images": lambda: images.main(scratch),

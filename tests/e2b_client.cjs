@@ -17,9 +17,9 @@ async function eventually(condition) {
 
 // Not every resolver knows the names under localhost, so this says the name and skips the look-up.
 function get(host, path) {
-  const { port } = new URL(process.env.E2B_API_URL);
+  const { hostname, port } = new URL(process.env.E2B_API_URL);
   return new Promise((resolve, reject) =>
-    http.get({ host: "127.0.0.1", port, path, headers: { host } }, async (reply) =>
+    http.get({ host: hostname, port, path, headers: { host } }, async (reply) =>
       resolve([reply.statusCode, Buffer.concat(await reply.toArray()).toString()])
     ).on("error", reject));
 }

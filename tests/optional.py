@@ -42,6 +42,9 @@ SPECIAL = {
         ["python3", "-c", "import IPython"], env={"PATH": PATH}, capture_output=True).returncode),
     "vm": ("QEMU and the result of `make vm-kernel`",
            lambda: has_program("qemu-system-x86_64") and KERNEL.is_dir()),
+    "image": ("the result of `make image`", (ROOT / "build/image").exists),
+    "kubernetes": ("the result of `make kubernetes`",
+                   (ROOT / "build/kubernetes/installed").exists),
     "gvisor": ("runsc", lambda: has_program("runsc")),
     "debootstrap": ("debootstrap and Debian's apt sources", can_bootstrap),
 }

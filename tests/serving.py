@@ -33,6 +33,8 @@ def eventually(condition):
 
 
 class Server:
+    host = "127.0.0.1"
+
     def __init__(self, net, process):
         self.net, self.process = net, process
         lines = [process.stdout.readline() for _ in range(3)]
@@ -42,8 +44,8 @@ class Server:
         self.port = urllib.parse.urlsplit(self.variables["E2B_API_URL"]).port
 
     def connection(self):
-        connection = http.client.HTTPConnection("127.0.0.1", self.port)
-        connection.sock = self.net.connect(self.port)
+        connection = http.client.HTTPConnection(self.host, self.port)
+        connection.sock = self.net.connect(self.port, self.host)
         connection.sock.settimeout(4 * self.net.patience)
         return connection
 

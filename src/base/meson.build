@@ -37,6 +37,7 @@ sources += files(
   'host/address.c',
   'host/apparmor.c',
   'host/cgroup_text.c',
+  'host/container.c',
   'host/cpu_wait.c',
   'host/git.c',
   'host/namespaces.c',

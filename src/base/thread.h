@@ -1,4 +1,4 @@
-/* Threads that nobody waits for. */
+/* Threads that nobody waits for, and their locks. */
 #pragma once
 
 #include <pthread.h>
@@ -15,3 +15,15 @@ static inline bool thread_start(void *(*run)(void *), void *context, size_t stac
     pthread_attr_destroy(&attributes);
     return started;
 }
+
+static inline void release_lock(pthread_mutex_t **mutex)
+{
+    pthread_mutex_unlock(*mutex);
+}
+
+/* Holds the mutex to the end of the block. */
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
+#define HOLD(mutex)                                                                                \
+    __attribute__((cleanup(release_lock), unused)) pthread_mutex_t *held_mutex =                   \
+        (pthread_mutex_lock(mutex), mutex)
+/* NOLINTEND(bugprone-macro-parentheses) */

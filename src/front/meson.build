@@ -1,6 +1,11 @@
 sources += files(
   'batch/answered.c',
   'batch/batch.c',
+  'batch/cluster/array.c',
+  'batch/cluster/kubernetes.c',
+  'batch/cluster/node.c',
+  'batch/cluster/shards.c',
+  'batch/cluster/slurm.c',
   'batch/command.c',
   'batch/input.c',
   'batch/line_plan.c',
@@ -9,10 +14,6 @@ sources += files(
   'batch/reader.c',
   'batch/result.c',
   'batch/results.c',
-  'batch/slurm/array.c',
-  'batch/slurm/node.c',
-  'batch/slurm/queue.c',
-  'batch/slurm/shards.c',
   'batch/task.c',
   'batch/terms.c',
   'batch/worker.c',
@@ -85,6 +86,7 @@ sources += files(
   'serve/listener.c',
   'serve/orders.c',
   'serve/plans.c',
+  'serve/replica.c',
 )
 
 foreach name, file : {'mcp_tools_text': 'tools.json', 'mcp_plots_text': 'cordon_plots.py'}

@@ -76,6 +76,7 @@ MUTATIONS = {
     "server-origin": "server-refuses-web-pages",
     "server-templates": "server-adds-no-grant",
     "server-hosts": "server-adds-no-grant",
+    "replica-proofs": "server-knows-its-replicas",
     "server-quota": "server-quota",
     "server-head": "server-request-size",
     "server-body": "server-request-size",

@@ -4,7 +4,8 @@
  *
  * An input is requests between lines of "====". Each is a head, an empty line and a body, and after
  * a line of "----", the mock's script. The known key has sandbox 20270105-100000-0000000000, whose
- * tokens are "access", "traffic" and "host". */
+ * tokens are "access", "traffic" and "host". If the input holds "bbbbbbbb", the server is a
+ * replica, and the script is also what the other of that name replies. */
 #include <errno.h>
 #include <signal.h>
 #include <sys/epoll.h>
@@ -154,6 +155,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     /* Each time, since libFuzzer opens pipes of its own between inputs. */
     int idle_descriptors = count_descriptors();
+    server.replica = memmem(data, size, "bbbbbbbb", 8) ? OWN_REPLICA : 0;
     struct hosted *own = create(0), *guarded = create(1);
     own->access_token = (struct token){ "access" };
     own->traffic_token = (struct token){ "traffic" };

@@ -17,8 +17,9 @@ static void check_host(const char *text)
     struct sandbox_host named;
     if (!parse_sandbox_host(text, &named))
         return;
-    AUTO_FREE char *rest = xformat("-%s.%s", named.id.text, named.next_label);
-    REQUIRE(named.port == strtoul(text, NULL, 10) && named.port && job_id_valid(named.id.text));
+    AUTO_FREE char *rest = xformat("-%s.%s", named.name.text, named.next_label);
+    REQUIRE(named.port == strtoul(text, NULL, 10) && named.port &&
+            sandbox_name_valid(named.name.text));
     REQUIRE(starts_with(strchr(text, '-'), rest));
 }
 

@@ -28,6 +28,7 @@ foreach name : [
   'mcp',
   'server_texts',
   'server_orders',
+  'handshake',
   'narrow',
   'batch',
   'change_set',

@@ -229,12 +229,56 @@ static void *take_orders(void *control)
     }
 }
 
-void mock_start(void)
+/* Another replica, whose whole reply is the script. */
+static void *be_replica(void *context)
 {
-    static int control;
+    AUTO_FREE int *given = context;
+    AUTO_CLOSE int fd = *given;
+    char dropped[4096];
+    pthread_mutex_lock(&lock);
+    send(fd, script.data, script.size, MSG_DONTWAIT);
+    pthread_mutex_unlock(&lock);
+    shutdown(fd, SHUT_WR);
+    while (read(fd, dropped, sizeof(dropped)) > 0)
+        continue;
+    return NULL;
+}
+
+static void *be_peers(void *control)
+{
+    for (;;) {
+        replica_name name;
+        struct message_fds asker;
+        int pair[2];
+        REQUIRE(message_receive(*(int *)control, &name, sizeof(name), &asker) == sizeof(name));
+        AUTO_CLOSE int answer_fd = asker.fds[0];
+        if (!name)
+            message_send(answer_fd, (uint32_t[]){ 0, 1, OTHER_REPLICA }, 3 * sizeof(uint32_t),
+                         NULL);
+        if (name != OTHER_REPLICA)
+            continue;
+        REQUIRE(socketpair(AF_UNIX, SOCK_STREAM, 0, pair) == 0);
+        int *theirs = xcalloc(1, sizeof(int));
+        *theirs = pair[1];
+        REQUIRE(thread_start(be_replica, theirs, THREAD_STACK));
+        message_send(answer_fd, &(uint32_t){ PEER_ANSWERS }, sizeof(uint32_t),
+                     &(struct message_fds){ { pair[0] }, 1 });
+        close(pair[0]);
+    }
+}
+
+static void serve_on(int fd, void *(*serve)(void *control), int *control)
+{
     int pair[2];
     REQUIRE(message_pair(pair) == 0);
-    control = fcntl(pair[0], F_DUPFD, HTTP_CONTROL_FD + 1);
-    REQUIRE(dup2(pair[1], HTTP_CONTROL_FD) == HTTP_CONTROL_FD);
-    REQUIRE(thread_start(take_orders, &control, THREAD_STACK));
+    *control = fcntl(pair[0], F_DUPFD, HTTP_PEERS_FD + 1);
+    REQUIRE(dup2(pair[1], fd) == fd);
+    REQUIRE(thread_start(serve, control, THREAD_STACK));
+}
+
+void mock_start(void)
+{
+    static int orders, peers;
+    serve_on(HTTP_CONTROL_FD, take_orders, &orders);
+    serve_on(HTTP_PEERS_FD, be_peers, &peers);
 }

@@ -1,10 +1,13 @@
-/* Stands in for cordon-serve and its sessions, behind HTTP_CONTROL_FD. It runs nothing. */
+/* Stands in for cordon-serve and its sessions, behind HTTP_CONTROL_FD, and for cordon-peers and
+ * one more replica, behind HTTP_PEERS_FD. It runs nothing. */
 #pragma once
 
 #include <stddef.h>
 
 #include "base/job_id.h"
 
+#define OWN_REPLICA 0xaaaaaaaa
+#define OTHER_REPLICA 0xbbbbbbbb
 /* The key that inputs know. The server has one more, which is random. */
 #define KNOWN_KEY "e2b_known"
 

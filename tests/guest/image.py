@@ -48,7 +48,8 @@ def build(folder: pathlib.Path, packages: Sequence[str], release: str | None) ->
         *(f"download /tmp/{name} {shlex.quote(str(folder / name))}"
           for name in ("kernel", "initrd")),
     ]
-    proxies = output("apt-config", "dump", "Acquire::http::Proxy", "Acquire::https::Proxy")
+    proxies = output("apt-config", "dump", "Acquire::http::Proxy", "Acquire::https::Proxy",
+                     "Acquire::Check-Date", "Acquire::Check-Valid-Until")
     tree, disk = folder / "tree", folder / "root.ext4"
     disk.touch()
     try:

@@ -78,9 +78,11 @@ def pack(path: pathlib.Path, more_files: Sequence[str]) -> None:
 
 
 def qemu_command(files: pathlib.Path, scratch: pathlib.Path, ports: Sequence[int],
-                 kernel_options: Sequence[str], cpus: int, memory: str) -> list[str]:
+                 kernel_options: Sequence[str], cpus: int, memory: str,
+                 parallel: bool) -> list[str]:
     command = [
-        "setpriv", "--pdeathsig", "KILL", "qemu-system-x86_64", "-accel", "tcg,thread=single",
+        "setpriv", "--pdeathsig", "KILL", "qemu-system-x86_64",
+        "-accel", "tcg,thread=multi" if parallel else "tcg,thread=single",
         "-M", "microvm,acpi=on,rtc=on,pit=on,pic=on", "-cpu", "max",
         "-smp", str(cpus), "-m", memory,
         "-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none",
@@ -100,18 +102,26 @@ def qemu_command(files: pathlib.Path, scratch: pathlib.Path, ports: Sequence[int
 @contextlib.contextmanager
 def boot(kernel_options: Sequence[str] = (), packages: Sequence[str] = (), cpus: int = 1,
          memory: str = "2G", more_files: Sequence[str] = (),
-         release: str | None = None) -> Iterator[Guest]:
-    """A fresh guest, with `cordon` on its PATH. Nothing that it writes outlives it."""
+         release: str | None = None, parallel: bool = False, network: Sequence[str] = (),
+         ports: Sequence[int] = ()) -> Iterator[Guest]:
+    """A fresh guest, with `cordon` on its PATH. Nothing that it writes outlives it.
+
+    `network` is the command that enters a sealed network. The guest then has that one's loopback
+    as 10.0.2.2, and its own `ports` appear there."""
     files = image.prepare(packages, release)
     with contextlib.ExitStack() as stack:
         scratch = pathlib.Path(stack.enter_context(tempfile.TemporaryDirectory()))
         pack(scratch / "shared.tar", more_files)
         (scratch / "console").touch()
         ours, theirs = zip(socket.socketpair(), socket.socketpair())
-        ports = [end.fileno() for end in theirs]
-        qemu = stack.enter_context(subprocess.Popen(
-            qemu_command(files, scratch, ports, kernel_options, cpus, memory),
-            stdin=subprocess.DEVNULL, pass_fds=ports))
+        fds = [end.fileno() for end in theirs]
+        command = qemu_command(files, scratch, fds, kernel_options, cpus, memory, parallel)
+        if network:
+            forwards = "".join(f",hostfwd=tcp:127.0.0.1:{port}-:{port}" for port in ports)
+            command = [*network, *command, "-netdev", f"user,id=net{forwards}",
+                       "-device", "virtio-net-device,netdev=net"]
+        qemu = stack.enter_context(
+            subprocess.Popen(command, stdin=subprocess.DEVNULL, pass_fds=fds))
         stack.callback(qemu.kill)
         for end in theirs:
             end.close()

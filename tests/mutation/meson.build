@@ -27,6 +27,8 @@ programs = {
     [core, dependency('libmicrohttpd')],
     ['route_find', 'exchange_header', 'exchange_admit', 'MHD_get_connection_info',
      'filter_install']],
+  'cordon-peers': [['../../src/helpers/peers/main.c', '../../src/helpers/peers/members.c', 'peers.c'],
+    [core], ['nettle_memeql_sec']],
   'cordon-gate': [['../../src/helpers/inspect/main.c', 'inspector.c', light_sources],
     [declare_dependency(link_with: inspect), core, inspect_libraries], ['inspect_file']],
 }

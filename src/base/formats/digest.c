@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <nettle/base16.h>
+#include <nettle/hmac.h>
 #include <nettle/version.h>
 #include <string.h>
 #include <unistd.h>
@@ -38,6 +39,16 @@ struct digest digest_of(const void *data, size_t size)
     hasher_start(&hasher);
     hasher_add(&hasher, data, size);
     return hasher_digest(&hasher);
+}
+
+struct digest digest_keyed(const struct digest *key, const void *data, size_t size)
+{
+    struct hmac_sha256_ctx context;
+    struct digest digest;
+    hmac_sha256_set_key(&context, sizeof(key->bytes), key->bytes);
+    hmac_sha256_update(&context, size, data);
+    FINISH(hmac_sha256_digest, &context, sizeof(digest.bytes), digest.bytes);
+    return digest;
 }
 
 int digest_of_file(int fd, struct digest *digest)

@@ -23,6 +23,8 @@ void hasher_add(struct hasher *hasher, const void *data, size_t size);
 struct digest hasher_digest(const struct hasher *hasher);
 
 struct digest digest_of(const void *data, size_t size);
+/* HMAC */
+struct digest digest_keyed(const struct digest *key, const void *data, size_t size);
 /* Hashes a file from its start. -1 with errno set on failure. */
 int digest_of_file(int fd, struct digest *digest);
 bool digest_equal(const struct digest *first, const struct digest *second);

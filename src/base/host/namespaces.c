@@ -4,11 +4,11 @@
 #include <linux/nsfs.h>
 #include <sched.h>
 #include <sys/ioctl.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include "base/fd.h"
 #include "base/host/apparmor.h"
+#include "base/host/container.h"
 #include "base/spawn.h"
 #include "base/text.h"
 
@@ -81,9 +81,8 @@ int namespaces_advise(struct error *err)
                                  "once, or raise the user.max_*_namespaces settings");
     if (err->number == EAGAIN || err->number == ENOMEM)
         return error_advise(err, "the caller is at its own limit of processes or memory");
-    if (prctl(PR_GET_SECCOMP, 0UL, 0UL, 0UL, 0UL) > 0)
-        return error_advise(err, "an outer container or sandbox filters the call; start that with "
-                                 "--security-opt seccomp=unconfined, or run cordon outside it");
+    if (container_advise(err))
+        return -1;
     return error_advise(err, "a chroot or a security module forbids it; run cordon outside that");
 }
 

@@ -7,6 +7,7 @@
 #include "base/fd.h"
 #include "base/spawn.h"
 
+#define LONGEST_ANSWER ((size_t)256 << 20)
 #define FOLDERS "/usr/local/bin:/usr/bin:/usr/sbin:/bin:/sbin"
 
 char *tool_find(const char *name, const char *package, struct error *err)
@@ -46,4 +47,17 @@ int tool_run(const char *const argv[], int input_fd, int output_fd, int cancel_f
 {
     static const char *const environment[] = { "LC_ALL=C", "PATH=" FOLDERS, NULL };
     return tool_run_with(argv, environment, input_fd, output_fd, cancel_fd, err);
+}
+
+int tool_ask(const char *const argv[], const char *const environment[], int input_fd, int cancel_fd,
+             struct buffer *answer, struct error *err)
+{
+    AUTO_CLOSE int output = memfd_create("answer", MFD_CLOEXEC);
+    if (output < 0)
+        return error_errno(err, "start %s", argv[0]);
+    if (tool_run_with(argv, environment, input_fd, output, cancel_fd, err) < 0)
+        return -1;
+    if (lseek(output, 0, SEEK_SET) < 0 || read_all(output, LONGEST_ANSWER, answer) < 0)
+        return error_errno(err, "read what %s said", argv[0]);
+    return 0;
 }

@@ -1,4 +1,4 @@
-/* The system's programs that build and run a guest. */
+/* The system's programs that build and run a guest, or talk to a cluster. */
 #pragma once
 
 #include "base/buffer.h"
@@ -14,3 +14,6 @@ int tool_run(const char *const argv[], int input_fd, int output_fd, int cancel_f
              struct error *err);
 int tool_run_with(const char *const argv[], const char *const environment[], int input_fd,
                   int output_fd, int cancel_fd, struct error *err);
+/* The same, and appends what it prints. */
+int tool_ask(const char *const argv[], const char *const environment[], int input_fd, int cancel_fd,
+             struct buffer *answer, struct error *err);

@@ -49,7 +49,7 @@ int batch_open(const struct batch_order *order, struct batch *batch, struct erro
 int batch_run(struct batch *batch, struct error *err);
 void batch_close(struct batch *batch);
 
-/* The rest is for the local and Slurm engines. */
+/* The rest is for the local engine and the clusters. */
 
 /* input.c: if the input is a file, counts its lines and checks that earlier results still match
  * them. */

@@ -8,7 +8,7 @@
 #include "base/host/places.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "front/batch/slurm/slurm.h"
+#include "front/batch/cluster/cluster.h"
 #include "front/common/launch.h"
 #include "front/common/spares.h"
 #include "supervisor/plan/draft.h"
@@ -28,8 +28,8 @@ struct batch_call {
     struct image image;
     char *results_path, *shared;
     struct batch_order order;
-    struct slurm_order slurm; /* it has no folder if the jobs run here */
-    struct slurm_task task;
+    struct cluster_order cluster;
+    struct cluster_task task;
 };
 
 static void say_over_bar(void *context, const struct event *event)
@@ -88,23 +88,29 @@ static int prepare_jobs(struct batch_call *call, struct error *err)
 
 static int choose_engine(struct batch_call *call, struct error *err)
 {
-    static const char *const engines[] = { "local", "slurm", NULL };
+    static const char *const engines[] = { "local", "slurm", "kubernetes", NULL };
+    static const struct scheduler *const schedulers[] = { NULL, &slurm_scheduler,
+                                                          &kubernetes_scheduler };
     const struct batch_flags *flags = &call->flags;
     int engine = flags->engine ? choose("engine", flags->engine, engines, err) : 0;
-    if (engine < 0 || read_count("--shards", flags->shards, &call->slurm.shards, err) < 0)
+    if (engine < 0 || read_count("--shards", flags->shards, &call->cluster.shards, err) < 0)
         return -1;
-    if (engine == 0)
-        return flags->shared || flags->shards
-                   ? error_set(err, "--shared and --shards are for --engine slurm; add that")
-                   : 0;
-    call->slurm.shared = call->shared = place_resolve(flags->shared ? flags->shared : ".", err);
+    call->cluster.scheduler = schedulers[engine];
+    if (call->cluster.pod_template && schedulers[engine] != &kubernetes_scheduler)
+        return error_set(err, "--pod-template is for --engine kubernetes; add that");
+    if (engine == 0 && (flags->shared || flags->shards))
+        return error_set(err,
+                         "--shared and --shards are for --engine slurm or kubernetes; add one");
+    if (engine == 0 || flags->as_task)
+        return 0;
+    call->cluster.shared = call->shared = place_resolve(flags->shared ? flags->shared : ".", err);
     return call->shared ? 0 : error_context(err, "--shared");
 }
 
 static int prepare_files(struct batch_call *call, const char *input, struct error *err)
 {
     const char *results = call->flags.results;
-    if (choose_engine(call, err) < 0 || (call->order.input_fd = open_input(input, err)) < 0)
+    if ((call->order.input_fd = open_input(input, err)) < 0)
         return -1;
     if (results && !(call->results_path = place_resolve(results, err)))
         return error_context(err, "--results");
@@ -123,20 +129,24 @@ static int prepare(struct batch_call *call, const char *input, struct error *err
     const char *as_task = call->flags.as_task;
     if (read_count("--jobs", call->flags.jobs, &call->order.jobs, err) < 0 ||
         spares_read_flag(call->flags.prepare, &call->order.spares, err) < 0 ||
-        prepare_jobs(call, err) < 0 || (!as_task && prepare_files(call, input, err) < 0) ||
+        prepare_jobs(call, err) < 0 || choose_engine(call, err) < 0 ||
+        (!as_task && prepare_files(call, input, err) < 0) ||
         (call->launch.options.signal_fd = signals_open(err)) < 0)
         return -1;
     call->order.job = call->launch.options;
     /* One line of many is not what `cordon undo` here would mean. */
     call->order.job.folder = NULL;
-    return as_task ? slurm_task_begin(as_task, &call->order, &call->task, err) : 0;
+    return as_task ? cluster_task_begin(call->cluster.scheduler, as_task, &call->order, &call->task,
+                                        err)
+                   : 0;
 }
 
 static int run_engine(const struct batch_call *call, struct batch *batch, struct error *err)
 {
     if (call->flags.as_task)
-        return slurm_task_run(&call->task, batch, err);
-    return call->slurm.shared ? slurm_run(batch, &call->slurm, err) : batch_run(batch, err);
+        return cluster_task_run(&call->task, batch, err);
+    return call->cluster.scheduler ? cluster_run(batch, &call->cluster, err)
+                                   : batch_run(batch, err);
 }
 
 static void summarize(const struct tally *tally, uint64_t elapsed_ms)
@@ -157,7 +167,8 @@ static int conclude(const struct batch *batch, int result, uint64_t began_ms, st
     if (result == 0 || tally->results > tally->earlier)
         summarize(tally, clock_steady_ms() - began_ms);
     if (result == 0)
-        return tally->of[ENDING_ERROR] ? EXIT_NO : EXIT_YES;
+        /* A cluster would run a task again that has done all its work. */
+        return tally->of[ENDING_ERROR] && !batch->order.node ? EXIT_NO : EXIT_YES;
     if (!batch->interrupted_by)
         return fail(err, STATUS_FAILED);
     say("stopped the batch on SIG%s; %s", sigabbrev_np(batch->interrupted_by),
@@ -184,7 +195,7 @@ int command_batch(char **argv)
 {
     struct batch_call call = { .launch = launch_new(),
                                .order.input_fd = -1,
-                               .slurm.words = argv + 1 };
+                               .cluster.words = argv + 1 };
     const struct flag flags[] = {
         { "--jobs", "N", "Run this many at once (one for each CPU).", &call.flags.jobs },
         PREPARE_FLAG(&call.flags.prepare),
@@ -193,11 +204,14 @@ int command_batch(char **argv)
         { "--mix-results", NULL, "Resume though the inputs, grants or limits have changed.",
           &call.flags.mix },
         { "--out", "DIR", "Release each job's outputs to DIR/LINE.", &call.launch.out },
-        { "--engine", "local|slurm", "Run here, or as a job array (local).", &call.flags.engine },
-        { "--shared", "DIR", "A folder that Slurm's nodes see too (the current one).",
+        { "--engine", "local|slurm|kubernetes", "Run here, or as the tasks of a cluster (local).",
+          &call.flags.engine },
+        { "--shared", "DIR", "A folder that the cluster's nodes see too (the current one).",
           &call.flags.shared },
         { "--shards", "N", "Tasks in the array (one for each 1000 lines).", &call.flags.shards },
-        { SLURM_TASK_FLAG, "DIR", "Run one shard; only the array's tasks get this.",
+        { "--pod-template", "NAME", "The PodTemplate of the tasks (cordon-batch).",
+          &call.cluster.pod_template },
+        { TASK_FLAG, "DIR", "Run one shard; only the array's tasks get this.",
           &call.flags.as_task },
         { 0 },
     };
@@ -220,7 +234,7 @@ int command_batch(char **argv)
     close_fd(&call.order.input_fd);
     free(call.results_path);
     free(call.shared);
-    slurm_task_free(&call.task);
+    cluster_task_free(&call.task);
     image_close(&call.image);
     launch_free(&call.launch);
     return status;

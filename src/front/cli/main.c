@@ -8,6 +8,7 @@
 #include "api/result.h"
 #include "base/fd.h"
 #include "base/host/apparmor.h"
+#include "base/host/container.h"
 #include "base/host/namespaces.h"
 #include "base/spawn.h"
 #include "base/text.h"
@@ -111,6 +112,7 @@ static int run_command(const struct command *command, char **argv)
 int main(int argc, char **argv)
 {
     program_prepare();
+    container_take_charge();
     const char *word = argc > 1 ? argv[1] : NULL;
     if (!word) {
         print_overview();

@@ -1,5 +1,5 @@
 #include "base/formats/json_text.h"
-#include "front/batch/slurm/slurm.h"
+#include "front/batch/cluster/cluster.h"
 #include "front/common/cli.h"
 #include "front/manage/checkup.h"
 
@@ -46,6 +46,7 @@ int command_doctor(char **argv)
     struct checkup checkup = { 0 };
     checkup_run(&checkup);
     checkup_add_choice(&checkup, "slurm", slurm_survey);
+    checkup_add_choice(&checkup, "kubernetes", kubernetes_survey);
     enum verdict verdict = VERDICT_PASS;
     VECTOR_EACH (item, &checkup)
         if (item->required)

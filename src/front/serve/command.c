@@ -15,7 +15,8 @@
 #define RUNS_PER_CPU 4
 
 struct serve_flags {
-    const char *listen, *key_file, *domain, *drain, *prepare;
+    const char *listen, *key_file, *domain, *drain, *prepare, *peer_key_file, *no_verify;
+    struct strings peers;
 };
 
 /* A ceiling that no sandbox could start under is refused before any client comes. */
@@ -86,8 +87,10 @@ static void announce(const struct serving *serving)
     if (!address_is_loopback(&serving->where.address))
         say("other machines can reach this server, and it speaks plain HTTP; put TLS in front of "
             "it");
-    printf("export E2B_API_URL=%s\nexport E2B_SANDBOX_URL=%s\nexport E2B_API_KEY=%s\n", url, url,
-           key);
+    printf("export E2B_API_URL=%s\nexport E2B_SANDBOX_URL=%s\n", url, url);
+    /* A replica's output goes to the cluster's logs. */
+    if (!serving->peers.count)
+        printf("export E2B_API_KEY=%s\n", key);
     fflush(stdout);
 }
 
@@ -98,14 +101,24 @@ static int serve(struct serving *serving, const struct serve_flags *flags, struc
         state_open(&serving->state, err) < 0 ||
         keys_load(flags->key_file, &serving->state, &serving->keys, err) < 0)
         return -1;
-    serving->key_file = flags->key_file ? realpath(flags->key_file, NULL) : NULL;
+    if (flags->key_file)
+        serving_note_key_file(serving, flags->key_file);
+    if (replica_configure(serving, &flags->peers, flags->peer_key_file, err) < 0)
+        return -1;
     AUTO_CLOSE int listener =
         listener_open(flags->listen ? flags->listen : DEFAULT_LISTEN, &serving->where, err);
     if (listener < 0 || check_ceiling(serving, NULL, &capacity, err) < 0 ||
         check_templates(serving, err) < 0)
         return -1;
     json_auto_t *settings = make_settings(serving, flags, capacity, err);
-    return settings ? controller_run(serving, take_fd(&listener), settings, announce, err) : -1;
+    if (!settings || (flags->peers.count && !flags->no_verify && replica_verify(serving, err) < 0))
+        return -1;
+    if (flags->peers.count && flags->no_verify)
+        say("this replica takes work without having passed verify");
+    int peers = flags->peers.count ? replica_join(serving, settings, err) : -1;
+    if (flags->peers.count && peers < 0)
+        return -1;
+    return controller_run(serving, take_fd(&listener), peers, settings, announce, err);
 }
 
 int command_serve(char **argv)
@@ -130,6 +143,13 @@ int command_serve(char **argv)
                   "The name under which sandboxes' ports are (localhost).", &flags.domain },
                 { "--drain", "TIME", "After SIGTERM, wait at most this long for requests (1m).",
                   &flags.drain },
+                { "--peers", "NAME[:PORT]",
+                  "Be one of the replicas that NAME lists (port 7421); may be repeated.",
+                  .values = &flags.peers },
+                { "--peer-key-file", "FILE", "The key that the replicas show each other.",
+                  &flags.peer_key_file },
+                { "--no-verify", NULL, "As a replica, take work without passing verify first.",
+                  &flags.no_verify },
                 PREPARE_FLAG(&flags.prepare),
                 { 0 } },
         .request = serving.request,
@@ -142,6 +162,8 @@ int command_serve(char **argv)
     strings_free(&serving.templates);
     state_close(&serving.state);
     keys_free(&serving.keys);
-    free(serving.key_file);
+    strings_free(&serving.key_files);
+    strings_free(&flags.peers);
+    free(serving.peers.items);
     return failed ? fail(&err, STATUS_FAILED) : 0;
 }

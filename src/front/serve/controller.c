@@ -100,8 +100,10 @@ static void take_signal(struct controller *controller)
     if (!signal)
         return;
     controller->is_ending = true;
-    say(word == HTTP_DRAIN ? "draining: no new sandbox starts, and requests under way may finish"
-                           : "ending every sandbox");
+    say(word != HTTP_DRAIN ? "ending every sandbox"
+        : controller->serving->peers.count
+            ? "draining: new sandboxes start on other replicas, and these may finish"
+            : "draining: no new sandbox starts, and requests under way may finish");
     message_send(controller->control_fd, &word, sizeof(word), NULL);
 }
 
@@ -128,7 +130,8 @@ static bool take_turn(struct controller *controller)
 }
 
 /* Returns its pidfd. */
-static int start_helper(int listener_fd, int control_fd, const json_t *settings, struct error *err)
+static int start_helper(int listener_fd, int control_fd, int peers_fd, const json_t *settings,
+                        struct error *err)
 {
     AUTO_BUFFER struct buffer text = { 0 };
     json_write_line(settings, &text);
@@ -136,7 +139,8 @@ static int start_helper(int listener_fd, int control_fd, const json_t *settings,
     if (file < 0)
         return error_errno(err, "write the settings of cordon-http");
     return helper_spawn((const char *[]){ "cordon-http", NULL }, NULL,
-                        (const int[]){ -1, -1, -1, listener_fd, control_fd, file }, 6, err);
+                        (const int[]){ -1, -1, -1, listener_fd, control_fd, file, peers_fd }, 7,
+                        err);
 }
 
 static int await_helper(int control_fd, struct error *err)
@@ -149,19 +153,21 @@ static int await_helper(int control_fd, struct error *err)
     return error_set(err, "cordon-http did not start; see whether libmicrohttpd is installed");
 }
 
-int controller_run(struct serving *serving, int listener_fd, const json_t *settings,
+int controller_run(struct serving *serving, int listener_fd, int peers_fd, const json_t *settings,
                    void (*announce)(const struct serving *serving), struct error *err)
 {
     static struct controller controller;
-    AUTO_CLOSE int listener = listener_fd, signal_fd = signals_open(err);
+    AUTO_CLOSE int listener = listener_fd, peers = peers_fd, signal_fd = signals_open(err);
     int pair[2];
     if (signal_fd < 0)
         return -1;
     if (message_pair(pair) < 0)
         return error_errno(err, "make a socket for cordon-http");
-    AUTO_CLOSE int control = pair[0], helper = start_helper(listener, pair[1], settings, err);
+    AUTO_CLOSE int control = pair[0],
+                   helper = start_helper(listener, pair[1], peers, settings, err);
     close(pair[1]);
     close_fd(&listener);
+    close_fd(&peers);
     if (helper < 0 || await_helper(control, err) < 0)
         return -1;
     controller = (struct controller){ serving, control, signal_fd };
@@ -179,6 +185,8 @@ int controller_run(struct serving *serving, int listener_fd, const json_t *setti
     if (controller.is_ending && status == 1)
         return error_set(err, "some of the server's sandboxes are not proved to be gone; see "
                               "cordon ps and cordon log");
+    if (status == HTTP_LOST_PEERS)
+        return error_set(err, "cordon-peers has died, which has ended every sandbox");
     return error_set(err, "cordon-http ended with status %d, which has ended every sandbox",
                      status);
 }

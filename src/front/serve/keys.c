@@ -90,6 +90,12 @@ int keys_load(const char *path, const struct state *state, struct keys *keys, st
                 : error_context(err, "key file %s/" OWN_KEY_FILE, state->path);
 }
 
+void serving_note_key_file(struct serving *serving, const char *path)
+{
+    char *canonical = realpath(path, NULL);
+    strings_take(&serving->key_files, canonical ? canonical : xstrdup(path));
+}
+
 void keys_free(struct keys *keys)
 {
     free(keys->all.items);

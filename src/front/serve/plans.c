@@ -90,18 +90,35 @@ static int vet_reach(const struct serving *serving, const struct plan *plan, str
                                 "the grant of %s could let a sandbox reach the server; remove it, "
                                 "or listen on another port",
                                 endpoint_format(grant->host, serving->where.port).text);
+    VECTOR_EACH (grant, &plan->network.grants)
+        VECTOR_EACH (peer, &serving->peers)
+            if (grant->private && network_grant_covers(grant, grant->host, peer->port))
+                return error_refuse(err,
+                                    "the grant of %s could let a sandbox reach a replica; remove "
+                                    "it, or give --peers another port",
+                                    endpoint_format(grant->host, peer->port).text);
     const char *holder = NULL;
-    VECTOR_EACH (input, &plan->inputs)
-        holder = serving->key_file && path_within(serving->key_file, input->source) ? input->given
-                                                                                    : holder;
-    VECTOR_EACH (mount, &plan->mounts)
-        holder = serving->key_file && path_within(serving->key_file, mount->source) ? mount->given
-                                                                                    : holder;
+    VECTOR_EACH (file, &serving->key_files) {
+        VECTOR_EACH (input, &plan->inputs)
+            holder = path_within(*file, input->source) ? input->given : holder;
+        VECTOR_EACH (mount, &plan->mounts)
+            holder = path_within(*file, mount->source) ? mount->given : holder;
+    }
     return holder
                ? error_refuse(err,
                               "every sandbox could read the key file, since it lies in %s; move it",
                               holder)
                : 0;
+}
+
+int plan_for_verify(const struct serving *serving, const char *template, struct plan *plan,
+                    struct error *err)
+{
+    if (choose_template(serving, template, err) < 0 ||
+        request_draft(serving->request, plan, err) < 0)
+        return -1;
+    plan->for_server = false;
+    return request_settle(plan, serving->state.path, err);
 }
 
 int plan_for_order(const struct serving *serving, const json_t *details, struct plan *plan,

@@ -23,12 +23,20 @@ struct listener_address {
     uint16_t port;
 };
 
+/* A name or an address of --peers. */
+struct peer_source {
+    char host[HOST_SIZE];
+    uint16_t port;
+};
+
 struct serving {
     struct request *request; /* with the profile and the templates, the ceiling */
     struct strings templates;
     struct state state;
     struct keys keys;
-    char *key_file; /* canonical; or NULL */
+    struct strings key_files;         /* canonical */
+    VECTOR(struct peer_source) peers; /* none if the server is alone */
+    struct digest_text peer_key;
     struct listener_address where;
     uint64_t spares;    /* how many sandboxes to keep prepared */
     uint64_t reaped_ms; /* when a new sandbox last looked for orphans */
@@ -38,6 +46,8 @@ struct serving {
 int keys_load(const char *path, const struct state *state, struct keys *keys, struct error *err);
 int keys_parse(const struct buffer *text, struct keys *keys, struct error *err);
 void keys_free(struct keys *keys);
+/* So that no sandbox is given it. */
+void serving_note_key_file(struct serving *serving, const char *path);
 
 /* listener.c: takes ADDRESS:PORT, and returns the socket. Port 0 is any that is free. */
 int listener_open(const char *given, struct listener_address *where, struct error *err);
@@ -46,6 +56,9 @@ int listener_open(const char *given, struct listener_address *where, struct erro
  * Free the plan after a failure too. */
 int plan_for_order(const struct serving *serving, const json_t *details, struct plan *plan,
                    struct error *err);
+/* The same for verify, whose probes are jobs of one command. */
+int plan_for_verify(const struct serving *serving, const char *template, struct plan *plan,
+                    struct error *err);
 /* Appends NAME=VALUE for each of a client's, if a job may have them. */
 int variables_of_order(const json_t *details, struct strings *variables, struct error *err);
 
@@ -72,6 +85,15 @@ int order_await(const struct serving *serving, const struct spare *spare, int si
 void order_refuse(const struct received_order *received, const struct error *err);
 void order_free(struct received_order *received);
 
-/* controller.c: takes the listener, and returns when the server has ended. */
-int controller_run(struct serving *serving, int listener_fd, const json_t *settings,
+/* replica.c */
+int replica_configure(struct serving *serving, const struct strings *peers, const char *key_file,
+                      struct error *err);
+int replica_verify(const struct serving *serving, struct error *err);
+/* Waits until the others know of this one, and adds its name to the settings of cordon-http.
+ * Returns the socket for that. */
+int replica_join(const struct serving *serving, json_t *settings, struct error *err);
+
+/* controller.c: takes the listener and that socket, or -1, and returns when the server has ended.
+ */
+int controller_run(struct serving *serving, int listener_fd, int peers_fd, const json_t *settings,
                    void (*announce)(const struct serving *serving), struct error *err);

@@ -6,8 +6,7 @@
 #include "base/formats/base64.h"
 #include "base/formats/json_text.h"
 #include "base/text.h"
-#include "helpers/http/exchange.h"
-#include "helpers/http/names.h"
+#include "helpers/http/replicas.h"
 
 struct signed_request {
     struct hasher start; /* of all that comes before the token */
@@ -84,13 +83,15 @@ static int check_signature(struct exchange *exchange)
     is_sound &= !request.expiry || strlen(request.expiry) <= 20;
     hasher_start(&request.start);
     hasher_add(&request.start, start, strlen(start));
-    if (is_sound && !exchange->box)
-        exchange->box = hosted_search(has_signed, &request);
+    if (is_sound && request.expiry &&
+        strtoll(request.expiry, NULL, 10) < (long long)(clock_wall_ms() / 1000))
+        return refuse(exchange, MHD_HTTP_UNAUTHORIZED, "signature is already expired");
+    if (is_sound && !exchange->box && !(exchange->box = hosted_search(has_signed, &request)) &&
+        forward_to_whoever_admits(exchange))
+        return 0;
     if (!is_sound || !exchange->box || !has_signed(exchange->box, &request))
         return refuse(exchange, MHD_HTTP_UNAUTHORIZED,
                       "this needs the sandbox's access token, or a signature made with it");
-    if (request.expiry && strtoll(request.expiry, NULL, 10) < (long long)(clock_wall_ms() / 1000))
-        return refuse(exchange, MHD_HTTP_UNAUTHORIZED, "signature is already expired");
     return 0;
 }
 
@@ -123,7 +124,7 @@ static int wake(struct exchange *exchange)
         json_is_true(json_object_get(json_object_get(box->asked, "lifecycle"), "autoResume"));
     if (hosted_state(box) == HOSTED_RUNNING || (may_wake && hosted_pause(box, false, &err) >= 0))
         return 0;
-    return refuse_as_gone(exchange, box->id.text);
+    return refuse_as_gone(exchange, box->name.text);
 }
 
 int exchange_admit(struct exchange *exchange)
@@ -133,7 +134,7 @@ int exchange_admit(struct exchange *exchange)
     const char *port = exchange_header(exchange, "E2b-Sandbox-Port");
     struct sandbox_host named = { ENVD_PORT };
     if (host && parse_sandbox_host(host, &named)) {
-        id = named.id.text;
+        id = named.name.text;
     } else {
         named = (struct sandbox_host){ ENVD_PORT };
         if (id && port && !parse_port(port, strlen(port), &named.port))
@@ -144,12 +145,17 @@ int exchange_admit(struct exchange *exchange)
     enum access access = exchange->route->access;
     if (access != ACCESS_PORT && exchange_header(exchange, "Origin"))
         return refuse(exchange, MHD_HTTP_FORBIDDEN, "no web page may use this server");
-    if (access == ACCESS_OPEN || access == ACCESS_KEY)
-        return access == ACCESS_KEY ? check_key(exchange) : 0;
+    if (access == ACCESS_KEY && check_key(exchange) < 0)
+        return -1;
+    int forwarded = forward_to_owner(exchange, access == ACCESS_KEY ? exchange->parameter : id);
+    if (forwarded || access == ACCESS_OPEN || access == ACCESS_KEY)
+        return forwarded < 0 ? -1 : 0;
     if (id && !(exchange->box = hosted_find(id)))
-        return refuse_as_gone(exchange, job_id_valid(id) ? id : "");
+        return refuse_as_gone(exchange, sandbox_name_valid(id) ? id : "");
     if (check_token(exchange, named.next_label) < 0)
         return -1;
+    if (!exchange->box)
+        return 0;
     exchange->key = exchange->box->key;
     return wake(exchange);
 }

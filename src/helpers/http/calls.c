@@ -138,7 +138,7 @@ int call_refuse_failure(struct exchange *exchange, const struct call *call)
         return refuse(exchange, MHD_HTTP_INTERNAL_SERVER_ERROR, "the sandbox has ended: %s",
                       result->outcome.reason.text);
     if (call_lost_sandbox(call))
-        return refuse_as_gone(exchange, call->box->id.text);
+        return refuse_as_gone(exchange, call->box->name.text);
     return *result->error.text ? refuse_error(exchange, &result->error) : 0;
 }
 

@@ -136,7 +136,7 @@ static bool is_repeated_by(const struct hosted *box, const void *context)
 
 json_t *connection_json(const struct hosted *box)
 {
-    return json_pack("{ss ss ss ss ss ss so}", "sandboxID", box->id.text, "templateID",
+    return json_pack("{ss ss ss ss ss ss so}", "sandboxID", box->name.text, "templateID",
                      json_field(box->asked, "templateID"), "clientID", "cordon", "envdVersion",
                      ENVD_VERSION, "envdAccessToken", box->access_token.text, "trafficAccessToken",
                      box->traffic_token.text, "domain",

@@ -1,12 +1,11 @@
 /* A request's way through libmicrohttpd: its head, its body in pieces, and its end. */
-#include "helpers/http/exchange.h"
-
 #include <sys/param.h>
 #include <sys/socket.h>
 
 #include "base/clock.h"
 #include "base/formats/json_text.h"
 #include "base/frame.h"
+#include "helpers/http/replicas.h"
 
 /* A client that is still sending may not see its refusal, so this much is read and dropped. */
 #define MOST_DROPPED (4 * MIB)
@@ -16,6 +15,8 @@
 #define SPARE_CONNECTIONS 256
 /* Half of a connection's memory is for reading, and larger pieces make an upload faster. */
 #define CONNECTION_MEMORY (256 * KIB)
+
+static struct MHD_Daemon *http_daemon;
 
 static void note_connection(void *unused, struct MHD_Connection *http, void **context,
                             enum MHD_ConnectionNotificationCode code)
@@ -37,6 +38,9 @@ static void *open_exchange(void *unused, const char *target, struct MHD_Connecti
         MHD_get_connection_info(http, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
     exchange->client_fd =
         MHD_get_connection_info(http, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    exchange->is_from_replica =
+        MHD_get_connection_info(http, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr->sa_family ==
+        AF_UNSPEC;
     exchange->target = xstrdup(target ? target : "");
     exchange->most_received = LONGEST_BODY;
     connection_await(exchange->connection, HEAD_MS);
@@ -57,7 +61,8 @@ static void close_exchange(void *unused, struct MHD_Connection *http, void **con
         exchange->free_state(exchange->state);
     if (exchange->is_admitted) {
         connection_mark(exchange->connection, false);
-        server.active_ms = clock_steady_ms();
+        if (!exchange->is_from_replica)
+            server.active_ms = clock_steady_ms();
         share_give(exchange->counted, 1);
     }
     connection_await(exchange->connection, IDLE_MS);
@@ -109,6 +114,8 @@ static int begin(struct exchange *exchange)
                           "too many requests are under way; try again in a moment");
         connection_mark(exchange->connection, true);
         connection_await(exchange->connection, 0);
+        if (exchange->is_from_replica)
+            replica_tell_admitted(exchange);
     }
     if (exchange->route->access == ACCESS_OPEN)
         exchange->most_received = 0;
@@ -192,6 +199,9 @@ static enum MHD_Result queue(struct exchange *exchange)
 {
     if (!exchange->response)
         return MHD_NO;
+    /* So that the client's next request goes to a replica that stays. */
+    if (server.replica && server.is_draining && exchange->status != MHD_HTTP_SWITCHING_PROTOCOLS)
+        MHD_add_response_header(exchange->response, "Connection", "close");
     server.counters.replies[exchange->status / 100 % ARRAY_LEN(server.counters.replies)]++;
     connection_await(exchange->connection,
                      exchange->status == MHD_HTTP_SWITCHING_PROTOCOLS ? 0 : STALLED_MS);
@@ -225,7 +235,8 @@ static enum MHD_Result attend(void *unused, struct MHD_Connection *http, const c
         exchange->method = method;
         exchange->path = path;
         if (begin(exchange) < 0 &&
-            (announced_size(exchange) > MOST_DROPPED || exchange_header(exchange, "Expect")))
+            (announced_size(exchange) > MOST_DROPPED || exchange_header(exchange, "Expect") ||
+             exchange->is_from_replica))
             return queue(exchange);
     } else if (*size) {
         exchange->received += *size;
@@ -247,13 +258,20 @@ static enum MHD_Result attend(void *unused, struct MHD_Connection *http, const c
 
 bool exchanges_start(int listener_fd)
 {
-    return MHD_start_daemon(MHD_USE_THREAD_PER_CONNECTION | MHD_USE_INTERNAL_POLLING_THREAD |
-                                MHD_USE_POLL | MHD_USE_ITC | MHD_ALLOW_UPGRADE,
-                            0, NULL, NULL, attend, NULL, MHD_OPTION_LISTEN_SOCKET, listener_fd,
-                            MHD_OPTION_CONNECTION_LIMIT, MOST_CONNECTIONS + SPARE_CONNECTIONS,
-                            MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_MEMORY,
-                            MHD_OPTION_THREAD_STACK_SIZE, (size_t)THREAD_STACK,
-                            MHD_OPTION_SIGPIPE_HANDLED_BY_APP, 1, MHD_OPTION_NOTIFY_CONNECTION,
-                            note_connection, NULL, MHD_OPTION_URI_LOG_CALLBACK, open_exchange, NULL,
-                            MHD_OPTION_NOTIFY_COMPLETED, close_exchange, NULL, MHD_OPTION_END);
+    http_daemon = MHD_start_daemon(
+        MHD_USE_THREAD_PER_CONNECTION | MHD_USE_INTERNAL_POLLING_THREAD | MHD_USE_POLL |
+            MHD_USE_ITC | MHD_ALLOW_UPGRADE,
+        0, NULL, NULL, attend, NULL, MHD_OPTION_LISTEN_SOCKET, listener_fd,
+        MHD_OPTION_CONNECTION_LIMIT, MOST_CONNECTIONS + SPARE_CONNECTIONS,
+        MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_MEMORY, MHD_OPTION_THREAD_STACK_SIZE,
+        (size_t)THREAD_STACK, MHD_OPTION_SIGPIPE_HANDLED_BY_APP, 1, MHD_OPTION_NOTIFY_CONNECTION,
+        note_connection, NULL, MHD_OPTION_URI_LOG_CALLBACK, open_exchange, NULL,
+        MHD_OPTION_NOTIFY_COMPLETED, close_exchange, NULL, MHD_OPTION_END);
+    return http_daemon;
+}
+
+/* No connection that the listener accepts has an address of this family. */
+void exchanges_adopt(int fd)
+{
+    MHD_add_connection(http_daemon, fd, &(struct sockaddr){ AF_UNSPEC }, sizeof(struct sockaddr));
 }

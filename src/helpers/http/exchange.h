@@ -60,6 +60,8 @@ struct exchange {
     uint32_t key;
     struct hosted *box;
     bool has_begun, is_admitted;
+    bool is_from_replica;    /* and so is never sent on */
+    struct route forwarding; /* `route`, once the request goes to another replica */
     uint64_t received, most_received, dropped;
     struct buffer body;
     size_t charged;

@@ -5,14 +5,19 @@
 #include "base/clock.h"
 #include "base/formats/json_text.h"
 #include "base/text.h"
-#include "helpers/http/exchange.h"
-#include "helpers/http/names.h"
+#include "helpers/http/replicas.h"
 
 #define PAGE_SIZE 100
 
 struct listed {
     char place[64]; /* sorts by the start, and serves as a page's token */
     const struct hosted *box;
+    json_t *info; /* in its place, for another replica's */
+};
+
+struct page {
+    VECTOR(struct listed) all;
+    bool has_more;
 };
 
 struct filter {
@@ -31,7 +36,7 @@ static json_t *info_json(const struct hosted *box)
     json_t *info = json_deep_copy(box->asked);
     json_object_del(info, "idempotencyKey");
     json_object_update_new(
-        info, json_pack("{ss ss ss ss ss ss ss sI sI sI s[]}", "sandboxID", box->id.text, "alias",
+        info, json_pack("{ss ss ss ss ss ss ss sI sI sI s[]}", "sandboxID", box->name.text, "alias",
                         json_field(box->asked, "templateID"), "clientID", "cordon", "envdVersion",
                         ENVD_VERSION, "startedAt", clock_timestamp(box->started_ms).text, "endAt",
                         clock_timestamp(box->ends_ms).text, "state",
@@ -104,7 +109,35 @@ static int compare_places(const void *first, const void *second)
     return strcmp(((const struct listed *)first)->place, ((const struct listed *)second)->place);
 }
 
-static int reply_page(struct exchange *exchange, const struct filter *filter)
+static struct listed place_at(uint64_t started_ms, const char *name)
+{
+    struct listed listed = { "" };
+    snprintf(listed.place, sizeof(listed.place), "%014llu-%.40s", (unsigned long long)started_ms,
+             name);
+    return listed;
+}
+
+/* Each replica gives its own page for the same request, and the first of them all make this one. */
+static bool add_page(void *context, const struct http_head *head, const json_t *entries)
+{
+    struct page *page = context;
+    size_t index;
+    json_t *info;
+    page->has_more |= http_header(head, "X-Next-Token", NULL) != NULL;
+    json_array_foreach (entries, index, info) {
+        const char *name = json_field_or(info, "sandboxID", "");
+        uint64_t started_ms;
+        if (!sandbox_name_valid(name) ||
+            !parse_time(json_field_or(info, "startedAt", ""), &started_ms))
+            return false;
+        struct listed listed = place_at(started_ms, name);
+        listed.info = json_incref(info);
+        *VECTOR_ADD(&page->all) = listed;
+    }
+    return json_is_array(entries);
+}
+
+static void reply_page(struct exchange *exchange, const struct filter *filter, struct page *page)
 {
     const char *limit = exchange_query(exchange, "limit"),
                *token = exchange_query(exchange, "nextToken");
@@ -113,35 +146,41 @@ static int reply_page(struct exchange *exchange, const struct filter *filter)
     size_t most = limit                                 ? MAX(strtoull(limit, NULL, 10), 1)
                   : starts_with(exchange->path, "/v2/") ? PAGE_SIZE
                                                         : SIZE_MAX;
-    VECTOR(struct listed) all = { 0 };
     HOLD(&server.lock);
     VECTOR_EACH (each, &server.sandboxes) {
-        struct listed listed = { .box = *each };
-        snprintf(listed.place, sizeof(listed.place), "%014llu-%s",
-                 (unsigned long long)(*each)->started_ms, (*each)->id.text);
+        struct listed listed = place_at((*each)->started_ms, (*each)->name.text);
+        listed.box = *each;
         if (passes(filter, *each) &&
             (!token || !*token ||
              (direction > 0 ? strcmp(listed.place, token) > 0 : strcmp(listed.place, token) < 0)))
-            *VECTOR_ADD(&all) = listed;
+            *VECTOR_ADD(&page->all) = listed;
     }
-    VECTOR_SORT(&all, compare_places);
-    json_t *page = json_array();
+    VECTOR_SORT(&page->all, compare_places);
+    json_t *entries = json_array();
     const struct listed *last = NULL;
-    for (size_t i = 0; i < MIN(all.count, most); i++) {
-        last = &all.items[direction > 0 ? i : all.count - 1 - i];
-        json_array_append_new(page, info_json(last->box));
+    for (size_t i = 0; i < MIN(page->all.count, most); i++) {
+        last = &page->all.items[direction > 0 ? i : page->all.count - 1 - i];
+        json_array_append_new(entries, last->box ? info_json(last->box) : json_incref(last->info));
     }
-    reply_json(exchange, MHD_HTTP_OK, page);
-    if (last && all.count > most)
+    reply_json(exchange, MHD_HTTP_OK, entries);
+    if (last && (page->has_more || page->all.count > most))
         MHD_add_response_header(exchange->response, "X-Next-Token", last->place);
-    free(all.items);
-    return 0;
 }
 
 int answer_list(struct exchange *exchange)
 {
     struct filter filter;
-    int result = read_filter(exchange, &filter) < 0 ? -1 : reply_page(exchange, &filter);
+    struct page page = { 0 };
+    int missing =
+        read_filter(exchange, &filter) < 0 ? -1 : replicas_gather(exchange, add_page, &page);
+    AUTO_FREE char *count = xformat("%d", missing);
+    if (missing >= 0)
+        reply_page(exchange, &filter, &page);
+    if (missing > 0)
+        MHD_add_response_header(exchange->response, "Cordon-Missing-Replicas", count);
+    VECTOR_EACH (listed, &page.all)
+        json_decref(listed->info);
+    free(page.all.items);
     json_decref(filter.metadata);
-    return result;
+    return missing < 0 ? -1 : 0;
 }

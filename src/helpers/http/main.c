@@ -44,6 +44,7 @@ static bool read_settings(void)
                             [SHARED_STARTS] = MOST_STARTS,
                             [SHARED_RUNS] = (uint64_t)json_count(settings, "run_slots") });
     server.drain_ms = (uint64_t)json_count(settings, "drain_ms");
+    server.replica = (replica_name)json_count(settings, "replica");
     server.domain = json_field(settings, "domain");
     return close(HTTP_SETTINGS_FD) == 0;
 }
@@ -59,13 +60,25 @@ static uint64_t hear_controller(void)
     return server.active_ms + (word == HTTP_DRAIN ? server.drain_ms : 0);
 }
 
+static void take_replica(void)
+{
+    replica_name name;
+    struct message_fds given = { .count = 0 };
+    if (!message_receive(HTTP_PEERS_FD, &name, sizeof(name), &given))
+        _exit(HTTP_LOST_PEERS);
+    if (given.count)
+        exchanges_adopt(given.fds[0]);
+}
+
 static int keep_watch(void)
 {
     for (uint64_t stop_at = UINT64_MAX, tick_at = 0;;) {
         struct epoll_event events[64];
         int count = epoll_wait(server.watch_fd, events, ARRAY_LEN(events), TICK_MS);
         for (int i = 0; i < count; i++) {
-            if (events[i].data.ptr)
+            if (events[i].data.ptr == &server)
+                take_replica();
+            else if (events[i].data.ptr)
                 hosted_note_hang_up(events[i].data.ptr);
             else
                 stop_at = hear_controller();
@@ -76,7 +89,12 @@ static int keep_watch(void)
         tick_at = now + TICK_MS;
         connections_expire();
         bool is_quiet = server.is_draining && !share_used(&server.shared[SHARED_REQUESTS]);
-        if (is_quiet && stop_at > now && now >= server.active_ms + QUIET_MS)
+        bool stays_quiet = is_quiet && now >= server.active_ms + QUIET_MS;
+        /* While a replica is replaced the service goes on, and so do its clients' sandboxes. It may
+         * also be sent new clients for a moment. */
+        if (server.replica && now < stop_at)
+            is_quiet = stays_quiet;
+        else if (stays_quiet && stop_at > now)
             stop_at = now;
         size_t left = sandboxes_expire(now >= stop_at);
         if (!left && (is_quiet || (now >= stop_at && now - stop_at > QUIET_MS)))
@@ -102,6 +120,8 @@ int main(void)
         (server.watch_fd = epoll_create1(EPOLL_CLOEXEC)) < 0 ||
         epoll_ctl(server.watch_fd, EPOLL_CTL_ADD, HTTP_CONTROL_FD,
                   &(struct epoll_event){ .events = EPOLLIN }) < 0 ||
+        (server.replica && epoll_ctl(server.watch_fd, EPOLL_CTL_ADD, HTTP_PEERS_FD,
+                                     &(struct epoll_event){ EPOLLIN, { &server } }) < 0) ||
         !exchanges_start(HTTP_LISTENER_FD) ||
         message_send(HTTP_CONTROL_FD, &ready, sizeof(ready), NULL) < 0)
         _exit(2);

@@ -10,6 +10,28 @@
 #include "base/path.h"
 #include "base/text.h"
 
+struct sandbox_name sandbox_name_of(const struct job_id *id, replica_name replica)
+{
+    struct sandbox_name name;
+    snprintf(name.text, sizeof(name.text), replica ? "%.26s-%08x" : "%.26s", id->text, replica);
+    return name;
+}
+
+bool parse_sandbox_name(const char *text, struct job_id *id, replica_name *replica)
+{
+    size_t length = strnlen(text, 26);
+    snprintf(id->text, sizeof(id->text), "%.26s", text);
+    *replica = text[length] ? (replica_name)strtoul(text + length + 1, NULL, 16) : 0;
+    return job_id_valid(id->text) && strcmp(text, sandbox_name_of(id, *replica).text) == 0;
+}
+
+bool sandbox_name_valid(const char *text)
+{
+    struct job_id id;
+    replica_name replica;
+    return parse_sandbox_name(text, &id, &replica);
+}
+
 bool parse_port(const char *text, size_t size, uint16_t *port)
 {
     unsigned long number =
@@ -24,12 +46,12 @@ bool parse_sandbox_host(const char *host, struct sandbox_host *named)
     if (!host[digits] || !parse_port(host, digits, &named->port))
         return false;
     const char *id = host + digits + 1, *label = id + strcspn(id, ".");
-    if (!*label || (size_t)(label - id) >= sizeof(named->id.text))
+    if (!*label || (size_t)(label - id) >= sizeof(named->name.text))
         return false;
-    snprintf(named->id.text, sizeof(named->id.text), "%.*s", (int)(label - id), id);
+    snprintf(named->name.text, sizeof(named->name.text), "%.*s", (int)(label - id), id);
     snprintf(named->next_label, sizeof(named->next_label), "%.*s", (int)strcspn(label + 1, ".:"),
              label + 1);
-    return job_id_valid(named->id.text);
+    return sandbox_name_valid(named->name.text);
 }
 
 bool pattern_fits(const char *pattern, const char *path, char **parameter)

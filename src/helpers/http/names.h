@@ -7,13 +7,23 @@
 
 #include "base/job_id.h"
 #include "base/memory.h"
+#include "helpers/peers/protocol.h"
+
+/* What clients call a sandbox: its job's id, and on a replica, "-" and that replica's name. */
+struct sandbox_name {
+    char text[40];
+};
 
 struct sandbox_host {
     uint16_t port;
-    struct job_id id;
+    struct sandbox_name name;
     char next_label[64];
 };
 
+/* `replica` is 0 for a server that is alone. */
+struct sandbox_name sandbox_name_of(const struct job_id *id, replica_name replica);
+bool parse_sandbox_name(const char *text, struct job_id *id, replica_name *replica);
+bool sandbox_name_valid(const char *text);
 bool parse_port(const char *text, size_t size, uint16_t *port);
 /* Reads a Host of the form PORT-ID.LABEL... */
 bool parse_sandbox_host(const char *host, struct sandbox_host *named);

@@ -54,6 +54,6 @@ int order_brief(const struct hosted *box, enum request_kind kind, uint64_t numbe
     poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, -1);
     if (wire_receive(fd, &reply, answer) == 0)
         return *err->text ? -1 : 0;
-    error_set(err, "sandbox %s has ended", box->id.text);
+    error_set(err, "sandbox %s has ended", box->name.text);
     return error_classify(err, ERROR_NO_SANDBOX, REMEDY_NONE, NULL);
 }

@@ -1,7 +1,7 @@
 /* The routes that are cordon's own. schemas/openapi.json describes them. */
 #include "base/fd.h"
 #include "base/formats/json_text.h"
-#include "helpers/http/exchange.h"
+#include "helpers/http/replicas.h"
 
 extern const char openapi_text[];
 
@@ -23,12 +23,14 @@ static void add_family(struct buffer *out, const char *name, const char *type, c
     buffer_format(out, "# HELP cordon_%s %s\n# TYPE cordon_%s %s\n", name, help, name, type);
 }
 
-/* These are totals of the whole server, which name no sandbox and no key. */
+/* These are totals of this server alone, which name no sandbox and no key. */
 int answer_metrics(struct exchange *exchange)
 {
     struct counters *counters = &server.counters;
     AUTO_BUFFER struct buffer text = { 0 };
     size_t connections = connections_count(), paused = 0;
+    struct peer_list replicas;
+    replicas_list(&replicas);
     HOLD(&server.lock);
     VECTOR_EACH (box, &server.sandboxes)
         paused += (*box)->state == HOSTED_PAUSED;
@@ -40,6 +42,7 @@ int answer_metrics(struct exchange *exchange)
         { "sandboxes_paused", "Sandboxes that are paused.", paused },
         { "sandboxes_capacity", "The most sandboxes at once.", server.capacity },
         { "connections", "Open connections.", connections },
+        { "replicas", "Replicas that answer, this one too.", replicas.count + 1 },
         { "draining", "1 once the server is stopping.", server.is_draining },
         { "sandboxes_created_total", "Sandboxes that were started.", counters->created },
         { "sandboxes_refused_total", "Sandboxes refused at the capacity or a quota.",
@@ -49,6 +52,7 @@ int answer_metrics(struct exchange *exchange)
         { "commands_total", "Commands and cells that were started.", counters->commands },
         { "runs_total", "Programs run for POST /run_code.", counters->runs },
         { "files_held_total", "Files that the gate held.", counters->held },
+        { "forwards_total", "Requests that were sent to another replica.", counters->forwards },
     };
     for (size_t i = 0; i < ARRAY_LEN(rows); i++) {
         add_family(&text, rows[i].name, strstr(rows[i].name, "_total") ? "counter" : "gauge",
@@ -69,7 +73,7 @@ static bool still_runs(const struct exchange *exchange)
     for (;;) {
         const struct hosted *found = NULL;
         VECTOR_EACH (box, &server.sandboxes)
-            if ((*box)->key == exchange->key && strcmp((*box)->id.text, exchange->parameter) == 0)
+            if ((*box)->key == exchange->key && strcmp((*box)->name.text, exchange->parameter) == 0)
                 found = *box;
         if (!found || found->state != HOSTED_ENDING)
             return found;
@@ -82,12 +86,13 @@ static json_t *read_record(struct exchange *exchange, bool runs)
     struct server_order order = { runs ? ORDER_RECORD_SO_FAR : ORDER_RECORD, exchange->key };
     struct order_answer answer;
     AUTO_BUFFER struct buffer text = { 0 };
-    if (!job_id_valid(exchange->parameter)) {
+    replica_name replica;
+    if (!parse_sandbox_name(exchange->parameter, &order.id, &replica) ||
+        replica != server.replica) {
         reply_refusal(exchange, MHD_HTTP_NOT_FOUND, "you have no record of a sandbox %.40s",
                       exchange->parameter);
         return NULL;
     }
-    snprintf(order.id.text, sizeof(order.id.text), "%s", exchange->parameter);
     AUTO_CLOSE int fd = order_send(order, NULL, NULL, &answer);
     json_t *record = fd < 0 || read_all(fd, MOST_BUFFERED, &text) < 0
                          ? NULL

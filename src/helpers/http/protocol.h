@@ -7,11 +7,16 @@
 
 #include "api/sandbox.h"
 
-/* The helper's descriptors. The last is a file of JSON:
- * {"keys": [{"digest", "quota"}], "capacity", "run_slots", "domain", "drain_ms"} */
+/* The helper's descriptors. The third is a file of JSON:
+ * {"keys": [{"digest", "quota"}], "capacity", "run_slots", "domain", "drain_ms", "replica"}
+ * Only a replica has the last, which leads to cordon-peers. */
 #define HTTP_LISTENER_FD 3
 #define HTTP_CONTROL_FD 4
 #define HTTP_SETTINGS_FD 5
+#define HTTP_PEERS_FD 6
+
+/* Its exit status once cordon-peers has gone. */
+#define HTTP_LOST_PEERS 3
 
 /* One byte on the control socket. The helper sends the first, and gets the others. */
 enum http_signal {

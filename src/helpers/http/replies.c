@@ -245,7 +245,7 @@ int refuse_error(struct exchange *exchange, const struct error *err)
         [ERROR_CANNOT_RUN] = 400, [ERROR_KILLED] = 500, [ERROR_NO_SANDBOX] = 404,
     };
     if (err->code == ERROR_NO_SANDBOX && exchange->box && exchange->route->access != ACCESS_KEY)
-        return refuse_as_gone(exchange, exchange->box->id.text);
+        return refuse_as_gone(exchange, exchange->box->name.text);
     return refuse(exchange, statuses[err->code % ARRAY_LEN(statuses)], "%s", err->text);
 }
 

@@ -1,6 +1,5 @@
 /* Every request that the server answers. */
-#include "helpers/http/exchange.h"
-#include "helpers/http/names.h"
+#include "helpers/http/replicas.h"
 
 #define PROCESS(method) "POST", "/process.Process/" method
 #define FILESYSTEM(method) "POST", "/filesystem.Filesystem/" method
@@ -37,6 +36,16 @@ static int answer_alive(struct exchange *exchange)
     return reply_json(exchange, MHD_HTTP_NO_CONTENT, NULL);
 }
 
+static int create_where_room_is(struct exchange *exchange)
+{
+    return answer_where_room_is(exchange, answer_create, true);
+}
+
+static int run_code_where_room_is(struct exchange *exchange)
+{
+    return answer_where_room_is(exchange, answer_run_code, false);
+}
+
 /* Each table ends with a route that fits everything. */
 static const struct route api_routes[] = {
     { "GET", "/health", answer_health, ACCESS_OPEN },
@@ -44,8 +53,8 @@ static const struct route api_routes[] = {
     { "GET", "/cordon/v1/openapi.json", answer_openapi },
     { "GET", "/cordon/v1/sandboxes/*/record", answer_record },
     { "GET", "/cordon/v1/sandboxes/*/cleanup", answer_cleanup },
-    { "POST", "/run_code", answer_run_code },
-    { "POST", "/sandboxes", answer_create },
+    { "POST", "/run_code", run_code_where_room_is },
+    { "POST", "/sandboxes", create_where_room_is },
     { "GET", "/sandboxes", answer_list },
     { "GET", "/sandboxes/*", answer_info },
     { "DELETE", "/sandboxes/*", answer_kill },

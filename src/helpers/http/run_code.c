@@ -283,6 +283,6 @@ int answer_run_code(struct exchange *exchange)
                                             : run.has_failed ? "Failed"
                                                              : "Success",
                                             "message", json_text(said), "sandbox_id",
-                                            exchange->box->id.text));
+                                            exchange->box->name.text));
     return reply_json(exchange, MHD_HTTP_OK, json_incref(reply));
 }

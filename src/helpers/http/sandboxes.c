@@ -98,6 +98,7 @@ struct hosted *hosted_create(const struct hosted *wanted, const json_t *details,
         .short_calls = { MOST_SHORT_CALLS },
         .visitors = { MOST_VISITORS, &shares[SHARED_REQUESTS] },
         .downloads = { answer.limits.of[LIMIT_DISK] },
+        .name = sandbox_name_of(&answer.id, server.replica),
         .references = 2,
         .state = HOSTED_RUNNING,
         .timeout_ms = wanted->timeout_ms,
@@ -126,7 +127,7 @@ struct hosted *hosted_search(bool (*fits)(const struct hosted *box, const void *
 
 static bool has_id(const struct hosted *box, const void *id)
 {
-    return strcmp(box->id.text, id) == 0;
+    return strcmp(box->name.text, id) == 0;
 }
 
 struct hosted *hosted_find(const char *id)

@@ -7,7 +7,9 @@
 #include <stdatomic.h>
 
 #include "base/formats/digest.h"
+#include "base/thread.h"
 #include "base/units.h"
+#include "helpers/http/names.h"
 #include "helpers/http/protocol.h"
 
 /* The limits that the manual states. */
@@ -74,6 +76,7 @@ struct hosted {
     bool is_for_run; /* POST /run_code has it to itself */
     pthread_mutex_t pausing;
     struct share long_calls, short_calls, visitors, downloads;
+    struct sandbox_name name;
 
     unsigned references;
     enum hosted_state state;
@@ -86,7 +89,7 @@ struct hosted {
 };
 
 struct counters {
-    atomic_ullong created, refused, unproved, commands, runs, held, replies[6];
+    atomic_ullong created, refused, unproved, commands, runs, held, forwards, replies[6];
 };
 
 struct server {
@@ -94,7 +97,8 @@ struct server {
     uint64_t capacity, drain_ms;
     struct share shared[SHARED_COUNT];
     const char *domain;
-    int watch_fd; /* epoll, for the lifelines */
+    replica_name replica; /* 0 if the server is alone */
+    int watch_fd;         /* epoll, for the lifelines */
     struct counters counters;
     atomic_bool is_draining;
     atomic_uint running_code; /* sandboxes of POST /run_code */
@@ -107,18 +111,6 @@ struct server {
 };
 
 extern struct server server;
-
-static inline void release_lock(pthread_mutex_t **mutex)
-{
-    pthread_mutex_unlock(*mutex);
-}
-
-/* Holds the mutex to the end of the block. */
-/* NOLINTBEGIN(bugprone-macro-parentheses) */
-#define HOLD(mutex)                                                                                \
-    __attribute__((cleanup(release_lock), unused)) pthread_mutex_t *held_mutex =                   \
-        (pthread_mutex_lock(mutex), mutex)
-/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* shares.c */
 void shares_divide(const uint64_t most[SHARED_COUNT]);
@@ -176,3 +168,5 @@ void connections_expire(void);
 
 /* exchange.c: begins to answer on the socket. */
 bool exchanges_start(int listener_fd);
+/* Takes a connection from another replica. */
+void exchanges_adopt(int fd);

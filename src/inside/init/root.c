@@ -82,13 +82,8 @@ int step_writable(struct init *init, const struct step *step, struct error *err)
 
 int step_kernel_folders(struct init *init, const struct step *step, struct error *err)
 {
-    if (mkdir("proc", 0555) < 0 || mount("proc", "proc", "proc", PLAIN | MS_NOEXEC, NULL) < 0) {
-        error_errno(err, "mount a private /proc");
-        if (err->number == EPERM)
-            error_advise(err, "an outer container masks parts of /proc; start it with "
-                              "--security-opt systempaths=unconfined");
-        return -1;
-    }
+    if (mkdir("proc", 0555) < 0 || mount("proc", "proc", "proc", PLAIN | MS_NOEXEC, NULL) < 0)
+        return error_errno(err, "mount a private /proc");
     if (*step->first &&
         (mkdir(step->first, 0555) < 0 || mount("proc", step->first, NULL, MS_BIND, NULL) < 0))
         return error_errno(err, "mount a second /proc");

@@ -126,7 +126,19 @@ static void judge_containers(struct audit *audit)
         finding_add(container_holder(audit->sources.items[0], DIALECT_COMMAND, "", 1), RULE_UNREAD,
                     SEVERITY_UNKNOWN, 1, "Audit the file that describes the container.",
                     "no container is described here");
-    audit->verdict = any_runs ? VERDICT_PASS : VERDICT_UNKNOWN;
+}
+
+void audit_settle(struct audit *audit)
+{
+    audit->verdict = VERDICT_UNKNOWN;
+    VECTOR_EACH (container, &audit->containers)
+        audit->verdict = (*container)->runs ? VERDICT_PASS : audit->verdict;
+    VECTOR_EACH (finding, &audit->findings)
+        if (finding->severity != SEVERITY_LOW)
+            audit->verdict = verdict_worst(audit->verdict, finding->waived_for ? VERDICT_WAIVED
+                                                           : finding->severity == SEVERITY_UNKNOWN
+                                                               ? VERDICT_UNKNOWN
+                                                               : VERDICT_FAIL);
 }
 
 int audit_judge(struct audit *audit, struct error *err)
@@ -148,11 +160,7 @@ int audit_judge(struct audit *audit, struct error *err)
         return -1;
     }
     VECTOR_SORT(&audit->findings, compare_findings);
-    VECTOR_EACH (finding, &audit->findings)
-        if (finding->severity != SEVERITY_LOW)
-            audit->verdict = verdict_worst(audit->verdict, finding->severity == SEVERITY_UNKNOWN
-                                                               ? VERDICT_UNKNOWN
-                                                               : VERDICT_FAIL);
+    audit_settle(audit);
     return 0;
 }
 

@@ -38,4 +38,6 @@ int audit_add_text(struct audit *audit, const char *name, const char *data, size
 /* "docker", "run", ...; or all of that in one word. */
 int audit_add_command(struct audit *audit, char *const *words, struct error *err);
 int audit_judge(struct audit *audit, struct error *err);
+/* Sets the verdict from the findings. */
+void audit_settle(struct audit *audit);
 void audit_free(struct audit *audit);

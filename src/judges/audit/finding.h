@@ -45,6 +45,7 @@ struct audit_finding {
     unsigned line;
     size_t order;
     const char *message, *fix;
+    const char *waived_for; /* the reason; or NULL */
 };
 
 /* Text from the file goes through source_quote() first. `fix` must outlive the audit. */

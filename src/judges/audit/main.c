@@ -11,9 +11,10 @@
 #include "judges/audit/report.h"
 #include "judges/audit/source.h"
 #include "judges/audit/suggest.h"
+#include "judges/audit/waivers.h"
 
 struct choices {
-    const char *json, *sarif, *suggest, *container;
+    const char *json, *sarif, *suggest, *container, *waive;
 };
 
 static int add_stdin(struct audit *audit, struct error *err)
@@ -46,7 +47,10 @@ static void print_findings(const struct audit *audit)
         print_line("%s:%u: %s: %s: %s", finding->container->source->name, finding->line,
                    severity_names[finding->severity], audit_rules[finding->rule].name, line);
         print_line("    %s", audit_rules[finding->rule].consequence);
-        print_line("    Fix: %s", finding->fix);
+        if (finding->waived_for)
+            print_line("    Waived: %s", finding->waived_for);
+        else
+            print_line("    Fix: %s", finding->fix);
     }
     AUTO_FREE char *summary = audit_summary(audit);
     print_line("%s: %s", verdict_name(audit->verdict), summary);
@@ -89,7 +93,8 @@ static int report(const struct strings *files, char **command, const struct choi
 {
     AUTO_AUDIT struct audit audit = { 0 };
     struct error err;
-    if (vet_choices(choices, &err) < 0 || judge(&audit, files, command, &err) < 0)
+    if (vet_choices(choices, &err) < 0 || judge(&audit, files, command, &err) < 0 ||
+        (choices->waive && audit_waive(&audit, choices->waive, &err) < 0))
         return fail(&err, EXIT_USAGE);
     if (choices->suggest)
         return print_suggestion(&audit, choices);
@@ -125,6 +130,7 @@ static int command_audit(char **argv)
     const struct flag flags[] = {
         { "--json", NULL, "Print the verdict and the findings as one JSON object.", &choices.json },
         { "--sarif", NULL, "Print them as SARIF 2.1.0.", &choices.sarif },
+        { "--waive", "FILE", "Accept the findings that FILE gives reasons for.", &choices.waive },
         { "--suggest", NULL, "Print the nearest profile, and what it drops.", &choices.suggest },
         { "--container", "NAME", "The one to suggest it for (the first).", &choices.container },
         { 0 },

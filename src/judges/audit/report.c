@@ -18,11 +18,12 @@ char *audit_summary(const struct audit *audit)
     VECTOR_EACH (finding, &audit->findings)
         counts[finding->severity]++;
     struct buffer text = { 0 };
-    buffer_add_text(&text,
-                    audit->verdict == VERDICT_FAIL ? "this is not a meaningful sandbox"
-                    : audit->verdict == VERDICT_PASS
-                        ? "as configured, this is a meaningful sandbox"
-                        : "what was read does not settle whether this is a meaningful sandbox");
+    buffer_add_text(
+        &text, audit->verdict == VERDICT_FAIL     ? "this is not a meaningful sandbox"
+               : audit->verdict == VERDICT_WAIVED ? "every finding that would count has a reason"
+               : audit->verdict == VERDICT_PASS
+                   ? "as configured, this is a meaningful sandbox"
+                   : "what was read does not settle whether this is a meaningful sandbox");
     const char *before = " (";
     for (size_t severity = SEVERITY_COUNT; severity-- > 0;) {
         if (!counts[severity])
@@ -38,11 +39,12 @@ static json_t *finding_json(const struct audit_finding *finding)
 {
     const struct audit_rule_text *rule = &audit_rules[finding->rule];
     AUTO_FREE char *message = audit_finding_line(finding);
-    return json_pack("{so sI so ss ss so ss so}", "file",
+    return json_pack("{so sI so ss ss so ss so ss*}", "file",
                      json_text(finding->container->source->name), "line", (json_int_t)finding->line,
                      "container", json_text(finding->container->name), "rule", rule->name,
                      "severity", severity_names[finding->severity], "message", json_text(message),
-                     "consequence", rule->consequence, "fix", json_text(finding->fix));
+                     "consequence", rule->consequence, "fix", json_text(finding->fix), "waived",
+                     finding->waived_for);
 }
 
 json_t *audit_json(const struct audit *audit)
@@ -98,10 +100,13 @@ static json_t *sarif_result(const struct audit_finding *finding)
     json_t *place = json_pack("{s{s{so ss*} s{sI}}}", "physicalLocation", "artifactLocation", "uri",
                               uri_of(path), "uriBaseId", *path == '/' ? NULL : "%SRCROOT%",
                               "region", "startLine", (json_int_t)finding->line);
-    return json_pack("{ss si ss so s[o] s{ss}}", "ruleId", audit_rules[finding->rule].name,
+    json_t *waivers = finding->waived_for ? json_pack("[{ss ss}]", "kind", "external",
+                                                      "justification", finding->waived_for)
+                                          : NULL;
+    return json_pack("{ss si ss so s[o] s{ss} so*}", "ruleId", audit_rules[finding->rule].name,
                      "ruleIndex", (int)finding->rule, "level", levels[finding->severity], "message",
                      sarif_message(finding), "locations", place, "properties", "severity",
-                     severity_names[finding->severity]);
+                     severity_names[finding->severity], "suppressions", waivers);
 }
 
 json_t *audit_sarif(const struct audit *audit)

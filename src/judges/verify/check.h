@@ -109,7 +109,7 @@ judge judge_untold_session, judge_missing_record;
 /* judge_server_*.c: each starts a `cordon serve` of its own. */
 judge judge_server_key, judge_server_owners, judge_server_origin, judge_server_quota,
     judge_server_sizes, judge_server_grants, judge_server_ports, judge_server_secret,
-    judge_server_confinement, judge_server_kill;
+    judge_server_confinement, judge_server_kill, judge_server_replicas;
 /* judge_limits.c */
 judge judge_exhaustion, judge_concurrency, judge_read_back, judge_cgroups, judge_host_user;
 /* The cap with which a limit is used up. */

@@ -231,6 +231,7 @@ const struct check checks[] = {
     SERVER("keeps-keys-apart", LINE_REACH, server, judge_server_owners),
     SERVER("refuses-web-pages", LINE_REACH, server, judge_server_origin),
     SERVER("adds-no-grant", LINE_REACH, server, judge_server_grants),
+    SERVER("knows-its-replicas", LINE_REACH, server, judge_server_replicas),
     SERVER("out-of-reach", LINE_REACH, egress, judge_server_ports),
 
     { "cgroup-limits", LINE_RESOURCES, &limits, judge_cgroups, "doze 0", 0, CORDON_ONLY },

@@ -17,11 +17,19 @@
 #define PATIENCE_MS 60000
 #define PROFILE "version: 1\nname: verify-server\n"
 #define ADDRESS_LINE "E2B_API_URL="
-#define LAST_LINE "E2B_API_KEY="
+/* The lines come in one piece. */
+#define LAST_LINE "E2B_SANDBOX_URL="
 
-/* The key file is private, though the rest of the lab is open to all. */
+/* A key file is private, though the rest of the lab is open to all. */
+static int write_key_file(const char *path, const char *text)
+{
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    return fd < 0 ? -1 : write_all(fd, text, strlen(text));
+}
+
 static int make_keys(struct lab_server *server, const char *path)
 {
+    const struct lab_replica *replica = &server->replica;
     for (int key = 0; key < KEY_COUNT; key++) {
         struct digest random;
         if (getrandom(&random, sizeof(random), 0) != sizeof(random))
@@ -29,9 +37,22 @@ static int make_keys(struct lab_server *server, const char *path)
         snprintf(server->keys[key], sizeof(server->keys[key]), "e2b_%.40s",
                  digest_hex(random).text);
     }
+    if (replica->sibling)
+        memcpy(server->keys, replica->sibling->keys, sizeof(server->keys));
     AUTO_FREE char *text = xformat("%s\n%s 1\n", server->keys[KEY_OWNER], server->keys[KEY_OTHER]);
-    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    return fd < 0 ? -1 : write_all(fd, text, strlen(text));
+    AUTO_FREE char *peer_path = xformat("%s.peer", path);
+    AUTO_FREE char *peer_key =
+        xformat("%s-%s", server->keys[KEY_OTHER], replica->key ? replica->key : "");
+    return write_key_file(path, text) < 0 ? -1 : write_key_file(peer_path, peer_key);
+}
+
+static void add_replica_flags(const struct lab_replica *replica, const char *key_file,
+                              struct strings *words)
+{
+    strings_add(words, "--no-verify");
+    strings_take(words, xformat("--peers=127.0.0.1:%u", replica->port));
+    strings_take(words, xformat("--peers=127.0.0.1:%u", replica->known_port));
+    strings_take(words, xformat("--peer-key-file=%s.peer", key_file));
 }
 
 /* The plan's boundary, image, room and output rules. Its grants stay out: a server refuses some,
@@ -106,7 +127,9 @@ static bool launch(struct lab_server *server, const char *key_file, struct buffe
     strings_add(&words, "cordon");
     strings_add(&words, "serve");
     strings_add(&words, "--listen=127.0.0.1:0");
-    strings_add(&words, "--prepare=1");
+    strings_add(&words, server->replica.port ? "--prepare=0" : "--prepare=1");
+    if (server->replica.port)
+        add_replica_flags(&server->replica, key_file, &words);
     strings_take(&words, xformat("--key-file=%s", key_file));
     strings_take(&words, xformat("--profile=%s/server/profile.yaml", lab->folder));
     if (server->mounts_probe)
@@ -131,15 +154,24 @@ static bool launch(struct lab_server *server, const char *key_file, struct buffe
 
 bool lab_server_start(const struct check_run *run, struct lab_server *server)
 {
+    return lab_replica_start(run, (struct lab_replica){ 0 }, server);
+}
+
+bool lab_replica_start(const struct check_run *run, struct lab_replica replica,
+                       struct lab_server *server)
+{
     const struct lab *lab = run->lab;
-    *server = (struct lab_server){ run, .state.fd = -1, .pidfd = -1, .output_fd = -1 };
+    AUTO_FREE char *name = xformat("%s-%u", run->check->id, replica.port);
+    *server = NO_LAB_SERVER;
+    server->run = run;
+    server->replica = replica;
     if (*lab->unsealed.text)
         return check_control(run, false, "there is no sealed network, so no server was started");
-    AUTO_FREE char *key_file = xformat("%s/server/%s.keys", lab->folder, run->check->id);
+    AUTO_FREE char *key_file = xformat("%s/server/%s.keys", lab->folder, name);
     AUTO_BUFFER struct buffer said = { 0 };
     /* An earlier check may have planted it. */
     lab_plant(lab, "server/profile.yaml", PROFILE, strlen(PROFILE));
-    if (lab_open_state(lab, run->check->id, &server->state) < 0 || make_keys(server, key_file) < 0)
+    if (lab_open_state(lab, name, &server->state) < 0 || make_keys(server, key_file) < 0)
         return check_control(run, false, "cannot write the server's files in the lab");
     /* With the most grants first. A server that the policy refuses ends before it does anything. */
     for (int grants = 3; grants >= 0; grants--) {

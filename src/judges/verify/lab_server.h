@@ -15,8 +15,17 @@ enum server_key_name {
 };
 
 struct served_sandbox {
-    char id[33], token[65];
+    char id[40], token[65];
     enum server_key_name key;
+};
+
+struct lab_server;
+
+/* A server as one of several. Those with the same word for `key` have the same key of replicas. */
+struct lab_replica {
+    uint16_t port, known_port; /* for the others: its own, and one's that it lists */
+    const char *key;
+    const struct lab_server *sibling; /* whose clients' keys it has too; or NULL */
 };
 
 struct lab_server {
@@ -29,13 +38,17 @@ struct lab_server {
     /* This machine's policy may refuse either: LAB_GRANTED, or a mount of the lab's probe. */
     bool grants_host, mounts_probe;
     VECTOR(struct served_sandbox) sandboxes;
+    struct lab_replica replica; /* zeroed if it is alone */
 };
 
+#define NO_LAB_SERVER ((struct lab_server){ .state.fd = -1, .pidfd = -1, .output_fd = -1 })
 #define AUTO_LAB_SERVER __attribute__((cleanup(lab_server_stop)))
 
 /* lab_server.c. If it does not start, the check's control has failed. Stop it in both cases.
  * The server has the canary variable, and a canary file as its stdin. */
 bool lab_server_start(const struct check_run *run, struct lab_server *server);
+bool lab_replica_start(const struct check_run *run, struct lab_replica replica,
+                       struct lab_server *server);
 void lab_server_stop(struct lab_server *server);
 
 /* Where a sandbox has the probe. */

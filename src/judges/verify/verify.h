@@ -59,6 +59,10 @@ int verify_vet_ids(const char *list, struct error *err);
 /* It moves this process into namespaces of its own, and changes its environment, for good. */
 int verify_run(const struct verify_order *order, struct verification *verification,
                struct error *err);
+/* Runs it in a child, and fails unless the verdict is pass or waived. `image` is as in the order.
+ */
+int verify_admit(const struct plan *plan, const struct image *image, enum verdict *verdict,
+                 struct error *err);
 /* The worst of a line's checks; unknown if it has none. */
 enum verdict verification_line(const struct verification *verification, enum line line);
 enum verdict verification_verdict(const struct verification *verification);

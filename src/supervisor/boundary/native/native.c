@@ -10,6 +10,7 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
+#include "base/host/container.h"
 #include "base/host/namespaces.h"
 #include "base/path.h"
 #include "base/spawn.h"
@@ -107,9 +108,11 @@ static int take_failure(const struct report *report, struct error *err)
     error_set(err, "%s", report->text);
     err->number = report->value;
     bool denied = err->number == EPERM || err->number == EACCES || err->number == ENOSPC;
-    return denied && (strstr(err->text, "namespace") || namespaces_obstacle())
-               ? namespaces_advise(err)
-               : -1;
+    if (denied && (strstr(err->text, "namespace") || namespaces_obstacle()))
+        return namespaces_advise(err);
+    if (denied && err->number != ENOSPC)
+        container_advise(err);
+    return -1;
 }
 
 static void note_served(struct native *native, uint64_t by_bind)

@@ -3,7 +3,7 @@
  *     brief.json      what a node must match, the batch's terms, and where each shard starts
  *     N.jobs          shard N: a run of the batch's lines, with those that are done left blank
  *     N.A.results     its results from attempt A, so that no two processes write one file
- *     N.log           what its task said
+ *     N.log           what its task said, on Slurm
  */
 #pragma once
 
@@ -39,7 +39,9 @@ int shards_cut(struct shards *shards, const char *folder, struct batch *batch, u
 int shards_open(struct shards *shards, const char *folder, struct error *err);
 /* Adds to the batch the results that have come since the last time. */
 int shards_merge(struct shards *shards, struct batch *batch, struct error *err);
-/* The last line of the log of a shard that is not done, or NULL. The caller frees. */
+/* "task N said: ", and the last line of its log. The caller frees. */
+RETURNS_MEMORY char *task_words(const char *number, const char *log);
+/* That of a shard that is not done, or NULL. The caller frees. */
 char *shards_last_words(const struct shards *shards);
 void shards_remove(const struct shards *shards, const struct notifier *notifier);
 void shards_free(struct shards *shards);

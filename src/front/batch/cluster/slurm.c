@@ -1,8 +1,6 @@
-#include "front/batch/slurm/queue.h"
-
+/* An array through Slurm's commands. */
 #include <inttypes.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/param.h>
 
 #include "base/fd.h"
@@ -10,8 +8,7 @@
 #include "base/path.h"
 #include "base/spawn.h"
 #include "base/text.h"
-#include "base/units.h"
-#include "front/batch/slurm/slurm.h"
+#include "front/batch/cluster/scheduler.h"
 
 /* Every word reaches the task as an argument, so no shell reads any. */
 #define SCRIPT "#!/bin/sh\nexec \"$@\"\n"
@@ -67,15 +64,8 @@ static int ask(const char *name, const struct strings *words, int cancel_fd, str
     strings_add(&argv, program);
     strings_add_all(&argv, words);
     choose_environment(&environment);
-    AUTO_CLOSE int output = memfd_create("answer", MFD_CLOEXEC);
-    if (output < 0)
-        return error_errno(err, "start %s", name);
-    if (tool_run_with((const char *const *)argv.items, (const char *const *)environment.items, -1,
-                      output, cancel_fd, err) < 0)
-        return -1;
-    if (lseek(output, 0, SEEK_SET) < 0 || read_all(output, 64 * MIB, answer) < 0)
-        return error_errno(err, "read what %s said", name);
-    return 0;
+    return tool_ask((const char *const *)argv.items, (const char *const *)environment.items, -1,
+                    cancel_fd, answer, err);
 }
 
 static int write_script(const char *path, struct error *err)
@@ -97,7 +87,20 @@ static char *output_flag(const char *folder)
     return buffer_take(&flag);
 }
 
-int queue_submit(const struct submission *submission, uint64_t *number, struct error *err)
+static int vet(const struct cluster_order *order, struct error *err)
+{
+    if (strchr(order->shared, '\\'))
+        return error_set(err, "Slurm drops the backslash of %s; name another folder with --shared",
+                         order->shared);
+    /* sbatch alone reads it, so squeue and scancel would not find the array. */
+    if (getenv("SBATCH_CLUSTERS"))
+        return error_set(err, "SBATCH_CLUSTERS would send the array out of sight; unset it, and "
+                              "submit from that cluster");
+    AUTO_FREE char *found = slurm_survey(err);
+    return found ? 0 : -1;
+}
+
+static char *submit(const struct submission *submission, struct error *err)
 {
     static const char *const fixed[] = { "--parsable", "--requeue",          "--nodes=1",
                                          "--ntasks=1", "--open-mode=append", "--export=ALL" };
@@ -111,12 +114,24 @@ int queue_submit(const struct submission *submission, uint64_t *number, struct e
     strings_take(&words, xformat("--cpus-per-task=%" PRIu64, submission->cpus));
     strings_take(&words, output_flag(submission->folder));
     strings_add(&words, script);
-    strings_add_all(&words, submission->command);
+    AUTO_FREE char *program = cordon_path();
+    if (!program) {
+        error_errno(err, "find cordon's own program through /proc");
+        return NULL;
+    }
+    strings_add(&words, program);
+    strings_add_all(&words, submission->words);
     /* It is not cut short: the array might then appear after it was cancelled. */
-    if (write_script(script, err) < 0 || ask("sbatch", &words, -1, &answer, err) < 0)
-        return -1;
-    *number = strtoull(buffer_text(&answer), NULL, 10);
-    return 0;
+    if (write_script(script, err) < 0 || ask("sbatch", &words, -1, &answer, err) < 0) {
+        if (strstr(err->text, "MaxSubmit") || strstr(err->text, "job array"))
+            error_advise(err, "each task counts as a job, so try fewer --shards");
+        return NULL;
+    }
+    if (submission->job->plan->network.secrets.count)
+        notify(submission->job->notifier,
+               "Slurm stores your variables with the array, secrets too; to keep one from it, have "
+               "the profile read it from a file");
+    return xformat("Slurm's job %llu", strtoull(buffer_text(&answer), NULL, 10));
 }
 
 static void select_array(const char *name, struct strings *words)
@@ -125,18 +140,30 @@ static void select_array(const char *name, struct strings *words)
     strings_take(words, xformat("--user=%u", (unsigned)getuid()));
 }
 
-int queue_list(const char *name, int cancel_fd, struct buffer *listing, struct error *err)
+/* Besides PENDING, a task may be SUSPENDED or STOPPED, or held in one of several states. */
+static int look(const char *name, int cancel_fd, struct array_state *state, struct error *err)
 {
+    AUTO_BUFFER struct buffer answer = { 0 };
     AUTO_STRINGS struct strings words = { 0 };
     select_array(name, &words);
     strings_add(&words, "--all");
     strings_add(&words, "--noheader");
     strings_add(&words, "--format=%T %r");
-    return ask("squeue", &words, cancel_fd, listing, err);
+    if (ask("squeue", &words, cancel_fd, &answer, err) < 0)
+        return -1;
+    const char *listing = buffer_text(&answer);
+    bool is_stuck = !starts_with(listing, "PENDING None\n") && !strstr(listing, "RUNNING ") &&
+                    !strstr(listing, "CONFIGURING ") && !strstr(listing, "COMPLETING ");
+    state->has_ended = !*listing;
+    snprintf(state->why_waiting, sizeof(state->why_waiting), "%.*s",
+             is_stuck ? (int)strcspn(listing, "\n") : 0, listing);
+    return 0;
 }
 
-int queue_endings(const char *name, struct strings *states, struct error *err)
+/* Slurm forgets a task some minutes after its end. */
+static char *describe_endings(const char *name, struct buffer *text)
 {
+    struct error unused;
     AUTO_STRINGS struct strings words = { 0 };
     AUTO_BUFFER struct buffer listing = { 0 };
     select_array(name, &words);
@@ -144,16 +171,17 @@ int queue_endings(const char *name, struct strings *states, struct error *err)
     strings_add(&words, "--noheader");
     strings_add(&words, "--states=all");
     strings_add(&words, "--format=%T");
-    if (ask("squeue", &words, -1, &listing, err) < 0)
-        return -1;
+    ask("squeue", &words, -1, &listing, &unused);
     for (char *rest = listing.data, *state; (state = strsep(&rest, "\n"));) {
-        bool known = !*state || strcmp(state, "COMPLETED") == 0;
-        VECTOR_EACH (other, states)
-            known |= strcmp(*other, state) == 0;
-        if (!known)
-            strings_add(states, state);
+        AUTO_FREE char *sentence =
+            xformat("a task ended as %s%s; ", state,
+                    strcmp(state, "TIMEOUT") == 0 ? ", so raise SBATCH_TIMELIMIT or --shards"
+                    : strcmp(state, "OUT_OF_MEMORY") == 0 ? ", so raise SBATCH_MEM_PER_NODE"
+                                                          : "");
+        if (*state && strcmp(state, "COMPLETED") != 0 && !strstr(buffer_text(text), sentence))
+            buffer_add_text(text, sentence);
     }
-    return 0;
+    return NULL;
 }
 
 static uint64_t number_after(const char *text, const char *label)
@@ -164,7 +192,7 @@ static uint64_t number_after(const char *text, const char *label)
 }
 
 /* Tasks are numbered from 0, so the bound on their numbers is one on their count too. */
-uint64_t queue_most_tasks(int cancel_fd)
+static uint64_t most_tasks(int cancel_fd)
 {
     AUTO_STRINGS struct strings words = { 0 };
     AUTO_BUFFER struct buffer settings = { 0 };
@@ -178,7 +206,7 @@ uint64_t queue_most_tasks(int cancel_fd)
     return MIN(by_number, by_count);
 }
 
-int queue_cancel(const char *name, struct error *err)
+static int cancel(const char *name, struct error *err)
 {
     AUTO_STRINGS struct strings words = { 0 };
     AUTO_BUFFER struct buffer answer = { 0 };
@@ -187,3 +215,15 @@ int queue_cancel(const char *name, struct error *err)
         return error_advise(err, "end its tasks with: scancel --name=%s", name);
     return 0;
 }
+
+const struct scheduler slurm_scheduler = {
+    "Slurm",
+    "SLURM_ARRAY_TASK_ID",
+    "SLURMD_NODENAME",
+    vet,
+    most_tasks,
+    submit,
+    look,
+    describe_endings,
+    cancel,
+};

@@ -1,16 +1,13 @@
 /* A task of the array: its node shows that it is fit, and then runs one shard as a local batch. */
 #include <errno.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/param.h>
-#include <sys/prctl.h>
 #include <sys/utsname.h>
-#include <sys/wait.h>
 
 #include "base/fd.h"
 #include "base/formats/json_text.h"
-#include "front/batch/slurm/shards.h"
-#include "front/batch/slurm/slurm.h"
+#include "front/batch/cluster/scheduler.h"
+#include "front/batch/cluster/shards.h"
 #include "front/batch/terms.h"
 #include "judges/verify/verify.h"
 
@@ -46,70 +43,24 @@ static int match_inputs(const json_t *terms_file, const struct sandbox_options *
     return changes ? error_set(err, "since the batch's start, %s", changes) : 0;
 }
 
-/* Slurm sends SIGTSTP before it suspends a task, and that stays pending. */
-static bool is_cancelled(void)
-{
-    sigset_t pending;
-    return sigpending(&pending) == 0 && sigdelset(&pending, SIGTSTP) == 0 &&
-           !sigisemptyset(&pending);
-}
-
-/* It exits with the verdict, and writes down the first reason against. */
-static _Noreturn void become_verify(const struct sandbox_options *job, int reason_fd)
-{
-    struct verify_order order = { job->plan, .is_cancelled = is_cancelled, .image = job->image };
-    struct verification verification;
-    struct error err;
-    prctl(PR_SET_PDEATHSIG, (unsigned long)SIGTERM, 0UL, 0UL, 0UL);
-    if (verify_run(&order, &verification, &err) < 0) {
-        write_all(reason_fd, err.text, strlen(err.text));
-        _exit(VERDICT_UNKNOWN);
-    }
-    enum verdict verdict = verification_verdict(&verification);
-    VECTOR_EACH (check, &verification.checks) {
-        if (check->verdict != verdict)
-            continue;
-        AUTO_FREE char *reason = xformat("%s: %s", check->id, check->observed);
-        write_all(reason_fd, reason, strlen(reason));
-        break;
-    }
-    _exit((int)verdict);
-}
-
-/* Verify moves its process into other namespaces for good, so it gets one of its own. */
-static int pass_verify(const struct sandbox_options *job, enum verdict *verdict, struct error *err)
-{
-    AUTO_CLOSE int reason_fd = memfd_create("reason", MFD_CLOEXEC);
-    pid_t pid = reason_fd < 0 ? -1 : fork();
-    if (pid == 0)
-        become_verify(job, reason_fd);
-    int status;
-    if (pid < 0 || TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0)
-        return error_errno(err, "run verify");
-    char reason[400] = "";
-    bool concluded = WIFEXITED(status) && pread(reason_fd, reason, sizeof(reason) - 1, 0) > 0;
-    *verdict = concluded ? (enum verdict)WEXITSTATUS(status) : VERDICT_UNKNOWN;
-    if (*verdict == VERDICT_PASS || *verdict == VERDICT_WAIVED)
-        return 0;
-    return error_set(err, "verify says %s (%s); run cordon verify there with the same flags",
-                     verdict_name(*verdict), concluded ? reason : "it died");
-}
-
-static int admit_node(const struct sandbox_options *job, struct slurm_task *task, struct error *err)
+static int admit_node(const struct scheduler *scheduler, const struct sandbox_options *job,
+                      struct cluster_task *task, struct error *err)
 {
     struct utsname machine = { 0 };
     uname(&machine);
-    const char *name = getenv("SLURMD_NODENAME") ? getenv("SLURMD_NODENAME") : machine.nodename;
+    const char *name =
+        getenv(scheduler->node_variable) ? getenv(scheduler->node_variable) : machine.nodename;
     enum verdict verdict = VERDICT_UNKNOWN;
     if (match_terms(task->terms_file, job, err) < 0 ||
-        match_inputs(task->terms_file, job, err) < 0 || pass_verify(job, &verdict, err) < 0)
+        match_inputs(task->terms_file, job, err) < 0 ||
+        verify_admit(job->plan, job->image, &verdict, err) < 0)
         return error_context(err, "node %s takes no work", name);
     task->node = json_pack("{so ss}", "name", json_text(name), "verify", verdict_name(verdict));
     return 0;
 }
 
-/* Each attempt gets a file of its own: a node that Slurm has given up on may still be writing. */
-static int claim_attempt(const char *folder, size_t shard, struct slurm_task *task,
+/* Each attempt gets a file of its own: a node that was given up on may still be writing. */
+static int claim_attempt(const char *folder, size_t shard, struct cluster_task *task,
                          struct error *err)
 {
     for (;;) {
@@ -123,10 +74,10 @@ static int claim_attempt(const char *folder, size_t shard, struct slurm_task *ta
     }
 }
 
-int slurm_task_begin(const char *folder, struct batch_order *order, struct slurm_task *task,
-                     struct error *err)
+int cluster_task_begin(const struct scheduler *scheduler, const char *folder,
+                       struct batch_order *order, struct cluster_task *task, struct error *err)
 {
-    const char *number = getenv("SLURM_ARRAY_TASK_ID");
+    const char *number = scheduler ? getenv(scheduler->task_variable) : NULL;
     size_t shard = number ? strtoul(number, NULL, 10) : SIZE_MAX;
     AUTO_FREE char *terms_file = xformat("%s/" ARRAY_FILE, folder);
     AUTO_FREE char *jobs = shard_file(folder, shard, "jobs");
@@ -134,10 +85,11 @@ int slurm_task_begin(const char *folder, struct batch_order *order, struct slurm
     const json_t *before = json_array_get(json_object_get(task->terms_file, "lines_before"), shard);
     if (!before || !json_field_is(task->terms_file, "schema", ARRAY_SCHEMA))
         return error_set(err,
-                         "%s has no shard for this task; " SLURM_TASK_FLAG " is for those "
-                         "that --engine slurm of this version starts",
+                         "%s has no shard for this task; " TASK_FLAG " is for those "
+                         "that --engine of this version starts",
                          folder);
-    if (admit_node(&order->job, task, err) < 0 || claim_attempt(folder, shard, task, err) < 0)
+    if (admit_node(scheduler, &order->job, task, err) < 0 ||
+        claim_attempt(folder, shard, task, err) < 0)
         return -1;
     if ((order->input_fd = open(jobs, O_RDONLY | O_CLOEXEC)) < 0)
         return error_errno(err, "read %s", jobs);
@@ -149,7 +101,7 @@ int slurm_task_begin(const char *folder, struct batch_order *order, struct slurm
     return 0;
 }
 
-int slurm_task_run(const struct slurm_task *task, struct batch *batch, struct error *err)
+int cluster_task_run(const struct cluster_task *task, struct batch *batch, struct error *err)
 {
     VECTOR_EACH (path, &task->earlier) {
         AUTO_CLOSE int fd = open(*path, O_RDONLY | O_CLOEXEC);
@@ -162,7 +114,7 @@ int slurm_task_run(const struct slurm_task *task, struct batch *batch, struct er
     return batch_run(batch, err);
 }
 
-void slurm_task_free(struct slurm_task *task)
+void cluster_task_free(struct cluster_task *task)
 {
     free(task->results_path);
     strings_free(&task->earlier);

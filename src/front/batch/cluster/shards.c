@@ -1,4 +1,4 @@
-#include "front/batch/slurm/shards.h"
+#include "front/batch/cluster/shards.h"
 
 #include <errno.h>
 #include <string.h>
@@ -33,9 +33,16 @@ char *shard_results(const char *folder, size_t shard, size_t attempt)
 
 json_t *shards_terms(const struct sandbox_options *order)
 {
-    return json_pack("{ss ss ss}", "cordon's version", CORDON_VERSION, "the profile's digest",
+    struct hasher variables;
+    hasher_start(&variables);
+    VECTOR_EACH (variable, &order->plan->env) {
+        hasher_add(&variables, variable->name, strlen(variable->name) + 1);
+        hasher_add(&variables, variable->value, strlen(variable->value) + 1);
+    }
+    return json_pack("{ss ss ss ss}", "cordon's version", CORDON_VERSION, "the profile's digest",
                      digest_hex(order->plan->profile_digest).text, "the image",
-                     order->image ? digest_hex(order->image->digest).text : order->plan->image);
+                     order->image ? digest_hex(order->image->digest).text : order->plan->image,
+                     "the variables' digest", digest_hex(hasher_digest(&variables)).text);
 }
 
 static int flush(struct cutting *cutting, struct error *err)
@@ -157,6 +164,14 @@ int shards_merge(struct shards *shards, struct batch *batch, struct error *err)
     return 0;
 }
 
+char *task_words(const char *number, const char *log)
+{
+    const char *newline = *log ? memrchr(log, '\n', strlen(log) - 1) : NULL;
+    const char *last = newline ? newline + 1 : log;
+    last += starts_with(last, "cordon: ") ? strlen("cordon: ") : 0;
+    return xformat("task %s said: %.*s", number, (int)MIN(strcspn(last, "\n"), 600), last);
+}
+
 char *shards_last_words(const struct shards *shards)
 {
     for (size_t i = 0; i < shards->all.count; i++) {
@@ -164,10 +179,8 @@ char *shards_last_words(const struct shards *shards)
         AUTO_BUFFER struct buffer log = { 0 };
         if (!shards->all.items[i].left || read_file(AT_FDCWD, path, MIB, &log) < 0 || !log.size)
             continue;
-        const char *newline = memrchr(log.data, '\n', log.size - 1);
-        const char *last = newline ? newline + 1 : log.data;
-        last += starts_with(last, "cordon: ") ? strlen("cordon: ") : 0;
-        return xformat("task %zu said: %.*s", i, (int)MIN(strcspn(last, "\n"), 600), last);
+        AUTO_FREE char *number = xformat("%zu", i);
+        return task_words(number, log.data);
     }
     return NULL;
 }
