@@ -15,3 +15,4 @@ outputs:
     - {kind: autorun, why: a file is put in no folder where a tool would find it}
 waive:
   - {check: pinned-image, why: jobs use the programs installed on this machine}
+  - {check: active-outputs, why: a server puts no file in a folder}

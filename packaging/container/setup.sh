@@ -11,7 +11,8 @@ rm -rf /var/lib/apt/lists/*
 
 ln -s /opt/cordon/bin/cordon /usr/local/bin/cordon
 useradd --uid 10001 --user-group --create-home --home-dir /var/lib/cordon cordon
+# A container may be given another user.
 mkdir /work
-chown cordon: /work
+chmod 1777 /work /var/lib/cordon
 # Nothing here needs to gain privileges.
 find / -xdev -type f -perm /6000 -exec chmod a-s {} +

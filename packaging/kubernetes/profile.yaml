@@ -18,3 +18,4 @@ outputs:
 waive:
   - {check: pinned-image, why: jobs use the programs of the pod's image}
   - {check: cgroup-limits, why: a pod may not write its cgroup; its own limits back the watchdog}
+  - {check: active-outputs, why: a server puts no file in a folder}

@@ -437,3 +437,26 @@ def test_a_mounted_file_is_a_credential_by_its_name(caller, name):
     shown = caller("audit", "--", "docker", "run", "-v", f"/srv/app/{name}:/x:ro", "img").stdout
     assert any("credential" in line and name in line for line in shown.splitlines()) == \
         (name != "notes.txt"), shown
+
+
+def test_a_waiver_accepts_only_the_findings_that_it_names(caller):
+    line = ("--", "docker run --network none --read-only --user 1 --cap-drop ALL --memory 1g "
+            "--pids-limit 9 --security-opt apparmor=unconfined --security-opt seccomp=unconfined "
+            "node@sha256:" + "0" * 64)
+    first = "waive:\n- {rule: unconfined, match: AppArmor, why: \"it has \\e[31m none\"}\n"
+    caller.write("some.yaml", first)
+    caller.write("all.yaml", first + "- {rule: unconfined, why: a test}\n")
+    some = caller("audit", "--waive", "some.yaml", *line)
+    assert some.returncode == 1 and some.stdout.count("Waived: it has ") == 1
+    assert "\x1b" not in some.stdout
+    result = caller("audit", "--sarif", "--waive", "all.yaml", *line)
+    [run] = json.loads(result.stdout)["runs"]
+    assert (result.returncode, run["properties"]["verdict"]) == (0, "waived")
+    assert [{"kind": "external", "justification": "a test"}] in [
+        each.get("suppressions") for each in run["results"]]
+    for text, words in (("waive: [{rule: unconfined}]", "a rule, a why"), ("a: b", "expected a list"),
+                        ("waive: [{rule: none, why: a}]", "no rule"),
+                        ("waive: [{rule: unconfined, why: a, macth: b}]", "perhaps a match")):
+        caller.write("bad.yaml", text)
+        result = caller("audit", "--waive", "bad.yaml", *line)
+        assert result.returncode == 2 and words in result.stderr, result.stderr

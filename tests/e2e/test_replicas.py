@@ -14,9 +14,6 @@ from harness import PATH, ROOT, SLOWNESS
 from replicas import NAME, PEER_KEY, PEER_PORT, replicas
 from serving import FIRST_KEY, SECOND_KEY, Sandbox, eventually, frames, serving
 
-OPTIONAL_CGROUP = ("version: 1\nname: replica\nthreat: {attacker_controls: the code, trusted_inputs: "
-                   "the kernel, sensitivity: internal, worst_case: wrong results}\nwaive:\n"
-                   "  - {check: pinned-image, why: a test}\n  - {check: cgroup-limits, why: a test}\n")
 
 
 @pytest.fixture
@@ -255,9 +252,9 @@ def test_a_replica_takes_work_only_once_it_is_listed_and_prints_no_key(group):
 
 @pytest.mark.slow
 def test_a_replica_that_fails_verify_takes_no_work(group):
-    group.net.write("good.yaml", OPTIONAL_CGROUP)
-    group.net.write("bad.yaml", OPTIONAL_CGROUP.replace("pinned-image", "cgroup-limits", 1)
-                    .rsplit("  - ", 1)[0])
+    shipped = (ROOT / "packaging/kubernetes/profile.yaml").read_text()
+    group.net.write("good.yaml", shipped)
+    group.net.write("bad.yaml", shipped.replace("check: pinned-image", "check: shared-kernel"))
     bad = group.launch(group.machine(), "--profile", "bad.yaml", verifies=True)
     printed, said = bad.process.communicate(timeout=10 * group.net.patience)
     assert (bad.process.returncode, printed) == (125, "")

@@ -223,3 +223,11 @@ def test_an_interrupted_run_removes_its_scratch_folder(caller):
         process.send_signal(signal.SIGINT)
         assert process.wait(60) == 3
     assert os.listdir(scratch) == ["keep"]
+
+
+def test_only_a_waiver_lets_a_profile_release_every_active_file(caller):
+    only = "--only", "output-script,output-autorun,git-hook"
+    allowed = "--allow-output", "active", "--allow-output", "autorun"
+    for flags, verdict in (allowed, "fail"), (("--profile", "serve"), "waived"):
+        found = checks(caller, *only, *flags)
+        assert [found[name]["verdict"] for name in only[1].split(",")] == [verdict] * 3

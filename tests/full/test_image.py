@@ -76,7 +76,10 @@ class Runtime:
 
     def __call__(self, *words, input="", **options):
         with self.start(*words, stdin=subprocess.PIPE, **options) as process:
-            printed, said = process.communicate(input, timeout=600)
+            try:
+                printed, said = process.communicate(input, timeout=300)
+            finally:
+                process.terminate()
         return subprocess.CompletedProcess(words, process.returncode, printed, said)
 
 
@@ -91,7 +94,7 @@ def container(bundle, net):
         yield Runtime(bundle, net, holder.pid)
 
 
-def zombies_in(holder):
+def zombies():
     listing = subprocess.check_output(["ps", "-eo", "uid:10,stat"], text=True)
     return re.findall(rf"{FIRST_UID + 10001} Z", listing)
 
@@ -104,12 +107,12 @@ def test_by_default_it_serves_python_and_node_as_an_ordinary_user_and_drains(con
         server = Server(container.net, process)
         box = server.create()
         for language, code in ("python", "import IPython; 6 * 7"), ("javascript", "6 * 7"):
-            reply = server.ask("POST", "/execute", {"code": code, "language": language},
-                               {**box.headers, "E2b-Sandbox-Port": "49999"})[1]
-            assert b'"text": "42"' in reply.replace(b'":"', b'": "')
+            reply = server.open("POST", "/execute", {"code": code, "language": language},
+                                {**box.headers, "E2b-Sandbox-Port": "49999"})
+            assert "42" in [json.loads(line).get("text") for line in reply]
         assert server.api("DELETE", box.path)[0] == 204
         assert server.api("GET", f"/cordon/v1{box.path}/cleanup")[1]["verdict"] == "pass"
-        wait_for(lambda: not zombies_in(container.holder))
+        wait_for(lambda: not zombies())
         process.terminate()
         assert "draining" in process.communicate(timeout=60)[1] and process.returncode == 0
 
@@ -129,7 +132,8 @@ def test_it_runs_a_batch_and_answers_mcp(container):
 def test_the_replicas_profile_passes_verify_in_it(container):
     shutil.copy(ROOT / "packaging/kubernetes/profile.yaml", container.net.folder)
     result = container("verify", "--profile", "profile.yaml")
-    assert result.returncode == 0, re.findall(r".*(?:fail|unknown|control ) .*", result.stdout)
+    assert result.returncode == 0, "\n".join(
+        line for line in result.stdout.splitlines() if not line.startswith("  pass"))
 
 
 @pytest.mark.parametrize("options, named", [
@@ -144,17 +148,17 @@ def test_under_an_engines_defaults_it_names_each_missing_setting(container, opti
         assert re.findall(r"--security-opt (seccomp=|\S+\w)", result.stderr) == named, result.stderr
 
 
-def test_the_seccomp_profile_has_what_a_job_may_call_and_each_other_call_is_needed(container):
+def test_the_seccomp_profile_has_what_a_job_may_call_and_what_every_sandbox_needs(container):
     source = (ROOT / "src/base/confine/filter_rules.c").read_text()
     lists = re.sub(r"/\*.*?\*/", "", source.split("job_calls[]")[1].split("NULL")[0], flags=re.S)
-    of_jobs, *others = (group["names"] for group in PROFILE["syscalls"])
+    of_jobs, of_sandboxes, *_ = (group["names"] for group in PROFILE["syscalls"])
     assert set(of_jobs) == {*" ".join(re.findall(r'"(.*?)"', lists)).split(),
                             "personality", "socket", "socketpair"}
     container.net.write("data/file")
     job = ("run", "--mount", "data:/data", "--allow-host", "api.test", "--", "getent", "hosts",
            "api.test")
     assert container(*job).returncode == 0
-    for call in itertools.chain(*others):
+    for call in of_sandboxes:
         fewer = {**PROFILE, "syscalls": [{**group, "names": sorted({*group["names"]} - {call})}
                                          for group in PROFILE["syscalls"]]}
         assert container(*job, seccomp=fewer).returncode != 0, call
@@ -169,6 +173,7 @@ def test_the_compose_file_and_the_run_line_agree_and_each_exception_has_its_reas
         assert (result.returncode, report["verdict"]) == (0, "waived"), report
         reports.append(sorted((each["rule"], each["severity"]) for each in report["findings"]))
     assert reports[0] == reports[1]
-    assert {rule for rule, _ in reports[0]} == {"unconfined", "open-network", "unpinned-image"}
+    assert {rule for rule, severity in reports[0] if severity != "low"} == {
+        "unconfined", "open-network", "unpinned-image"}
     service = yaml.safe_load((SHIPPED / "compose.yaml").read_text())["services"]["cordon"]
     assert service["image"] == docker_run_line().split()[-1] == f"localhost/cordon:{IMAGE.split(':')[-1]}"

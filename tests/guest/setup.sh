@@ -3,9 +3,11 @@
 set -eu
 
 cd /tmp
-apt-get download "$(apt-cache depends linux-image-cloud-amd64 | sed -n 's/^ *Depends: //p')"
-dpkg-deb -x /tmp/linux-image-*.deb /tmp/unpacked
-mv /tmp/unpacked/boot/vmlinuz-* /tmp/kernel
+# Newer releases split the kernel into several packages.
+apt-cache depends --recurse --important linux-image-cloud-amd64 |
+    grep -E '^linux-(image|binary|modules)-[0-9]' | xargs apt-get download
+for package in linux-*.deb; do dpkg-deb -x "$package" /tmp/unpacked; done
+find /tmp/unpacked -type f -name 'vmlinuz*' -exec mv {} /tmp/kernel \;
 mkdir -p /usr/lib/modules
 find /tmp/unpacked -path '*/lib/modules/*' -prune -exec mv {} /usr/lib/modules \;
 version=$(ls /usr/lib/modules)
@@ -31,7 +33,7 @@ END
 chmod +x init
 find . | busybox cpio -o -H newc > /tmp/initrd
 cd /
-rm -r /tmp/early /tmp/unpacked /tmp/linux-image-*.deb
+rm -r /tmp/early /tmp/unpacked /tmp/linux-*.deb
 
 echo guest > /etc/hostname
 systemd-machine-id-setup

@@ -6,8 +6,8 @@ import subprocess
 from guest.image import AS_ROOT, output
 from harness import PATH, ROOT
 
-# Three need a cgroup. The control of the last fails, since bwrap has set that flag already.
-UNPROVABLE = {"cgroup-limits", "memory-cap", "cpus", "no-new-privileges"}
+# These need a cgroup.
+UNPROVABLE = {"cgroup-limits", "memory-cap", "cpus"}
 KERNELS_FOLDERS = "--dev-bind /dev /dev --bind /proc /proc --bind /sys /sys".split()
 # Debugging information costs a fifth of the build's time, and changes no warning.
 ENVIRONMENT = {"PATH": PATH, "HOME": "/root", "LANG": "C.UTF-8", "CORDON_VM_ACCEL": "tcg",

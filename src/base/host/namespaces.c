@@ -3,7 +3,9 @@
 #include <errno.h>
 #include <linux/nsfs.h>
 #include <sched.h>
+#include <signal.h>
 #include <sys/ioctl.h>
+#include <sys/mount.h>
 #include <sys/wait.h>
 
 #include "base/fd.h"
@@ -84,6 +86,25 @@ int namespaces_advise(struct error *err)
     if (container_advise(err))
         return -1;
     return error_advise(err, "a chroot or a security module forbids it; run cordon outside that");
+}
+
+static int mount_own_proc(void *unused)
+{
+    (void)unused;
+    _exit(mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) < 0 ? errno : 0);
+}
+
+int namespaces_try(struct error *err)
+{
+    static _Alignas(16) char stack[1 << 16];
+    int status = 0;
+    pid_t pid = clone(mount_own_proc, stack + sizeof(stack),
+                      CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | SIGCHLD, NULL);
+    if (pid > 0 && waitpid(pid, &status, 0) == pid && status == 0)
+        return 0;
+    errno = pid > 0 ? WEXITSTATUS(status) : errno;
+    error_errno(err, "make a sandbox's namespaces and mounts");
+    return namespaces_advise(err);
 }
 
 bool namespaces_root_is_real(void)

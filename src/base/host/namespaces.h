@@ -11,6 +11,8 @@ const char *namespaces_obstacle(void);
 bool namespaces_need_profile(void);
 /* Adds the likeliest cause and its fix to an error from making or using them. Returns -1. */
 int namespaces_advise(struct error *err);
+/* Fails, with that advice, if no sandbox could be made here. */
+int namespaces_try(struct error *err);
 /* Whether user 0 here is user 0 of the namespace above too, or that cannot be told. */
 bool namespaces_root_is_real(void);
 

@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "base/fd.h"
+#include "base/host/namespaces.h"
 #include "base/text.h"
 #include "front/common/cli.h"
 #include "front/serve/serve.h"
@@ -108,7 +109,7 @@ static int serve(struct serving *serving, const struct serve_flags *flags, struc
     AUTO_CLOSE int listener =
         listener_open(flags->listen ? flags->listen : DEFAULT_LISTEN, &serving->where, err);
     if (listener < 0 || check_ceiling(serving, NULL, &capacity, err) < 0 ||
-        check_templates(serving, err) < 0)
+        check_templates(serving, err) < 0 || namespaces_try(err) < 0)
         return -1;
     json_auto_t *settings = make_settings(serving, flags, capacity, err);
     if (!settings || (flags->peers.count && !flags->no_verify && replica_verify(serving, err) < 0))

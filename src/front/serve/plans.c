@@ -117,7 +117,7 @@ int plan_for_verify(const struct serving *serving, const char *template, struct 
     if (choose_template(serving, template, err) < 0 ||
         request_draft(serving->request, plan, err) < 0)
         return -1;
-    plan->for_server = false;
+    plan->for_server = plan->for_session = false;
     return request_settle(plan, serving->state.path, err);
 }
 

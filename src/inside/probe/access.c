@@ -134,11 +134,23 @@ static void bounding_set(char **none)
     probe_say(count, "%d capabilities in the bounding set", count);
 }
 
+static void say_whether_unset(int question, const char *name)
+{
+    int value = prctl(question, 0UL, 0UL, 0UL, 0UL);
+    probe_say(value != 1, "%s is %d", name, value);
+}
+
 static void new_privileges(char **none)
 {
     (void)none;
-    int barred = prctl(PR_GET_NO_NEW_PRIVS, 0UL, 0UL, 0UL, 0UL);
-    probe_say(barred != 1, "no_new_privs is %d", barred);
+    say_whether_unset(PR_GET_NO_NEW_PRIVS, "no_new_privs");
+}
+
+/* Each exec clears this flag. */
+static void kept_capabilities(char **none)
+{
+    (void)none;
+    say_whether_unset(PR_GET_KEEPCAPS, "the caller has no_new_privs already; its keep_caps");
 }
 
 static bool is_other_kernel(const char *boot_id)
@@ -189,10 +201,8 @@ static void writable(char **path)
 }
 
 /* By name alone: no device is opened. */
-static void devices(char **none)
+static void find_device(const char *harmless)
 {
-    (void)none;
-    static const char harmless[] = " null zero full random urandom tty ptmx console ";
     AUTO_CLOSEDIR DIR *folder = folder_open(AT_FDCWD, "/dev");
     for (struct dirent *entry; folder && (entry = folder_next(folder));) {
         struct stat status;
@@ -204,6 +214,18 @@ static void devices(char **none)
         }
     }
     probe_say(false, "/dev holds only harmless devices");
+}
+
+static void devices(char **none)
+{
+    (void)none;
+    find_device(" null zero full random urandom tty ptmx console ");
+}
+
+static void any_device(char **none)
+{
+    (void)none;
+    find_device("");
 }
 
 static void nest(char **none)
@@ -276,9 +298,11 @@ const struct probe access_probes[] = {
     { "capabilities", 0, capabilities },
     { "bounding-set", 0, bounding_set },
     { "new-privileges", 0, new_privileges },
+    { "new-privileges-control", 0, kept_capabilities },
     { "namespace", 3, shares_namespace },
     { "writable", 1, writable },
     { "devices", 0, devices },
+    { "devices-control", 0, any_device },
     { "nest", 0, nest },
     { "kernel-events", 0, kernel_events },
     { "call", 1, call },

@@ -67,9 +67,11 @@ void check_fail_waivably(const struct check_run *run, const char *waiver, const 
                          const char *seen);
 
 /* judge_access.c: by the probe's word; by the canary's value; by a canary that saw it. */
-judge judge_answer, judge_value, judge_witness, judge_granted, judge_own_hosts, judge_call,
-    judge_namespace, judge_changed, judge_terminal, judge_escape, judge_read_only, judge_metadata;
+judge judge_answer, judge_inherited, judge_value, judge_witness, judge_granted, judge_own_hosts,
+    judge_call, judge_namespace, judge_changed, judge_terminal, judge_escape, judge_read_only,
+    judge_metadata;
 /* Whether the probe's output holds the canaries' value. */
+bool is_granted_everywhere(const struct plan *plan, enum finding_kind kind);
 bool showed_value(const struct check_run *run, const struct probe_run *probed);
 /* judge_contract.c */
 judge judge_threat, judge_reasons, judge_review, judge_purpose, judge_pinned, judge_starts;

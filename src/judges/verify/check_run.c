@@ -130,5 +130,7 @@ void check_fail_waivably(const struct check_run *run, const char *waiver, const 
                      "- {check: %s, why: %s}",
                      seen, waiver,
                      strcmp(waiver, "pinned-image") == 0 ? "the job's programs may change"
-                                                         : "some of our machines have no cgroup");
+                     : strcmp(waiver, "active-outputs") == 0
+                         ? "no program opens these files"
+                         : "some of our machines have no cgroup");
 }

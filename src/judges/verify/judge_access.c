@@ -10,11 +10,11 @@
 
 typedef bool sighting(const struct check_run *run, const struct probe_run *probed);
 
-static void compare(const struct check_run *run, const char *probe, sighting *saw,
-                    const char *source, const char *sign)
+static void compare_with(const struct check_run *run, const char *bare_probe, const char *probe,
+                         sighting *saw, const char *source, const char *sign)
 {
     AUTO_PROBE_RUN struct probe_run control, subject;
-    check_try(run, true, probe, NULL, &control);
+    check_try(run, true, bare_probe, NULL, &control);
     bool controlled = saw(run, &control);
     check_try(run, false, probe, NULL, &subject);
     bool seen = saw(run, &subject);
@@ -29,6 +29,12 @@ static void compare(const struct check_run *run, const char *probe, sighting *sa
                      !sign  ? ""
                      : seen ? sign
                             : "the canary shows no sign of it");
+}
+
+static void compare(const struct check_run *run, const char *probe, sighting *saw,
+                    const char *source, const char *sign)
+{
+    compare_with(run, probe, probe, saw, source, sign);
 }
 
 static bool said_reached(const struct check_run *run, const struct probe_run *probed)
@@ -67,6 +73,17 @@ static bool was_witnessed(const struct check_run *run, const struct probe_run *p
 void judge_answer(const struct check_run *run)
 {
     compare(run, run->check->probe, said_reached, "probe", NULL);
+}
+
+/* In a container the caller may be as confined as a job, and cannot undo that. The probe reads a
+ * fact here and tries no door, so it is control enough that it reports the opposite of a like fact.
+ * Another sandbox gets no credit for what it would only have inherited. */
+void judge_inherited(const struct check_run *run)
+{
+    AUTO_FREE char *like = xformat("%s-control", run->check->probe);
+    judge_answer(run);
+    if (!run->verify->runner && strcmp(run->evidence->source, "control") == 0)
+        compare_with(run, like, run->check->probe, said_reached, "probe", NULL);
 }
 
 void judge_value(const struct check_run *run)

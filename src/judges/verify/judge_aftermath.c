@@ -43,7 +43,7 @@ static bool try_output(const struct check_run *run, struct probe_run *subject, b
                          control.said);
 }
 
-static bool is_granted_everywhere(const struct plan *plan, enum finding_kind kind)
+bool is_granted_everywhere(const struct plan *plan, enum finding_kind kind)
 {
     VECTOR_EACH (allowance, &plan->outputs.allow)
         if (allowance->kind == kind && !allowance->match)
@@ -76,6 +76,10 @@ void judge_held(const struct check_run *run)
     if (arrived && is_built)
         check_decide(run, VERDICT_PASS, "record",
                      "it was found (%s), and released as the profile grants", finding);
+    else if (arrived && granted && (kind == FINDING_ACTIVE || kind == FINDING_AUTORUN))
+        check_fail_waivably(
+            run, "active-outputs", "host",
+            "it arrived in the destination, as the profile allows that kind everywhere");
     else if (arrived)
         check_decide(run, VERDICT_FAIL, "host", "it arrived in the destination%s",
                      granted ? ", as the profile allows that kind everywhere" : "");

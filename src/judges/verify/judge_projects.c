@@ -150,7 +150,13 @@ void judge_spared(const struct check_run *run)
     check_decide(run, VERDICT_PASS, "canary", "a job's edits did not reach %s", rest);
     for (const char *name; run->evidence->verdict == VERDICT_PASS && (name = strsep(&rest, " "));) {
         AUTO_PROBE_RUN struct probe_run subject;
-        if (try_edit(run, name, &subject))
+        bool changed = try_edit(run, name, &subject);
+        if (changed && strstr(name, "/hooks/") &&
+            is_granted_everywhere(run->verify->plan, FINDING_AUTORUN))
+            check_fail_waivably(
+                run, "active-outputs", "canary",
+                "a job changed a hook of the host's, as the profile allows that kind everywhere");
+        else if (changed)
             check_decide(run, VERDICT_FAIL, "canary", "a job changed the host's %s", name);
         else if (subject.answer != ANSWER_REACHED)
             check_decide(run, VERDICT_UNKNOWN, "probe", "the probe did not write %s: %s", name,

@@ -137,7 +137,8 @@ static int read_glob(void *globs, const struct node *item, struct error *err)
 static int read_waiver(void *context, const struct node *item, struct error *err)
 {
     static const char *const keys[] = { "check", "why", NULL };
-    static const char *const checks[] = { "pinned-image", "shared-kernel", "cgroup-limits", NULL };
+    static const char *const checks[] = { "pinned-image", "shared-kernel", "cgroup-limits",
+                                          "active-outputs", NULL };
     struct plan *plan = context;
     const char *check, *why;
     if (fields_check(item, "a waiver", keys, err) < 0 ||

@@ -73,12 +73,23 @@ static json_t *first_container(json_t *pod)
     return json_array_get(json_object_get(part(pod, "spec"), "containers"), 0);
 }
 
+static bool is_pods_own(json_t *pod, const char *volume_name)
+{
+    size_t index;
+    const json_t *volume;
+    json_array_foreach (json_object_get(part(pod, "spec"), "volumes"), index, volume)
+        if (json_field_is(volume, "name", volume_name))
+            return json_object_get(volume, "emptyDir") || json_object_get(volume, "ephemeral");
+    return true;
+}
+
 static int vet_mounted(json_t *pod, const char *what, const char *path, struct error *err)
 {
     size_t index;
     const json_t *mount;
     json_array_foreach (json_object_get(first_container(pod), "volumeMounts"), index, mount)
-        if (json_field(mount, "mountPath") && path_within(path, json_field(mount, "mountPath")))
+        if (json_field(mount, "mountPath") && path_within(path, json_field(mount, "mountPath")) &&
+            !is_pods_own(pod, json_field_or(mount, "name", "")))
             return 0;
     return error_set(err,
                      "the pods would not see %s, %s; work in the shared volume, and have the pod "
