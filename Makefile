@@ -140,7 +140,7 @@ test-hosts: dist-native
 	$(PYTEST) tests/hosts
 
 test-engines: testable image kubernetes
-	@tools/need guest
+	@tools/need guest hosts
 	$(PYTEST) tests/engines
 
 test-guest: all vm-kernel mcp-clients dev-tools e2b-clients

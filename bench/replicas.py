@@ -82,8 +82,8 @@ def forwards(scratch: Path) -> None:
         before = front.cpu_seconds(), owner.cpu_seconds()
         for _ in range(10000):
             front.ask("GET", path)
-        print(f"CPU for a forward: {(front.cpu_seconds() - before[0]) / 10:.2f} ms where it arrives, "
-              f"and {(owner.cpu_seconds() - before[1]) / 10:.2f} ms at the owner")
+        print(f"CPU for a forward: {(front.cpu_seconds() - before[0]) / 10:.2f} ms where it "
+              f"arrives, and {(owner.cpu_seconds() - before[1]) / 10:.2f} ms at the owner")
 
 
 def growth(scratch: Path, count: int) -> None:

@@ -3,6 +3,7 @@ import re
 
 from harness import ROOT
 
+NODE_PORT = 30420
 SHIPPED = ROOT / "packaging/container"
 VERSION = re.search(r"version: '(.*?)'", (ROOT / "meson.build").read_text())[1]
 IMAGE = f"{ROOT}/build/image:{VERSION}"

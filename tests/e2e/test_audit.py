@@ -454,7 +454,8 @@ def test_a_waiver_accepts_only_the_findings_that_it_names(caller):
     assert (result.returncode, run["properties"]["verdict"]) == (0, "waived")
     assert [{"kind": "external", "justification": "a test"}] in [
         each.get("suppressions") for each in run["results"]]
-    for text, words in (("waive: [{rule: unconfined}]", "a rule, a why"), ("a: b", "expected a list"),
+    for text, words in (("waive: [{rule: unconfined}]", "a rule, a why"),
+                        ("a: b", "expected a list"),
                         ("waive: [{rule: none, why: a}]", "no rule"),
                         ("waive: [{rule: unconfined, why: a, macth: b}]", "perhaps a match")):
         caller.write("bad.yaml", text)

@@ -15,7 +15,6 @@ from replicas import NAME, PEER_KEY, PEER_PORT, replicas
 from serving import FIRST_KEY, SECOND_KEY, Sandbox, eventually, frames, serving
 
 
-
 @pytest.fixture
 def group(net):
     with replicas(net) as made:
@@ -75,7 +74,8 @@ def test_a_replica_that_is_killed_under_load_takes_only_its_own_sandboxes(group)
 
     # Started again, it has the proof that they are gone.
     group.launch(victim).await_ready()
-    eventually(lambda: first.api("GET", f"/cordon/v1{lost.path}/cleanup")[1].get("verdict") == "pass")
+    proof = f"/cordon/v1{lost.path}/cleanup"
+    eventually(lambda: first.api("GET", proof)[1].get("verdict") == "pass")
     assert first.api("GET", lost.path)[0] == 404
 
 
@@ -231,7 +231,8 @@ def test_a_client_cannot_steer_a_forward(group):
     for name in socket.inet_aton("10.77.0.1").hex(), "10.77.0.1", place, "00000000":
         forged = f"{box.id[:26]}-{name}"
         assert front.api("GET", f"/sandboxes/{forged}")[0] == 404
-        assert front.ask("GET", "/health", None, {**box.headers, "E2b-Sandbox-Id": forged})[0] == 502
+        headers = {**box.headers, "E2b-Sandbox-Id": forged}
+        assert front.ask("GET", "/health", None, headers)[0] == 502
     assert not select.select([canary], [], [], 0)[0]
     group.net.connect(PEER_PORT, "10.77.0.1")
     assert select.select([canary], [], [], 5)[0]

@@ -2,11 +2,9 @@
 # Makes the guest a node of the control plane at 10.0.2.2, whose kubeconfig is /root/kubeconfig.
 set -eu
 
-files=/opt/cordon/build/engines
+files=/opt/cordon/build/node
 modprobe -a overlay br_netfilter veth nf_conntrack
 sysctl -qw net.ipv4.ip_forward=1 net.bridge.bridge-nf-call-iptables=1
-systemctl stop docker.socket docker containerd
-iptables -P FORWARD ACCEPT
 
 mkdir -p /etc/cni/net.d
 cat > /etc/cni/net.d/10-pods.conflist <<'END'
@@ -23,7 +21,7 @@ bin_dirs = ["/usr/lib/cni"]
 [plugins.'io.containerd.cri.v1.runtime'.containerd.runtimes.runc.options]
 SystemdCgroup = true
 END
-systemctl start containerd
+systemctl restart containerd
 for image in cordon pause; do ctr -n k8s.io images import --local "$files/$image.tar"; done
 
 cat > /root/kubelet.yaml <<'END'

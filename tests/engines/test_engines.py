@@ -19,8 +19,8 @@ curl -sf -H "X-API-Key: $E2B_API_KEY" "$E2B_API_URL/run_code" \
 
 
 @pytest.fixture(scope="module")
-def root(node):
-    account = node[1].root
+def root(engines):
+    account = engines.root
     account.output("systemctl start docker", 600)
     account.output("for engine in podman docker; do\n"
                    "    $engine load -q -i /opt/cordon/build/engines/cordon.tar &\n"

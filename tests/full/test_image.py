@@ -14,7 +14,7 @@ import yaml
 
 import mcp_client
 from batching import results_in, sh, text_of
-from containers import IMAGE, SHIPPED, docker_run_line
+from containers import IMAGE, SHIPPED, VERSION, docker_run_line
 from harness import PATH, ROOT, open_folder, wait_for
 from optional import missing, need
 from serving import Server
@@ -86,7 +86,8 @@ class Runtime:
 @pytest.fixture
 def container(bundle, net):
     with subprocess.Popen([*net.enter, "unshare", "--user", "sh", "-c", "echo; read line"],
-                          stdin=subprocess.PIPE, stdout=subprocess.PIPE, env={"PATH": PATH}) as holder:
+                          stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                          env={"PATH": PATH}) as holder:
         holder.stdout.readline()
         for name in "uid_map", "gid_map":
             with open(f"/proc/{holder.pid}/{name}", "w") as file:
@@ -124,7 +125,8 @@ def test_it_runs_a_batch_and_answers_mcp(container):
     assert (first["stdout"], second["status"], second["stdout"][:4]) == ("42\n", 3, "pip ")
     with container.start("mcp", stdin=subprocess.PIPE, text=False) as process:
         client = mcp_client.Client(process, mcp_client.MODERN)
-        assert client.call("run_code", language="python", code="print(6 * 7)").facts["stdout"] == "42\n"
+        result = client.call("run_code", language="python", code="print(6 * 7)")
+        assert result.facts["stdout"] == "42\n"
     assert process.returncode == 0
     assert container("run", "--", "sh", "-c", "exit 7").returncode == 7
 
@@ -176,4 +178,4 @@ def test_the_compose_file_and_the_run_line_agree_and_each_exception_has_its_reas
     assert {rule for rule, severity in reports[0] if severity != "low"} == {
         "unconfined", "open-network", "unpinned-image"}
     service = yaml.safe_load((SHIPPED / "compose.yaml").read_text())["services"]["cordon"]
-    assert service["image"] == docker_run_line().split()[-1] == f"localhost/cordon:{IMAGE.split(':')[-1]}"
+    assert service["image"] == docker_run_line().split()[-1] == f"localhost/cordon:{VERSION}"

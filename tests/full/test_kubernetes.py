@@ -1,4 +1,4 @@
-"""The manifests and the batch engine, against a real API server. A stand-in runs the batch's pods."""
+"""The manifests and the batch engine, on a real API server. A stand-in runs the batch's pods."""
 import contextlib
 import json
 import os
@@ -19,7 +19,8 @@ threat: {attacker_controls: the lines, trusted_inputs: /usr, sensitivity: public
 waive: [{check: pinned-image, why: a test}, {check: cgroup-limits, why: a test}]
 """
 NAMED = "$(HOME) $$ é.yaml"
-BATCH = ("batch", "jobs.jsonl", "--engine=kubernetes", "--profile", NAMED, "--results=results.jsonl")
+BATCH = ("batch", "jobs.jsonl", "--engine=kubernetes", "--profile", NAMED,
+         "--results=results.jsonl")
 
 
 @pytest.fixture(scope="module")
@@ -59,13 +60,15 @@ class Kubelet:
     def finish(self, name):
         process = self.running.pop(name)
         end = {"exitCode": abs(process.returncode), "message": process.communicate()[1]}
-        self.report(name, phase="Failed" if process.returncode else "Succeeded", containerStatuses=[{
+        phase = "Failed" if process.returncode else "Succeeded"
+        self.report(name, phase=phase, containerStatuses=[{
             "name": "cordon", "image": "", "imageID": "", "ready": False, "restartCount": 0,
             "state": {"terminated": end}}])
 
     def run(self):
         while not self.stop.wait(1):
-            pods = {pod["metadata"]["name"]: pod for pod in self.plane.items("pods", "-lcordon-batch")
+            pods = {pod["metadata"]["name"]: pod
+                    for pod in self.plane.items("pods", "-lcordon-batch")
                     if "deletionTimestamp" not in pod["metadata"]}
             for name in pods.keys() - self.seen:
                 self.start(pods[name])
@@ -130,9 +133,9 @@ def test_a_batch_outlives_an_eviction_and_its_submitter_and_answers_each_line_on
             [job] = plane.items("jobs")
             assert (job["spec"]["completionMode"], job["spec"]["completions"]) == ("Indexed", 2)
             evicted = results_in(results.read_text().splitlines()[0])[0]["node"]["name"]
-            plane.kubectl("create", f"--raw=/api/v1/namespaces/default/pods/{evicted}/eviction", "-f-",
-                          input={"apiVersion": "policy/v1", "kind": "Eviction",
-                                 "metadata": {"name": evicted}})
+            plane.kubectl("create", f"--raw=/api/v1/namespaces/default/pods/{evicted}/eviction",
+                          "-f-", input={"apiVersion": "policy/v1", "kind": "Eviction",
+                                        "metadata": {"name": evicted}})
             wait_for(lambda: len(node.seen) == 3 and node.seen[2] in results.read_text(), 240)
             first.send_signal(signal.SIGKILL)
         second = net(*BATCH, "--jobs=4", timeout=400)
@@ -149,7 +152,8 @@ def test_a_batch_says_why_it_waits_and_why_its_pods_failed(plane):
     net = plane.net
     net.write("jobs.jsonl", text_of(sh("true")))
     with net.start(*BATCH) as batch:
-        name = re.search(r"cordon-batch-\S+\w", next(line for line in batch.stderr if "Job" in line))[0]
+        submitted = next(line for line in batch.stderr if "Job" in line)
+        name = re.search(r"cordon-batch-\S+\w", submitted)[0]
         [pod] = wait_for(lambda: plane.items("pods", f"-lcordon-batch={name}"))
         node = Kubelet(plane)
         node.report(pod["metadata"]["name"], conditions=[
@@ -167,12 +171,11 @@ def test_a_batch_says_why_it_waits_and_why_its_pods_failed(plane):
 
 
 @pytest.mark.parametrize("flags, words", [
-    (["--pod-template=other"], "install it from cordon's packaging/kubernetes/batch"),
-    (["--shared=../home"], "the pods would not see the shared folder"),
+    (["--engine=kubernetes", "--pod-template=other"], "install it from cordon's packaging"),
+    (["--engine=kubernetes", "--shared=../home"], "the pods would not see the shared folder"),
     (["--engine=slurm", "--pod-template=other"], "is for --engine kubernetes"),
 ])
 def test_a_batch_that_could_not_run_is_refused_before_it_is_submitted(plane, flags, words):
     plane.net.write("jobs.jsonl", text_of(sh("true")))
-    result = plane.net(*[word for word in BATCH if "--engine" not in word or "slurm" not in flags[0]],
-                       *flags)
+    result = plane.net("batch", "jobs.jsonl", *flags)
     assert result.returncode == 125 and words in result.stderr, result.stderr

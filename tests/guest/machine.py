@@ -83,7 +83,7 @@ def qemu_command(files: pathlib.Path, scratch: pathlib.Path, ports: Sequence[int
     command = [
         "setpriv", "--pdeathsig", "KILL", "qemu-system-x86_64",
         "-accel", "tcg,thread=multi" if parallel else "tcg,thread=single",
-        "-M", "microvm,acpi=on,rtc=on,pit=on,pic=on", "-cpu", "max",
+        "-M", "microvm,acpi=on,rtc=on,pit=on,pic=on", "-cpu", "Westmere" if parallel else "max",
         "-smp", str(cpus), "-m", memory,
         "-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none",
         "-serial", f"file:{scratch / 'console'}", "-kernel", str(files / "kernel"),
@@ -107,7 +107,8 @@ def boot(kernel_options: Sequence[str] = (), packages: Sequence[str] = (), cpus:
     """A fresh guest, with `cordon` on its PATH. Nothing that it writes outlives it.
 
     `network` is the command that enters a sealed network. The guest then has that one's loopback
-    as 10.0.2.2, and its own `ports` appear there."""
+    as 10.0.2.2, and its own `ports` appear there. `parallel` is for heavy work: each CPU gets
+    a thread, and has no AVX, which is slow to emulate."""
     files = image.prepare(packages, release)
     with contextlib.ExitStack() as stack:
         scratch = pathlib.Path(stack.enter_context(tempfile.TemporaryDirectory()))

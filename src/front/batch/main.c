@@ -1,4 +1,4 @@
-/* cordon-batch. Batches, here and on Slurm. */
+/* cordon-batch. Batches, here and on a cluster. */
 #include "api/result.h"
 #include "front/common/cli.h"
 
