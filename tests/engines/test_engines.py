@@ -49,9 +49,7 @@ def test_each_setting_is_needed_and_is_named_where_it_is_missing(root, engine):
         return re.findall(r"--security-opt (\w+)=", done.stderr)
 
     proc = "unmask" if engine == "podman" else "systempaths"
-    # Podman's own filter lets a container make a user namespace.
-    assert named(f"{engine} run --rm {NAME}") == ["seccomp"] * (engine == "docker") + [
-        proc, "apparmor"]
+    assert named(f"{engine} run --rm {NAME}") == ["seccomp", proc, "apparmor"]
     for setting, name in ("systempaths", proc), ("apparmor", "apparmor"), ("seccomp", "seccomp"):
         assert named(re.sub(rf"--security-opt {setting}=\S+", "", line(engine))) == [name]
 

@@ -21,12 +21,14 @@ from serving import Server
 
 FIRST_UID = 200000
 PROFILE = json.loads((SHIPPED / "seccomp.json").read_text())
-# As in the engines' own profiles, for a container that lacks CAP_SYS_ADMIN.
+# As in Docker's and Podman's own profiles, for a container that lacks CAP_SYS_ADMIN.
 USUAL_FILTER = {"defaultAction": "SCMP_ACT_ALLOW", "syscalls": [
     {"names": ["unshare", "setns", "mount", "pivot_root"], "action": "SCMP_ACT_ERRNO"},
     {"names": ["clone3"], "action": "SCMP_ACT_ERRNO", "errnoRet": 38},
     {"names": ["clone"], "action": "SCMP_ACT_ERRNO", "args": [
         {"index": 0, "value": 1 << 28, "valueTwo": 1 << 28, "op": "SCMP_CMP_MASKED_EQ"}]}]}
+PODMANS_FILTER = {"defaultAction": "SCMP_ACT_ALLOW", "syscalls": [
+    {"names": ["sethostname", "setdomainname"], "action": "SCMP_ACT_ERRNO"}]}
 NUMBERS = itertools.count()
 
 
@@ -141,6 +143,7 @@ def test_the_replicas_profile_passes_verify_in_it(container):
 @pytest.mark.parametrize("options, named", [
     ({"seccomp": USUAL_FILTER, "masks": True}, ["seccomp=", "systempaths=unconfined"]),
     ({"seccomp": USUAL_FILTER}, ["seccomp="]),
+    ({"seccomp": PODMANS_FILTER}, ["seccomp="]),
     ({"masks": True}, ["systempaths=unconfined"]),
 ])
 def test_under_an_engines_defaults_it_names_each_missing_setting(container, options, named):

@@ -1,6 +1,5 @@
 #include "base/host/container.h"
 
-#include <errno.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/prctl.h>
@@ -18,11 +17,14 @@
 /* Supervisors whose server has died still close their records. */
 #define ORPHANS_MS 10000
 
-/* Without a filter, these arguments get EINVAL. */
+/* Docker's filter forbids the namespaces, and Podman's only what is then done in them. */
 static bool filters_namespaces(void)
 {
-    return prctl(PR_GET_SECCOMP, 0UL, 0UL, 0UL, 0UL) > 0 &&
-           unshare(CLONE_NEWUSER | CLONE_VFORK) < 0 && errno != EINVAL;
+    int status;
+    pid_t pid = prctl(PR_GET_SECCOMP, 0UL, 0UL, 0UL, 0UL) > 0 ? fork() : -1;
+    if (pid == 0)
+        _exit(unshare(CLONE_NEWUSER | CLONE_NEWUTS) < 0 || sethostname("a", 1) < 0);
+    return pid > 0 && waitpid(pid, &status, 0) == pid && status != 0;
 }
 
 /* The kernel mounts no new /proc while parts of the old one are covered. */

@@ -88,18 +88,20 @@ int namespaces_advise(struct error *err)
     return error_advise(err, "a chroot or a security module forbids it; run cordon outside that");
 }
 
-static int mount_own_proc(void *unused)
+static int use_namespaces(void *unused)
 {
     (void)unused;
-    _exit(mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) < 0 ? errno : 0);
+    bool failed = sethostname("a", 1) < 0 ||
+                  mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) < 0;
+    _exit(failed ? errno : 0);
 }
 
 int namespaces_try(struct error *err)
 {
     static _Alignas(16) char stack[1 << 16];
     int status = 0;
-    pid_t pid = clone(mount_own_proc, stack + sizeof(stack),
-                      CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | SIGCHLD, NULL);
+    pid_t pid = clone(use_namespaces, stack + sizeof(stack),
+                      CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWUTS | SIGCHLD, NULL);
     if (pid > 0 && waitpid(pid, &status, 0) == pid && status == 0)
         return 0;
     errno = pid > 0 ? WEXITSTATUS(status) : errno;
