@@ -72,10 +72,11 @@ def forwards(scratch: Path) -> None:
         path = f"/sandboxes/{made['sandboxID']}"
         inside = {"E2b-Sandbox-Id": made["sandboxID"], "X-Access-Token": made["envdAccessToken"]}
         framed = struct.pack(">BI", 0, len(COMMAND)) + COMMAND
-        for what, rounds, method, target, body, headers in (
-                ("a sandbox's details", 2000, "GET", path, None, {}),
-                ("a command", 500, "POST", "/process.Process/Start", framed, inside),
-                ("a 256M upload", 7, "POST", "/files?path=big", os.urandom(1 << 20) * 256, inside)):
+        requests: list[tuple[str, int, str, str, bytes | None, dict[str, str]]] = [
+            ("a sandbox's details", 2000, "GET", path, None, {}),
+            ("a command", 500, "POST", "/process.Process/Start", framed, inside),
+            ("a 256M upload", 7, "POST", "/files?path=big", os.urandom(1 << 20) * 256, inside)]
+        for what, rounds, method, target, body, headers in requests:
             report(f"forwarded: {what}", interleaved({
                 "forwarded": lambda: front.seconds(method, target, body, **headers),
                 "direct": lambda: owner.seconds(method, target, body, **headers)}, rounds))

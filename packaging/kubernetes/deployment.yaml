@@ -41,6 +41,7 @@ spec:
             - --peers=cordon-replicas
             - --peer-key-file=/etc/cordon-keys/replicas
             - --drain=1h
+          terminationMessagePolicy: FallbackToLogsOnError
           ports:
             - {name: http, containerPort: 7420}
             - {name: peers, containerPort: 7421}

@@ -250,3 +250,17 @@ echo looked
     with running(cordon, "python3 serve.py", "--in", ".") as first:
         assert cordon.sh("sh look.sh", "--in", ".").stdout == "looked\n"
         assert finish(first).stdout.split() == "port socket process file file file looked".split()
+
+
+@pytest.mark.needs("strace")
+def test_a_job_starts_though_inits_exec_keeps_its_maps_from_the_caller_for_a_moment(cordon):
+    def run(refused):
+        return cordon.bare("strace", "-o", "trace", "-P", "uid_map", "-e", "trace=openat", "-e",
+                           f"inject=openat:error=EACCES:when={refused}",
+                           *cordon.command("run", "--", "id", "-u"),
+                           env={"ASAN_OPTIONS": "detect_leaks=0"})
+
+    result = run("1..4")
+    assert (result.returncode, result.stdout) == (0, "1000\n"), result.stderr
+    assert (cordon.folder / "trace").read_text().count("INJECTED") == 4
+    assert run("1+").returncode == 125

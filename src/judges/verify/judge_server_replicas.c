@@ -26,8 +26,9 @@ void judge_server_replicas(const struct check_run *run)
         return;
     AUTO_SERVER_REPLY struct server_reply made = server_create(&first, KEY_OWNER, "{}", &box);
     AUTO_FREE char *target = xformat("/sandboxes/%s", box.id);
-    bool is_shared =
-        *box.id && shows(&second, "/sandboxes", box.id) && shows(&second, target, box.id);
+    if (!check_control(run, *box.id, "a create got %u", made.status))
+        return;
+    bool is_shared = shows(&second, "/sandboxes", box.id) && shows(&second, target, box.id);
     if (!check_control(run, is_shared, "a replica with the key %s for another's sandbox",
                        is_shared ? "answers" : "does not answer"))
         return;

@@ -83,7 +83,7 @@ int cluster_task_begin(const struct scheduler *scheduler, const char *folder,
     AUTO_FREE char *jobs = shard_file(folder, shard, "jobs");
     task->terms_file = json_read_file(AT_FDCWD, terms_file);
     const json_t *before = json_array_get(json_object_get(task->terms_file, "lines_before"), shard);
-    if (!before || !json_field_is(task->terms_file, "schema", ARRAY_SCHEMA))
+    if (!scheduler || !before || !json_field_is(task->terms_file, "schema", ARRAY_SCHEMA))
         return error_set(err,
                          "%s has no shard for this task; " TASK_FLAG " is for those "
                          "that --engine of this version starts",

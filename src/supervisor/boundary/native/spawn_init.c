@@ -28,6 +28,7 @@
  * range lies above those of subordinate ids, systemd's containers and directory services. */
 #define FIRST_JOB_ID 0x7f000000U
 #define NOBODY 65534U
+#define EXEC_MS 2000
 
 struct init_spawn {
     int program_fd;
@@ -95,11 +96,23 @@ static int clone_init(struct native *native, const int fds[5], struct error *err
     return 0;
 }
 
-static int map_id(int process_fd, const char *file, unsigned host_id)
+/* Init may still be inside its exec. For a moment there, newer kernels give its files in /proc to
+ * root. So they do for good once it has died. */
+static int tell_kernel(const struct native *native, int process_fd, const char *file,
+                       const char *text)
+{
+    for (uint64_t give_up = clock_steady_ms() + EXEC_MS; write_setting(process_fd, file, text) < 0;
+         sleep_ms(1))
+        if (errno != EACCES || clock_steady_ms() > give_up || is_readable(native->init_pidfd))
+            return -1;
+    return 0;
+}
+
+static int map_id(const struct native *native, int process_fd, const char *file, unsigned host_id)
 {
     char line[32];
     snprintf(line, sizeof(line), "%d %u 1", JOB_UID, host_id);
-    return write_setting(process_fd, file, line);
+    return tell_kernel(native, process_fd, file, line);
 }
 
 /* KVM is open to the group of its device. */
@@ -116,10 +129,10 @@ static bool map_other_user(struct native *native, int process_fd)
 {
     const unsigned candidates[] = { FIRST_JOB_ID + (unsigned)native->init_pid, NOBODY };
     for (size_t i = 0; i < ARRAY_LEN(candidates); i++) {
-        if (map_id(process_fd, "uid_map", candidates[i]) < 0)
+        if (map_id(native, process_fd, "uid_map", candidates[i]) < 0)
             continue;
         native->boundary.facts.host_uid = candidates[i];
-        return map_id(process_fd, "gid_map", group_for(native, candidates[i])) == 0;
+        return map_id(native, process_fd, "gid_map", group_for(native, candidates[i])) == 0;
     }
     return false;
 }
@@ -135,8 +148,9 @@ static int map_user(struct native *native, struct error *err)
         return error_set(err, "the job would be root on the host, as cordon may not map another "
                               "user; give it CAP_SETUID and CAP_SETGID, or run it as another user");
     native->boundary.facts.host_uid = geteuid();
-    if (process < 0 || write_setting(process, "setgroups", "deny") < 0 ||
-        map_id(process, "uid_map", geteuid()) < 0 || map_id(process, "gid_map", getegid()) < 0) {
+    if (process < 0 || tell_kernel(native, process, "setgroups", "deny") < 0 ||
+        map_id(native, process, "uid_map", geteuid()) < 0 ||
+        map_id(native, process, "gid_map", getegid()) < 0) {
         error_errno(err, "map the job's user");
         return namespaces_advise(err);
     }
