@@ -34,7 +34,8 @@ def plane(node):
 
 def patch(kind, name, *changes):
     return {"target": {"kind": kind, "name": name}, "patch": json.dumps(
-        [{"op": "add", "path": path, "value": value} for path, value in changes])}
+        [{"op": "replace" if path[-1].isdigit() else "add", "path": path, "value": value}
+         for path, value in changes])}
 
 
 def apply(plane, base, *patches):
@@ -83,13 +84,13 @@ def logs(plane, pod="*"):
 def test_a_replica_passes_verify_as_it_starts(plane):
     install(plane, 1)
     assert "verify says waived for the profile replica" in logs(plane)
-    assert service(plane).create().sh("echo up") == "up\n"
+    box = service(plane).create()
+    assert box.sh("echo up") == "up\n"
+    assert box.server.api("DELETE", box.path)[0] == 204
 
 
 def test_three_replicas_are_one_server_through_a_death_and_an_update(plane):
     server = service(plane)
-    for each in server.api("GET", "/sandboxes")[1] if plane.items("deployments") else ():
-        server.api("DELETE", f"/sandboxes/{each['sandboxID']}")
     install(plane, 3, "--no-verify")
     subprocess.run([*plane.enter, "node", ROOT / "tests/e2b_client.cjs", ROOT / "build/e2b-newest",
                     "files", "terminal"], env={"PATH": PATH, **server.variables}, check=True)
