@@ -96,16 +96,12 @@ def compare(task: Task, phases: Phases, instance: Path, pause: float) -> None:
               f"({statistics.median(times):.2f} against {whole:.2f} ms)")
 
 
-def cold() -> None:
+def main() -> None:
     with tracing() as instance:
         compare(cordon("run", "--", "/bin/true"), COLD, instance, 0)
-
-
-def main() -> None:
-    cold()
-    with tracing() as instance, prepared_job() as ask:
-        compare(ask, PREPARED, instance, 0.03)
+        with prepared_job() as ask:
+            compare(ask, PREPARED, instance, 0.03)
 
 
 if __name__ == "__main__":
-    cold()
+    main()
