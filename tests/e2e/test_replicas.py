@@ -95,6 +95,7 @@ def test_a_list_covers_every_replica_page_by_page_and_only_the_keys_own(group):
     assert servers[0].api("GET", others.path)[0] == 404
     stolen = Sandbox(servers[0], {**others.made, "envdAccessToken": "0" * 32})
     assert stolen.files("POST", "x", b"x" * 3000000)[0] == 401
+    assert servers[0].open("HEAD", "/files", headers=stolen.headers).status == 401
     assert through(servers[0], others).sh("ls") == ""
 
 

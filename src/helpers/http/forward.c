@@ -15,7 +15,9 @@ static int refuse_as_silent(struct exchange *exchange)
 static int repeat_refusal(struct exchange *exchange, struct relay *relay, int status)
 {
     exchange->piece.size = 0;
-    if (status < MHD_HTTP_OK || !relay_collect(exchange, relay, LONGEST_REFUSAL, &exchange->piece))
+    bool has_body = strcmp(exchange->method, "HEAD") != 0;
+    if (status < MHD_HTTP_OK ||
+        (has_body && !relay_collect(exchange, relay, LONGEST_REFUSAL, &exchange->piece)))
         return refuse_as_silent(exchange);
     reply_bytes(exchange, (unsigned)status, http_header(&relay->head, "Content-Type", NULL),
                 &exchange->piece);
