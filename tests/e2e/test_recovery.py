@@ -72,6 +72,7 @@ def test_a_pause_cuts_a_connection_that_is_open(net):
     assert b"late" not in b"".join(received)
 
 
+@pytest.mark.slow
 def test_a_running_jobs_outputs_wait_in_quarantine_until_resume(caller):
     with running(caller, f"mkdir d; echo kept > d/file; {WAIT}", "--out=out") as process:
         assert caller("pause").returncode == 0
