@@ -31,7 +31,7 @@ WRAP(int, helper_spawn, const char *const argv[], const char *const environment[
 {
     if (strcmp(argv[0], "cordon-http") != 0)
         return __real_helper_spawn(argv, environment, fds, fd_count, err);
-    int given[HTTP_SETTINGS_FD + 1];
+    int given[HTTP_PEERS_FD + 1];
     memcpy(given, fds, sizeof(given));
     if (mutated("server-descriptors"))
         given[STDIN_FILENO] = STDIN_FILENO;
