@@ -49,7 +49,9 @@ def test_each_setting_is_needed_and_is_named_where_it_is_missing(root, engine):
         return re.findall(r"--security-opt (\w+)=", done.stderr)
 
     proc = "unmask" if engine == "podman" else "systempaths"
-    assert named(f"{engine} run --rm {NAME}") == ["seccomp", proc, "apparmor"]
+    # Podman's filter shows only in a user namespace, which its AppArmor profile forbids first.
+    assert named(f"{engine} run --rm {NAME}") == ["seccomp"] * (engine == "docker") + [
+        proc, "apparmor"]
     for setting, name in ("systempaths", proc), ("apparmor", "apparmor"), ("seccomp", "seccomp"):
         assert named(re.sub(rf"--security-opt {setting}=\S+", "", line(engine))) == [name]
 

@@ -1,5 +1,6 @@
 #include "base/host/container.h"
 
+#include <errno.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/prctl.h>
@@ -17,13 +18,15 @@
 /* Supervisors whose server has died still close their records. */
 #define ORPHANS_MS 10000
 
-/* Docker's filter forbids the namespaces, and Podman's only what is then done in them. */
+/* Docker's filter forbids the namespaces, and Podman's only what is then done in them. AppArmor may
+ * forbid them too, so the first call has a flag for which the kernel itself would say EINVAL. */
 static bool filters_namespaces(void)
 {
     int status;
     pid_t pid = prctl(PR_GET_SECCOMP, 0UL, 0UL, 0UL, 0UL) > 0 ? fork() : -1;
     if (pid == 0)
-        _exit(unshare(CLONE_NEWUSER | CLONE_NEWUTS) < 0 || sethostname("a", 1) < 0);
+        _exit((unshare(CLONE_NEWUSER | CLONE_VFORK) < 0 && errno != EINVAL) ||
+              (unshare(CLONE_NEWUSER | CLONE_NEWUTS) == 0 && sethostname("a", 1) < 0));
     return pid > 0 && waitpid(pid, &status, 0) == pid && status != 0;
 }
 
