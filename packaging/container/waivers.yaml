@@ -24,3 +24,11 @@ waive:
     why: These are the server's own keys. No job sees them, and the server refuses a grant that holds them.
   - rule: unpinned-image
     why: You build the image, so only you know its digest. Pin it once you have pushed it.
+  - rule: host-mount
+    match: "DaemonSet/cordon-seccomp/copy: it mounts the host's /var/lib/kubelet/seccomp/cordon writable"
+    why: >-
+      Kubernetes takes a seccomp profile only from the node's disk. This container gets a folder of
+      cordon's own there, copies one file into it and ends. It runs no job.
+  - rule: root-user
+    match: DaemonSet/cordon-seccomp/copy
+    why: The kubelet makes that folder root's. The container has no capability and no network.

@@ -114,7 +114,7 @@ def test_the_manifests_install_three_replicas_that_have_no_privilege(plane):
     assert re.search(r"pods\): (.*)", refusal)[1] == "forbidden AppArmor profile, procMount"
 
 
-@pytest.mark.parametrize("folder", [".", "batch"])
+@pytest.mark.parametrize("folder", [".", "batch", "nodes"])
 def test_audit_finds_a_reason_for_each_exception_of_the_manifests(plane, caller, folder):
     objects = plane.kubectl("kustomize", MANIFESTS / folder)
     waivers = ROOT / "packaging/container/waivers.yaml"
