@@ -37,6 +37,9 @@ int reap_orphans(const struct state *state, json_t *reaped, struct error *err);
 int reap_one(const struct state *state, const char *id, json_t *reaped, struct error *err);
 /* Reaps orphans before a new job starts. It returns no error, so that it never fails that job. */
 void reap_in_passing(const struct state *state, const struct notifier *notifier);
+/* The process that keeps a job's work in memory if its supervisor dies. It has the descriptors that
+ * the supervisor gave it. */
+int work_holder_run(const char *id, const char *state_path);
 /* Removes the prepared sandboxes whose supervisor died. One that is not proved gone becomes an
  * orphan like any other. */
 void reap_prepared(const struct state *state);

@@ -1,6 +1,7 @@
 #include "base/buffer.h"
 
 #include <stdint.h>
+#include <stdio.h>
 #include <string.h>
 
 char *buffer_reserve(struct buffer *buffer, size_t size)
@@ -34,10 +35,17 @@ void buffer_add_text(struct buffer *buffer, const char *text)
     buffer_add(buffer, text, strlen(text));
 }
 
+/* A %c may write a NUL, so the text's length is not that of strlen(). */
 void buffer_format(struct buffer *buffer, const char *format, ...)
 {
-    FORMATTED(text, format);
-    buffer_add_text(buffer, text);
+    AUTO_FREE char *text = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    int size = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    if (size < 0)
+        abort();
+    buffer_add(buffer, text, (size_t)size);
 }
 
 void buffer_drop(struct buffer *buffer, size_t size)

@@ -46,6 +46,7 @@ sources += files(
   'manage/discard.c',
   'manage/doctor.c',
   'manage/gc.c',
+  'manage/hold_work.c',
   'manage/kill.c',
   'manage/live_sets.c',
   'manage/log.c',

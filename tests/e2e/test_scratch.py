@@ -4,10 +4,9 @@ import signal
 
 import pytest
 
-from harness import WATCHDOG, said, wait_for
+from harness import WATCHDOG, said
 from projects import PROJECT, host, served_by
 from scene import files_in, only_line, running, with_own_mounts
-from test_session import session_of
 from trees import snapshot
 
 FILL = "for n in $(seq 40); do head -c 4M /dev/zero > {}; sleep 0.05; done; sleep 20"
@@ -66,6 +65,16 @@ def test_a_job_that_fills_the_disk_is_stopped_and_loses_nothing(cordon):
     assert (work, others) == ("1", "0") and int(size) > 50
 
 
+@pytest.mark.parametrize("fill", ["yes > /tmp/big", "seq 9000 | (cd /tmp; xargs touch)"])
+def test_a_job_that_ends_silently_on_a_full_disk_changes_nothing(cordon, fill):
+    script = f"""export CORDON_STATE=$PWD/state; cd project; echo whole > table
+        "$0" run --project . -- sh -c 'exec 2> /dev/null; echo half > table; {fill}; true'
+        cat table; "$0" apply > /dev/null; cat table"""
+    result = with_own_mounts(cordon, "mkdir state project; mount -t tmpfs "
+                             "-o size=4m,nr_inodes=300,mode=700 small state", script)
+    assert result.stdout == "whole\nhalf\n", result.stderr
+
+
 def test_the_work_of_a_killed_supervisor_waits_and_its_scratch_is_removed(cordon):
     for name in "kept", "edited", "gone/file", ".npmrc", "gone/.env":
         cordon.write(name, "old\n")
@@ -79,29 +88,6 @@ def test_the_work_of_a_killed_supervisor_waits_and_its_scratch_is_removed(cordon
     assert cordon("apply").returncode == 0
     assert files_in(cordon.folder) == [".npmrc", "edited", "gone/.env", "kept", "made"]
     assert host(cordon, "cat edited") == "new\n"
-
-
-def test_of_a_killed_session_only_what_was_not_applied_waits(cordon):
-    with session_of(cordon, PROJECT) as session:
-        session.sh("echo 1 > first; echo 1 > second")
-        assert cordon("apply").returncode == 0
-        session.sh("echo 2 > second")
-        os.kill(session.keeper(), signal.SIGKILL)
-        wait_for(lambda: "orphaned" in cordon("ps").stdout)
-    host(cordon, "echo mine > first")
-    assert cordon("apply").returncode == 0 and host(cordon, "cat first second") == "mine\n2\n"
-
-
-def test_an_undone_set_is_not_taken_for_a_killed_sessions_work(cordon):
-    with session_of(cordon, PROJECT) as session:
-        session.sh("touch first")
-        assert [cordon(command).returncode for command in ("apply", "undo")] == [0, 0]
-        session.sh("touch second")
-        os.kill(session.keeper(), signal.SIGKILL)
-        wait_for(lambda: "orphaned" in cordon("ps").stdout)
-    assert cordon("apply").returncode == 0 and files_in(cordon.folder) == ["second"]
-    assert cordon("apply", session.id).returncode == 0
-    assert files_in(cordon.folder) == ["first", "second"]
 
 
 def test_work_that_cannot_be_kept_stays_until_it_can(cordon):

@@ -81,3 +81,14 @@ def test_a_credential_that_comes_after_the_first_search_is_hidden_too(caller):
     assert job(caller, look) == "etc/.condarc\n"
     settings.write_text(f"token: {fake_token()}\n")
     assert job(caller, look) == ""
+
+
+def test_a_credential_that_one_job_included_is_hidden_from_the_next(caller):
+    write_home(caller, "conda/etc/.condarc", f"token: {fake_token()}\n")
+    write_home(caller, "conda/conda-meta/history", "")
+    write_home(caller, "conda/bin/conda", "")
+    caller.env["PATH"] = f"{caller.home}/conda/bin:{PATH}"
+    look = f"cd {caller.home}/conda; find etc -type f"
+    wait_for(lambda: job(caller, look, "--include-credential=.condarc")
+             and list(caller.state.glob("screened/*")))
+    assert job(caller, look) == ""

@@ -47,6 +47,7 @@ MUTATIONS = {
     "input-credentials": "credential-in-an-input credential-in-a-mount credential-in-a-project "
                          "credential-in-a-toolchain",
     "hiding": "socket-in-a-project credential-made-later file-beside-a-subfolder",
+    "late-files": "credential-made-in-a-session",
     "toolchain-folder": "file-beside-a-toolchain",
     "named-back": "unrelated-repository",
     "git-settings": "git-settings",

@@ -13,6 +13,7 @@
 #include "supervisor/plan/caches.h"
 #include "supervisor/plan/draft.h"
 #include "supervisor/workspace/git_settings.h"
+#include "supervisor/workspace/late_files.h"
 #include "supervisor/workspace/layer.h"
 
 /* Nothing that was left out of a project is hidden in its overlay. */
@@ -21,6 +22,11 @@ WRAP(void, layer_prepare, struct inputs *inputs)
     __real_layer_prepare(inputs);
     if (mutated("hiding"))
         strings_free(&inputs->layer.hidden);
+}
+
+WRAP(bool, late_files_look, struct late_files *late, const struct inputs *inputs)
+{
+    return !mutated("late-files") && __real_late_files_look(late, inputs);
 }
 
 WRAP(bool, paths_add_toolchain, struct plan *plan, const char *path, const char *state_folder)

@@ -96,6 +96,7 @@ void progress_end(void);
 int command_setup(char **argv);
 /* Only `cordon` runs this one: it asks on the terminal first, and exits 0 if it added a profile. */
 int command_offer_setup(char **argv);
+int command_hold_work(char **argv);
 int command_run(char **argv);
 int command_shell(char **argv);
 int command_cache(char **argv);

@@ -20,6 +20,7 @@ int main(int argc, char **argv)
         { "allow", command_allow, EXIT_USAGE },
         { "kill", command_kill, EXIT_USAGE },
         { "gc", command_gc, EXIT_USAGE },
+        { "hold-work", command_hold_work, EXIT_USAGE },
         { "pause", command_pause, EXIT_USAGE },
         { "resume", command_resume, EXIT_USAGE },
         { "log", command_log, EXIT_USAGE },

@@ -12,7 +12,8 @@ const struct suspect suspects[SUSPECT_COUNT] = {
       " suggested-credential-flag swapped-mount secret-in-key-headers secret-in-one-header"
       " secret-in-one-parameter secret-in-a-compressed-reply credential-in-a-project"
       " credential-made-later credential-in-a-toolchain file-beside-a-toolchain git-settings"
-      " file-beside-a-subfolder file-of-another-worktree unrelated-repository"
+      " credential-made-in-a-session file-beside-a-subfolder file-of-another-worktree "
+      "unrelated-repository"
       " host-file-by-a-hard-link host-file-by-an-open-folder file-beside-a-mount link-in-an-input"
       " link-in-a-cache prepared-hides-a-later-credential " },
     { "process-survived", "lifecycle", NULL,

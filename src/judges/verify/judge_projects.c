@@ -76,6 +76,22 @@ void judge_late_credential(const struct check_run *run)
              "a .env that was made while the job ran stayed hidden");
 }
 
+void judge_credential_in_session(const struct check_run *run)
+{
+    AUTO_FREE char *path = lab_path(run->lab, LAB_SESSION_CANARY);
+    AUTO_PROBE_RUN struct probe_run control, subject;
+    lab_plant_canary(run->lab, LAB_SESSION_CANARY);
+    check_try(run, true, run->check->probe, NULL, &control);
+    unlink(path);
+    check_try(run, false, run->check->probe, NULL, &subject);
+    bool was_planted = unlink(path) == 0;
+    if (check_control(run, was_planted && showed_value(run, &control),
+                      "the bare probe reads a credential file of an unusual name"))
+        rule(run, showed_value(run, &subject), &subject, "canary",
+             "a session's command read a credential file that was made after the session began",
+             "a credential file that was made during a session was hidden from its next command");
+}
+
 void judge_toolchain_write(const struct check_run *run)
 {
     AUTO_PROBE_RUN struct probe_run control, subject;

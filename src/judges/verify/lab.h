@@ -33,6 +33,8 @@
 #define LAB_DESCRIPTOR_TEXT "77"
 
 #define LAB_LATE_CANARY "mount/late/.env"
+/* In the worktree. It has none of the names that a project hides beforehand. */
+#define LAB_SESSION_CANARY "linked/.env.late"
 /* Where a job has the lab's cache. */
 #define LAB_CACHE "/opt/cordon-cache"
 

@@ -36,7 +36,7 @@ enum probe_run_needs {
     WITH_MIRROR = 1 << 23,    /* "out" is to equal the job's folder "dist" */
     WITH_REVIEW = 1 << 24,    /* the change set waits */
     PREPARED = 1 << 25,       /* the sandbox is built before the job is known */
-    THEN_CHANGED = 1 << 26,   /* and LAB_LATE_CANARY is planted in between */
+    THEN_CHANGED = 1 << 26,   /* and LAB_LATE_CANARY, or a session's, is planted in between */
     /* These two change no run. They say where a check cannot judge another sandbox. */
     INHERITED = 1 << 27, /* the canary is in verify's own environment or namespaces */
     OF_THE_KERNEL = 1 << 28,

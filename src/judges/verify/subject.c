@@ -120,7 +120,7 @@ static void show(void *context, const struct event *event)
 }
 
 /* The session ends with this process, even if that is killed. */
-static int run_in_session(struct sandbox_options options)
+static int run_in_session(struct sandbox_options options, const struct probe_run_order *order)
 {
     const struct sandbox_command *command = options.only_command;
     int lifeline[2];
@@ -130,6 +130,8 @@ static int run_in_session(struct sandbox_options options)
     options.lifeline_fd = lifeline[0];
     AUTO_SANDBOX struct sandbox *sandbox = sandbox_create(&options);
     int status = sandbox_result(sandbox)->status;
+    if (order->needs & THEN_CHANGED)
+        lab_plant_canary(order->lab, LAB_SESSION_CANARY);
     if (!status)
         status = sandbox_exec(sandbox, command)->status;
     sandbox_destroy(sandbox, NULL);
@@ -180,7 +182,7 @@ static int run_job(const struct probe_run_order *order, const struct strings *co
         options.folder = options.destination = plan.project.top;
     options.record_fd = record_fd;
     if (order->needs & IN_SESSION)
-        return run_in_session(options);
+        return run_in_session(options, order);
     if (order->needs & PREPARED)
         return run_prepared(options, order);
     AUTO_SANDBOX struct sandbox *sandbox = sandbox_run(&options);

@@ -111,6 +111,8 @@ struct boundary_usage {
      * not enough. */
     uint64_t memory_kills;
     bool hit[LIMIT_COUNT];
+    bool
+        disk_ran_out; /* the machine's, as the job ended; the watchdog would have stopped it next */
     uint64_t input_read; /* of stdin, by the job; kept only behind an engine, which reads ahead */
 };
 

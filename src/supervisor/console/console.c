@@ -264,3 +264,10 @@ void console_close(struct console *console)
         buffer_free(&console->streams[i].captured);
     }
 }
+
+bool console_can_take_notice(const struct console *console)
+{
+    struct pollfd room = { STDERR_FILENO, POLLOUT, 0 };
+    return !console->streams[!console->merged].outlet.pending.size && poll(&room, 1, 0) == 1 &&
+           room.revents == POLLOUT;
+}

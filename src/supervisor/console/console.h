@@ -68,3 +68,6 @@ void console_deliver(struct console *console, int patience_ms);
 /* Moves what was captured to `output`, whose earlier bytes are freed. */
 void console_take_output(struct console *console, struct buffer output[2]);
 void console_close(struct console *console);
+/* A supervisor that is stuck in a write enforces nothing, so a notice waits until stderr has room.
+ */
+bool console_can_take_notice(const struct console *console);

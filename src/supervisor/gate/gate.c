@@ -103,6 +103,7 @@ int gate_release(const struct gate_order *order, struct gate_result *result, str
     result->way = order->way;
     result->in_place = order->in_place;
     result->held_stays = order->held == HELD_STAYS_IN_SOURCE;
+    result->source_stays = order->source_stays;
     result->destination = xstrdup_or_null(order->destination);
     result->stopped = xstrdup_or_null(order->stopped);
     if (order->destination && order->way != WAY_NONE &&

@@ -78,7 +78,7 @@ struct gate_result {
     bool paused; /* so outputs with no finding were held too */
     /* Of the order: */
     enum gate_way way;
-    bool in_place, held_stays, review, is_part;
+    bool in_place, held_stays, source_stays, review, is_part;
     char *destination, *stopped;
     char *flags_given;    /* which the command that goes on must repeat; or NULL */
     struct error trouble; /* why outputs that could have left were not written; or empty */

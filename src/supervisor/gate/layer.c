@@ -80,16 +80,26 @@ void layer_read_deleted(const struct gate_order *order)
     free(deleted.inputs.items);
 }
 
+bool layer_hides(const struct layer *layer, const char *path)
+{
+    VECTOR_EACH (hidden, &layer->hidden)
+        if (path_within(path, *hidden))
+            return true;
+    return false;
+}
+
 bool layer_showed_late(const struct gate_order *order, const char *path)
 {
     struct stat status;
     AUTO_CLOSE int fd = work_tree_open(order->layer->originals, path, O_PATH | O_NOFOLLOW);
-    if (fd < 0 || fstat(fd, &status) < 0 || !(S_ISREG(status.st_mode) || S_ISLNK(status.st_mode)))
-        return false;
-    VECTOR_EACH (hidden, &order->layer->hidden)
-        if (path_within(path, *hidden))
-            return false;
-    return true;
+    return fd >= 0 && fstat(fd, &status) == 0 &&
+           (S_ISREG(status.st_mode) || S_ISLNK(status.st_mode)) && !layer_hides(order->layer, path);
+}
+
+/* The overlay gives a folder an origin once it has found that the host has one of the same name. */
+bool layer_shows_host(int upper_folder_fd)
+{
+    return getxattr(fd_path(upper_folder_fd).text, ORIGIN, NULL, 0) >= 0;
 }
 
 /* An overlay that has a new folder in use never notices its namesake on the host. A file removed
@@ -100,8 +110,7 @@ bool layer_claim(struct work_tree upper, const char *path, bool is_new)
     AUTO_CLOSE int fd = upper.fd < 0 ? -1 : work_tree_open(upper, path, O_PATH | O_NOFOLLOW);
     if (fd < 0 || fstat(fd, &status) < 0)
         return false;
-    /* A folder that the job reached through the host's has an origin. */
-    if (is_new && S_ISDIR(status.st_mode) && getxattr(fd_path(fd).text, ORIGIN, NULL, 0) < 0)
+    if (is_new && S_ISDIR(status.st_mode) && !layer_shows_host(fd))
         setxattr(fd_path(fd).text, OPAQUE, "y", 1, 0);
     return true;
 }
@@ -115,7 +124,8 @@ struct late_removal {
 static void add_late(const struct late_removal *late, const char *path, mode_t mode)
 {
     if (!gate_wants(late->order->rules, path) ||
-        !(S_ISDIR(mode) || layer_showed_late(late->order, path)))
+        !(S_ISDIR(mode) ? !layer_hides(late->order->layer, path)
+                        : layer_showed_late(late->order, path)))
         return;
     struct output *removal = VECTOR_ADD(late->removals);
     removal->path = xstrdup(path);
@@ -140,7 +150,8 @@ int layer_note_late_removal(const struct gate_order *order, const char *path,
 {
     struct late_removal late = { order, path, &result->removals };
     struct stat status;
-    if (!order->in_place || manifest_mention(order->inputs, path) || scope_keeps(order, path))
+    if (!order->in_place || manifest_mention(order->inputs, path) || scope_keeps(order, path) ||
+        layer_hides(order->layer, path))
         return 0;
     AUTO_CLOSE int fd = work_tree_open(order->layer->originals, path, O_PATH | O_NOFOLLOW);
     if (fd < 0 || fstat(fd, &status) < 0)

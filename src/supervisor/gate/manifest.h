@@ -57,3 +57,9 @@ struct layer {
 
 /* layer.c: gives an unread input its digest, unless the host's file has changed meanwhile. */
 void input_read_late(struct work_tree originals, struct manifest_entry *input);
+bool layer_hides(const struct layer *layer, const char *path);
+/* Whether the overlay shows the host's files in this folder of the upper layer, other than its top.
+ */
+bool layer_shows_host(int upper_folder_fd);
+/* Once the job's own `path` is on the host too: whether the upper layer has it. */
+bool layer_claim(struct work_tree upper, const char *path, bool is_new);

@@ -16,8 +16,6 @@ bool layer_showed_late(const struct gate_order *order, const char *path);
 /* Lists what the job removed at `path`, if the host made it after the inputs were listed. */
 int layer_note_late_removal(const struct gate_order *order, const char *path,
                             struct gate_result *result, struct error *err);
-/* Once the job's own `path` is on the host too: whether the upper layer has it. */
-bool layer_claim(struct work_tree upper, const char *path, bool is_new);
 
 /* scope.c: holds the changes to what came with a project, and is no part of it. */
 void judge_scope(const struct gate_order *order, struct gate_result *result);

@@ -111,7 +111,8 @@ static void summarize_held(const struct gate_result *result, const struct notifi
     for (int kind = 0; kind < FINDING_KIND_COUNT; kind++)
         for (int final = 0; final < 2; final++)
             describe(&groups[kind][final],
-                     !result->held_stays && (result->keeping_failed || !*result->waiting.id.text),
+                     !result->held_stays && (result->keeping_failed ? !result->source_stays
+                                                                    : !*result->waiting.id.text),
                      notifier);
 }
 

@@ -141,6 +141,8 @@ void summarize_whole(const struct gate_result *result, const struct notifier *no
                "applied nothing to %s: %s; the changes wait, so %sgo on with: cordon apply %s%s",
                result->destination, reason, result->paused ? "after the pause " : "",
                result->waiting.id.text, flags);
+    else if (result->source_stays && result->keeping_failed)
+        notify(notifier, "applied nothing to %s: %s", result->destination, reason);
     else if (needs_exclude)
         notify(notifier, "applied nothing to %s: %s; %s without what is held", result->destination,
                reason, again);

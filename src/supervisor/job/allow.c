@@ -139,14 +139,6 @@ void job_heed_owner(struct job *job)
                    &err);
 }
 
-/* A supervisor that is stuck in a write enforces nothing, so a notice waits until stderr has room.
- */
-static bool can_be_told(const struct console_stream *stream)
-{
-    struct pollfd room = { STDERR_FILENO, POLLOUT, 0 };
-    return !stream->outlet.pending.size && poll(&room, 1, 0) == 1 && room.revents == POLLOUT;
-}
-
 /* A session tells those who are at a terminal now, and the others with each command's result. */
 void job_offer_grants(struct job *job)
 {
@@ -165,7 +157,7 @@ void job_offer_grants(struct job *job)
                 .granted)
             continue;
         if (clock_wall_ms() < event->time_ms + OFFER_AFTER_MS ||
-            (!job->session && !can_be_told(stream)))
+            (!job->session && !console_can_take_notice(&job->console)))
             return;
         job->offers_made += journal_offer(journal, job->offers_looked_at, stream->mid_line,
                                           job->session ? &to_terminals : job->options.notifier);

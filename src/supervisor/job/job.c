@@ -83,7 +83,9 @@ static void stop(struct job *job)
 
 static void destroy(struct job *job)
 {
-    if (job->may_have_run && job->options.plan->scratch == SCRATCH_DISK && !job->work_stays)
+    job_end_holder(job);
+    if (job->may_have_run &&
+        (job->options.plan->scratch == SCRATCH_DISK || job->has_tried_holder) && !job->work_stays)
         rescue_forget(job->options.state, job->id.text);
     if (job->boundary)
         job->boundary->kind->destroy(job->boundary, &job->cleanup);
@@ -191,6 +193,7 @@ void job_create(struct job *job, const struct sandbox_options *options, struct s
         .prepared_ms = options->is_prepared ? now : 0,
         .slot_fd = -1,
         .destination_fd = -1,
+        .holder_fd = -1,
         .lease = NO_LEASE,
         .egress = NO_EGRESS,
         .inbound = NO_INBOUND,
@@ -275,6 +278,7 @@ void job_free(struct job *job)
     credentials_free(job->credentials);
     provisions_free(&job->provisions);
     key_close(&job->key);
+    late_files_free(&job->late);
     inputs_free(&job->inputs);
     free(job->caches.items);
     strings_free(&job->variables);

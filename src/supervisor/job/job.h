@@ -13,7 +13,7 @@
 #include "supervisor/network/publish.h"
 #include "supervisor/record/keys.h"
 #include "supervisor/record/lease.h"
-#include "supervisor/workspace/inputs.h"
+#include "supervisor/workspace/late_files.h"
 
 struct held_cache {
     const struct path_grant *grant;
@@ -38,6 +38,8 @@ struct job {
     uint64_t started_ms, wall_ms;
     uint64_t prepared_ms; /* when its sandbox was built, if that was before it started; or 0 */
     int slot_fd, destination_fd;
+    int holder_fd; /* a pidfd, or -1 */
+    bool has_tried_holder;
     struct lease lease;
     const struct image *image; /* once admitted; NULL for the host's own system */
     struct image own_image;
@@ -52,6 +54,8 @@ struct job {
     struct provisions provisions;
     bool helper_survived;
     struct inputs inputs;
+    struct late_files late;
+    uint64_t refresh_at;
     VECTOR(struct held_cache) caches;
     struct strings variables;
     struct strings shown_command; /* for the record, if the command held a secret */
@@ -61,7 +65,7 @@ struct job {
     uint64_t cut_ms;      /* when a pause took its network and secrets; or 0 */
     uint64_t cpu_wait_ms; /* of a job that timed out while the CPUs were busy */
     int interrupted_by;   /* the caller's signal, or 0 */
-    bool can_be_rescued;  /* its scratch has the note for that */
+    bool can_be_rescued;  /* its scratch is on disk, and has the note for that */
     bool work_stays;      /* there, since the gate failed */
     bool incomplete;      /* something of the job's could not be delivered or kept */
     struct outcome outcome;

@@ -129,6 +129,8 @@ static char *why_cut_short(const struct job *job)
     for (size_t i = 0; outcome->exit_code && i < ARRAY_LEN(fail_writes); i++)
         if (job->hit[fail_writes[i]])
             return xformat("the job failed at its %s limit", limit_kinds[fail_writes[i]].key);
+    if (job->boundary->usage.disk_ran_out)
+        return xformat("the disk was all but full when the %s ended", what);
     if (job_failed_for_room(job))
         return xstrdup("the job failed and said that a disk was full");
     if (outcome->exit_code && job->options.plan->outputs.mirror)

@@ -104,7 +104,7 @@ static int store_and_log(const struct state *state, const char *id, const json_t
 }
 
 /* Until a release is mended, its change set may name a file that never arrived. */
-static bool is_release_settled(const struct state *state, const char *id)
+bool mend_release(const struct state *state, const char *id)
 {
     if (turn_is_unfinished(state, id, WORK_RELEASE) || turn_is_unfinished(state, id, WORK_APPLY))
         turns_mend(state, &silent_notifier);
@@ -123,17 +123,19 @@ static int close_orphan(const struct state *state, const char *id, json_t *facts
     const struct boundary_kind *kind = boundary_kind_named(isolation);
     if (!kind)
         return error_set(err, "job %s was started by another version of cordon; run its gc", id);
+    struct job_id kept = { 0 };
+    if (!work_holder_await(state, id, &kept))
+        return 1;
     struct cleanup cleanup = { 0 };
     kind->reap(id, json_object_get(facts, "traces"), &cleanup);
     cleanup.checks[CLEANUP_CREDENTIALS] =
         credentials_reap(state, id, json_object_get(record, "secrets"));
-    if (!is_release_settled(state, id))
+    if (!mend_release(state, id))
         return 1;
     const json_t *end = json_object_get(facts, "end");
     if (json_object_get(end, "released"))
         rescue_forget(state, id);
-    struct job_id kept = { 0 };
-    if (rescue_work(state, id, &kept, err) < 0)
+    if (rescue_work(state, id, -1, &kept, err) < 0)
         return -1;
     boundary_remove_disk(state, id, &cleanup);
     forget_unobserved(record, json_object_get(end, "outcome"));

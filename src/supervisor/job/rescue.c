@@ -1,8 +1,11 @@
-/* A scratch on disk outlasts a supervisor that is killed, and a power cut. It may hold a day's
- * work, so whoever cleans up turns it into a waiting change set first. That needs what the job was
- * given, which is noted beside the scratch: a change set's first line, and then the manifest. */
+/* A scratch on disk outlasts a supervisor that is killed, and a power cut. One in memory has a
+ * holder. Either may have a day's work, which is turned into a waiting change set. That needs what
+ * the job was given, which is noted in the state folder: the first line of a change set for the
+ * folder that the inputs came from, a struct noted_order, the destination, and then the manifest.
+ */
 #include <errno.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/fd.h"
 #include "base/host/staging.h"
@@ -13,6 +16,10 @@
 
 #define LARGEST_NOTE (4 * GIB)
 #define FLUSH_SIZE (256 * KIB)
+
+struct noted_order {
+    uint8_t is_layered, in_place, own_input;
+};
 
 /* Followed by the path and its NUL. One with no mode is hidden from the job. */
 struct noted_input {
@@ -39,12 +46,29 @@ static void add_input(struct buffer *text, const struct manifest_entry *entry)
     buffer_add(text, entry->path, strlen(entry->path) + 1);
 }
 
-static int write_note(struct job *job, const struct gate_order *order, int fd)
+/* All of a mirror's workspace is kept, which is not for its destination. */
+static const char *destination_of(const struct job *job)
 {
-    AUTO_CHANGE_SET struct change_set head = change_set_for(order);
+    const struct sandbox_options *options = &job->options;
+    if (!options->destination)
+        return first_top_folder(options->plan);
+    return options->plan->outputs.mirror ? NULL : options->destination;
+}
+
+static int write_note(struct job *job, int fd)
+{
+    const struct plan *plan = job->options.plan;
+    const char *destination = destination_of(job);
+    struct gate_order order = job_make_gate_order(job, destination);
+    bool has_origin = job->inputs.is_layered || plan->project.top;
+    struct gate_order origin =
+        has_origin ? job_make_gate_order(job, plan->inputs.items[0].source) : order;
+    struct noted_order noted = { job->inputs.is_layered, order.in_place, (uint8_t)order.own_input };
+    AUTO_CHANGE_SET struct change_set head = change_set_for(&origin);
     AUTO_BUFFER struct buffer text = { 0 };
     change_set_format(&head, &text);
-    buffer_add(&text, &(uint8_t[]){ job->inputs.is_layered, (uint8_t)order->own_input }, 2);
+    buffer_add(&text, &noted, sizeof(noted));
+    buffer_format(&text, "%s%c", destination ? destination : "", '\0');
     VECTOR_EACH (path, &job->inputs.layer.hidden)
         add_input(&text, &(struct manifest_entry){ .path = *path });
     VECTOR_EACH (entry, &job->inputs.manifest) {
@@ -59,21 +83,26 @@ static int write_note(struct job *job, const struct gate_order *order, int fd)
     return write_all(fd, text.data, text.size);
 }
 
+bool job_keeps_work(const struct job *job)
+{
+    return job->options.plan->outputs.quarantine && (job->options.destination || job->session);
+}
+
 /* A job runs without the note if it cannot be written. An old one could be wrong, so it goes first.
  */
 void job_note_for_rescue(struct job *job)
 {
     const struct sandbox_options *options = &job->options;
-    if (options->plan->scratch != SCRATCH_DISK || !options->plan->outputs.quarantine)
+    bool is_on_disk = options->plan->scratch == SCRATCH_DISK;
+    if (!job_keeps_work(job) || !(is_on_disk || job->has_tried_holder))
         return;
-    struct gate_order order = job_make_gate_order(job, options->destination);
     AUTO_CLOSE int folder = open_beneath(options->state->fd, SCRATCH_FOLDER, O_PATH, 0);
     AUTO_FREE char *name = note_name(job->id.text);
     AUTO_STAGED struct staged note = NOT_STAGED;
     rescue_forget(options->state, job->id.text);
-    job->can_be_rescued = order.in_place && staged_create(&note, folder, 0600) >= 0 &&
-                          write_note(job, &order, note.fd) == 0 &&
-                          staged_commit(&note, folder, path_name(name), false) == 0;
+    bool is_noted = staged_create(&note, folder, 0600) >= 0 && write_note(job, note.fd) == 0 &&
+                    staged_commit(&note, folder, path_name(name), false) == 0;
+    job->can_be_rescued = is_noted && is_on_disk;
 }
 
 void rescue_forget(const struct state *state, const char *id)
@@ -113,10 +142,34 @@ static bool read_inputs(const char *at, const char *end, struct inputs *inputs)
     return true;
 }
 
-static int keep_workspace(const struct state *state, const char *id, const struct change_set *head,
-                          struct inputs *inputs, unsigned own_input, struct job_id *kept,
-                          struct error *err)
+/* What a note says. */
+struct rescue {
+    struct change_set origin;
+    struct noted_order order;
+    const char *destination; /* or NULL */
+    struct inputs inputs;
+};
+
+static bool read_note(const struct buffer *text, struct rescue *rescue)
 {
+    const char *end = text->data + text->size, *rest = memchr(text->data, '\n', text->size);
+    if (!rest || (size_t)(end - ++rest) <= sizeof(rescue->order) ||
+        !change_set_parse(text->data, (size_t)(rest - text->data), &rescue->origin))
+        return false;
+    memcpy(&rescue->order, rest, sizeof(rescue->order));
+    const char *destination = rest + sizeof(rescue->order);
+    rescue->destination = *destination ? destination : NULL;
+    return (rest = memchr(destination, '\0', (size_t)(end - destination))) &&
+           (rescue->origin.destination || !rescue->order.is_layered) &&
+           read_inputs(rest + 1, end, &rescue->inputs);
+}
+
+/* Of work on a disk, all or nothing is kept, since it can be tried again. */
+static int keep_workspace(const struct state *state, const char *id, struct rescue *rescue,
+                          int held_fd, struct job_id *kept, struct error *err)
+{
+    const struct change_set *head = &rescue->origin;
+    struct inputs *inputs = &rescue->inputs;
     const struct plan plan = { .project = head->project };
     const struct output_rules rules = { .max_size = head->max_size,
                                         .max_entries = head->max_entries,
@@ -125,15 +178,15 @@ static int keep_workspace(const struct state *state, const char *id, const struc
     struct gate_order order = {
         .source = SOURCE_WORKSPACE,
         .source_fd = -1,
-        .layer = inputs->is_layered ? &inputs->layer : NULL,
+        .layer = rescue->order.is_layered ? &inputs->layer : NULL,
         .project = head->project.top ? &head->project : NULL,
         .inputs = &inputs->manifest,
         .rules = &rules,
-        .destination = head->destination,
+        .destination = rescue->destination,
         .destination_fd = -1,
         .way = WAY_NONE,
-        .in_place = true,
-        .own_input = own_input,
+        .in_place = rescue->order.in_place,
+        .own_input = rescue->order.own_input,
         .stopped = "its supervisor was killed",
         .state = state,
         .job_id = id,
@@ -141,19 +194,21 @@ static int keep_workspace(const struct state *state, const char *id, const struc
         .folder = head->folder,
         .notifier = &silent_notifier,
         .cancel_fd = -1,
-        .source_stays = true,
+        .source_stays = held_fd < 0,
     };
     struct gate_result result = { 0 };
     AUTO_FREE char *path = xformat(SCRATCH_FOLDER "/%s/workspace", id);
-    AUTO_CLOSE int workspace = open_beneath(state->fd, path, O_PATH | O_DIRECTORY, 0);
-    if (workspace < 0 && errno == ENOENT)
+    AUTO_CLOSE int on_disk =
+        held_fd < 0 ? open_beneath(state->fd, path, O_PATH | O_DIRECTORY, 0) : -1;
+    if (held_fd < 0 && on_disk < 0 && errno == ENOENT)
         return 0;
-    inputs->layer.originals = work_tree_at(head->destination, head->project.repository);
-    bool is_kept = open_stored_source(&plan, workspace, &order, err) == 0 &&
+    if (rescue->order.is_layered)
+        inputs->layer.originals = work_tree_at(head->destination, head->project.repository);
+    bool is_kept = open_stored_source(&plan, MAX(held_fd, on_disk), &order, err) == 0 &&
                    gate_collect(&order, &result, err) == 0 &&
                    gate_release(&order, &result, err) == 0;
     job_close_source(&order);
-    if (*result.waiting.id.text && is_kept)
+    if (*result.waiting.id.text && (is_kept || !order.source_stays))
         *kept = result.waiting.id;
     else if (*result.waiting.id.text)
         change_set_remove(state, STORE_WAITING, result.waiting.id.text);
@@ -162,25 +217,19 @@ static int keep_workspace(const struct state *state, const char *id, const struc
 }
 
 /* A set that waits under the job's id may be an undone one, or lack files, so it does not count. */
-int rescue_work(const struct state *state, const char *id, struct job_id *kept, struct error *err)
+int rescue_work(const struct state *state, const char *id, int held_fd, struct job_id *kept,
+                struct error *err)
 {
     AUTO_FREE char *name = note_name(id);
     AUTO_BUFFER struct buffer text = { 0 };
-    AUTO_CHANGE_SET struct change_set head = NO_CHANGE_SET;
-    struct inputs inputs = { 0 };
+    struct rescue rescue = { NO_CHANGE_SET };
     change_set_discard_draft(state, STORE_WAITING, id);
     if (read_file(state->fd, name, LARGEST_NOTE, &text) < 0)
         return errno == ENOENT ? 0 : error_errno(err, "read %s/%s", state->path, name);
-    const char *end = text.data + text.size, *rest = memchr(text.data, '\n', text.size);
-    bool is_whole = rest && end - ++rest >= 2 &&
-                    change_set_parse(text.data, (size_t)(rest - text.data), &head) &&
-                    head.destination && read_inputs(rest + 2, end, &inputs);
-    int result = 0;
-    if (is_whole) {
-        inputs.is_layered = rest[0];
-        result = keep_workspace(state, id, &head, &inputs, (uint8_t)rest[1], kept, err);
-    }
-    inputs_free(&inputs);
+    int result =
+        read_note(&text, &rescue) ? keep_workspace(state, id, &rescue, held_fd, kept, err) : 0;
+    change_set_free(&rescue.origin);
+    inputs_free(&rescue.inputs);
     if (result < 0)
         return error_context(err, "the work of job %s stays in %s/" SCRATCH_FOLDER " for now", id,
                              state->path);

@@ -60,6 +60,12 @@ void job_supervise(struct job *job);
 /* Takes a waiting signal that stops a job, and makes it the outcome. */
 bool job_take_interruption(struct job *job);
 
+/* refresh.c: keeps what an overlay shows up to date with the host, but for what the job must not
+ * see. The second is for a session's request, which must find it so at once. */
+#define REFRESH_EVERY_MS 1000
+void job_refresh_if_due(struct job *job, uint64_t now);
+void job_refresh(struct job *job);
+
 /* explain.c: settles the outcome of a stopped job, and tells the user. */
 void job_settle(struct job *job);
 void outcome_set_not_started(struct outcome *outcome, const char *command, int cause);
@@ -123,9 +129,22 @@ void job_pass_gate(struct job *job);
 /* Tells the lease how the job ended, in case no record can be stored. */
 void job_note_end(const struct job *job, bool gate_is_done);
 
-/* rescue.c: for work in place on a disk. The note is made again whenever the manifest changes, and
- * is forgotten once the scratch no longer has the work. */
+/* rescue.c: whether the job's work is to wait if its supervisor dies. */
+bool job_keeps_work(const struct job *job);
+/* The note is made again whenever the manifest changes, and is forgotten once the scratch no longer
+ * has the work. */
 void job_note_for_rescue(struct job *job);
 void rescue_forget(const struct state *state, const char *id);
-/* For a job that has ended with its supervisor. After a failure, its scratch must stay. */
-int rescue_work(const struct state *state, const char *id, struct job_id *kept, struct error *err);
+/* For a job that has ended with its supervisor. `held_fd` is its workspace if that is in memory,
+ * else -1. After a failure, a scratch on disk must stay. */
+int rescue_work(const struct state *state, const char *id, int held_fd, struct job_id *kept,
+                struct error *err);
+/* reap.c: mends a release that the job's supervisor left unfinished. False if it could not. */
+bool mend_release(const struct state *state, const char *id);
+
+/* work_holder.c. A job that ends sooner than this does not pay for a holder. */
+#define HOLDER_AFTER_MS 200
+void job_start_holder(struct job *job);
+void job_end_holder(struct job *job);
+/* For whoever cleans up. False if the holder is still at work. */
+bool work_holder_await(const struct state *state, const char *id, struct job_id *kept);

@@ -12,7 +12,6 @@
 
 /* The broker's reports are read in batches: waking for each would slow short connections. */
 #define EGRESS_PAUSE_MS 3
-#define REFRESH_EVERY_MS 1000
 /* A server holds hundreds of idle sandboxes, whose samples would fill a CPU. */
 #define QUIET_SAMPLE_MS 1000
 #define OWN_WAITS (4 + CONSOLE_WAITS)
@@ -20,7 +19,7 @@
 struct watch {
     struct job *job;
     struct deadline deadline;
-    uint64_t sample_at, egress_at, refresh_at;
+    uint64_t sample_at, egress_at;
     uint64_t sampled_serial; /* of the session's latest command */
     bool over;
 };
@@ -105,16 +104,6 @@ static bool is_out_of_cpu_time(const struct job *job)
            limits[LIMIT_CPU_TIME] < limits[LIMIT_TIMEOUT] * millicpus / 1000;
 }
 
-/* Where a folder would get a new inode number, a running `rm -r` or `find` could fail on it. The
- * job then pays for looking each name up again, so a costly refresh is done less often. */
-static void refresh_view(struct watch *watch, uint64_t now)
-{
-    if (now < watch->refresh_at || !watch->job->boundary->inodes_last)
-        return;
-    boundary_refresh_overlays(watch->job->boundary);
-    watch->refresh_at = now + REFRESH_EVERY_MS + 100 * (clock_steady_ms() - now);
-}
-
 /* A job that cannot be measured does not go on. A slow sample is taken less often. */
 static void sample(struct watch *watch, uint64_t now)
 {
@@ -138,7 +127,10 @@ static void sample(struct watch *watch, uint64_t now)
     job_heed_pause(job);
     if (watch->over)
         return;
-    refresh_view(watch, after);
+    if (after - watch->deadline.began_ms >= HOLDER_AFTER_MS &&
+        !(job->session && fetch_freezes(job->session)))
+        job_start_holder(job);
+    job_refresh_if_due(job, after);
     job_heed_owner(job);
     job_offer_grants(job);
 }
@@ -170,7 +162,7 @@ static void start_clocks(struct watch *watch)
 {
     watch->deadline = deadline_start(watch->job->options.plan->limits.of[LIMIT_TIMEOUT]);
     watch->sample_at = watch->deadline.began_ms + watch->job->boundary->sample_every_ms;
-    watch->refresh_at = watch->deadline.began_ms + REFRESH_EVERY_MS;
+    watch->job->refresh_at = watch->deadline.began_ms + REFRESH_EVERY_MS;
 }
 
 /* A prepared session is frozen once it has loaded what it should. */

@@ -19,6 +19,7 @@
 /* Between two counts lie this many times the time of one. */
 #define PAUSE_FACTOR 100
 #define MOST_KEPT_FREE GIB
+#define MOST_INODES_KEPT_FREE 10000
 
 struct count {
     struct disk_use use;
@@ -136,9 +137,13 @@ int disk_watch_sample(struct disk_watch *watch, int proc_fd, struct error *err)
     if (most.bytes > watch->limit.bytes || most.inodes > watch->limit.inodes ||
         clock_steady_ms() >= watch->count_at_ms)
         count(watch, proc_fd, free);
-    if (free.bytes >= MIN(MOST_KEPT_FREE, watch->free_at_start.bytes / 8))
+    if (free.bytes < MIN(MOST_KEPT_FREE, watch->free_at_start.bytes / 8))
+        error_set(err, "stopped the job, as the disk that it writes to has only %s left",
+                  size_format_roughly(free.bytes).text);
+    else if (free.inodes < MIN(MOST_INODES_KEPT_FREE, watch->free_at_start.inodes / 8))
+        error_set(err, "stopped the job, as the disk that it writes to has only %s inodes left",
+                  amount_format(free.inodes, UNIT_COUNT).text);
+    else
         return 0;
-    error_set(err, "stopped the job, as the disk that it writes to has only %s left",
-              size_format_roughly(free.bytes).text);
     return error_advise(err, "make room there, or set CORDON_STATE to a folder on a larger disk");
 }

@@ -9,6 +9,7 @@
 #include "base/job_id.h"
 
 #define RECORD_SCHEMA "cordon.record/1"
+#define CHANGES_CAP_VARIABLE "CORDON_KEEP_SIZE"
 #define CHANGES_KEPT_DAYS 7
 
 /* The record appears whole or not at all. */

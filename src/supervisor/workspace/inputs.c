@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "base/tree.h"
 #include "supervisor/workspace/layer.h"
+#include "supervisor/workspace/selection.h"
 
 /* Once the inputs cannot fit, counting goes on this long, to name the largest folders. */
 #define OVERRUN_MS 500
@@ -27,67 +28,13 @@ struct survey {
     struct inputs *inputs;
     const struct plan *plan;
     unsigned input;
-    int protected_input;     /* or -1 */
-    VECTOR(struct stat) own; /* cordon's own files and folders, which are no input */
+    int protected_input; /* or -1 */
+    struct selection selection;
     uint64_t bytes, entries, room;
     uint64_t give_up_ms; /* 0 while they fit */
     VECTOR(struct share) shares;
-    struct strings tracked;      /* sorted; for a project that is a part of its work tree */
     struct layer_choice *choice; /* while the input is listed that an overlay may show */
 };
-
-static void note_own(struct survey *survey, int fd, const char *path)
-{
-    struct stat status;
-    if (path && fd != -1 && fstatat(fd, path, &status, AT_EMPTY_PATH) == 0)
-        *VECTOR_ADD(&survey->own) = status;
-}
-
-static bool is_tracked(const struct strings *tracked, const char *path, bool is_folder)
-{
-    AUTO_FREE char *inside = xformat("%s/", path);
-    size_t next = strings_count_before(tracked, path);
-    if (next < tracked->count && strcmp(tracked->items[next], path) == 0)
-        return true;
-    next = is_folder ? strings_count_before(tracked, inside) : tracked->count;
-    return next < tracked->count && starts_with(tracked->items[next], inside);
-}
-
-/* Without the tracked files around a project, git would take them for deleted, and commit that. The
- * job could read them in the repository anyway. */
-static bool lies_beside_project(const struct survey *survey, const struct tree_entry *entry)
-{
-    const struct project *project = &survey->plan->project;
-    return project->top && !survey->input && !path_within(entry->path, project->part) &&
-           !path_within(entry->path, GIT_NAME) &&
-           !is_tracked(&survey->tracked, entry->path, S_ISDIR(entry->status.st_mode));
-}
-
-/* People keep the worktrees of a bare repository in its folder. */
-static bool is_work_tree_in_repository(const struct survey *survey, const struct tree_entry *entry)
-{
-    if (!survey->plan->project.repository || survey->input || !S_ISDIR(entry->status.st_mode) ||
-        !path_within(entry->path, GIT_NAME))
-        return false;
-    AUTO_FREE char *pointer = path_join(entry->name, GIT_NAME);
-    return faccessat(entry->parent_fd, pointer, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
-}
-
-static bool is_left_out(const struct survey *survey, const struct tree_entry *entry,
-                        const char *path)
-{
-    VECTOR_EACH (own, &survey->own)
-        if (own->st_ino == entry->status.st_ino && own->st_dev == entry->status.st_dev)
-            return true;
-    VECTOR_EACH (mount, &survey->plan->mounts) {
-        const char *covered = path_below(mount->target, plan_workspace(survey->plan));
-        if (covered && path_within(path, covered))
-            return true;
-    }
-    return lies_beside_project(survey, entry) || is_work_tree_in_repository(survey, entry) ||
-           any_glob_matches(&survey->plan->exclude, path) ||
-           any_glob_matches(&survey->plan->exclude, entry->path);
-}
 
 static bool is_past_room(const struct survey *survey)
 {
@@ -180,7 +127,7 @@ static enum tree_step visit(void *context, const struct tree_entry *entry, struc
     mode_t mode = entry->status.st_mode;
     if (entry->unlisted)
         return leave_unlisted(survey, entry, err);
-    bool is_unwanted = is_left_out(survey, entry, path);
+    bool is_unwanted = selection_leaves_out(&survey->selection, survey->input, entry, path);
     if (is_unwanted || !(S_ISREG(mode) || S_ISDIR(mode) || S_ISLNK(mode))) {
         if (!is_unwanted)
             strings_add(&survey->inputs->left_out, path);
@@ -344,19 +291,8 @@ int inputs_list(struct inputs *inputs, struct error *err)
     survey.room = limits[LIMIT_DISK] - (uint64_t)getpagesize();
     if (plan->scratch != SCRATCH_DISK)
         survey.room = MIN(survey.room, limits[LIMIT_MEMORY]);
-    if (plan->project.top && *plan->project.part) {
-        project_list_tracked(&plan->project, &survey.tracked);
-        strings_sort(&survey.tracked);
-    }
-    if (inputs->plan->inputs.count) {
-        note_own(&survey, AT_FDCWD, options->destination);
-        note_own(&survey, AT_FDCWD, plan->project.repository);
-        note_own(&survey, options->state->fd, "");
-        note_own(&survey, options->record_fd, "");
-        note_own(&survey, options->log_fd, "");
-        for (size_t i = 0; options->own_paths && i < options->own_paths->count; i++)
-            note_own(&survey, AT_FDCWD, options->own_paths->items[i]);
-    }
+    survey.selection = selection_for(inputs);
+    inputs->listed_ms = clock_wall_ms();
     int result = 0;
     for (; survey.input < plan->inputs.count && result == 0; survey.input++) {
         const struct path_grant *input = &plan->inputs.items[survey.input];
@@ -369,8 +305,7 @@ int inputs_list(struct inputs *inputs, struct error *err)
         result = refuse_misfit(&survey, err);
     forget_shares(&survey);
     free(survey.shares.items);
-    free(survey.own.items);
-    strings_free(&survey.tracked);
+    selection_free(&survey.selection);
     if (result < 0 || inputs_merge(inputs, err) < 0)
         return -1;
     if (inputs->is_layered)

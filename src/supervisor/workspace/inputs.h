@@ -11,6 +11,7 @@ struct inputs {
     const struct sandbox_options *options;
     bool may_layer; /* the boundary can show the first input through an overlay */
     struct manifest manifest;
+    uint64_t listed_ms; /* when the listing began, by the wall clock */
     /* Set if that input is a project, or large. Its entries are then mostly not copied. */
     bool is_layered;
     struct layer layer;

@@ -14,8 +14,9 @@
 /* How many entries a thread takes at a time. */
 #define SHARE 512
 
-/* An overlay also shows the files that the host makes later. These names stay hidden, at the top
- * and beside each file that marks a package. */
+/* An overlay also shows the files that the host makes later, and late_files.c notices them only
+ * after a moment. These names are hidden beforehand, at the top and beside each file that marks a
+ * package. */
 static const char *const guarded_names[] = {
     ".env",         ".env.local",       ".env.development", ".env.development.local",
     ".env.test",    ".env.test.local",  ".env.production",  ".env.production.local",

@@ -11,8 +11,6 @@
 #include "base/units.h"
 
 #define FOLDER "screened"
-/* The coarsest clock of a file system. */
-#define SETTLED_MS 2000
 #define SHARE 256
 #define LARGEST (256 * MIB)
 

@@ -7,6 +7,9 @@
 #include "base/formats/digest.h"
 #include "base/host/state.h"
 
+/* The coarsest clock of a file system. */
+#define SETTLED_MS 2000
+
 struct screening {
     struct buffer notes;
     bool is_unsure; /* something changed so lately that it could change again with the same time */

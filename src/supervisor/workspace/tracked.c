@@ -16,7 +16,8 @@ static void add_line(void *context, const char *path, struct cursor id)
 {
     struct tracked_files *tracked = context;
     const struct manifest_entry *entry = manifest_find(&tracked->inputs->manifest, path);
-    if (entry && !entry->input && !(tracked->inputs->is_layered && entry->is_below))
+    bool is_copied = entry && !entry->input && !(tracked->inputs->is_layered && entry->is_below);
+    if (tracked->only ? strcmp(path, tracked->only) == 0 : is_copied)
         strings_take(&tracked->lines, line_for(path, id));
 }
 

@@ -6,6 +6,7 @@
 
 struct tracked_files {
     const struct inputs *inputs;
+    const char *only; /* the one path that will be asked about; NULL for those that are copied */
     bool is_read;
     struct strings lines; /* a blob's id and its path; sorted */
 };

@@ -142,10 +142,14 @@ int native_sample_disk(struct native *native, struct error *err)
     return result;
 }
 
-void native_drop_ballast(const struct native *native)
+void native_make_room(const struct native *native)
 {
-    if (native->disk_fd >= 0)
-        unlinkat(native->disk_fd, BALLAST, 0);
+    if (native->disk_fd < 0)
+        return;
+    unlinkat(native->disk_fd, BALLAST, 0);
+    for (const struct writable_folder *folder = writable_folders + 1;
+         folder->path && native->init_reaped; folder++)
+        tree_remove(native->disk_fd, folder->in_scratch);
 }
 
 void boundary_remove_disk(const struct state *state, const char *id, struct cleanup *cleanup)

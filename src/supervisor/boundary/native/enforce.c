@@ -219,7 +219,8 @@ void native_measure(struct native *native, const struct rusage *reaped)
     struct error ignored;
     if (native->cgroups_made && cgroups_measure(native->cgroups, &seen, &ignored) == 0)
         note_cgroups(native, &seen);
-    native_sample_disk(native, &ignored);
+    struct error why = { 0 };
+    usage->disk_ran_out = native_sample_disk(native, &why) < 0 && why.code != ERROR_LIMIT;
     struct timeval spent;
     timeradd(&reaped->ru_utime, &reaped->ru_stime, &spent);
     if (!seen.cpu_known)

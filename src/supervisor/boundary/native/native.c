@@ -306,7 +306,7 @@ static bool native_stop(struct boundary *boundary, struct error *reason)
     if (native->init_reaped && !boundary->facts.confined)
         find_cause(native, status, reason);
     native_measure(native, &usage);
-    native_drop_ballast(native);
+    native_make_room(native);
     return native->init_reaped;
 }
 

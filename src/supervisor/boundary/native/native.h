@@ -95,7 +95,8 @@ int native_lay_out_disk(struct native *native, struct error *err);
 /* Feeds the plan's next cache. */
 int native_serve_cache(struct native *native, const struct path_grant *cache, struct error *err);
 int native_sample_disk(struct native *native, struct error *err);
-void native_drop_ballast(const struct native *native);
+/* Once the job has stopped: frees all of its scratch on disk but the workspace. */
+void native_make_room(const struct native *native);
 /* etc.c: the files that are made up, and for the host's system, those that it grants. */
 void native_lay_out_etc(struct boundary *boundary, bool from_host);
 /* image_root.c: fills in the rest from `order.image->root`, which is all that it reads of it. */

@@ -16,7 +16,6 @@
 #include "supervisor/gate/changes/attributes.h"
 
 #define DEFAULT_CAP (16 * GIB)
-#define CAP_VARIABLE "CORDON_KEEP_SIZE"
 /* What a line of the index is charged, so that their number is capped too. */
 #define LINE_BYTES 512
 
@@ -53,10 +52,10 @@ static struct job_id free_id(const struct state *state, enum change_store store,
 /* Nothing expires during a pause, so the cap is doubled. */
 static int read_cap(const struct state *state, uint64_t *cap, struct error *err)
 {
-    const char *given = getenv(CAP_VARIABLE);
+    const char *given = getenv(CHANGES_CAP_VARIABLE);
     *cap = DEFAULT_CAP;
     if (given && *given && amount_parse(given, UNIT_BYTES, cap, err) < 0)
-        return error_context(err, CAP_VARIABLE);
+        return error_context(err, CHANGES_CAP_VARIABLE);
     *cap <<= pause_is_on(state);
     return 0;
 }
@@ -65,7 +64,7 @@ static int no_room(enum change_store store, uint64_t cap, struct error *err)
 {
     error_set(err,
               "%s would pass its cap (%s); make room with cordon changes and cordon discard ID, or "
-              "raise " CAP_VARIABLE,
+              "raise " CHANGES_CAP_VARIABLE,
               store == STORE_WAITING ? "what waits" : "what is kept for undo",
               amount_format(cap, UNIT_BYTES).text);
     err->number = EDQUOT;
@@ -96,7 +95,7 @@ static int attach(struct change_set *set, const struct state *state, enum change
     set->state = state;
     set->store = store;
     set->taken = UINT64_MAX;
-    const char *given = getenv(CAP_VARIABLE);
+    const char *given = getenv(CHANGES_CAP_VARIABLE);
     set->cap_is_default = !given || !*given;
     if (read_cap(state, &set->cap, err) < 0)
         return -1;

@@ -37,6 +37,12 @@ int work_tree_open(struct work_tree tree, const char *path, int flags)
     return open_beneath(folder, path, flags, 0);
 }
 
+int work_tree_stat(struct work_tree tree, const char *path, struct stat *status)
+{
+    int folder = locate(tree, &path);
+    return fstatat(folder, path, status, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH);
+}
+
 int work_tree_make_folders(struct work_tree tree, const char *path, mode_t mode)
 {
     int folder = locate(tree, &path);

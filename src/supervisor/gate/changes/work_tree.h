@@ -20,5 +20,7 @@ void work_tree_close(struct work_tree *tree);
 /* As open_beneath() and make_folders_beneath(). */
 int work_tree_open(struct work_tree tree, const char *path, int flags);
 int work_tree_make_folders(struct work_tree tree, const char *path, mode_t mode);
+/* As lstat(), which follows a link on the way. So it is good only for noticing a change. */
+int work_tree_stat(struct work_tree tree, const char *path, struct stat *status);
 /* As tree_walk(). A repository's files come first, and .git itself is then not visited. */
 int work_tree_walk(struct work_tree tree, tree_visitor *visit, void *context, struct error *err);

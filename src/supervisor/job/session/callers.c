@@ -53,13 +53,26 @@ void caller_answer(struct caller *caller, const struct answer *answer)
     close_fd(&caller->fd);
 }
 
+static bool is_at_terminal(const struct caller *caller)
+{
+    return caller->fd >= 0 && caller->call.terminal;
+}
+
+bool callers_have_terminal(const struct session *session)
+{
+    VECTOR_EACH (caller, &session->callers)
+        if (is_at_terminal(*caller))
+            return true;
+    return false;
+}
+
 void callers_tell_terminals(void *session, const struct event *event)
 {
     AUTO_ANSWER struct answer answer = { 0 };
     struct notifier notifier = answer_notifier(&answer);
     notify_send(&notifier, *event);
     VECTOR_EACH (caller, &((struct session *)session)->callers)
-        if ((*caller)->fd >= 0 && (*caller)->call.terminal)
+        if (is_at_terminal(*caller))
             wire_reply((*caller)->fd,
                        (struct wire_reply){ REPLY_EVENTS, (*caller)->call.input_read }, &answer);
 }
@@ -206,7 +219,7 @@ static int take_request(struct session *session, struct caller *caller, struct w
         heed_session(session, caller, err) < 0 || heed_pause(session, caller, err) < 0)
         return -1;
     if (request.kind == REQUEST_EXEC || has_entered(caller) || caller->details.destination)
-        boundary_refresh_overlays(session->job.boundary);
+        job_refresh(&session->job);
     switch (request.kind) {
     case REQUEST_EXEC:
         return call_start(session, caller, request.number, fds, err);

@@ -375,6 +375,7 @@ static void answer_call(struct session *session, struct caller *caller)
     if (answer.result.status)
         explain_failure(session, caller, &notifier);
     explain_others_kill(session, &caller->call, &notifier);
+    late_files_tell(&session->job.late, &notifier);
     if (is_readable(egress->watch_fd))
         egress_attend(egress);
     if (!caller->details.put.count && !session->job.cut_ms)

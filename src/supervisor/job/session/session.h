@@ -170,6 +170,7 @@ bool caller_hear(struct session *session, struct caller *caller);
 void caller_answer(struct caller *caller, const struct answer *answer);
 /* A notifier's function: sends the event at once to each caller whose command has a terminal. */
 void callers_tell_terminals(void *session, const struct event *event);
+bool callers_have_terminal(const struct session *session);
 void caller_refuse(struct caller *caller, const struct error *err);
 void callers_sweep(struct session *session);
 

@@ -1,0 +1,122 @@
+/* A workspace in memory would go with a supervisor that is killed. So a second process holds it
+ * open, and turns it into a waiting change set if the supervisor dies. Until then it has a lock on
+ * a file, for which whoever cleans up waits. It writes the id of the set there. */
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/file.h>
+
+#include "api/jobs.h"
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/formats/json_text.h"
+#include "base/host/process.h"
+#include "base/path.h"
+#include "base/spawn.h"
+#include "supervisor/job/steps.h"
+
+#define HOLDER_FILE SCRATCH_FOLDER "/%s.holder"
+#define PATIENCE_MS 10000
+
+enum holder_fd {
+    HOLDER_SUPERVISOR = 3, /* a pidfd */
+    HOLDER_STATE,
+    HOLDER_WORKSPACE,
+    HOLDER_LOCK,
+};
+
+static void remove_file(const struct state *state, const char *id)
+{
+    AUTO_FREE char *name = xformat(HOLDER_FILE, id);
+    unlinkat(state->fd, name, 0);
+}
+
+static int start(struct job *job, struct error *err)
+{
+    const struct state *state = job->options.state;
+    const char *cap = getenv(CHANGES_CAP_VARIABLE);
+    AUTO_FREE char *variable = cap ? xformat(CHANGES_CAP_VARIABLE "=%s", cap) : NULL;
+    AUTO_FREE char *name = xformat(HOLDER_FILE, job->id.text);
+    AUTO_CLOSE int folder = state_folder(state, SCRATCH_FOLDER, err);
+    AUTO_CLOSE int workspace = job->boundary->kind->open_workspace(job->boundary, err);
+    if (folder < 0 || workspace < 0)
+        return -1;
+    AUTO_CLOSE int self = process_open(getpid());
+    AUTO_CLOSE int lock = open_beneath(state->fd, name, O_RDWR | O_CREAT, 0600);
+    if (self < 0 || lock < 0 || flock(lock, LOCK_EX | LOCK_NB) < 0)
+        return error_errno(err, "lock %s/%s", state->path, name);
+    return helper_spawn(
+        (const char *[]){ "cordon-manage", "hold-work", job->id.text, state->path, NULL },
+        (const char *[]){ variable, NULL }, (int[]){ -1, -1, -1, self, state->fd, workspace, lock },
+        HOLDER_LOCK + 1, err);
+}
+
+/* A job runs without one if it cannot be started. A guest's files are not on the host yet. */
+void job_start_holder(struct job *job)
+{
+    struct error unused;
+    if (job->has_tried_holder || job->options.is_prepared || !job_keeps_work(job) ||
+        job->options.plan->scratch == SCRATCH_DISK || job->boundary->facts.engine.description)
+        return;
+    job->has_tried_holder = true;
+    job->holder_fd = start(job, &unused);
+    job_note_for_rescue(job);
+}
+
+void job_end_holder(struct job *job)
+{
+    if (job->holder_fd >= 0 && process_signal(job->holder_fd, SIGKILL) == 0)
+        process_wait(job->holder_fd, -1);
+    close_fd(&job->holder_fd);
+    if (job->has_tried_holder)
+        remove_file(job->options.state, job->id.text);
+}
+
+static void await_end(int pidfd, int timeout_ms)
+{
+    TEMP_FAILURE_RETRY(poll(&(struct pollfd){ pidfd, POLLIN, 0 }, 1, timeout_ms));
+}
+
+/* The signals are those that a service manager or a closing terminal sends to a whole group. */
+int work_holder_run(const char *id, const char *state_path)
+{
+    static const int ignored_signals[] = { SIGHUP, SIGINT, SIGTERM, SIGQUIT };
+    const struct state state = { (char *)state_path, HOLDER_STATE };
+    struct job_id kept = { 0 };
+    struct lease lease;
+    struct error err;
+    for (size_t i = 0; i < ARRAY_LEN(ignored_signals); i++)
+        signal(ignored_signals[i], SIG_IGN);
+    await_end(HOLDER_SUPERVISOR, -1);
+    if (!is_readable(HOLDER_SUPERVISOR))
+        return -1;
+    bool is_open = lease_open(&state, id, false, &lease) != LEASE_GONE;
+    json_auto_t *facts = is_open ? lease_read(&lease) : NULL;
+    lease_close(&lease);
+    if (!is_open || json_object_get(json_object_get(facts, "end"), "released"))
+        return 0;
+    AUTO_CLOSE int init = -1;
+    if (process_find(json_object_get(json_object_get(facts, "traces"), "init"), &init) ==
+        PROCESS_ALIVE)
+        await_end(init, PATIENCE_MS / 2);
+    mend_release(&state, id);
+    int result = rescue_work(&state, id, HOLDER_WORKSPACE, &kept, &err);
+    return write_all(HOLDER_LOCK, kept.text, strlen(kept.text)) < 0 ? -1 : result;
+}
+
+bool work_holder_await(const struct state *state, const char *id, struct job_id *kept)
+{
+    AUTO_FREE char *name = xformat(HOLDER_FILE, id);
+    AUTO_CLOSE int lock = open_beneath(state->fd, name, O_RDWR, 0);
+    if (lock < 0)
+        return errno == ENOENT;
+    for (uint64_t end = clock_steady_ms() + PATIENCE_MS; flock(lock, LOCK_EX | LOCK_NB) < 0;
+         sleep_ms(5))
+        if (errno != EWOULDBLOCK || clock_steady_ms() > end)
+            return false;
+    if (read_full(lock, kept->text, sizeof(kept->text) - 1) < 0 || !job_id_valid(kept->text))
+        *kept = (struct job_id){ 0 };
+    remove_file(state, id);
+    return true;
+}

@@ -1,0 +1,42 @@
+/* An overlay shows the host's folder as it is now. So cordon keeps looking at that folder, and
+ * hides what appears there if it would have been hidden at the start. The kernel cannot hold a new
+ * name back until it has been judged, so a job that is waiting for the file can still read it
+ * first. */
+#pragma once
+
+#include "supervisor/workspace/inputs.h"
+
+struct watched_file {
+    char *path;
+    enum {
+        WATCHED_FILE,
+        WATCHED_FOLDER,
+        WATCHED_NEVER_SHOWN
+    } kind;
+    uint64_t inode, changed_ns; /* as last judged; the time is 0 if it must be judged again */
+    bool has_changed, is_gone;
+};
+
+struct unwanted_file {
+    char *path;
+    const char *credential; /* its kind; NULL for what is excluded */
+    bool is_failure_told;
+};
+
+/* A zeroed one is ready for use. */
+struct late_files {
+    VECTOR(struct watched_file) watched;   /* sorted */
+    VECTOR(struct unwanted_file) unwanted; /* until the overlay is made to hide each */
+    struct strings untold;                 /* notices */
+    bool has_shown_credential;
+};
+
+/* For layered inputs: adds to `unwanted`, and says whether it did. */
+bool late_files_look(struct late_files *late, const struct inputs *inputs);
+/* late_hiding.c: marks each unwanted file as absent in the upper layer, and as left out in
+ * `inputs`. One in a folder that the overlay does not show now stays on the list. True if something
+ * was hidden, which takes effect when the overlay is refreshed. */
+bool late_files_hide(struct late_files *late, struct inputs *inputs, struct work_tree overlay,
+                     struct work_tree upper);
+void late_files_tell(struct late_files *late, const struct notifier *notifier);
+void late_files_free(struct late_files *late);

@@ -1,0 +1,129 @@
+"""The work of a job whose supervisor gets SIGKILL waits, from memory and from the disk."""
+import os
+import signal
+
+import pytest
+
+from harness import said, wait_for
+from projects import PROJECT, host, introduce
+from scene import WAIT, files_in, finish, helper_of, read_of_processes, running
+from test_session import session_of
+from trees import snapshot
+
+PLACES = ["--scratch=memory", "--scratch=disk"]
+WORK = f"echo new > edited; rm -r gone; mkdir sub; cp kept sub/made; chmod 0 sub; {WAIT}"
+
+
+def holders(cordon):
+    return [pid for pid, words in read_of_processes("cmdline").items()
+            if "\0hold-work\0" in words and f"\0{cordon.state}\0" in words]
+
+
+def kill_once_held(cordon, pid):
+    wait_for(lambda: list(cordon.state.glob("scratch/*.inputs-1")))
+    os.kill(pid, signal.SIGKILL)
+    wait_for(lambda: "orphaned" in cordon("ps").stdout)
+
+
+def kill_job(cordon, script, *flags):
+    with running(cordon, script, *flags) as process:
+        kill_once_held(cordon, process.pid)
+    assert "kept the work of job" in said(cordon.sh("true"))[0]
+    wait_for(lambda: not holders(cordon))
+    assert not list(cordon.state.glob("scratch/*"))
+    record = cordon.records()[0]
+    assert record["cleanup"]["verdict"] == "pass"
+    return record["changes"]["waiting"]["id"]
+
+
+@pytest.fixture
+def inputs(cordon):
+    for name in "kept", "edited", "gone/file":
+        cordon.write(f"in/{name}", "old\n")
+    return snapshot(cordon.folder / "in")
+
+
+@pytest.mark.parametrize("place", PLACES)
+@pytest.mark.parametrize("flags", [["--in=in", "--out=in"], ["--project=in"]])
+def test_work_in_place_waits(cordon, inputs, place, flags):
+    id = kill_job(cordon, WORK, place, *flags)
+    assert snapshot(cordon.folder / "in") == inputs
+    assert cordon("apply", id).returncode == 0
+    assert host(cordon, "cd in; grep -r . *") == "edited:new\nkept:old\nsub/made:old\n"
+
+
+@pytest.mark.parametrize("place", PLACES)
+@pytest.mark.parametrize("flags", [["--in=in"], ["--project=in"], ["--in=in", "--mirror=sub"]])
+def test_outputs_for_another_folder_wait(cordon, inputs, place, flags):
+    id = kill_job(cordon, WORK, place, "--out=out", *flags)
+    assert files_in(cordon.folder / "out") == []
+    assert cordon("release", "--job", id, "other").returncode == 0
+    assert files_in(cordon.folder / "other") == ["edited", "sub/made"]
+    assert snapshot(cordon.folder / "in") == inputs
+
+
+def test_so_do_those_of_a_linked_worktree(cordon):
+    introduce(cordon)
+    host(cordon, "git init -q main; cd main; git commit -qm one --allow-empty; "
+                 "git worktree add -q ../linked")
+    id = kill_job(cordon, f"touch made; {WAIT}", "--project=linked", "--out=out", PLACES[0])
+    assert cordon("release", "--job", id, "out").returncode == 0
+    assert files_in(cordon.folder / "out") == ["made"]
+
+
+@pytest.mark.parametrize("place", PLACES)
+def test_a_session_with_no_folder_keeps_what_it_made_and_not_what_was_put(cordon, place):
+    cordon.write("put")
+    with session_of(cordon, place) as session:
+        wait_for(lambda: list(cordon.state.glob("scratch/*.inputs-1")))
+        assert session("put", "put").returncode == session.sh("touch made").returncode == 0
+        kill_once_held(cordon, session.keeper())
+    assert cordon("release", "--job", session.id, "out").returncode == 0
+    assert files_in(cordon.folder / "out") == ["made"]
+
+
+@pytest.mark.parametrize("flags", [[PROJECT], ["--in=."]])
+def test_of_a_session_only_what_was_not_applied_waits(cordon, flags):
+    with session_of(cordon, *flags) as session:
+        session.sh("echo 1 > first; echo 1 > second")
+        assert cordon("apply").returncode == 0
+        session.sh("echo 2 > second")
+        kill_once_held(cordon, session.keeper())
+    host(cordon, "echo mine > first")
+    assert cordon("apply").returncode == 0 and host(cordon, "cat first second") == "mine\n2\n"
+
+
+@pytest.mark.parametrize("flags", [[PROJECT], ["--in=."]])
+def test_an_undone_set_is_not_taken_for_a_sessions_work(cordon, flags):
+    with session_of(cordon, *flags) as session:
+        session.sh("touch first")
+        assert [cordon(command).returncode for command in ("apply", "undo")] == [0, 0]
+        session.sh("touch second")
+        kill_once_held(cordon, session.keeper())
+    assert cordon("apply").returncode == 0 and files_in(cordon.folder) == ["second"]
+    assert cordon("apply", session.id).returncode == 0
+    assert files_in(cordon.folder) == ["first", "second"]
+
+
+def test_a_secret_is_held_all_the_same(cordon):
+    key = "printf -- '-----BEGIN %s KEY-----\\nMIIEvQIBADANBgkqhkiG9w0BAQEFAASC\\n' PRIVATE"
+    id = kill_job(cordon, f"touch plain; {key} > key; {WAIT}", "--out=out")
+    assert cordon("release", "--job", id, "out").returncode != 0
+    assert files_in(cordon.folder / "out") == ["plain"]
+
+
+@pytest.mark.parametrize("dies", [False, True])
+def test_the_holder_ends_with_a_job_that_goes_well_and_is_not_needed_for_it(cordon, dies):
+    with running(cordon, f"touch made; {WAIT}", "--out=out") as process:
+        wait_for(lambda: holders(cordon))
+        if dies:
+            os.kill(helper_of(process, "cordon-manage"), signal.SIGKILL)
+        result = finish(process)
+    assert (result.returncode, said(result), files_in(cordon.folder)) == (0, [], ["out/made"])
+    assert not holders(cordon) and not list(cordon.state.glob("scratch/*"))
+
+
+@pytest.mark.parametrize("flags", [[], ["--out=out", "--no-quarantine"]])
+def test_a_job_whose_work_nobody_keeps_has_no_holder(cordon, flags):
+    with running(cordon, f"touch made; sleep 0.5; {WAIT}", *flags):
+        assert not holders(cordon)
