@@ -7,7 +7,7 @@ import shlex
 import shutil
 import subprocess
 
-from faults import FULL, Trial
+from faults import FULL, HOLDER, KILL, Trial
 from scene import cgroups_of, fake_token, files_in
 from servers import web
 
@@ -164,14 +164,15 @@ class Scene:
         assert not cgroups_of(*(record["id"] for record in self.net.records()))
 
     def check_work(self, trial, places):
-        """Work that a job finished has arrived, or waits. Only the death of the process that holds
-        it, or a call that fails while it is collected, may lose it, and that is said."""
+        """Work that a job finished has arrived, or waits. Only a call that fails while it is
+        collected may lose it, or a kill where it has no holder, and that is said."""
         found = [self.folder / place / "good.txt" for place in places]
         if b"good\n" in [path.read_bytes() for path in found if path.exists()]:
             return
         if "finished" in trial.output and self.recovered().get("good.txt") != b"good\n":
             assert set(trial.steps.values()) - {0, 123}, "work was lost, and nothing failed"
             assert trial.fault[1] != FULL, "a full disk lost work"
+            assert trial.fault[1] != KILL or HOLDER not in {call.program for call in trial.calls}
             trial.lost = True
 
     def check(self, fault):

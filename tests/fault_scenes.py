@@ -4,6 +4,7 @@ import json
 import zipfile
 
 from fault_checks import CANARY, CGROUP_FILES, WRITE_SECRET, Scene
+from faults import HOLDER
 from scene import fake_token, files_in
 from servers import identity
 from serving import FIRST_KEY, frame
@@ -32,11 +33,11 @@ class Confined(Scene):
 class Run(Confined):
     """One job with inputs, a mount, a granted host and outputs."""
 
-    job = f"sleep 50 & cp a.zip b.zip; {WORK}"
+    job = f"sleep 50 & sleep 0.3; cp a.zip b.zip; {WORK}"
     script = (f"step run cordon run $FLAGS {LIMITS} --timeout=40s --in=in --mount=data:/data "
               '--out=out -- bash -c "$JOB"')
     programs = {"cordon", "cordon-init", "cordon-egress", "cordon-dial", "cordon-gate",
-                "cordon-gate-full"}
+                "cordon-gate-full", HOLDER}
 
     def prepare(self):
         archive = io.BytesIO()
@@ -68,7 +69,7 @@ class Gvisor(Run):
     """The same job. Here the host sees the engine's confinement."""
 
     watched = "cordon-bridge"
-    programs = Run.programs | {"cordon-bridge"}
+    programs = Run.programs - {HOLDER} | {"cordon-bridge"}
 
 
 class Vm(Gvisor):
@@ -76,7 +77,7 @@ class Vm(Gvisor):
 
 
 class Session(Confined):
-    job = WORK
+    job = f"sleep 0.3; {WORK}"
     script = f"""step start cordon session start $FLAGS {LIMITS} --idle-timeout=20s --out=out > ~/id
         if id=$(cat ~/id) && [ -n "$id" ]; then
             step put cordon session put $id notes.txt

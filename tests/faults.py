@@ -21,6 +21,7 @@ RECEIVE, SEND = 0xc0502100, 0xc0182101
 LOAD, IF_EQUAL, RETURN, ALLOW, NOTIFY = 0x20, 0x15, 0x06, 0x7fff0000, 0x7fc00000
 HANDOVER_FD = 777
 KILL, FULL = "kill", "full"
+HOLDER = "cordon-manage hold-work"
 # Their calls are not made to fail, but they are killed.
 ENGINES = ("runsc", "qemu")
 # These cannot fail, or still take effect when they do; and without memory cordon aborts.
@@ -64,7 +65,8 @@ def become(command, env, output, channel):
 
 def program_of(pid):
     with contextlib.suppress(OSError), open(f"/proc/{pid}/cmdline", "rb") as words:
-        return os.path.basename(words.read(4096).partition(b"\0")[0]).decode()
+        program, _, rest = words.read(4096).partition(b"\0")
+        return HOLDER if rest.startswith(b"hold-work\0") else os.path.basename(program).decode()
     return ""
 
 

@@ -20,7 +20,7 @@ def holders(cordon):
 
 
 def kill_once_held(cordon, pid):
-    wait_for(lambda: list(cordon.state.glob("scratch/*.inputs-1")))
+    wait_for(lambda: holders(cordon) or list(cordon.state.glob("scratch/*/workspace")))
     os.kill(pid, signal.SIGKILL)
     wait_for(lambda: "orphaned" in cordon("ps").stdout)
 

@@ -105,7 +105,8 @@ def test_the_jobs_own_files_and_folders_stay_as_they_are(cordon):
     cordon.write("remade/notes")
     with session_of(cordon, PROJECT, "--review") as session:
         session.sh("echo job > deploy; rm -r remade; mkdir remade own; cd own; "
-                   "(until [ -e /tmp/end ]; do sleep 0.1; done; cd /; rm /tmp/end) > /dev/null 2>&1 &")
+                   "(until [ -e /tmp/end ]; do sleep 0.1; done; cd /; rm /tmp/end) "
+                   "> /dev/null 2>&1 &")
         for name in "deploy", "remade/deploy", "own/deploy":
             cordon.write(name, KEY)
         result = session.sh("cat deploy; find own remade; rmdir remade")

@@ -4,12 +4,15 @@
 #include "base/secrets/prefilter.h"
 #include "base/secrets/secrets.h"
 #include "fuzz.h"
-#include "helpers/scan/matcher.h"
 
-static void forbid_match(void *context, const struct secret_rule *rule, size_t end)
+/* The blank lines make the text too long for the scanner to ask the prefilter. */
+static bool matcher_finds_any(const struct buffer *text)
 {
-    (void)context;
-    REQUIRE(!rule && !end);
+    AUTO_BUFFER struct buffer padded = { 0 };
+    memset(buffer_reserve(&padded, LONGEST_PREFILTERED), '\n', LONGEST_PREFILTERED);
+    buffer_commit(&padded, LONGEST_PREFILTERED);
+    buffer_add(&padded, text->data, text->size);
+    return secret_find(padded.data, padded.size);
 }
 
 static void mask(const struct buffer *text, size_t step, struct buffer *out)
@@ -47,8 +50,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     AUTO_BUFFER struct buffer whole = { 0 };
     AUTO_BUFFER struct buffer pieces = { 0 };
     expand(data + 1, size - 1, &text);
-    if (!prefilter_may_match(text.data, text.size))
-        matcher_run(text.data, text.size, forbid_match, NULL);
+    REQUIRE(prefilter_may_match(text.data, text.size) || !matcher_finds_any(&text));
     mask(&text, text.size, &whole);
     mask(&text, (size_t)data[0] + 1, &pieces);
     REQUIRE(whole.size == pieces.size && memcmp(whole.data, pieces.data, whole.size) == 0);

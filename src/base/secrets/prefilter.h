@@ -4,5 +4,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* False only if no rule can match. */
+/* Where the matcher is at hand, it is the quicker of the two for a longer text. */
+#define LONGEST_PREFILTERED 512
+
+/* False only if the rules can find no credential. */
 bool prefilter_may_match(const char *text, size_t size);

@@ -20,7 +20,6 @@
 #define KEY_GAP 200
 #define KEY_ARMOR 64 /* the longest opening or closing line */
 #define SURROUNDINGS 16
-#define LONGEST_PREFILTERED 512
 #define CVS_METHOD ":pserver:"
 
 struct scan {

@@ -80,11 +80,15 @@ void layer_read_deleted(const struct gate_order *order)
     free(deleted.inputs.items);
 }
 
-bool layer_hides(const struct layer *layer, const char *path)
+static bool layer_hides(const struct layer *layer, const char *path)
 {
-    VECTOR_EACH (hidden, &layer->hidden)
-        if (path_within(path, *hidden))
+    AUTO_FREE char *above = xstrdup(path);
+    for (char *end = above + strlen(above); end; end = strrchr(above, '/')) {
+        *end = '\0';
+        size_t next = strings_count_before(&layer->hidden, above);
+        if (next < layer->hidden.count && strcmp(layer->hidden.items[next], above) == 0)
             return true;
+    }
     return false;
 }
 

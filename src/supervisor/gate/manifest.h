@@ -52,12 +52,11 @@ void manifest_free(struct manifest *manifest);
 /* An input that an overlay shows to the job. */
 struct layer {
     struct work_tree originals;
-    struct strings hidden; /* the paths that it leaves out */
+    struct strings hidden; /* the paths that it leaves out; sorted once the inputs are copied */
 };
 
 /* layer.c: gives an unread input its digest, unless the host's file has changed meanwhile. */
 void input_read_late(struct work_tree originals, struct manifest_entry *input);
-bool layer_hides(const struct layer *layer, const char *path);
 /* Whether the overlay shows the host's files in this folder of the upper layer, other than its top.
  */
 bool layer_shows_host(int upper_folder_fd);

@@ -60,8 +60,8 @@ void job_start_holder(struct job *job)
         job->options.plan->scratch == SCRATCH_DISK || job->boundary->facts.engine.description)
         return;
     job->has_tried_holder = true;
-    job->holder_fd = start(job, &unused);
     job_note_for_rescue(job);
+    job->holder_fd = start(job, &unused);
 }
 
 void job_end_holder(struct job *job)

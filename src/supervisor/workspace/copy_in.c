@@ -266,7 +266,9 @@ static int copy(struct inputs *inputs, bool takes_below, struct feed *feed, stru
 
 int inputs_copy(struct inputs *inputs, struct feed *feed, struct error *err)
 {
-    return copy(inputs, false, feed, err);
+    int result = copy(inputs, false, feed, err);
+    strings_sort(&inputs->layer.hidden);
+    return result;
 }
 
 int inputs_copy_rest(struct inputs *inputs, struct feed *feed, struct error *err)

@@ -84,11 +84,16 @@ static void begin(struct late_files *late, const struct inputs *inputs)
 
 static void add_unwanted(struct look *look, const char *path, const char *credential)
 {
-    VECTOR_EACH (known, &look->late->unwanted)
-        if (strcmp(known->path, path) == 0)
-            return;
     *VECTOR_ADD(&look->late->unwanted) = (struct unwanted_file){ xstrdup(path), credential };
     look->has_found = true;
+}
+
+static bool is_unwanted(const struct late_files *late, const char *path)
+{
+    VECTOR_EACH (known, &late->unwanted)
+        if (known->credential && strcmp(known->path, path) == 0)
+            return true;
+    return false;
 }
 
 /* What cannot be read here is closed to the job too. */
@@ -102,7 +107,8 @@ static void judge_file(struct look *look, const char *path)
         return;
     struct tracked_files tracked = { inputs, path };
     const char *kind = credential_file_kind(inputs->plan->inputs.items, path, head, (size_t)size);
-    if (kind && !credential_file_included(inputs->plan, path, path) &&
+    if (kind && !is_unwanted(look->late, path) &&
+        !credential_file_included(inputs->plan, path, path) &&
         !(size < SECRET_FILE_HEAD && tracked_as_it_is(&tracked, path, head, (size_t)size)))
         add_unwanted(look, path, kind);
     strings_free(&tracked.lines);
@@ -127,6 +133,8 @@ static enum tree_step visit(void *context, const struct tree_entry *entry, struc
     if (entry->unlisted || is_watched(look, path) || (listed && listed->is_mount_point))
         return TREE_SKIP;
     if (!listed && is_excluded(look, entry, path)) {
+        *VECTOR_ADD(&look->late->watched) =
+            (struct watched_file){ xstrdup(path), WATCHED_EXCLUDED };
         add_unwanted(look, path, NULL);
         return TREE_SKIP;
     }
@@ -158,6 +166,8 @@ static void compare(void *context, size_t number)
         file->is_gone = errno == ENOENT || errno == ENOTDIR;
         return;
     }
+    if (file->kind == WATCHED_EXCLUDED)
+        return;
     file->is_gone = (status.st_mode & S_IFMT) != (file->kind == WATCHED_FILE ? S_IFREG : S_IFDIR);
     file->has_changed = status.st_ino != file->inode || time_ns(status.st_ctim) != file->changed_ns;
     file->inode = status.st_ino;

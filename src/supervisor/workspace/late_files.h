@@ -11,6 +11,7 @@ struct watched_file {
     enum {
         WATCHED_FILE,
         WATCHED_FOLDER,
+        WATCHED_EXCLUDED,
         WATCHED_NEVER_SHOWN
     } kind;
     uint64_t inode, changed_ns; /* as last judged; the time is 0 if it must be judged again */

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/fsuid.h>
+#include <sys/prctl.h>
 
 #include "base/fd.h"
 #include "base/path.h"
@@ -65,17 +66,23 @@ static int open_upper_folder(const struct hiding *hiding, const char *path)
     return -1;
 }
 
-/* A tmpfs of the job's cannot have a file of root's, so the mark gets the folder's owner. */
+/* A tmpfs of the job's cannot have a file of root's, so there the mark gets the folder's owner. A
+ * process that changes its ids no longer dies with its parent, unless it asks again. */
 static int mark_absent(int folder_fd, const char *name)
 {
     struct stat folder;
-    if (fstat(folder_fd, &folder) < 0)
+    int parent_death_signal;
+    if (mknodat(folder_fd, name, S_IFCHR, 0) == 0)
+        return 0;
+    if (errno != EOVERFLOW || fstat(folder_fd, &folder) < 0 ||
+        prctl(PR_GET_PDEATHSIG, &parent_death_signal) < 0)
         return -1;
     gid_t own_gid = (gid_t)setfsgid(folder.st_gid);
     uid_t own_uid = (uid_t)setfsuid(folder.st_uid);
     int result = mknodat(folder_fd, name, S_IFCHR, 0), cause = errno;
     setfsuid(own_uid);
     setfsgid(own_gid);
+    prctl(PR_SET_PDEATHSIG, (unsigned long)parent_death_signal);
     errno = cause;
     return result;
 }
@@ -101,8 +108,6 @@ static void note_hidden(const struct hiding *hiding, const struct unwanted_file 
     struct manifest_entry *listed = manifest_find(&inputs->manifest, file->path);
     if (listed)
         listed->mode = 0;
-    if (layer_hides(&inputs->layer, file->path))
-        return;
     strings_add(&inputs->layer.hidden, file->path);
     if (!file->credential)
         return;
@@ -145,5 +150,7 @@ bool late_files_hide(struct late_files *late, struct inputs *inputs, struct work
             late->unwanted.items[kept++] = *file;
     }
     late->unwanted.count = kept;
+    if (has_hidden)
+        strings_sort(&inputs->layer.hidden);
     return has_hidden;
 }
