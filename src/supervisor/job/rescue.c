@@ -96,7 +96,7 @@ void job_note_for_rescue(struct job *job)
     bool is_on_disk = options->plan->scratch == SCRATCH_DISK;
     if (!job_keeps_work(job) || !(is_on_disk || job->has_tried_holder))
         return;
-    AUTO_CLOSE int folder = open_beneath(options->state->fd, SCRATCH_FOLDER, O_PATH, 0);
+    AUTO_CLOSE int folder = state_folder(options->state, SCRATCH_FOLDER, &(struct error){ 0 });
     AUTO_FREE char *name = note_name(job->id.text);
     AUTO_STAGED struct staged note = NOT_STAGED;
     rescue_forget(options->state, job->id.text);

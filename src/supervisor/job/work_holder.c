@@ -38,9 +38,8 @@ static int start(struct job *job, struct error *err)
     const char *cap = getenv(CHANGES_CAP_VARIABLE);
     AUTO_FREE char *variable = cap ? xformat(CHANGES_CAP_VARIABLE "=%s", cap) : NULL;
     AUTO_FREE char *name = xformat(HOLDER_FILE, job->id.text);
-    AUTO_CLOSE int folder = state_folder(state, SCRATCH_FOLDER, err);
     AUTO_CLOSE int workspace = job->boundary->kind->open_workspace(job->boundary, err);
-    if (folder < 0 || workspace < 0)
+    if (workspace < 0)
         return -1;
     AUTO_CLOSE int self = process_open(getpid());
     AUTO_CLOSE int lock = open_beneath(state->fd, name, O_RDWR | O_CREAT, 0600);
