@@ -105,6 +105,25 @@ def test_an_undone_set_is_not_taken_for_a_sessions_work(cordon, flags):
     assert files_in(cordon.folder) == ["first", "second"]
 
 
+def test_a_commit_that_drops_a_hidden_file_is_held_all_the_same(cordon):
+    introduce(cordon)
+    host(cordon, "git init -q; touch shown hidden; git add .; git commit -qm one")
+    kill_job(cordon, f"git commit -qam two; {WAIT}", PROJECT, "--exclude=/hidden")
+    result = cordon("apply")
+    assert result.returncode == 1 and "stops tracking hidden" in result.stderr
+
+
+def test_what_the_holder_cannot_keep_is_named(cordon):
+    cordon.env["CORDON_KEEP_SIZE"] = "1M"
+    with running(cordon, f"touch small; yes | head -c 2M > big; {WAIT}", "--out=out") as process:
+        kill_once_held(cordon, process.pid)
+    assert "lost big, which could not be kept" in cordon("gc").stdout
+    record = cordon.record()
+    assert "lost big" in record["outcome"]["reason"]
+    assert cordon("release", "--job", record["id"], "out").returncode == 0
+    assert files_in(cordon.folder / "out") == ["small"]
+
+
 def test_a_secret_is_held_all_the_same(cordon):
     key = "printf -- '-----BEGIN %s KEY-----\\nMIIEvQIBADANBgkqhkiG9w0BAQEFAASC\\n' PRIVATE"
     id = kill_job(cordon, f"touch plain; {key} > key; {WAIT}", "--out=out")

@@ -29,7 +29,9 @@ def test_a_sessions_next_command_finds_no_new_credential(cordon, flags):
         before = snapshot(cordon.folder)
         result = session.sh(f"{LIST}; cat replaced {' '.join(late)} 2> /dev/null")
         assert result.stdout == "./new/deep/notes\n./old/notes\n"
-        assert len(said(result)) == 6 and "hid old/deploy (private key)" in result.stderr
+        assert len(said(result)) == 6 \
+            and "old/deploy (private key) appeared on the host while the job ran; it is hidden" \
+            in result.stderr
         assert said(session.sh("true")) == [] and cordon("diff").stdout == ""
         assert session("stop").returncode == 0
     assert snapshot(cordon.folder) == before
@@ -41,10 +43,29 @@ def test_a_running_job_loses_sight_of_it_and_the_user_is_told_at_once(cordon):
     with running(cordon, f"{WAIT}; {LIST}", PROJECT) as process:
         cordon.write("keys/deploy", KEY)
         cordon.write("keys/notes")
-        wait_for(lambda: "hid keys/deploy" in process.stderr.readline())
+        wait_for(lambda: "keys/deploy (private key)" in process.stderr.readline())
         result = finish(process)
     assert (result.returncode, result.stdout) == (0, "./keys/notes\n")
     assert files_in(cordon.folder) == ["keys/deploy", "keys/notes"]
+
+
+@pytest.mark.parametrize("then", ["true", "touch deploy; sleep 1.5", "rm deploy; sleep 1.5"])
+def test_a_job_that_waits_for_it_cannot_keep_the_user_from_being_told(cordon, then):
+    script = f"echo ready; until ls | grep -q deploy; do :; done; {then}"
+    with running(cordon, script, PROJECT, "--review", "--timeout=3s") as process:
+        host(cordon, "cat > ../home/key; mv ../home/key deploy", input=KEY)
+        result = finish(process)
+    assert [line for line in said(result) if "deploy (private key)" in line and SHOWN in line]
+    assert any(SHOWN in weakness for weakness in cordon.record()["runtime"]["weaknesses"])
+
+
+def test_nor_does_it_help_to_close_the_folder(cordon):
+    cordon.write("keys/notes")
+    with session_of(cordon, PROJECT, "--review") as session:
+        session.sh("chmod 300 keys")
+        host(cordon, "cat > keys/deploy", input=KEY)
+        result = session.sh("cat keys/deploy")
+        assert result.stdout == "" and "it is hidden now" in said(result)[0]
 
 
 def test_whoever_is_in_the_shell_is_told(cordon, screen):  # noqa: F811
@@ -53,7 +74,7 @@ def test_whoever_is_in_the_shell_is_told(cordon, screen):  # noqa: F811
     screen.type(b"echo $((6 * 7))\n")
     screen.expect(b"42")
     cordon.write("deploy", KEY)
-    screen.expect(b"hid deploy")
+    screen.expect(b"deploy (private key)")
     cordon("kill", "--all")
 
 
@@ -110,7 +131,7 @@ def test_the_jobs_own_files_and_folders_stay_as_they_are(cordon):
         for name in "deploy", "remade/deploy", "own/deploy":
             cordon.write(name, KEY)
         result = session.sh("cat deploy; find own remade; rmdir remade")
-        assert (result.returncode, result.stdout, said(result)) == (0, "job\nown\nremade\n", [])
+        assert (result.returncode, result.stdout) == (0, "job\nown\nremade\n")
         session.sh("touch /tmp/end; while [ -e /tmp/end ]; do sleep 0.1; done")
         assert session.sh("find own").stdout == "own\n"
 
@@ -157,5 +178,5 @@ def test_one_that_cannot_be_hidden_is_said_aloud(cordon):
         cordon.write("theirs/deploy", KEY, mode=0o644)
         os.chown(cordon.folder / "theirs", 4321, 4321)
         result = session.sh("cat theirs/deploy")
-        assert result.stdout == KEY and "the job can read theirs/deploy" in said(result)[0]
+        assert result.stdout == KEY and "it cannot be hidden" in said(result)[0]
         assert said(session.sh("true")) == []

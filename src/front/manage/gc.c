@@ -39,6 +39,8 @@ static int clean_up(const struct state *state, bool json)
             print_line("reaped %s; cleanup: %s", json_field(job, "id"), cleanup_of(job));
         if (!json && json_field(job, "waiting"))
             print_line("its work waits; see cordon diff %s", json_field(job, "waiting"));
+        if (!json && json_field(job, "trouble"))
+            print_line("%s", json_field(job, "trouble"));
     }
     if (json)
         print_json(json_pack("{ss sO sI}", "schema", "cordon.gc/1", "reaped", reaped, "pruned",

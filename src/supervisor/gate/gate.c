@@ -95,6 +95,17 @@ static int release_to_destination(const struct gate_order *given, struct gate_re
     return 0;
 }
 
+/* The rest is judged when the set is applied, but what the job was not shown is known only now. */
+static void judge_before_waiting(const struct gate_order *given, struct gate_result *result)
+{
+    struct gate_order order = *given;
+    AUTO_WORK_TREE struct work_tree folder =
+        work_tree_at(order.destination, order.project->repository);
+    order.destination_fd = folder.fd;
+    order.destination_repository_fd = folder.repository_fd;
+    judge_unseen_files(&order, &result->outputs);
+}
+
 int gate_release(const struct gate_order *order, struct gate_result *result, struct error *err)
 {
     int status = 0;
@@ -109,6 +120,8 @@ int gate_release(const struct gate_order *order, struct gate_result *result, str
     if (order->destination && order->way != WAY_NONE &&
         result->outputs.count + result->removals.count)
         status = release_to_destination(order, result, err);
+    if (order->way == WAY_NONE && order->in_place && order->project)
+        judge_before_waiting(order, result);
     VECTOR_EACH (pattern, &order->rules->require)
         if (!is_delivered(order, &result->outputs, *pattern))
             strings_add(&result->missing, *pattern);

@@ -1,5 +1,6 @@
 /* Reads the upper layer of an overlay, which holds only what the job touched. The inputs beneath it
  * were listed and not read, so each is read from the host when it is first needed. */
+#include <errno.h>
 #include <string.h>
 #include <sys/xattr.h>
 
@@ -100,10 +101,11 @@ bool layer_showed_late(const struct gate_order *order, const char *path)
            (S_ISREG(status.st_mode) || S_ISLNK(status.st_mode)) && !layer_hides(order->layer, path);
 }
 
-/* The overlay gives a folder an origin once it has found that the host has one of the same name. */
+/* The overlay gives a folder an origin once it has found that the host has one of the same name. If
+ * the job has closed the folder, that cannot be read. */
 bool layer_shows_host(int upper_folder_fd)
 {
-    return getxattr(fd_path(upper_folder_fd).text, ORIGIN, NULL, 0) >= 0;
+    return getxattr(fd_path(upper_folder_fd).text, ORIGIN, NULL, 0) >= 0 || errno != ENODATA;
 }
 
 /* An overlay that has a new folder in use never notices its namesake on the host. A file removed

@@ -78,6 +78,7 @@ static void stop(struct job *job)
     if (job->session)
         session_collect(job->session);
     console_collect(&job->console);
+    job_look_last(job);
     job_settle(job);
 }
 

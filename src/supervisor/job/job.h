@@ -65,7 +65,7 @@ struct job {
     uint64_t cut_ms;      /* when a pause took its network and secrets; or 0 */
     uint64_t cpu_wait_ms; /* of a job that timed out while the CPUs were busy */
     int interrupted_by;   /* the caller's signal, or 0 */
-    bool can_be_rescued;  /* its scratch is on disk, and has the note for that */
+    bool can_be_rescued;  /* it works in place on disk, and has the note for that */
     bool work_stays;      /* there, since the gate failed */
     bool incomplete;      /* something of the job's could not be delivered or kept */
     struct outcome outcome;

@@ -9,6 +9,7 @@
 #include "base/formats/json_text.h"
 #include "base/host/state.h"
 #include "base/path.h"
+#include "base/secrets/secrets.h"
 #include "supervisor/gate/changes/turn.h"
 #include "supervisor/gate/gate.h"
 #include "supervisor/job/steps.h"
@@ -123,8 +124,8 @@ static int close_orphan(const struct state *state, const char *id, json_t *facts
     const struct boundary_kind *kind = boundary_kind_named(isolation);
     if (!kind)
         return error_set(err, "job %s was started by another version of cordon; run its gc", id);
-    struct job_id kept = { 0 };
-    if (!work_holder_await(state, id, &kept))
+    struct held_work held = { 0 };
+    if (!work_holder_await(state, id, &held))
         return 1;
     struct cleanup cleanup = { 0 };
     kind->reap(id, json_object_get(facts, "traces"), &cleanup);
@@ -135,15 +136,21 @@ static int close_orphan(const struct state *state, const char *id, json_t *facts
     const json_t *end = json_object_get(facts, "end");
     if (json_object_get(end, "released"))
         rescue_forget(state, id);
-    if (rescue_work(state, id, -1, &kept, err) < 0)
+    if (rescue_work(state, id, -1, &held.kept, err) < 0)
         return -1;
     boundary_remove_disk(state, id, &cleanup);
     forget_unobserved(record, json_object_get(end, "outcome"));
-    orphan_add_outputs(state, id, *kept.text ? kept.text : id, end, record);
+    orphan_add_outputs(state, id, *held.kept.text ? held.kept.text : id, end, record);
     json_object_set_new(record, "cleanup", cleanup_json(&cleanup));
     const char *waiting = json_field(field(record, "changes", "waiting"), "id");
-    json_array_append_new(reaped, json_pack("{ss so ss*}", "id", id, "cleanup",
-                                            cleanup_json(&cleanup), "waiting", waiting));
+    json_t *job =
+        json_pack("{ss so ss*}", "id", id, "cleanup", cleanup_json(&cleanup), "waiting", waiting);
+    if (*held.trouble) {
+        json_object_set_new(job, "trouble", secret_mask_json(held.trouble));
+        json_object_set(json_object_get(record, "outcome"), "reason",
+                        json_object_get(job, "trouble"));
+    }
+    json_array_append_new(reaped, job);
     if (!record_exists(state, id) && store_and_log(state, id, record, err) < 0)
         return -1;
     return cleanup_needs_retry(&cleanup);
@@ -217,6 +224,10 @@ void reap_in_passing(const struct state *state, const struct notifier *notifier)
         if (json_field(job, "waiting"))
             notify(notifier, "kept the work of job %s, whose supervisor died; see cordon diff %s",
                    json_field(job, "id"), json_field(job, "waiting"));
+    json_array_foreach (reaped, index, job)
+        if (json_field(job, "trouble"))
+            notify(notifier, "job %s, whose supervisor died: %s", json_field(job, "id"),
+                   json_field(job, "trouble"));
     json_array_foreach (reaped, index, job)
         if (strcmp(json_string_value(field(job, "cleanup", "verdict")), "pass") != 0)
             notify(notifier, "cannot prove that the earlier job %s is gone; see its record in %s",

@@ -17,14 +17,11 @@ static bool hide_unwanted(struct job *job)
     struct error unused;
     if (!job->late.unwanted.count)
         return false;
-    bool had_shown = job->late.has_shown_credential;
     job_open_source(job, &upper, &unused);
     bool has_hidden =
         late_files_hide(&job->late, &job->inputs, (struct work_tree){ overlays[0], overlays[1] },
                         gate_source(&upper));
     job_close_source(&upper);
-    if (job->late.has_shown_credential && !had_shown)
-        strings_add(&job->boundary->facts.weaknesses, LATE_CREDENTIAL);
     return has_hidden;
 }
 
@@ -53,6 +50,15 @@ void job_refresh(struct job *job)
 {
     if (job->inputs.is_layered)
         refresh(job, true);
+}
+
+void job_look_last(struct job *job)
+{
+    if (!job->ran || !job->inputs.is_layered || job->options.is_prepared)
+        return;
+    late_files_look_last(&job->late, &job->inputs);
+    if (job->late.told.count)
+        strings_add(&job->boundary->facts.weaknesses, LATE_CREDENTIAL);
 }
 
 /* Without a terminal, a session's notices go with the result of its next command. */

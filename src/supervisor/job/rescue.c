@@ -88,7 +88,7 @@ bool job_keeps_work(const struct job *job)
     return job->options.plan->outputs.quarantine && (job->options.destination || job->session);
 }
 
-/* A job runs without the note if it cannot be written. An old one could be wrong, so it goes first.
+/* A job runs without the note if it cannot be written. An old one could be wrong, so it goes then.
  */
 void job_note_for_rescue(struct job *job)
 {
@@ -99,10 +99,12 @@ void job_note_for_rescue(struct job *job)
     AUTO_CLOSE int folder = state_folder(options->state, SCRATCH_FOLDER, &(struct error){ 0 });
     AUTO_FREE char *name = note_name(job->id.text);
     AUTO_STAGED struct staged note = NOT_STAGED;
-    rescue_forget(options->state, job->id.text);
     bool is_noted = staged_create(&note, folder, 0600) >= 0 && write_note(job, note.fd) == 0 &&
-                    staged_commit(&note, folder, path_name(name), false) == 0;
-    job->can_be_rescued = is_noted && is_on_disk;
+                    staged_commit(&note, folder, path_name(name), true) == 0;
+    if (!is_noted)
+        rescue_forget(options->state, job->id.text);
+    job->can_be_rescued =
+        is_noted && is_on_disk && input_in_place(options->plan, options->destination) >= 0;
 }
 
 void rescue_forget(const struct state *state, const char *id)
@@ -230,6 +232,8 @@ int rescue_work(const struct state *state, const char *id, int held_fd, struct j
         read_note(&text, &rescue) ? keep_workspace(state, id, &rescue, held_fd, kept, err) : 0;
     change_set_free(&rescue.origin);
     inputs_free(&rescue.inputs);
+    if (result < 0 && held_fd >= 0)
+        return -1;
     if (result < 0)
         return error_context(err, "the work of job %s stays in %s/" SCRATCH_FOLDER " for now", id,
                              state->path);

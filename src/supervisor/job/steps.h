@@ -65,6 +65,8 @@ bool job_take_interruption(struct job *job);
 #define REFRESH_EVERY_MS 1000
 void job_refresh_if_due(struct job *job, uint64_t now);
 void job_refresh(struct job *job);
+/* For a job that has stopped: notes the credential files that have appeared since the last look. */
+void job_look_last(struct job *job);
 
 /* explain.c: settles the outcome of a stopped job, and tells the user. */
 void job_settle(struct job *job);
@@ -146,5 +148,9 @@ bool mend_release(const struct state *state, const char *id);
 #define HOLDER_AFTER_MS 200
 void job_start_holder(struct job *job);
 void job_end_holder(struct job *job);
+struct held_work {
+    struct job_id kept;                             /* the waiting set; or empty */
+    char trouble[sizeof((struct error){ 0 }.text)]; /* why not all of it was kept; or empty */
+};
 /* For whoever cleans up. False if the holder is still at work. */
-bool work_holder_await(const struct state *state, const char *id, struct job_id *kept);
+bool work_holder_await(const struct state *state, const char *id, struct held_work *held);

@@ -1,6 +1,6 @@
 /* A workspace in memory would go with a supervisor that is killed. So a second process holds it
  * open, and turns it into a waiting change set if the supervisor dies. Until then it has a lock on
- * a file, for which whoever cleans up waits. It writes the id of the set there. */
+ * a file, for which whoever cleans up waits. It leaves a struct held_work there. */
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
@@ -43,7 +43,9 @@ static int start(struct job *job, struct error *err)
         return -1;
     AUTO_CLOSE int self = process_open(getpid());
     AUTO_CLOSE int lock = open_beneath(state->fd, name, O_RDWR | O_CREAT, 0600);
-    if (self < 0 || lock < 0 || flock(lock, LOCK_EX | LOCK_NB) < 0)
+    /* The room for the holder's answer is taken now, since the disk may be full by then. */
+    if (self < 0 || lock < 0 || flock(lock, LOCK_EX | LOCK_NB) < 0 ||
+        write_all(lock, &(struct held_work){ 0 }, sizeof(struct held_work)) < 0)
         return error_errno(err, "lock %s/%s", state->path, name);
     return helper_spawn(
         (const char *[]){ "cordon-manage", "hold-work", job->id.text, state->path, NULL },
@@ -82,7 +84,7 @@ int work_holder_run(const char *id, const char *state_path)
 {
     static const int ignored_signals[] = { SIGHUP, SIGINT, SIGTERM, SIGQUIT };
     const struct state state = { (char *)state_path, HOLDER_STATE };
-    struct job_id kept = { 0 };
+    struct held_work held = { 0 };
     struct lease lease;
     struct error err;
     for (size_t i = 0; i < ARRAY_LEN(ignored_signals); i++)
@@ -100,11 +102,12 @@ int work_holder_run(const char *id, const char *state_path)
         PROCESS_ALIVE)
         await_end(init, PATIENCE_MS / 2);
     mend_release(&state, id);
-    int result = rescue_work(&state, id, HOLDER_WORKSPACE, &kept, &err);
-    return write_all(HOLDER_LOCK, kept.text, strlen(kept.text)) < 0 ? -1 : result;
+    if (rescue_work(&state, id, HOLDER_WORKSPACE, &held.kept, &err) < 0)
+        memcpy(held.trouble, err.text, sizeof(held.trouble));
+    return pwrite(HOLDER_LOCK, &held, sizeof(held), 0) == sizeof(held) ? 0 : -1;
 }
 
-bool work_holder_await(const struct state *state, const char *id, struct job_id *kept)
+bool work_holder_await(const struct state *state, const char *id, struct held_work *held)
 {
     AUTO_FREE char *name = xformat(HOLDER_FILE, id);
     AUTO_CLOSE int lock = open_beneath(state->fd, name, O_RDWR, 0);
@@ -114,8 +117,9 @@ bool work_holder_await(const struct state *state, const char *id, struct job_id 
          sleep_ms(5))
         if (errno != EWOULDBLOCK || clock_steady_ms() > end)
             return false;
-    if (read_full(lock, kept->text, sizeof(kept->text) - 1) < 0 || !job_id_valid(kept->text))
-        *kept = (struct job_id){ 0 };
+    if (read_full(lock, held, sizeof(*held)) != sizeof(*held))
+        *held = (struct held_work){ 0 };
+    held->kept.text[sizeof(held->kept.text) - 1] = held->trouble[sizeof(held->trouble) - 1] = '\0';
     remove_file(state, id);
     return true;
 }

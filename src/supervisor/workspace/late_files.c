@@ -18,6 +18,7 @@
 
 /* How many entries a thread takes at a time. */
 #define SHARE 512
+#define MOST_NOTICES 20
 
 struct look {
     struct late_files *late;
@@ -100,6 +101,10 @@ static bool is_unwanted(const struct late_files *late, const char *path)
 static void judge_file(struct look *look, const char *path)
 {
     const struct inputs *inputs = look->inputs;
+    const struct manifest_entry *listed = manifest_find(&inputs->manifest, path);
+    /* The job has had a copy in its place all along, or wrote it. */
+    if (listed && !listed->is_below)
+        return;
     AUTO_CLOSE int fd = work_tree_open(inputs->layer.originals, path, O_RDONLY | O_NONBLOCK);
     AUTO_FREE char *head = xrealloc(NULL, SECRET_FILE_HEAD, 1);
     ssize_t size = fd < 0 ? -1 : read_full(fd, head, SECRET_FILE_HEAD);
@@ -211,6 +216,27 @@ bool late_files_look(struct late_files *late, const struct inputs *inputs)
     return look.has_found;
 }
 
+void late_files_note(struct late_files *late, const struct unwanted_file *file, const char *fate)
+{
+    if (!file->credential)
+        return;
+    VECTOR_EACH (path, &late->told)
+        if (strcmp(*path, file->path) == 0)
+            return;
+    strings_add(&late->told, file->path);
+    if (late->untold.count < MOST_NOTICES)
+        strings_take(&late->untold, xformat("%s (%s) appeared on the host while the job ran; %s",
+                                            file->path, file->credential, fate));
+}
+
+void late_files_look_last(struct late_files *late, const struct inputs *inputs)
+{
+    size_t known = late->unwanted.count;
+    late_files_look(late, inputs);
+    for (size_t i = known; i < late->unwanted.count; i++)
+        late_files_note(late, &late->unwanted.items[i], MAY_HAVE_BEEN_READ);
+}
+
 void late_files_tell(struct late_files *late, const struct notifier *notifier)
 {
     VECTOR_EACH (notice, &late->untold)
@@ -226,5 +252,6 @@ void late_files_free(struct late_files *late)
         free(file->path);
     free(late->watched.items);
     free(late->unwanted.items);
+    strings_free(&late->told);
     strings_free(&late->untold);
 }

@@ -6,6 +6,8 @@
 
 #include "supervisor/workspace/inputs.h"
 
+#define MAY_HAVE_BEEN_READ "the job may have read it"
+
 struct watched_file {
     char *path;
     enum {
@@ -21,7 +23,6 @@ struct watched_file {
 struct unwanted_file {
     char *path;
     const char *credential; /* its kind; NULL for what is excluded */
-    bool is_failure_told;
 };
 
 /* A zeroed one is ready for use. */
@@ -29,7 +30,7 @@ struct late_files {
     VECTOR(struct watched_file) watched;   /* sorted */
     VECTOR(struct unwanted_file) unwanted; /* until the overlay is made to hide each */
     struct strings untold;                 /* notices */
-    bool has_shown_credential;
+    struct strings told;                   /* the paths of the credential files that have had one */
 };
 
 /* For layered inputs: adds to `unwanted`, and says whether it did. */
@@ -39,5 +40,9 @@ bool late_files_look(struct late_files *late, const struct inputs *inputs);
  * was hidden, which takes effect when the overlay is refreshed. */
 bool late_files_hide(struct late_files *late, struct inputs *inputs, struct work_tree overlay,
                      struct work_tree upper);
+/* For a job that has ended: looks once more, and only adds notices. */
+void late_files_look_last(struct late_files *late, const struct inputs *inputs);
+/* Adds the one notice of a credential file. `fate` ends its sentence. */
+void late_files_note(struct late_files *late, const struct unwanted_file *file, const char *fate);
 void late_files_tell(struct late_files *late, const struct notifier *notifier);
 void late_files_free(struct late_files *late);

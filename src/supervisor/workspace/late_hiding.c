@@ -10,8 +10,6 @@
 #include "base/path.h"
 #include "supervisor/workspace/late_files.h"
 
-#define MOST_NOTICES 20
-
 struct hiding {
     struct late_files *late;
     struct inputs *inputs;
@@ -94,14 +92,6 @@ static int hide(const struct hiding *hiding, const char *path)
     return folder < 0 ? -1 : mark_absent(folder, path_name(path));
 }
 
-static void add_notice(struct late_files *late, char *text)
-{
-    late->has_shown_credential = true;
-    if (late->untold.count < MOST_NOTICES)
-        strings_add(&late->untold, text);
-    free(text);
-}
-
 static void note_hidden(const struct hiding *hiding, const struct unwanted_file *file)
 {
     struct inputs *inputs = hiding->inputs;
@@ -109,30 +99,29 @@ static void note_hidden(const struct hiding *hiding, const struct unwanted_file 
     if (listed)
         listed->mode = 0;
     strings_add(&inputs->layer.hidden, file->path);
-    if (!file->credential)
-        return;
-    strings_add(&inputs->left_out, file->path);
-    add_notice(hiding->late, xformat("hid %s (%s), which appeared while the job ran; the job may "
-                                     "have read it first",
-                                     file->path, file->credential));
+    if (file->credential)
+        strings_add(&inputs->left_out, file->path);
+    late_files_note(hiding->late, file, "it is hidden now, but " MAY_HAVE_BEEN_READ);
 }
 
-/* Whether the matter is settled. The job may have a file of that name, which covers the host's. */
-static bool try_to_hide(const struct hiding *hiding, struct unwanted_file *file, bool *has_hidden)
+/* Whether the matter is settled. What the job has of that name stays, though it may be a copy. */
+static bool try_to_hide(const struct hiding *hiding, const struct unwanted_file *file,
+                        bool *has_hidden)
 {
-    if (!has(hiding->inputs->layer.originals, file->path) ||
-        layer_claim(hiding->upper, file->path, true))
+    if (!has(hiding->inputs->layer.originals, file->path))
         return true;
+    if (layer_claim(hiding->upper, file->path, true)) {
+        late_files_note(hiding->late, file, MAY_HAVE_BEEN_READ);
+        return true;
+    }
     if (hide(hiding, file->path) == 0) {
         note_hidden(hiding, file);
         return *has_hidden = true;
     }
-    if (errno != ENOENT && errno != EEXIST && file->credential && !file->is_failure_told) {
-        add_notice(hiding->late,
-                   xformat("the job can read %s (%s), which appeared while it ran and cannot be "
-                           "hidden: %s",
-                           file->path, file->credential, strerror(errno)));
-        file->is_failure_told = true;
+    if (errno != ENOENT && errno != EEXIST) {
+        AUTO_FREE char *fate =
+            xformat("the job can read it, as it cannot be hidden: %s", strerror(errno));
+        late_files_note(hiding->late, file, fate);
     }
     return false;
 }
