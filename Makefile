@@ -120,9 +120,9 @@ test-boundaries: test-gvisor test-vm
 test-gvisor: testable
 	$(PYTEST) -n 2 -m everywhere --isolation=gvisor tests/e2e $(if $(CALLER),--caller=user)
 
-# A guest takes seconds to boot, so it gets one of the two callers.
+# A guest takes seconds to boot, so it gets one of the two callers. VM_HALF, 0 or 1, halves the tests.
 test-vm: testable
-	$(PYTEST) -n 2 -m everywhere --isolation=vm --caller=user tests/e2e
+	$(PYTEST) -n 2 -m everywhere --isolation=vm --caller=user tests/e2e $(VM_HALF:%=--half=%)
 
 test-full: testable slurm image
 	@tools/need guest deb shells runc

@@ -36,6 +36,7 @@ def pytest_addoption(parser):
     parser.addoption("--isolation", default="native", choices=["native", "gvisor", "vm"],
                      help="the boundary of every job; those marked `everywhere` pass on each")
     parser.addoption("--caller", choices=["root", "user"], help="leave out the other caller")
+    parser.addoption("--half", type=int, choices=[0, 1], help="run every second test, from this one")
 
 
 def pytest_collection_modifyitems(config, items):
@@ -45,6 +46,9 @@ def pytest_collection_modifyitems(config, items):
     if chosen := config.getoption("caller"):
         config.hook.pytest_deselected(items=list(filter(has_other_caller, items)))
         items[:] = [item for item in items if not has_other_caller(item)]
+    if (half := config.getoption("half")) is not None:
+        config.hook.pytest_deselected(items=items[1 - half::2])
+        items[:] = items[half::2]
 
 
 def pytest_runtest_setup(item):

@@ -70,10 +70,21 @@ def program_of(pid):
     return ""
 
 
+def stack_depth(pid):
+    """Calls of one name at one depth nearly always come from the same place, by the same callers.
+    A thread's stack starts on a page of its own. None if the kernel does not say."""
+    with contextlib.suppress(OSError, IndexError), open(f"/proc/{pid}/stat") as status, \
+            open(f"/proc/{pid}/syscall") as call:
+        start, pointer = int(status.read().rpartition(")")[2].split()[25]), call.read().split()[-2]
+        depth = start - int(pointer, 16)
+        return depth if 0 < depth < 1 << 20 else int(pointer, 16) % 4096
+
+
 @dataclasses.dataclass
 class Trial:
     """`fault` is a Call and an errno, or KILL, or FULL to have `fill` called there.
-    `witness` gets the first process of the program `watched`, stopped."""
+    `witness` gets the first process of the program `watched`, stopped. With no fault, `sites`
+    gets the first call from each place in the code."""
 
     fault: tuple = (None, None)
     witness: object = None
@@ -81,6 +92,7 @@ class Trial:
     fill: object = None
     calls: list = dataclasses.field(default_factory=list)
     counts: dict = dataclasses.field(default_factory=collections.Counter)
+    sites: dict = dataclasses.field(default_factory=dict)
     struck: bool = False
     seen: object = None
     status: int = None
@@ -98,6 +110,8 @@ class Trial:
         call = Call(program, name, self.counts[program, name])
         if call != self.fault[0]:
             self.calls.append(call)
+            if not self.fault[0] and not program.startswith(ENGINES):
+                self.sites.setdefault((program, name, stack_depth(pid) or call.count), call)
             return 0
         self.struck = True
         if self.fault[1] == FULL:

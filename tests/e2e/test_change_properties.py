@@ -119,7 +119,8 @@ def test_a_job_that_is_killed_while_its_changes_are_applied_loses_nothing(cordon
     rolled_back = 0
     for seed in seeds(3):
         case, chance = Case(cordon, seed), random.Random(seed)
-        words = ["run", *IN_PLACE, "--", *case.edit]
+        # It lasts long enough for its work to get a holder, which must not keep it a second time.
+        words = ["run", *IN_PLACE, "--", "sh", "-c", 'sleep 0.3; exec "$@"', "sh", *case.edit]
         calls = writing_calls(case.watched(words))
         renames = [call for call in calls if call.name in ("renameat", "symlinkat", "fchmod")]
         for call in chance.sample(renames, 3):

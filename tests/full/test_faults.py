@@ -2,7 +2,8 @@
 has no more than it should, no work is lost, and nothing is left after gc.
 
 FAULTS is how many faults to try in each scene, of a seeded order in which the calls that confine
-come first; or "all". FAULT_SEED chooses another order.
+come first. "sites" tries one at each place in the code that makes a call, but for the places that
+an earlier scene had. "all" tries every call in every way. FAULT_SEED chooses another order.
 """
 import errno
 import os
@@ -23,24 +24,30 @@ CONFINING = {"unshare", "setns", "clone", "clone3", "pivot_root", "umount2", "mo
 # With the number of faults that each gets by default.
 SCENES = {"Run": 30, "Session": 12, "Secrets": 12, "ChangeSet": 12, "Prepared": 6, "Server": 12}
 BOUNDARIES = {"gvisor": ("Gvisor", 6), "vm": ("Vm", 2)}
+TRIED_SITES = set()
 
 
-def chosen_faults(calls, wanted):
+def chosen_faults(control, wanted):
     """First, each program is killed once. Of an engine's many calls, few are worth a kill."""
     chance = random.Random(os.environ.get("FAULT_SEED", "1"))
-    calls = chance.sample(calls, len(calls))
+    calls = chance.sample(control.calls, len(control.calls))
+    wanted = os.environ.get("FAULTS", wanted)
     kills = [(call, KILL) for call in {call.program: call for call in calls}.values()]
     own = [call for call in calls if not call.program.startswith(ENGINES)]
+    if wanted == "sites":
+        own = [call for site, call in control.sites.items() if site not in TRIED_SITES]
+        TRIED_SITES.update(control.sites)
+        return kills + [(call, chance.choice(WAYS)) for call in own]
     faults = []
     for each in zip(*([(call, way) for way in chance.sample(WAYS, len(WAYS))] for call in own)):
         faults += sorted(each, key=lambda fault: chance.random() / (
             10 if fault[0].name in CONFINING else 1))
-    wanted = os.environ.get("FAULTS", wanted)
     return kills + (faults if wanted == "all" else faults[:int(wanted)])
 
 
 def try_faults(scene, wanted):
-    faults, failures, struck, lost = chosen_faults(scene.control.calls, wanted), [], 0, 0
+    faults, failures, struck, lost = chosen_faults(scene.control, wanted), [], 0, 0
+    print(f"{type(scene).__name__}: trying {len(faults)} faults", flush=True)
     for fault in faults:
         try:
             trial = scene.check(fault)

@@ -76,11 +76,12 @@ int console_open(struct console *console, struct error *err)
             console->job_fds[i] = fcntl(console->job_fds[STDOUT_FILENO], F_DUPFD_CLOEXEC, 0);
             return console->job_fds[i] < 0 ? error_errno(err, "share a pipe") : 0;
         }
-        if (pipe2(ends, O_CLOEXEC) < 0)
+        /* This end is read after a failure too, so it must never wait. */
+        if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
             return error_errno(err, "make a pipe");
         console->job_fds[i] = ends[i != STDIN_FILENO];
         *own_ends[i] = ends[i == STDIN_FILENO];
-        if (fcntl(*own_ends[i], F_SETFL, O_NONBLOCK) < 0)
+        if (fcntl(console->job_fds[i], F_SETFL, 0) < 0)
             return error_errno(err, "set up a pipe");
     }
     return 0;

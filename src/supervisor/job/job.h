@@ -38,8 +38,6 @@ struct job {
     uint64_t started_ms, wall_ms;
     uint64_t prepared_ms; /* when its sandbox was built, if that was before it started; or 0 */
     int slot_fd, destination_fd;
-    int holder_fd; /* a pidfd, or -1 */
-    bool has_tried_holder;
     struct lease lease;
     const struct image *image; /* once admitted; NULL for the host's own system */
     struct image own_image;
@@ -64,10 +62,12 @@ struct job {
     bool ran, stopped, told_weaknesses;
     uint64_t cut_ms;      /* when a pause took its network and secrets; or 0 */
     uint64_t cpu_wait_ms; /* of a job that timed out while the CPUs were busy */
+    int holder_fd;        /* a pidfd, or -1 */
     int interrupted_by;   /* the caller's signal, or 0 */
-    bool can_be_rescued;  /* it works in place on disk, and has the note for that */
-    bool work_stays;      /* there, since the gate failed */
-    bool incomplete;      /* something of the job's could not be delivered or kept */
+    bool has_tried_holder;
+    bool can_be_rescued; /* it works in place on disk, and has the note for that */
+    bool work_stays;     /* there, since the gate failed */
+    bool incomplete;     /* something of the job's could not be delivered or kept */
     struct outcome outcome;
     struct gate_result gate;
     struct cleanup cleanup;

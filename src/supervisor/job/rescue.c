@@ -18,7 +18,7 @@
 #define FLUSH_SIZE (256 * KIB)
 
 struct noted_order {
-    uint8_t is_layered, in_place, own_input;
+    uint8_t is_session, is_layered, in_place, own_input;
 };
 
 /* Followed by the path and its NUL. One with no mode is hidden from the job. */
@@ -63,7 +63,8 @@ static int write_note(struct job *job, int fd)
     bool has_origin = job->inputs.is_layered || plan->project.top;
     struct gate_order origin =
         has_origin ? job_make_gate_order(job, plan->inputs.items[0].source) : order;
-    struct noted_order noted = { job->inputs.is_layered, order.in_place, (uint8_t)order.own_input };
+    struct noted_order noted = { job->session != NULL, job->inputs.is_layered, order.in_place,
+                                 (uint8_t)order.own_input };
     AUTO_CHANGE_SET struct change_set head = change_set_for(&origin);
     AUTO_BUFFER struct buffer text = { 0 };
     change_set_format(&head, &text);
@@ -218,7 +219,22 @@ static int keep_workspace(const struct state *state, const char *id, struct resc
     return is_kept ? 0 : -1;
 }
 
-/* A set that waits under the job's id may be an undone one, or lack files, so it does not count. */
+static bool has_set(const struct state *state, enum change_store store, const char *id)
+{
+    AUTO_CHANGE_SET struct change_set set;
+    return change_set_open(state, store, id, false, &set, &(struct error){ 0 }) == 0;
+}
+
+/* Whether the supervisor had stored the work before it died. A session's set may be an undone one.
+ * And a set may lack files, which a disk still has. */
+static bool is_stored(const struct state *state, const char *id, const struct rescue *rescue,
+                      int held_fd)
+{
+    return held_fd >= 0 && !rescue->order.is_session &&
+           ((rescue->order.in_place && has_set(state, STORE_UNDO, id)) ||
+            has_set(state, STORE_WAITING, id));
+}
+
 int rescue_work(const struct state *state, const char *id, int held_fd, struct job_id *kept,
                 struct error *err)
 {
@@ -228,8 +244,9 @@ int rescue_work(const struct state *state, const char *id, int held_fd, struct j
     change_set_discard_draft(state, STORE_WAITING, id);
     if (read_file(state->fd, name, LARGEST_NOTE, &text) < 0)
         return errno == ENOENT ? 0 : error_errno(err, "read %s/%s", state->path, name);
-    int result =
-        read_note(&text, &rescue) ? keep_workspace(state, id, &rescue, held_fd, kept, err) : 0;
+    int result = read_note(&text, &rescue) && !is_stored(state, id, &rescue, held_fd)
+                     ? keep_workspace(state, id, &rescue, held_fd, kept, err)
+                     : 0;
     change_set_free(&rescue.origin);
     inputs_free(&rescue.inputs);
     if (result < 0 && held_fd >= 0)
