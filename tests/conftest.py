@@ -36,7 +36,7 @@ def pytest_addoption(parser):
     parser.addoption("--isolation", default="native", choices=["native", "gvisor", "vm"],
                      help="the boundary of every job; those marked `everywhere` pass on each")
     parser.addoption("--caller", choices=["root", "user"], help="leave out the other caller")
-    parser.addoption("--half", type=int, choices=[0, 1], help="run every second test, from this one")
+    parser.addoption("--half", type=int, choices=[0, 1], help="run every second test")
 
 
 def pytest_collection_modifyitems(config, items):

@@ -106,6 +106,7 @@ sources += files(
   'job/report.c',
   'job/refresh.c',
   'job/rescue.c',
+  'job/rescue_note.c',
   'job/sandbox.c',
   'job/session/callers.c',
   'job/session/calls.c',

@@ -126,8 +126,9 @@ def test_a_job_that_is_killed_while_its_changes_are_applied_loses_nothing(cordon
         for call in chance.sample(renames, 3):
             assert case.succeeds("undo") == case.before
             assert case.watched(words, (call, KILL)).struck
-            rolled_back += "rolled back" in case("gc").stderr
+            waits = "its work waits" in case("gc").stdout
             if snapshot(case.folder) != case.after:
                 assert snapshot(case.folder) == case.before, (seed, call)
+                rolled_back += waits
                 assert case.succeeds("apply") == case.after, (seed, call)
     assert rolled_back > 2

@@ -113,6 +113,15 @@ def test_a_commit_that_drops_a_hidden_file_is_held_all_the_same(cordon):
     assert result.returncode == 1 and "stops tracking hidden" in result.stderr
 
 
+@pytest.mark.parametrize("flags, arrived", [
+    ([PROJECT], ["node_modules/page.html", "tool"]),
+    (["--in=.", "--out=.", "--allow-output=executable:/tool", "--keep=tool"], ["tool"])])
+def test_what_the_job_was_allowed_and_was_to_keep_is_remembered(cordon, flags, arrived):
+    script = "cp /bin/true tool; mkdir node_modules; echo '<script>' > node_modules/page.html"
+    kill_job(cordon, f"{script}; {WAIT}", *flags)
+    assert cordon("apply").returncode == 0 and files_in(cordon.folder) == arrived
+
+
 def test_what_the_holder_cannot_keep_is_named(cordon):
     cordon.env["CORDON_KEEP_SIZE"] = "1M"
     with running(cordon, f"touch small; yes | head -c 2M > big; {WAIT}", "--out=out") as process:

@@ -131,14 +131,14 @@ void job_pass_gate(struct job *job);
 /* Tells the lease how the job ended, in case no record can be stored. */
 void job_note_end(const struct job *job, bool gate_is_done);
 
-/* rescue.c: whether the job's work is to wait if its supervisor dies. */
+/* rescue_note.c: whether the job's work is to wait if its supervisor dies. */
 bool job_keeps_work(const struct job *job);
 /* The note is made again whenever the manifest changes, and is forgotten once the scratch no longer
  * has the work. */
 void job_note_for_rescue(struct job *job);
 void rescue_forget(const struct state *state, const char *id);
-/* For a job that has ended with its supervisor. `held_fd` is its workspace if that is in memory,
- * else -1. After a failure, a scratch on disk must stay. */
+/* rescue.c: for a job that has ended with its supervisor. `held_fd` is its workspace if that is in
+ * memory, else -1. After a failure, a scratch on disk must stay. */
 int rescue_work(const struct state *state, const char *id, int held_fd, struct job_id *kept,
                 struct error *err);
 /* reap.c: mends a release that the job's supervisor left unfinished. False if it could not. */
