@@ -21,13 +21,18 @@ static int open_listed(const struct gate_order *order, struct output *output)
     struct stat status;
     AUTO_FREE char *path = path_join(order->mirrors ? order->part : "", output->path);
     AUTO_CLOSE int fd = work_tree_open(gate_source(order), path, O_RDONLY | O_NONBLOCK);
-    if (fd < 0 && errno != ENOENT && errno != ELOOP && errno != ENOTDIR && errno != ENXIO) {
+    bool has_failed = fd < 0 || fstat(fd, &status) < 0;
+    /* Nothing changes a stopped job's files, so one of those may still be read and kept later. */
+    bool is_stopped = order->source == SOURCE_WORKSPACE;
+    if (has_failed &&
+        (is_stopped || (errno != ENOENT && errno != ELOOP && errno != ENOTDIR && errno != ENXIO))) {
         output_find(output, order->rules, FINDING_UNINSPECTED, "it cannot be read: %s",
                     strerror(errno))
             ->final = true;
+        output->refused |= !is_stopped;
         return -1;
     }
-    if (fd < 0 || fstat(fd, &status) < 0 || (uint64_t)status.st_size != output->size ||
+    if (has_failed || (uint64_t)status.st_size != output->size ||
         status.st_mode & ~output->mode & ~(mode_t)0666 || !S_ISREG(status.st_mode)) {
         hold_as_changed(order, output);
         return -1;
@@ -35,6 +40,7 @@ static int open_listed(const struct gate_order *order, struct output *output)
     if (fgetxattr(fd, "security.capability", NULL, 0) < 0)
         return take_fd(&fd);
     output_find(output, order->rules, FINDING_SPECIAL, "file capabilities");
+    output->refused = true;
     return -1;
 }
 
@@ -46,6 +52,5 @@ bool find_source(const struct gate_order *order, struct output *output, struct c
     *source = (struct copy_source){ packed ? order->source_fd : *opened,
                                     packed ? output->offset : 0, output->size };
     source->known = order->source == SOURCE_WORKSPACE && output->hashed ? &output->digest : NULL;
-    output->refused |= source->fd < 0;
     return source->fd >= 0;
 }

@@ -122,6 +122,8 @@ static char *why_cut_short(const struct job *job)
     static const enum limit fail_writes[] = { LIMIT_DISK, LIMIT_INODES, LIMIT_FILE_SIZE };
     const struct outcome *outcome = &job->outcome;
     const char *what = job->session ? "session" : "job";
+    if (!job->stopped)
+        return xformat("the %s was not seen to end", what);
     if (outcome->status == OUTCOME_SIGNALED && !job->interrupted_by)
         return xformat("signal %d ended the %s", outcome->signal, what);
     if (outcome->status != OUTCOME_EXITED || job->interrupted_by)
@@ -204,12 +206,19 @@ static int release_collected(struct job *job, struct gate_order *order, struct e
     return gate_release(order, &job->gate, err);
 }
 
+static int collect(struct job *job, struct gate_order *order, struct error *err)
+{
+    job_close_source(order);
+    gate_result_free(&job->gate);
+    return job_open_source(job, order, err) < 0 ? -1 : gate_collect(order, &job->gate, err);
+}
+
 void job_pass_gate(struct job *job)
 {
     const struct sandbox_options *options = &job->options;
     if (!job->ran || !job->boundary->order.wants_workspace)
         return;
-    if (!job->stopped) {
+    if (!job->stopped && (job->can_be_rescued || !job_keeps_work(job))) {
         job->work_stays = job->can_be_rescued;
         notify(options->notifier, "released nothing, as the job was not seen to end%s",
                job->work_stays ? "; its work stays on the disk for cordon gc" : "");
@@ -232,7 +241,12 @@ void job_pass_gate(struct job *job)
         gate.in_place = false;
         gate.way = WAY_WHOLE;
     }
-    if (job_open_source(job, &gate, &err) < 0 || gate_collect(&gate, &job->gate, &err) < 0 ||
+    if (!job->stopped) {
+        gate.source = SOURCE_FOLDER;
+        gate.way = WAY_NONE;
+    }
+    /* A failure here loses work that is in memory, so it is worth a second try. */
+    if ((collect(job, &gate, &err) < 0 && collect(job, &gate, &err) < 0) ||
         release_collected(job, &gate, &err) < 0) {
         notify_error(options->notifier, &err);
         job->incomplete = true;

@@ -3,13 +3,14 @@
 #include "supervisor/job/rescue_note.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/fd.h"
-#include "base/host/staging.h"
 #include "base/path.h"
 #include "supervisor/gate/steps.h"
 
+#define DRAFT RESCUE_NOTE ".new"
 #define LARGEST_NOTE (4 * GIB)
 #define FLUSH_SIZE (256 * KIB)
 
@@ -116,11 +117,11 @@ void job_note_for_rescue(struct job *job)
     bool is_on_disk = options->plan->scratch == SCRATCH_DISK;
     if (!job_keeps_work(job) || !(is_on_disk || job->has_tried_holder))
         return;
+    int state = options->state->fd;
     AUTO_CLOSE int folder = state_folder(options->state, SCRATCH_FOLDER, &(struct error){ 0 });
-    AUTO_FREE char *name = note_name(job->id.text);
-    AUTO_STAGED struct staged note = NOT_STAGED;
-    bool is_noted = staged_create(&note, folder, 0600) >= 0 && write_note(job, note.fd) == 0 &&
-                    staged_commit(&note, folder, path_name(name), true) == 0;
+    AUTO_FREE char *name = note_name(job->id.text), *draft = xformat(DRAFT, job->id.text);
+    AUTO_CLOSE int fd = open_beneath(state, draft, O_WRONLY | O_CREAT | O_TRUNC, 0600);
+    bool is_noted = fd >= 0 && write_note(job, fd) == 0 && renameat(state, draft, state, name) == 0;
     if (!is_noted)
         rescue_forget(options->state, job->id.text);
     job->can_be_rescued =
@@ -129,8 +130,9 @@ void job_note_for_rescue(struct job *job)
 
 void rescue_forget(const struct state *state, const char *id)
 {
-    AUTO_FREE char *name = note_name(id);
+    AUTO_FREE char *name = note_name(id), *draft = xformat(DRAFT, id);
     unlinkat(state->fd, name, 0);
+    unlinkat(state->fd, draft, 0);
 }
 
 static bool read_inputs(const char *at, const char *end, struct rescue *rescue)
