@@ -158,7 +158,9 @@ class ChangeSet(Scene):
         assert self.files() == self.AFTER or trial.steps.get("apply") != 0
         if self.files() == self.BEFORE and "finished" in trial.output:
             for index in self.net.state.glob("quarantine/*.json"):
-                trial.output += self.cordon("apply", index.stem).stderr
+                # A file of the host's that could not be read counts as edited.
+                flags = ["--allow-output=overwrite"] * isinstance(trial.fault[1], int)
+                trial.output += self.cordon("apply", index.stem, *flags).stderr
             assert self.files() in (self.BEFORE, self.AFTER), self.files()
             trial.lost = self.files() != self.AFTER
             assert not (trial.lost and trial.steps["run"] == 0), "it had arrived"

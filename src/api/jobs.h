@@ -33,7 +33,9 @@ int job_prove_gone(const struct state *state, const char *id, struct error *err)
 /* Destroys what is left of every orphaned job and closes its record. Appends {"id", "cleanup"} for
  * each to `reaped`. */
 int reap_orphans(const struct state *state, json_t *reaped, struct error *err);
-/* The same for one job, if it is orphaned. */
+/* Removes the files that jobs have left in the state folder although their records are closed. */
+void reap_strays(const struct state *state);
+/* What reap_orphans() does, for one job, if it is orphaned. */
 int reap_one(const struct state *state, const char *id, json_t *reaped, struct error *err);
 /* Reaps orphans before a new job starts. It returns no error, so that it never fails that job. */
 void reap_in_passing(const struct state *state, const struct notifier *notifier);

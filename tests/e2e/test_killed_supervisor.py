@@ -122,6 +122,17 @@ def test_what_the_job_was_allowed_and_was_to_keep_is_remembered(cordon, flags, a
     assert cordon("apply").returncode == 0 and files_in(cordon.folder) == arrived
 
 
+def test_gc_removes_what_a_closed_job_left_and_nothing_of_a_running_one(cordon):
+    cordon.sh("true")
+    closed = cordon.record()["id"]
+    with session_of(cordon, PROJECT) as session:
+        host(cordon, f"cd {cordon.state}; mkdir scratch/{closed}; "
+                     f"touch scratch/{closed}/file scratch/{closed}.holder sessions/{closed}")
+        assert session.sh("touch made").returncode == cordon("gc").returncode == 0
+        assert not list(cordon.state.glob(f"s*/{closed}*"))
+        assert session("stop").returncode == 0 and files_in(cordon.folder) == ["made"]
+
+
 def test_what_the_holder_cannot_keep_is_named(cordon):
     cordon.env["CORDON_KEEP_SIZE"] = "1M"
     with running(cordon, f"touch small; yes | head -c 2M > big; {WAIT}", "--out=out") as process:

@@ -6,6 +6,7 @@ come first. "sites" tries one at each place in the code that makes a call, but f
 an earlier scene had. "all" tries every call in every way. FAULT_SEED chooses another order.
 """
 import errno
+import itertools
 import os
 import random
 
@@ -16,7 +17,7 @@ from fault_checks import told
 from faults import ENGINES, FULL, KILL
 from optional import need
 
-WAYS = [errno.EIO, errno.EPERM, errno.ENOSYS, errno.ENOENT, KILL, FULL]
+WAYS = [errno.EIO, errno.EPERM, errno.ENOSYS, KILL, FULL]
 CONFINING = {"unshare", "setns", "clone", "clone3", "pivot_root", "umount2", "mount_setattr",
              "capset",
              "seccomp", "setresuid", "setresgid", "setgroups", "prlimit64", "close_range", "rmdir",
@@ -34,12 +35,19 @@ def chosen_faults(control, wanted):
     wanted = os.environ.get("FAULTS", wanted)
     kills = [(call, KILL) for call in {call.program: call for call in calls}.values()]
     own = [call for call in calls if not call.program.startswith(ENGINES)]
+    early = set(itertools.takewhile(lambda call: call[:2] != ("cordon-init", "execve"),
+                                    control.calls))
+
+    def ways(call):
+        """Once a job has files, ENOENT would not be a failure, but a false answer about them."""
+        return chance.sample(WAYS + [errno.ENOENT if call in early else errno.ENOMEM], len(WAYS) + 1)
+
     if wanted == "sites":
         own = [call for site, call in control.sites.items() if site not in TRIED_SITES]
         TRIED_SITES.update(control.sites)
-        return kills + [(call, chance.choice(WAYS)) for call in own]
+        return kills + [(call, ways(call)[0]) for call in own]
     faults = []
-    for each in zip(*([(call, way) for way in chance.sample(WAYS, len(WAYS))] for call in own)):
+    for each in zip(*([(call, way) for way in ways(call)] for call in own)):
         faults += sorted(each, key=lambda fault: chance.random() / (
             10 if fault[0].name in CONFINING else 1))
     return kills + (faults if wanted == "all" else faults[:int(wanted)])

@@ -31,6 +31,7 @@ static int clean_up(const struct state *state, bool json)
     json_auto_t *reaped = json_array();
     if (reap_orphans(state, reaped, &err) < 0)
         status = fail(&err, EXIT_NO);
+    reap_strays(state);
     const json_t *job;
     json_array_foreach (reaped, index, job) {
         if (strcmp(cleanup_of(job), "pass") != 0 && status != EXIT_NO)

@@ -203,6 +203,12 @@ static enum tree_step visit(void *context, const struct tree_entry *entry, struc
     const struct gate_order *order = collection->order;
     if (order->part && !path_within(entry->path, order->part))
         return path_within(order->part, entry->path) ? TREE_ENTER : TREE_SKIP;
+    /* Holding a stopped job's folder would lose what is in it, which another try may list. */
+    if (entry->unlisted && order->source == SOURCE_WORKSPACE && entry->unlisted != ENAMETOOLONG &&
+        entry->unlisted != EACCES) {
+        errno = entry->unlisted;
+        return error_errno(err, "list %s", entry->path);
+    }
     if (entry->unlisted)
         return hold_unlisted(collection, entry);
     if (entry->status.st_ino == collection->destination.st_ino &&

@@ -1,5 +1,6 @@
 #include "api/jobs.h"
 
+#include <errno.h>
 #include <jansson.h>
 #include <string.h>
 #include <sys/param.h>
@@ -10,9 +11,11 @@
 #include "base/host/state.h"
 #include "base/path.h"
 #include "base/secrets/secrets.h"
+#include "base/tree.h"
 #include "supervisor/gate/changes/turn.h"
 #include "supervisor/gate/gate.h"
 #include "supervisor/job/steps.h"
+#include "supervisor/network/mint/note.h"
 #include "supervisor/record/log.h"
 
 static json_t *field(const json_t *object, const char *first, const char *second)
@@ -203,6 +206,33 @@ void reap_prepared(const struct state *state)
         else if (is_orphan)
             lease_promote(state, &lease, &left_for_later);
         lease_close(&lease);
+    }
+}
+
+static bool is_closed(const struct state *state, const char *id)
+{
+    AUTO_FREE char *note = xformat(RESCUE_NOTE, id), *scratch = path_join(SCRATCH_FOLDER, id);
+    AUTO_FREE char *lease = path_join(RUNNING_FOLDER, id);
+    return job_id_valid(id) && record_exists(state, id) &&
+           faccessat(state->fd, lease, F_OK, 0) < 0 && errno == ENOENT &&
+           (faccessat(state->fd, note, F_OK, 0) < 0 || faccessat(state->fd, scratch, F_OK, 0) < 0);
+}
+
+/* Each file's name starts with its job's id. A secret's note goes only once it is revoked. */
+void reap_strays(const struct state *state)
+{
+    static const char *const folders[] = { SCRATCH_FOLDER, SESSIONS_FOLDER, MINTED_FOLDER };
+    for (size_t i = 0; i < ARRAY_LEN(folders); i++) {
+        AUTO_CLOSEDIR DIR *folder = folder_open(state->fd, folders[i]);
+        for (struct dirent *entry; folder && (entry = folder_next(folder));) {
+            AUTO_FREE char *id = xstrndup(entry->d_name, strcspn(entry->d_name, "."));
+            if (!is_closed(state, id))
+                continue;
+            if (strcmp(folders[i], MINTED_FOLDER) == 0)
+                credentials_reap(state, id, NULL);
+            else
+                tree_remove(dirfd(folder), entry->d_name);
+        }
     }
 }
 

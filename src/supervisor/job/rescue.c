@@ -55,20 +55,26 @@ static int keep_workspace(const struct state *state, const char *id, struct resc
     return is_kept ? 0 : -1;
 }
 
-static bool has_set(const struct state *state, enum change_store store, const char *id)
+static bool has_set(const struct state *state, enum change_store store, const char *id,
+                    bool must_be_whole)
 {
     AUTO_CHANGE_SET struct change_set set;
-    return change_set_open(state, store, id, false, &set, &(struct error){ 0 }) == 0;
+    if (change_set_open(state, store, id, false, &set, &(struct error){ 0 }) < 0)
+        return false;
+    VECTOR_EACH (change, &set.changes)
+        if (change->refused && must_be_whole)
+            return false;
+    return true;
 }
 
 /* Whether the supervisor had stored the work before it died. A session's set may be an undone one.
  * And a set may lack files, which a disk still has. */
 static bool is_stored(const struct state *state, const char *id, const struct rescue *rescue,
-                      int held_fd)
+                      bool is_on_disk)
 {
-    return held_fd >= 0 && !rescue->order.is_session &&
-           ((rescue->order.in_place && has_set(state, STORE_UNDO, id)) ||
-            has_set(state, STORE_WAITING, id));
+    return !rescue->order.is_session &&
+           ((rescue->order.in_place && has_set(state, STORE_UNDO, id, is_on_disk)) ||
+            has_set(state, STORE_WAITING, id, is_on_disk));
 }
 
 int rescue_work(const struct state *state, const char *id, int held_fd, struct job_id *kept,
@@ -79,7 +85,7 @@ int rescue_work(const struct state *state, const char *id, int held_fd, struct j
     change_set_discard_draft(state, STORE_WAITING, id);
     if (is_noted < 0)
         return -1;
-    if (is_noted && !is_stored(state, id, &rescue, held_fd) &&
+    if (is_noted && !is_stored(state, id, &rescue, held_fd < 0) &&
         keep_workspace(state, id, &rescue, held_fd, kept, err) < 0)
         return held_fd >= 0
                    ? -1

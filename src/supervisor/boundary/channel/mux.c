@@ -286,10 +286,13 @@ static int move_channel(struct mux *mux, short events, struct error *err)
     }
     ssize_t wrote =
         mux->outbox.size ? write(mux->channel.sink, mux->outbox.data, mux->outbox.size) : 0;
+    /* If the other side has left, its last frames are still to be read. */
     if (wrote > 0)
         buffer_drop(&mux->outbox, (size_t)wrote);
-    else if (wrote < 0 && errno != EAGAIN && errno != EINTR)
+    else if (wrote < 0 && (errno == EPIPE || errno == ECONNRESET))
         mux->outbox.size = 0;
+    else if (wrote < 0 && errno != EAGAIN && errno != EINTR)
+        return error_errno(err, "write to the channel");
     return 1;
 }
 

@@ -125,7 +125,7 @@ void native_destroy(struct boundary *boundary, struct cleanup *cleanup)
     } else {
         follow_processes(cleanup, "the command never ran, and no init is left to hold this");
     }
-    if (native->disk_fd >= 0)
+    if (native->disk_path)
         boundary_remove_disk(boundary->order.state, boundary->order.id, cleanup);
     close_fd(&native->disk_fd);
     close_fd(&native->scratch_fd);

@@ -22,7 +22,7 @@ static void *pass_gate(void *context)
         review_pass_gate(fetch);
     else if (gate_collect(&fetch->order, &fetch->result, &fetch->failure) == 0)
         gate_release(&fetch->order, &fetch->result, &fetch->failure);
-    eventfd_write(fetch->done_fd, 1);
+    close(fetch->busy_fd);
     return NULL;
 }
 
@@ -42,11 +42,15 @@ int fetch_launch(struct fetch *fetch, struct error *err)
 {
     fetch->notifier = answer_notifier(&fetch->answer);
     fetch->order.notifier = &fetch->notifier;
-    if ((fetch->done_fd = eventfd(0, EFD_CLOEXEC)) < 0 ||
-        (fetch->order.cancel_fd = eventfd(0, EFD_CLOEXEC)) < 0 ||
-        (errno = pthread_create(&fetch->thread, NULL, pass_gate, fetch)))
+    int ends[2];
+    if ((fetch->order.cancel_fd = eventfd(0, EFD_CLOEXEC)) < 0 || pipe2(ends, O_CLOEXEC) < 0)
         return error_errno(err, "start the gate");
-    return 0;
+    fetch->done_fd = ends[0];
+    fetch->busy_fd = ends[1];
+    if (!(errno = pthread_create(&fetch->thread, NULL, pass_gate, fetch)))
+        return 0;
+    close_fd(&fetch->busy_fd);
+    return error_errno(err, "start the gate");
 }
 
 static int begin(struct session *session, struct fetch *fetch, struct error *err)

@@ -78,7 +78,7 @@ static inline bool has_entered(const struct caller *caller)
 struct fetch {
     struct caller *caller; /* NULL if none is under way */
     pthread_t thread;
-    int done_fd;
+    int done_fd, busy_fd; /* a pipe, which the thread closes when it is done */
     uint64_t began_ms;
     const char *frozen_by;
     struct gate_order order;

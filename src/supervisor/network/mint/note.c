@@ -59,7 +59,7 @@ static enum secret_status status_of(const json_t *note)
 int note_create(const struct state *state, const char *id, const struct secret_grant *grant,
                 struct error *err)
 {
-    AUTO_CLOSE int folder = state_folder(state, "minted", err);
+    AUTO_CLOSE int folder = state_folder(state, MINTED_FOLDER, err);
     if (folder < 0)
         return -1;
     AUTO_FREE char *name = xformat("%s.%s", id, grant->name);
@@ -110,7 +110,7 @@ enum secret_status note_revoke(int fd, const struct buffer *value)
 int note_list(const struct state *state, const char *id, struct strings *names)
 {
     AUTO_FREE char *start = xformat("%s.", id);
-    AUTO_CLOSEDIR DIR *folder = folder_open(state->fd, "minted");
+    AUTO_CLOSEDIR DIR *folder = folder_open(state->fd, MINTED_FOLDER);
     for (struct dirent *entry; folder && (entry = folder_next(folder));)
         if (starts_with(entry->d_name, start))
             strings_add(names, entry->d_name + strlen(start));
@@ -152,7 +152,7 @@ static struct settlement settle(int fd, const struct buffer *value, bool again)
 struct settlement note_settle(const struct state *state, const char *id, const char *name,
                               const struct buffer *value, bool again)
 {
-    AUTO_FREE char *path = xformat("minted/%s.%s", id, name);
+    AUTO_FREE char *path = xformat(MINTED_FOLDER "/%s.%s", id, name);
     AUTO_CLOSE int fd = openat(state->fd, path, O_RDWR | O_APPEND | O_NOFOLLOW | O_CLOEXEC);
     if (fd < 0)
         return (struct settlement){ .trouble = "its note cannot be opened" };

@@ -9,6 +9,9 @@
 #include "base/host/state.h"
 #include "supervisor/plan/network.h"
 
+/* In the state folder. */
+#define MINTED_FOLDER "minted"
+
 enum secret_status {
     SECRET_UNREVOKED,
     SECRET_UNUSED, /* no value was fetched */
