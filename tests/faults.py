@@ -27,7 +27,8 @@ ENGINES = ("runsc", "qemu")
 # These cannot fail, or still take effect when they do; and without memory cordon aborts.
 UNWATCHED = """close exit exit_group getpid getppid gettid getuid geteuid getgid getegid umask uname
     rt_sigaction rt_sigprocmask rt_sigreturn futex sched_yield restart_syscall set_tid_address
-    set_robust_list rseq arch_prctl brk mmap munmap mremap mprotect madvise clock_gettime""".split()
+    set_robust_list rseq arch_prctl brk mmap munmap mremap mprotect madvise clock_gettime
+    shutdown""".split()
 
 Call = collections.namedtuple("Call", "program name count")
 

@@ -33,7 +33,7 @@ int job_prove_gone(const struct state *state, const char *id, struct error *err)
 /* Destroys what is left of every orphaned job and closes its record. Appends {"id", "cleanup"} for
  * each to `reaped`. */
 int reap_orphans(const struct state *state, json_t *reaped, struct error *err);
-/* Removes the files that jobs have left in the state folder although their records are closed. */
+/* Removes the files that jobs have left in the state folder although their leases are gone. */
 void reap_strays(const struct state *state);
 /* What reap_orphans() does, for one job, if it is orphaned. */
 int reap_one(const struct state *state, const char *id, json_t *reaped, struct error *err);

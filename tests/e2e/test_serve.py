@@ -6,15 +6,17 @@ import json
 import os
 import signal
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 
 import jsonschema
 import pytest
 
-from harness import ROOT, validate
+from harness import ROOT, validate, wait_for
 from scene import only_line
 from servers import web
 from serving import FIRST_KEY, SECOND_KEY, eventually, frames, serving
+from test_release import with_inspector
 
 TWO_KEYS = f"{FIRST_KEY}\n{SECOND_KEY}\n"
 TOKEN = "ghp_" + "wq3Zx8Lk2Vb9Nm4Rt7Yc1Hj6Fd5Gs0Pa2EuX"
@@ -187,6 +189,18 @@ def test_no_request_passes_the_ceiling(net):
         assert box.files("GET", str(canary))[0] == 404
         assert box.files("POST", "/usr/new", b"x")[0] == 403
     assert net.record()["profile"]["name"] == "build"
+
+
+def test_a_file_stays_if_its_sandbox_ends_while_it_is_inspected(net):
+    with_inspector(net, "exec /bin/sleep 30")
+    with serving(net) as server, ThreadPoolExecutor() as threads:
+        box = server.create()
+        box.sh(f"echo {TOKEN[:9]}''{TOKEN[9:]} > key")
+        reading = threads.submit(box.files, "GET", "key")
+        wait_for((net.base / "bin/once").exists)
+        assert net("kill", box.id).returncode == 0
+        status, body = reading.result()
+    assert status != 200 and TOKEN not in str(body)
 
 
 def test_a_file_leaves_through_the_gate(each_net):

@@ -40,7 +40,8 @@ def chosen_faults(control, wanted):
 
     def ways(call):
         """Once a job has files, ENOENT would not be a failure, but a false answer about them."""
-        return chance.sample(WAYS + [errno.ENOENT if call in early else errno.ENOMEM], len(WAYS) + 1)
+        last = errno.ENOENT if call in early else errno.ENOMEM
+        return chance.sample([*WAYS, last], len(WAYS) + 1)
 
     if wanted == "sites":
         own = [call for site, call in control.sites.items() if site not in TRIED_SITES]

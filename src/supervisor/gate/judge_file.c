@@ -26,6 +26,8 @@ int gate_judge_file(const struct gate_order *order, struct gate_result *result, 
         error_errno(err, "read the copy of %s", order->only);
     inspector_await(&inspector);
     inspector_stop(&inspector);
+    if (output->failure)
+        return error_set(err, "the inspection of %s was interrupted", order->only);
     if (output->hashed && !output_obstacle(output))
         output->verdict = OUTPUT_RELEASED;
     return output->hashed ? 0 : -1;

@@ -209,13 +209,20 @@ void reap_prepared(const struct state *state)
     }
 }
 
+static bool is_missing(const struct state *state, const char *folder, const char *name)
+{
+    AUTO_FREE char *path = path_join(folder, name);
+    return faccessat(state->fd, path, F_OK, 0) < 0 && errno == ENOENT;
+}
+
+/* A lease is made before a job's other files, and moves only from the first folder to the second.
+ * Work that has its note is never removed here. */
 static bool is_closed(const struct state *state, const char *id)
 {
-    AUTO_FREE char *note = xformat(RESCUE_NOTE, id), *scratch = path_join(SCRATCH_FOLDER, id);
-    AUTO_FREE char *lease = path_join(RUNNING_FOLDER, id);
-    return job_id_valid(id) && record_exists(state, id) &&
-           faccessat(state->fd, lease, F_OK, 0) < 0 && errno == ENOENT &&
-           (faccessat(state->fd, note, F_OK, 0) < 0 || faccessat(state->fd, scratch, F_OK, 0) < 0);
+    AUTO_FREE char *note = xformat(RESCUE_NOTE, id);
+    return job_id_valid(id) && is_missing(state, PREPARED_FOLDER, id) &&
+           is_missing(state, RUNNING_FOLDER, id) &&
+           (is_missing(state, "", note) || is_missing(state, SCRATCH_FOLDER, id));
 }
 
 /* Each file's name starts with its job's id. A secret's note goes only once it is revoked. */

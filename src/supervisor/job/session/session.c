@@ -87,17 +87,21 @@ static bool move_channel(struct session *session, const struct pollfd *waits, si
     return going >= 0 || session_end(session, NULL, "stopped the session: %s", err.text);
 }
 
-static void greet_starter(struct session *session)
+/* A starter that was not answered would wait for ever. */
+static bool greet_starter(struct session *session)
 {
     bool offers = session->job.options.is_prepared;
     if (offers && session->has_offered)
-        return;
-    wire_reply(session->starter_fd, (struct wire_reply){ .kind = REPLY_ANSWER },
-               &(struct answer){ .result.id = session->job.id });
+        return true;
+    if (wire_reply(session->starter_fd, (struct wire_reply){ .kind = REPLY_ANSWER },
+                   &(struct answer){ .result.id = session->job.id }) < 0)
+        return session_end(session, "owner",
+                           "stopped the session, as its starter could not be answered");
     session->has_offered = offers;
     if (!offers)
         close_fd(&session->starter_fd);
     session->active_at = clock_steady_ms();
+    return true;
 }
 
 static bool attend_callers(struct session *session, const struct pollfd *waits)
@@ -132,8 +136,8 @@ bool session_attend(struct session *session, const struct pollfd *waits, size_t 
         return false;
     if (!session->ready)
         return true;
-    if (session->starter_fd >= 0)
-        greet_starter(session);
+    if (session->starter_fd >= 0 && !greet_starter(session))
+        return false;
     if (waits[WAIT_FETCH].revents)
         fetch_finish(session);
     if (!session->mute_until)
