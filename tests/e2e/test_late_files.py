@@ -78,6 +78,15 @@ def test_whoever_is_in_the_shell_is_told(cordon, screen):  # noqa: F811
     cordon("kill", "--all")
 
 
+def test_among_many_files_a_new_one_is_hidden_at_once_and_a_rewritten_one_soon(caller):
+    host(caller, "mkdir many; cd many; seq 2100 | xargs touch; sleep 2.1")
+    with session_of(caller, PROJECT) as session:
+        host(caller, "cat > many/new", input=KEY)
+        assert session.sh("cat many/new").stdout == ""
+        host(caller, "cat > many/7", input=KEY)
+        wait_for(lambda: session.sh("test -e many/7").returncode == 1)
+
+
 def test_a_large_input_is_watched_too(cordon):
     host(cordon, "truncate -s 128M big")
     with session_of(cordon, "--in=.") as session:

@@ -24,9 +24,9 @@ WRAP(void, layer_prepare, struct inputs *inputs)
         strings_free(&inputs->layer.hidden);
 }
 
-WRAP(bool, late_files_look, struct late_files *late, const struct inputs *inputs)
+WRAP(bool, late_files_look, struct late_files *late, const struct inputs *inputs, bool is_waiting)
 {
-    return !mutated("late-files") && __real_late_files_look(late, inputs);
+    return !mutated("late-files") && __real_late_files_look(late, inputs, is_waiting);
 }
 
 WRAP(bool, paths_add_toolchain, struct plan *plan, const char *path, const char *state_folder)

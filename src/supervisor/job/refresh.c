@@ -30,7 +30,8 @@ static bool hide_unwanted(struct job *job)
 static void refresh(struct job *job, bool is_requested)
 {
     uint64_t began = clock_steady_ms();
-    bool has_found = late_files_look(&job->late, &job->inputs), has_hidden = hide_unwanted(job);
+    bool has_found = late_files_look(&job->late, &job->inputs, is_requested),
+         has_hidden = hide_unwanted(job);
     uint64_t looked = clock_steady_ms();
     if (is_requested || has_hidden || job->boundary->inodes_last ||
         (has_found && job->late.unwanted.count))
@@ -40,8 +41,9 @@ static void refresh(struct job *job, bool is_requested)
         boundary_refresh_overlays(job->boundary);
         has_hidden = true;
     }
-    job->refresh_at = began + REFRESH_EVERY_MS + LOOKING_FACTOR * (looked - began) +
-                      FORGETTING_FACTOR * (clock_steady_ms() - looked);
+    if (!is_requested)
+        job->refresh_at = began + REFRESH_EVERY_MS + LOOKING_FACTOR * (looked - began) +
+                          FORGETTING_FACTOR * (clock_steady_ms() - looked);
     if (has_hidden)
         job_note_for_rescue(job);
 }

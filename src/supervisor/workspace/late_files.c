@@ -19,11 +19,14 @@
 /* How many entries a thread takes at a time. */
 #define SHARE 512
 #define MOST_NOTICES 20
+/* Comparing this many takes about two milliseconds. */
+#define MOST_WHILE_WAITING 2000
 
 struct look {
     struct late_files *late;
     const struct inputs *inputs;
     uint64_t began_ms;
+    bool skips_old_files;
     size_t known;       /* how many of the watched files are sorted */
     const char *folder; /* the one that is being listed */
     struct selection selection;
@@ -165,7 +168,8 @@ static void compare(void *context, size_t number)
     const struct look *look = context;
     struct watched_file *file = &look->late->watched.items[number];
     struct stat status;
-    if (file->kind == WATCHED_NEVER_SHOWN)
+    if (file->kind == WATCHED_NEVER_SHOWN ||
+        (look->skips_old_files && file->kind == WATCHED_FILE && file->changed_ns))
         return;
     if (work_tree_stat(look->inputs->layer.originals, file->path, &status) < 0) {
         file->is_gone = errno == ENOENT || errno == ENOTDIR;
@@ -191,11 +195,13 @@ static void drop_gone(struct late_files *late)
     late->watched.count = kept;
 }
 
-bool late_files_look(struct late_files *late, const struct inputs *inputs)
+bool late_files_look(struct late_files *late, const struct inputs *inputs, bool is_waiting)
 {
     if (!late->watched.count)
         begin(late, inputs);
-    struct look look = { late, inputs, clock_wall_ms(), late->watched.count };
+    struct look look = { late, inputs, clock_wall_ms(),
+                         is_waiting && late->watched.count > MOST_WHILE_WAITING,
+                         late->watched.count };
     in_parallel(look.known, SHARE, compare, &look);
     /* The list grows meanwhile, so its items move. */
     for (size_t i = 0; i < look.known; i++) {
@@ -232,7 +238,7 @@ void late_files_note(struct late_files *late, const struct unwanted_file *file, 
 void late_files_look_last(struct late_files *late, const struct inputs *inputs)
 {
     size_t known = late->unwanted.count;
-    late_files_look(late, inputs);
+    late_files_look(late, inputs, false);
     for (size_t i = known; i < late->unwanted.count; i++)
         late_files_note(late, &late->unwanted.items[i], MAY_HAVE_BEEN_READ);
 }

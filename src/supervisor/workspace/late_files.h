@@ -33,8 +33,10 @@ struct late_files {
     struct strings told;                   /* the paths of the credential files that have had one */
 };
 
-/* For layered inputs: adds to `unwanted`, and says whether it did. */
-bool late_files_look(struct late_files *late, const struct inputs *inputs);
+/* For layered inputs: adds to `unwanted`, and says whether it did. If somebody `is_waiting`, a
+ * large folder's old files are not compared, so one that was rewritten in place is missed this
+ * time. */
+bool late_files_look(struct late_files *late, const struct inputs *inputs, bool is_waiting);
 /* late_hiding.c: marks each unwanted file as absent in the upper layer, and as left out in
  * `inputs`. One in a folder that the overlay does not show now stays on the list. True if something
  * was hidden, which takes effect when the overlay is refreshed. */
