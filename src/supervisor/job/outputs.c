@@ -206,11 +206,16 @@ static int release_collected(struct job *job, struct gate_order *order, struct e
     return gate_release(order, &job->gate, err);
 }
 
+/* A failure here loses work that is in memory, so it is worth a second try. */
 static int collect(struct job *job, struct gate_order *order, struct error *err)
 {
-    job_close_source(order);
-    gate_result_free(&job->gate);
-    return job_open_source(job, order, err) < 0 ? -1 : gate_collect(order, &job->gate, err);
+    for (int tries = 0; tries < 2; tries++) {
+        job_close_source(order);
+        gate_result_free(&job->gate);
+        if (job_open_source(job, order, err) == 0 && gate_collect(order, &job->gate, err) == 0)
+            return 0;
+    }
+    return -1;
 }
 
 void job_pass_gate(struct job *job)
@@ -245,9 +250,7 @@ void job_pass_gate(struct job *job)
         gate.source = SOURCE_FOLDER;
         gate.way = WAY_NONE;
     }
-    /* A failure here loses work that is in memory, so it is worth a second try. */
-    if ((collect(job, &gate, &err) < 0 && collect(job, &gate, &err) < 0) ||
-        release_collected(job, &gate, &err) < 0) {
+    if (collect(job, &gate, &err) < 0 || release_collected(job, &gate, &err) < 0) {
         notify_error(options->notifier, &err);
         job->incomplete = true;
         job->work_stays = job->can_be_rescued;
