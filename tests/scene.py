@@ -1,9 +1,11 @@
 """What tests set up around a job, and how they look at it from the host."""
 import contextlib
+import fcntl
 import os
 import pathlib
 import pty
 import secrets
+import signal
 import subprocess
 
 from harness import said
@@ -74,6 +76,15 @@ def finish(process):
     """Closes its stdin and collects the rest."""
     stdout, stderr = process.communicate(timeout=60)
     return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
+
+
+@contextlib.contextmanager
+def unreadable(path):
+    """A lease on the file fails each open that will not wait, even root's."""
+    with open(path, "r+") as file:
+        fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)
+        fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+        yield
 
 
 def read_of_processes(file):

@@ -1,12 +1,13 @@
 """The work of a job whose supervisor gets SIGKILL waits, from memory and from the disk."""
 import os
+import select
 import signal
 
 import pytest
 
 from harness import said, wait_for
 from projects import PROJECT, host, introduce
-from scene import WAIT, files_in, finish, helper_of, read_of_processes, running
+from scene import WAIT, files_in, finish, helper_of, read_of_processes, running, unreadable
 from test_session import session_of
 from trees import snapshot
 
@@ -21,8 +22,9 @@ def holders(cordon):
 
 def kill_once_held(cordon, pid):
     wait_for(lambda: holders(cordon) or list(cordon.state.glob("scratch/*/workspace")))
-    os.kill(pid, signal.SIGKILL)
-    wait_for(lambda: "orphaned" in cordon("ps").stdout)
+    with open(os.pidfd_open(pid)) as ended:
+        os.kill(pid, signal.SIGKILL)
+        assert select.select([ended], [], [], 30)[0]
 
 
 def kill_job(cordon, script, *flags):
@@ -166,3 +168,14 @@ def test_the_holder_ends_with_a_job_that_goes_well_and_is_not_needed_for_it(cord
 def test_a_job_whose_work_nobody_keeps_has_no_holder(cordon, flags):
     with running(cordon, f"touch made; sleep 0.5; {WAIT}", *flags):
         assert not holders(cordon)
+
+
+def test_an_index_that_cannot_be_compared_with_the_projects_is_held(cordon):
+    introduce(cordon)
+    host(cordon, "git init -q; touch shown hidden; git add .; git commit -qm one")
+    with running(cordon, f"git commit -qam two; {WAIT}", PROJECT, "--exclude=/hidden") as process:
+        kill_once_held(cordon, process.pid)
+    with unreadable(cordon.folder / ".git/index"):
+        assert "its work waits" in cordon("gc").stdout
+    result = cordon("apply")
+    assert result.returncode == 1 and "may stop tracking" in result.stderr

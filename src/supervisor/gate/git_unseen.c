@@ -1,5 +1,6 @@
 /* A tracked file that is kept from the job looks deleted to its git, and `git commit -a` then
  * removes it. So an index is held if it drops a file that the job was not shown. */
+#include <errno.h>
 #include <string.h>
 
 #include "base/fd.h"
@@ -9,10 +10,12 @@
 #include "supervisor/gate/steps.h"
 
 #define STOPS_TRACKING "it stops tracking "
+#define MAY_STOP_TRACKING "it may stop tracking a file that the job was not shown; "
 
 struct unseen {
     const struct gate_order *order;
     struct manifest files; /* whose fate is INPUT_INTACT if the new index has them too */
+    int failure;           /* why the host's side is not known in full, or 0 */
 };
 
 static void add_unseen(void *context, const char *path, struct cursor id)
@@ -26,6 +29,8 @@ static void add_unseen(void *context, const char *path, struct cursor id)
         *VECTOR_ADD(&unseen->files) = (struct manifest_entry){ .path = xstrdup(path),
                                                                .mode = S_IFREG,
                                                                .fate = INPUT_DELETED };
+    else if (errno != ENOENT && errno != ENOTDIR && errno != ELOOP)
+        unseen->failure = errno;
 }
 
 static void note_kept(void *context, const char *path, struct cursor id)
@@ -43,6 +48,8 @@ static void read_index(struct work_tree tree, const char *path, git_entry_visito
     AUTO_CLOSE int fd = work_tree_open(tree, path, O_RDONLY | O_NONBLOCK);
     if (fd >= 0 && read_all(fd, GIT_LARGEST_INDEX, &index) == 0)
         git_index_list(index.data, index.size, visit, unseen);
+    else if (errno != ENOENT)
+        unseen->failure = errno;
 }
 
 static void judge_index(const struct gate_order *order, struct output *index)
@@ -52,8 +59,12 @@ static void judge_index(const struct gate_order *order, struct output *index)
     manifest_sort(&unseen.files);
     if (unseen.files.count)
         read_index(gate_source(order), index->path, note_kept, &unseen);
+    if (unseen.failure)
+        output_find(index, order->rules, FINDING_OVERWRITE,
+                    MAY_STOP_TRACKING "the project could not be read: %s",
+                    strerror(unseen.failure));
     VECTOR_EACH (file, &unseen.files) {
-        if (file->fate != INPUT_DELETED)
+        if (file->fate != INPUT_DELETED || unseen.failure)
             continue;
         output_find(index, order->rules, FINDING_OVERWRITE,
                     STOPS_TRACKING "%.200s, which the job was not shown", file->path);
@@ -79,6 +90,7 @@ void judge_unseen_again(const struct change *change, const struct output_rules *
                         struct output *output)
 {
     VECTOR_EACH (finding, &change->findings)
-        if (finding->kind == FINDING_OVERWRITE && starts_with(finding->detail, STOPS_TRACKING))
+        if (finding->kind == FINDING_OVERWRITE && (starts_with(finding->detail, STOPS_TRACKING) ||
+                                                   starts_with(finding->detail, MAY_STOP_TRACKING)))
             output_find(output, rules, FINDING_OVERWRITE, "%s", finding->detail);
 }
