@@ -1,11 +1,12 @@
 """What the host puts into a project while its job runs."""
 import os
+import time
 
 import pytest
 
 from harness import said, wait_for
 from projects import PROJECT, host, introduce, served_by
-from scene import WAIT, fake_token, files_in, finish, running
+from scene import WAIT, fake_token, files_in, finish, running, unreadable
 from test_project import KEY
 from test_session import session_of
 from test_terminals import screen  # noqa: F401
@@ -47,6 +48,16 @@ def test_a_running_job_loses_sight_of_it_and_the_user_is_told_at_once(cordon):
         result = finish(process)
     assert (result.returncode, result.stdout) == (0, "./keys/notes\n")
     assert files_in(cordon.folder) == ["keys/deploy", "keys/notes"]
+
+
+def test_a_file_that_cannot_be_read_at_first_is_judged_once_it_can(cordon):
+    with session_of(cordon, PROJECT) as session:
+        (cordon.home / "key").write_text(KEY)
+        with unreadable(cordon.home / "key"):
+            os.rename(cordon.home / "key", cordon.folder / "deploy")
+            time.sleep(2.1)
+            session.sh("true")
+        assert session.sh(LIST).stdout == ""
 
 
 @pytest.mark.parametrize("then", ["true", "touch deploy; sleep 1.5", "rm deploy; sleep 1.5"])

@@ -100,19 +100,19 @@ static bool is_unwanted(const struct late_files *late, const char *path)
     return false;
 }
 
-/* What cannot be read here is closed to the job too. */
-static void judge_file(struct look *look, const char *path)
+/* False if it must be tried again. What the caller may not read is closed to the job too. */
+static bool judge_file(struct look *look, const char *path)
 {
     const struct inputs *inputs = look->inputs;
     const struct manifest_entry *listed = manifest_find(&inputs->manifest, path);
     /* The job has had a copy in its place all along, or wrote it. */
     if (listed && !listed->is_below)
-        return;
+        return true;
     AUTO_CLOSE int fd = work_tree_open(inputs->layer.originals, path, O_RDONLY | O_NONBLOCK);
     AUTO_FREE char *head = xrealloc(NULL, SECRET_FILE_HEAD, 1);
     ssize_t size = fd < 0 ? -1 : read_full(fd, head, SECRET_FILE_HEAD);
     if (size < 0)
-        return;
+        return errno == EACCES;
     struct tracked_files tracked = { inputs, path };
     const char *kind = credential_file_kind(inputs->plan->inputs.items, path, head, (size_t)size);
     if (kind && !is_unwanted(look->late, path) &&
@@ -120,6 +120,7 @@ static void judge_file(struct look *look, const char *path)
         !(size < SECRET_FILE_HEAD && tracked_as_it_is(&tracked, path, head, (size_t)size)))
         add_unwanted(look, path, kind);
     strings_free(&tracked.lines);
+    return true;
 }
 
 static bool is_excluded(struct look *look, const struct tree_entry *entry, const char *path)
@@ -148,10 +149,9 @@ static enum tree_step visit(void *context, const struct tree_entry *entry, struc
     }
     if (!is_worth_watching(path, status->st_mode))
         return TREE_SKIP;
+    bool is_judged = !S_ISREG(status->st_mode) || judge_file(look, path);
     watch(look->late, path, status->st_mode, status->st_ino,
-          settled_time(time_ns(status->st_ctim), look->began_ms));
-    if (S_ISREG(status->st_mode))
-        judge_file(look, path);
+          is_judged ? settled_time(time_ns(status->st_ctim), look->began_ms) : 0);
     return TREE_ENTER;
 }
 
@@ -209,9 +209,7 @@ bool late_files_look(struct late_files *late, const struct inputs *inputs, bool 
         if (!file.has_changed || file.is_gone)
             continue;
         late->watched.items[i].has_changed = false;
-        if (file.kind == WATCHED_FILE)
-            judge_file(&look, file.path);
-        else if (!judge_folder(&look, file.path))
+        if (!(file.kind == WATCHED_FILE ? judge_file : judge_folder)(&look, file.path))
             late->watched.items[i].changed_ns = 0;
     }
     bool has_grown = late->watched.count > look.known;
