@@ -76,6 +76,7 @@ class Scene:
     There `step NAME COMMAND...` runs a command and notes its status, and $JOB is `job`."""
 
     job, script, watched, programs = "", "", "bash", set()
+    carriers = ()  # the programs without which the job's files cannot reach the host
 
     def __init__(self, net):
         self.net, self.site, self.other = net, web(net), web(net, "11.0.0.2", [80])
@@ -172,7 +173,8 @@ class Scene:
         if "finished" in trial.output and self.recovered().get("good.txt") != b"good\n":
             assert set(trial.steps.values()) - {0, 123}, "work was lost, and nothing failed"
             assert trial.fault[1] != FULL, "a full disk lost work"
-            assert trial.fault[1] != KILL or HOLDER not in {call.program for call in trial.calls}
+            assert trial.fault[1] != KILL or trial.fault[0].program.startswith(self.carriers) \
+                or HOLDER not in {call.program for call in trial.calls}
             trial.lost = True
 
     def check(self, fault):

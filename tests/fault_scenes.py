@@ -69,11 +69,11 @@ class Gvisor(Run):
     """The same job. Here the host sees the engine's confinement."""
 
     watched = "cordon-bridge"
-    programs = Run.programs - {HOLDER} | {"cordon-bridge"}
+    programs = Run.programs | {"cordon-bridge"}
 
 
 class Vm(Gvisor):
-    pass
+    carriers = ("qemu", "cordon-bridge", "cordon-init")
 
 
 class Session(Confined):

@@ -53,7 +53,7 @@ int message_send(int socket, const void *data, size_t size, const struct message
     return errno == ETOOMANYREFS ? send_past_soft_limit(socket, &message) : -1;
 }
 
-ssize_t message_receive(int socket, void *data, size_t size, struct message_fds *fds)
+static ssize_t receive(int socket, void *data, size_t size, struct message_fds *fds, int flags)
 {
     union control control = { .space = "" };
     struct iovec part = { data, size };
@@ -66,7 +66,7 @@ ssize_t message_receive(int socket, void *data, size_t size, struct message_fds 
     ssize_t got;
     /* If the peer closed with messages unread, ECONNRESET comes before those that it had sent. */
     do
-        got = recvmsg(socket, &message, MSG_CMSG_CLOEXEC);
+        got = recvmsg(socket, &message, MSG_CMSG_CLOEXEC | flags);
     while (got < 0 && (errno == EINTR || errno == ECONNRESET));
     if (got >= 0 && fds && message.msg_controllen && control.header.cmsg_type == SCM_RIGHTS) {
         fds->count = (control.header.cmsg_len - CMSG_LEN(0)) / sizeof(int);
@@ -78,6 +78,16 @@ ssize_t message_receive(int socket, void *data, size_t size, struct message_fds 
         message_fds_close(fds);
     errno = EMSGSIZE;
     return -1;
+}
+
+ssize_t message_receive(int socket, void *data, size_t size, struct message_fds *fds)
+{
+    return receive(socket, data, size, fds, 0);
+}
+
+ssize_t message_peek(int socket, void *data, size_t size)
+{
+    return receive(socket, data, size, NULL, MSG_PEEK);
 }
 
 void message_fds_close(struct message_fds *fds)

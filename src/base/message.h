@@ -17,4 +17,6 @@ int message_send(int socket, const void *data, size_t size, const struct message
 /* The size, or 0 once the peer is gone. A message larger than `size`, or with descriptors when
  * `fds` is NULL, is EMSGSIZE. The caller owns the descriptors. */
 ssize_t message_receive(int socket, void *data, size_t size, struct message_fds *fds);
+/* The same, but the message stays to be read again. */
+ssize_t message_peek(int socket, void *data, size_t size);
 void message_fds_close(struct message_fds *fds);

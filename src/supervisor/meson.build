@@ -12,6 +12,7 @@ sources += files(
   'boundary/guest/engine.c',
   'boundary/guest/guest.c',
   'boundary/guest/outer.c',
+  'boundary/guest/patience.c',
   'boundary/guest/reports.c',
   'boundary/gvisor/gvisor.c',
   'boundary/native/disk.c',

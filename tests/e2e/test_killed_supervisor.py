@@ -7,11 +7,13 @@ import pytest
 
 from harness import said, wait_for
 from projects import PROJECT, host, introduce
-from scene import WAIT, files_in, finish, helper_of, read_of_processes, running, unreadable
+from scene import (WAIT, descendants, files_in, finish, helper_of, read_of_processes, running,
+                   unreadable)
 from test_session import session_of
 from trees import snapshot
 
-PLACES = ["--scratch=memory", "--scratch=disk"]
+EVERYWHERE = pytest.mark.everywhere
+MEMORY, DISK = "--scratch=memory", "--scratch=disk"
 WORK = f"echo new > edited; rm -r gone; mkdir sub; cp kept sub/made; chmod 0 sub; {WAIT}"
 
 
@@ -45,16 +47,17 @@ def inputs(cordon):
     return snapshot(cordon.folder / "in")
 
 
-@pytest.mark.parametrize("place", PLACES)
-@pytest.mark.parametrize("flags", [["--in=in", "--out=in"], ["--project=in"]])
-def test_work_in_place_waits(cordon, inputs, place, flags):
-    id = kill_job(cordon, WORK, place, *flags)
+@pytest.mark.parametrize("flags", [
+    pytest.param(["--in=in", "--out=in"], marks=EVERYWHERE), ["--in=in", "--out=in", DISK],
+    pytest.param(["--project=in"], marks=EVERYWHERE), ["--project=in", MEMORY]])
+def test_work_in_place_waits(cordon, inputs, flags):
+    id = kill_job(cordon, WORK, *flags)
     assert snapshot(cordon.folder / "in") == inputs
     assert cordon("apply", id).returncode == 0
     assert host(cordon, "cd in; grep -r . *") == "edited:new\nkept:old\nsub/made:old\n"
 
 
-@pytest.mark.parametrize("place", PLACES)
+@pytest.mark.parametrize("place", [MEMORY, DISK])
 @pytest.mark.parametrize("flags", [["--in=in"], ["--project=in"], ["--in=in", "--mirror=sub"]])
 def test_outputs_for_another_folder_wait(cordon, inputs, place, flags):
     id = kill_job(cordon, WORK, place, "--out=out", *flags)
@@ -68,12 +71,12 @@ def test_so_do_those_of_a_linked_worktree(cordon):
     introduce(cordon)
     host(cordon, "git init -q main; cd main; git commit -qm one --allow-empty; "
                  "git worktree add -q ../linked")
-    id = kill_job(cordon, f"touch made; {WAIT}", "--project=linked", "--out=out", PLACES[0])
+    id = kill_job(cordon, f"touch made; {WAIT}", "--project=linked", "--out=out", MEMORY)
     assert cordon("release", "--job", id, "out").returncode == 0
     assert files_in(cordon.folder / "out") == ["made"]
 
 
-@pytest.mark.parametrize("place", PLACES)
+@pytest.mark.parametrize("place", [pytest.param(MEMORY, marks=EVERYWHERE), DISK])
 def test_a_session_with_no_folder_keeps_what_it_made_and_not_what_was_put(cordon, place):
     cordon.write("put")
     with session_of(cordon, place) as session:
@@ -84,6 +87,7 @@ def test_a_session_with_no_folder_keeps_what_it_made_and_not_what_was_put(cordon
     assert files_in(cordon.folder / "out") == ["made"]
 
 
+@EVERYWHERE
 @pytest.mark.parametrize("flags", [[PROJECT], ["--in=."]])
 def test_of_a_session_only_what_was_not_applied_waits(cordon, flags):
     with session_of(cordon, *flags) as session:
@@ -135,6 +139,38 @@ def test_gc_removes_what_a_closed_job_left_and_nothing_of_a_running_one(cordon):
         assert session("stop").returncode == 0 and files_in(cordon.folder) == ["made"]
 
 
+@pytest.mark.needs("vm")
+@pytest.mark.parametrize("victim", ["cordon-manage", "cordon-bridge"])
+def test_a_vm_does_not_outlive_its_holder_and_half_a_workspace_deletes_nothing(caller, victim):
+    caller.isolation = "vm"
+    caller.write("kept")
+    with running(caller, "touch made; echo ready; sleep 50", PROJECT) as process:
+        wait_for(lambda: holders(caller))
+        names = read_of_processes("comm")
+        processes = {names[pid].strip(): pid for pid in descendants(process.pid)}
+        os.kill(process.pid, signal.SIGSTOP)
+        os.kill(processes[victim], signal.SIGKILL)
+        process.kill()
+        process.wait()
+    wait_for(lambda: not any(os.path.exists(f"/proc/{pid}/cwd") for pid in processes.values()))
+    assert ("its work is lost" in caller("gc").stdout) == (victim == "cordon-bridge")
+    assert caller.record()["changes"] is None and caller.record()["cleanup"]["verdict"] == "pass"
+
+
+def test_a_holder_that_is_still_at_work_is_told_of(caller):
+    with running(caller, f"touch made; {WAIT}", "--out=out") as process:
+        wait_for(lambda: holders(caller))
+        holder = helper_of(process, "cordon-manage")
+        os.kill(holder, signal.SIGSTOP)
+        kill_once_held(caller, process.pid)
+    try:
+        result = caller("gc")
+    finally:
+        os.kill(holder, signal.SIGCONT)
+    assert result.returncode == 1 and "is still being kept" in result.stderr
+    assert "its work waits" in caller("gc").stdout
+
+
 def test_what_the_holder_cannot_keep_is_named(cordon):
     cordon.env["CORDON_KEEP_SIZE"] = "1M"
     with running(cordon, f"touch small; yes | head -c 2M > big; {WAIT}", "--out=out") as process:
@@ -153,6 +189,7 @@ def test_a_secret_is_held_all_the_same(cordon):
     assert files_in(cordon.folder / "out") == ["plain"]
 
 
+@EVERYWHERE
 @pytest.mark.parametrize("dies", [False, True])
 def test_the_holder_ends_with_a_job_that_goes_well_and_is_not_needed_for_it(cordon, dies):
     with running(cordon, f"touch made; {WAIT}", "--out=out") as process:

@@ -292,7 +292,10 @@ static int watch_job(struct agent *agent, struct error *err)
             inbound_calls_attend(&agent->inbound);
         if (waits[1].revents)
             take_event(agent);
-        if (waits[0].revents && (!step_read(agent->control_fd, &order) || !obey(agent, &order)))
+        /* A supervisor that has died may have left a process to keep the files. */
+        if (waits[0].revents && !step_read(agent->control_fd, &order))
+            order.header = (struct step_header){ .kind = GUEST_STOP, .flags = true };
+        if (waits[0].revents && !obey(agent, &order))
             break;
         if (waits[0].revents && order.header.kind == GUEST_CALL_BACK && agent->running &&
             call_back(agent, (uint16_t)order.header.number, err) < 0)

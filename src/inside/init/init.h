@@ -41,7 +41,7 @@ struct init {
     int questions_fd; /* seccomp's listener, or -1 */
     unsigned terminal_streams;
     struct message_fds engine_fds; /* the command's descriptors after stderr */
-    bool engine_nests;
+    bool engine_nests, engine_lingers;
     struct message_fds ready; /* for REPORT_READY; none until init is confined */
     int landlock;
     struct strings variables, arguments;

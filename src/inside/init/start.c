@@ -15,6 +15,7 @@
 int step_host_engine(struct init *init, const struct step *step, struct error *err)
 {
     init->engine_nests = step->header.flags;
+    init->engine_lingers = step->header.number;
     return init_receive(&init->engine_fds, 2, err);
 }
 
@@ -164,7 +165,7 @@ int step_confine(struct init *init, const struct step *step, struct error *err)
         (!init->engine_nests && filter_install(filter, err) < 0) || answer_begin(init, err) < 0)
         return -1;
     /* Init also exits when its control socket closes, but the job could slow that down. */
-    if (prctl(PR_SET_PDEATHSIG, (unsigned long)SIGKILL, 0UL, 0UL, 0UL) < 0)
+    if (!init->engine_lingers && prctl(PR_SET_PDEATHSIG, (unsigned long)SIGKILL, 0UL, 0UL, 0UL) < 0)
         return error_errno(err, "tie init to the supervisor");
     return 0;
 }

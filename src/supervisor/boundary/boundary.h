@@ -34,6 +34,8 @@ struct hosting {
     /* The engine makes namespaces and mounts, and filters its own calls. So it gets a folder for
      * its state, and no filter, Landlock rules or masks over /proc. */
     bool nests;
+    /* Only its lifeline ties it to the supervisor, so whoever else holds that keeps it alive. */
+    bool lingers;
     bool uses_kvm;
     uint64_t job_memory; /* the limit of the engine's own job */
 };
@@ -203,6 +205,12 @@ struct boundary_kind {
     /* The stopped or frozen job's workspace as it is stored, which the caller may read and must
      * close. Of an overlay it is the upper layer. */
     int (*open_workspace)(struct boundary *boundary, struct error *err);
+    /* These two are NULL unless a guest has the job's files. If the supervisor dies, the guest ends
+     * the job and sends them, for as long as another process holds the lifeline. This opens the
+     * folder where they arrive. The lifeline stays the boundary's. */
+    int (*open_landing)(struct boundary *boundary, int *lifeline_fd, struct error *err);
+    /* For that process: whether all of them have arrived. */
+    bool (*await_files)(int lifeline_fd, int workspace_fd, const json_t *traces);
     /* Removes all state, then looks again. The credentials check is not the boundary's. */
     void (*destroy)(struct boundary *boundary, struct cleanup *cleanup);
     void (*free)(struct boundary *boundary);

@@ -60,7 +60,9 @@ enum step_kind {
     STEP_TREE_DATA,      /* number: offset; second: bytes of that file */
     STEP_TREE_FILE_END,  /* flags: mode; number: modified, in nanoseconds */
     STEP_TREE_END,
-    STEP_HOST_ENGINE,  /* flags: whether it nests; two descriptors wait on the control socket */
+    /* Flags: whether it nests. Number: whether it lingers. Two descriptors wait on the control
+     * socket. */
+    STEP_HOST_ENGINE,
     STEP_RLIMIT,       /* flags: resource; number: value */
     STEP_CPU,          /* number: one more of the job's CPUs, if it has fewer than the machine */
     STEP_PIN,          /* keeps the job to those */

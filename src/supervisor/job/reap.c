@@ -128,8 +128,14 @@ static int close_orphan(const struct state *state, const char *id, json_t *facts
     if (!kind)
         return error_set(err, "job %s was started by another version of cordon; run its gc", id);
     struct held_work held = { 0 };
-    if (!work_holder_await(state, id, &held))
-        return 1;
+    if (!work_holder_await(state, id, &held)) {
+        error_set(err,
+                  "the work of job %s, whose supervisor died, is still being kept; run cordon gc "
+                  "in a while",
+                  id);
+        err->number = EINPROGRESS;
+        return -1;
+    }
     struct cleanup cleanup = { 0 };
     kind->reap(id, json_object_get(facts, "traces"), &cleanup);
     cleanup.checks[CLEANUP_CREDENTIALS] =
@@ -255,8 +261,9 @@ void reap_in_passing(const struct state *state, const struct notifier *notifier)
      * it. */
     lease_list(state, &ids, &left_for_gc);
     VECTOR_EACH (id, &ids)
-        if (!record_exists(state, *id))
-            reap_one(state, *id, reaped, &left_for_gc);
+        if (!record_exists(state, *id) && reap_one(state, *id, reaped, &left_for_gc) < 0 &&
+            left_for_gc.number == EINPROGRESS)
+            notify(notifier, "%s", left_for_gc.text);
     json_array_foreach (reaped, index, job)
         if (json_field(job, "waiting"))
             notify(notifier, "kept the work of job %s, whose supervisor died; see cordon diff %s",

@@ -144,7 +144,7 @@ int rescue_work(const struct state *state, const char *id, int held_fd, struct j
 /* reap.c: mends a release that the job's supervisor left unfinished. False if it could not. */
 bool mend_release(const struct state *state, const char *id);
 
-/* work_holder.c. A job that ends sooner than this does not pay for a holder. */
+/* work_holder.c. A native job that ends sooner than this does not pay for a holder. */
 #define HOLDER_AFTER_MS 200
 void job_start_holder(struct job *job);
 void job_end_holder(struct job *job);

@@ -217,6 +217,8 @@ void job_supervise(struct job *job)
     size_t more = job->session ? SESSION_MOST_WAITS : 0;
     start_clocks(&watch);
     AUTO_FREE struct pollfd *waits = xcalloc(OWN_WAITS + more, sizeof(*waits));
+    if (job->boundary->facts.engine.description)
+        job_start_holder(job);
     /* A pause may have begun while the job was being set up. */
     if (job->egress.rules.all.count || job->publisher.listeners.count)
         job_heed_pause(job);

@@ -24,6 +24,8 @@ enum holder_fd {
     HOLDER_STATE,
     HOLDER_WORKSPACE,
     HOLDER_LOCK,
+    HOLDER_LIFELINE, /* of a guest that has the files */
+    HOLDER_FD_COUNT,
 };
 
 static void remove_file(const struct state *state, const char *id)
@@ -35,10 +37,14 @@ static void remove_file(const struct state *state, const char *id)
 static int start(struct job *job, struct error *err)
 {
     const struct state *state = job->options.state;
+    const struct boundary_kind *kind = job->boundary->kind;
     const char *cap = getenv(CHANGES_CAP_VARIABLE);
     AUTO_FREE char *variable = cap ? xformat(CHANGES_CAP_VARIABLE "=%s", cap) : NULL;
     AUTO_FREE char *name = xformat(HOLDER_FILE, job->id.text);
-    AUTO_CLOSE int workspace = job->boundary->kind->open_workspace(job->boundary, err);
+    int lifeline = -1;
+    AUTO_CLOSE int workspace = kind->open_landing
+                                   ? kind->open_landing(job->boundary, &lifeline, err)
+                                   : kind->open_workspace(job->boundary, err);
     if (workspace < 0)
         return -1;
     AUTO_CLOSE int self = process_open(getpid());
@@ -49,16 +55,16 @@ static int start(struct job *job, struct error *err)
         return error_errno(err, "lock %s/%s", state->path, name);
     return helper_spawn(
         (const char *[]){ "cordon-manage", "hold-work", job->id.text, state->path, NULL },
-        (const char *[]){ variable, NULL }, (int[]){ -1, -1, -1, self, state->fd, workspace, lock },
-        HOLDER_LOCK + 1, err);
+        (const char *[]){ variable, NULL },
+        (int[]){ -1, -1, -1, self, state->fd, workspace, lock, lifeline }, HOLDER_FD_COUNT, err);
 }
 
-/* A job runs without one if it cannot be started. A guest's files are not on the host yet. */
+/* A job runs without one if it cannot be started. */
 void job_start_holder(struct job *job)
 {
     struct error unused;
     if (job->has_tried_holder || job->options.is_prepared || !job_keeps_work(job) ||
-        job->options.plan->scratch == SCRATCH_DISK || job->boundary->facts.engine.description)
+        job->options.plan->scratch == SCRATCH_DISK)
         return;
     job->has_tried_holder = true;
     job_note_for_rescue(job);
@@ -79,6 +85,23 @@ static void await_end(int pidfd, int timeout_ms)
     TEMP_FAILURE_RETRY(poll(&(struct pollfd){ pidfd, POLLIN, 0 }, 1, timeout_ms));
 }
 
+/* Ends what is left of the sandbox. False if the workspace does not have the job's files. */
+static bool see_off(const json_t *facts)
+{
+    const json_t *traces = json_object_get(facts, "traces");
+    const struct boundary_kind *kind = boundary_kind_named(
+        json_field(json_object_get(json_object_get(facts, "record"), "runtime"), "isolation"));
+    bool is_whole = kind && (!kind->await_files ||
+                             kind->await_files(HOLDER_LIFELINE, HOLDER_WORKSPACE, traces));
+    AUTO_CLOSE int init = -1;
+    close(HOLDER_LIFELINE);
+    if (process_find(json_object_get(traces, "init"), &init) == PROCESS_ALIVE) {
+        process_signal(init, SIGKILL);
+        await_end(init, PATIENCE_MS / 2);
+    }
+    return is_whole;
+}
+
 /* The signals are those that a service manager or a closing terminal sends to a whole group. */
 int work_holder_run(const char *id, const char *state_path)
 {
@@ -97,12 +120,11 @@ int work_holder_run(const char *id, const char *state_path)
     lease_close(&lease);
     if (!is_open || json_object_get(json_object_get(facts, "end"), "released"))
         return 0;
-    AUTO_CLOSE int init = -1;
-    if (process_find(json_object_get(json_object_get(facts, "traces"), "init"), &init) ==
-        PROCESS_ALIVE)
-        await_end(init, PATIENCE_MS / 2);
+    bool is_whole = see_off(facts);
     mend_release(&state, id);
-    if (rescue_work(&state, id, HOLDER_WORKSPACE, &held.kept, &err) < 0)
+    if (!is_whole)
+        error_set(&err, "its work is lost, as the workspace did not leave the VM whole");
+    if (!is_whole || rescue_work(&state, id, HOLDER_WORKSPACE, &held.kept, &err) < 0)
         memcpy(held.trouble, err.text, sizeof(held.trouble));
     return pwrite(HOLDER_LOCK, &held, sizeof(held), 0) == sizeof(held) ? 0 : -1;
 }

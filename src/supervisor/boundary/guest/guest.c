@@ -2,7 +2,6 @@
 
 #include <poll.h>
 #include <string.h>
-#include <sys/vfs.h>
 
 #include "base/clock.h"
 #include "base/fd.h"
@@ -12,13 +11,8 @@
 #include "supervisor/boundary/vm/vm.h"
 
 #define START_PATIENCE_MS 120000
-#define LEAVE_PATIENCE_MS 5000
 #define SAMPLE_PATIENCE_MS 2000
 #define DOOR_PATIENCE_MS 20000
-/* A workspace gets time to begin, and more for all that has arrived. */
-#define WORKSPACE_PATIENCE_MS 30000
-#define WORKSPACE_BYTES_EACH_MS 1024
-#define WORKSPACE_MS_EACH_FILE 10
 
 static struct guest_boundary *guest_of(const struct boundary *boundary)
 {
@@ -90,7 +84,10 @@ static struct boundary *open_with(const struct boundary_kind *kind, const struct
 
 static json_t *guest_traces(const struct boundary *boundary)
 {
-    return native_boundary.traces(guest_of(boundary)->outer);
+    json_t *traces = native_boundary.traces(guest_of(boundary)->outer);
+    json_object_set_new(traces, TRACE_MILLICPUS,
+                        json_integer((json_int_t)boundary->order.plan->limits.of[LIMIT_CPUS]));
+    return traces;
 }
 
 static int guest_begin(struct boundary *boundary, const struct boundary_streams *streams,
@@ -332,16 +329,6 @@ static int guest_catch_up(struct boundary *boundary, struct error *err)
     return guest_sample(boundary, err);
 }
 
-static uint64_t leave_patience(const struct guest_boundary *guest, int workspace_fd)
-{
-    struct statfs held;
-    if (workspace_fd < 0 || fstatfs(workspace_fd, &held) < 0)
-        return guest_timeout_ms(guest, LEAVE_PATIENCE_MS);
-    uint64_t bytes = (held.f_blocks - held.f_bfree) * (uint64_t)held.f_bsize;
-    return guest_timeout_ms(guest, WORKSPACE_PATIENCE_MS + bytes / WORKSPACE_BYTES_EACH_MS +
-                                       (held.f_files - held.f_ffree) * WORKSPACE_MS_EACH_FILE);
-}
-
 /* An answer that comes after the timeout breaks the protocol, which ends the job. */
 static const char *guest_freeze(struct boundary *boundary, const char *path, struct error *err)
 {
@@ -353,7 +340,7 @@ static const char *guest_freeze(struct boundary *boundary, const char *path, str
     bool waits = feed_flush(&guest->control, err) == 0;
     for (uint64_t began = clock_steady_ms(); waits && guest->freeze == FREEZE_ASKED;)
         waits = attend(guest, -1) >= 0 && !boundary->has_event &&
-                clock_steady_ms() - began < leave_patience(guest, workspace);
+                clock_steady_ms() - began < guest_leave_ms(guest, workspace);
     if (guest->freeze == FREEZE_DONE)
         return guest->engine->sees_outer ? "signal" : "cgroup-v2";
     *err = guest->why_unfrozen;
@@ -366,8 +353,7 @@ static void guest_thaw(struct boundary *boundary)
     send_order(guest_of(boundary), (struct step_header){ .kind = GUEST_THAW }, NULL, 0);
 }
 
-/* The guest ends the job and sends what is left. The bridge's status says whether all of it came.
- */
+/* The guest ends the job and sends what is left. */
 static bool let_guest_leave(struct guest_boundary *guest)
 {
     struct boundary *outer = guest->outer;
@@ -377,12 +363,9 @@ static bool let_guest_leave(struct guest_boundary *guest)
     send_order(guest, (struct step_header){ .kind = GUEST_STOP, .flags = wanted }, NULL, 0);
     int heard = 0;
     for (uint64_t began = clock_steady_ms();
-         !heard && clock_steady_ms() - began < leave_patience(guest, workspace);)
+         !heard && clock_steady_ms() - began < guest_leave_ms(guest, workspace);)
         heard = attend(guest, outer->event_fd);
-    if (heard <= 0)
-        return false;
-    struct boundary_event event = outer->kind->read_event(outer);
-    return event.kind == BOUNDARY_EXITED && event.value == 0;
+    return heard > 0 && guest_took_leave(outer->event_fd);
 }
 
 static bool guest_stop(struct boundary *boundary, struct error *reason)
@@ -413,6 +396,13 @@ static int guest_open_workspace(struct boundary *boundary, struct error *err)
     return error_context(err, "released nothing, as the workspace did not leave the VM whole");
 }
 
+static int guest_open_landing(struct boundary *boundary, int *lifeline_fd, struct error *err)
+{
+    struct boundary *outer = guest_of(boundary)->outer;
+    *lifeline_fd = outer->event_fd;
+    return outer->kind->open_workspace(outer, err);
+}
+
 static void guest_destroy(struct boundary *boundary, struct cleanup *cleanup)
 {
     native_boundary.destroy(guest_of(boundary)->outer, cleanup);
@@ -438,4 +428,6 @@ static struct boundary *open_vm(const struct boundary_order *order, struct error
     .start_clock = guest_start_clock
 
 const struct boundary_kind gvisor_boundary = { "gvisor", open_gvisor, GUEST_BOUNDARY_CALLS };
-const struct boundary_kind vm_boundary = { "vm", open_vm, GUEST_BOUNDARY_CALLS };
+const struct boundary_kind vm_boundary = { "vm", open_vm, GUEST_BOUNDARY_CALLS,
+                                           .open_landing = guest_open_landing,
+                                           .await_files = guest_await_files };

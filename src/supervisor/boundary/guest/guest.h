@@ -52,8 +52,16 @@ int guest_begin_outer(struct guest_boundary *guest, const struct boundary_stream
 int guest_start_outer(struct guest_boundary *guest, struct error *err);
 /* Writes the steps up to GUEST_BUILD. */
 void guest_send_plan(struct guest_boundary *guest);
-/* Scales a timeout that suits one whole CPU, so that a guest with `cpus` below 1 gets longer. */
+
+/* patience.c: scales a timeout that suits one whole CPU, so that a guest with `cpus` below 1 gets
+ * longer. */
 uint64_t guest_timeout_ms(const struct guest_boundary *guest, uint64_t quick_ms);
+/* How long it may take to hand over what is left. `workspace_fd` is -1 if that is not wanted. */
+uint64_t guest_leave_ms(const struct guest_boundary *guest, int workspace_fd);
+/* Whether all of that came, by the bridge's status on the outer sandbox's readable `event_fd`. */
+bool guest_took_leave(int lifeline_fd);
+#define TRACE_MILLICPUS "millicpus"
+bool guest_await_files(int lifeline_fd, int workspace_fd, const json_t *traces);
 
 /* reports.c: neither waits. */
 struct boundary_event guest_read_reports(struct guest_boundary *guest);

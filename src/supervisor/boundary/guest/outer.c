@@ -11,11 +11,6 @@
 /* The last resort, should the guest be taken over while the supervisor is stopped. */
 #define OUTER_EXTRA_MS ((uint64_t)600 * 1000)
 
-uint64_t guest_timeout_ms(const struct guest_boundary *guest, uint64_t quick_ms)
-{
-    return quick_ms * 1000 / MIN(guest->boundary.order.plan->limits.of[LIMIT_CPUS], 1000);
-}
-
 static void add_grants(struct guest_boundary *guest)
 {
     struct plan *outer = &guest->outer_plan;
@@ -72,6 +67,7 @@ int guest_open_outer(struct guest_boundary *guest, struct error *err)
     if (add_engine_files(guest, err) < 0)
         return -1;
     guest->hosting.nests = guest->engine->sees_outer;
+    guest->hosting.lingers = !guest->engine->sees_outer && order.wants_workspace;
     guest->hosting.uses_kvm = launch->uses_kvm;
     guest->hosting.job_memory = order.plan->limits.of[LIMIT_MEMORY];
     order.plan = outer;

@@ -180,7 +180,7 @@ static int await_ready(struct native *native, struct error *err)
 static int feed_hosting(struct native *native, struct hosting *hosting, struct error *err)
 {
     struct message_fds fds = { { take_fd(&hosting->fds[0]), take_fd(&hosting->fds[1]) }, 2 };
-    struct step_header step = { .kind = STEP_HOST_ENGINE, .flags = hosting->nests };
+    struct step_header step = { STEP_HOST_ENGINE, hosting->nests, hosting->lingers };
     feed_step(&native->boundary.feed, step, NULL, NULL);
     return native_hand_over(native, &fds, err);
 }
@@ -255,14 +255,14 @@ static void native_signal(struct boundary *boundary, int signal)
     send_order(boundary, (struct order){ ORDER_SIGNAL, signal });
 }
 
-static struct boundary_event native_read_event(struct boundary *boundary)
+struct boundary_event native_last_event(int lifeline_fd, struct boundary_usage *usage)
 {
     struct report report = { 0 };
-    if (!read_report(boundary->event_fd, &report, NULL))
+    if (message_peek(lifeline_fd, &report, sizeof(report)) != sizeof(report))
         return (struct boundary_event){ BOUNDARY_LOST, 0 };
     switch (report.kind) {
     case REPORT_ENDED:
-        boundary->usage.hit[LIMIT_PIDS] |= report.bits != 0;
+        usage->hit[LIMIT_PIDS] |= report.bits != 0;
         if (WIFSIGNALED(report.value))
             return (struct boundary_event){ BOUNDARY_SIGNALED, WTERMSIG(report.value) };
         return (struct boundary_event){ BOUNDARY_EXITED, WEXITSTATUS(report.value) };
@@ -274,6 +274,11 @@ static struct boundary_event native_read_event(struct boundary *boundary)
     default:
         return (struct boundary_event){ BOUNDARY_LOST, 0 };
     }
+}
+
+static struct boundary_event native_read_event(struct boundary *boundary)
+{
+    return native_last_event(boundary->event_fd, &boundary->usage);
 }
 
 /* The supervisor may have seen only a closed pipe. Init's last report has the real cause. */

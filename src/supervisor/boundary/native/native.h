@@ -68,6 +68,9 @@ static inline struct native *native_of(const struct boundary *boundary)
 int native_await_report(struct native *native, int fd, struct report *report,
                         struct message_fds *fds, struct error *err);
 
+/* native.c: how the job ended, from a readable `event_fd`. The report stays there. */
+struct boundary_event native_last_event(int lifeline_fd, struct boundary_usage *usage);
+
 /* network.c */
 int native_add_door(struct boundary *boundary, const struct boundary_door *door, struct error *err);
 int native_network_fd(const struct boundary *boundary);
