@@ -95,9 +95,15 @@ static _Noreturn void take_farewell(struct bridge *bridge)
     _exit(0);
 }
 
+/* A job must not run on with one of its streams missing. */
 static int copy_of(int fd)
 {
-    return fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    struct error err;
+    int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    if (copy >= 0)
+        return copy;
+    error_errno(&err, "join a stream to the guest");
+    give_up(&err);
 }
 
 static struct stream_ends accept_stream(void *context, const struct stream_opening *opening)
@@ -119,7 +125,7 @@ static struct stream_ends accept_stream(void *context, const struct stream_openi
         return (struct stream_ends){ isatty(STDIN_FILENO) ? copy_of(STDIN_FILENO) : -1,
                                      copy_of(STDOUT_FILENO) };
     case STREAM_CONTROL:
-        return stream_ends_of(copy_of(BRIDGE_CONTROL_FD));
+        return (struct stream_ends){ copy_of(BRIDGE_CONTROL_FD), copy_of(BRIDGE_CONTROL_FD) };
     case STREAM_SHARE:
         return stream_ends_of(strcmp(bridge->shared, "none") ? start_server(bridge, opening->kind)
                                                              : -1);

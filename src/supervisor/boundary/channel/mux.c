@@ -28,7 +28,10 @@ struct frame {
 
 struct stream_ends stream_ends_of(int fd)
 {
-    return (struct stream_ends){ fd, fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 0) };
+    int copy = fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    if (copy < 0)
+        close_fd(&fd);
+    return (struct stream_ends){ fd, copy };
 }
 
 static void unblock(int fd)

@@ -31,7 +31,8 @@ struct stream_ends {
     uint64_t *written; /* if set, it counts what the sink has taken */
 };
 
-/* The two ends for one descriptor that reads and writes. It takes `fd`. */
+/* The two ends for one descriptor that reads and writes. It takes `fd`. After a failure, both are
+ * -1. */
 struct stream_ends stream_ends_of(int fd);
 
 /* Any of the three may be NULL. */
