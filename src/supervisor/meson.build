@@ -15,6 +15,7 @@ sources += files(
   'boundary/guest/patience.c',
   'boundary/guest/reports.c',
   'boundary/gvisor/gvisor.c',
+  'boundary/native/cover.c',
   'boundary/native/disk.c',
   'boundary/native/enforce.c',
   'boundary/native/etc.c',
@@ -199,6 +200,7 @@ sources += files(
   'workspace/layer.c',
   'workspace/tracked.c',
   'workspace/merge.c',
+  'workspace/mount_search.c',
   'workspace/screening.c',
   'workspace/selection.c',
 )

@@ -2,9 +2,9 @@
  * mount on the host: inputs go in as a stream, and limits, events and evidence are asked for.
  *
  * The calls come in this order: open, begin, build, (inputs go to the feed), start, then
- * read_event, sample, catch_up, signal, add_door, call_back, freeze and thaw while the job runs,
- * stop, open_workspace, destroy, free. After a failure, go on with stop. A prepared sandbox has
- * prepare before start, and start_clock at any time after that. */
+ * read_event, sample, catch_up, signal, add_door, cover, call_back, freeze and thaw while the job
+ * runs, stop, open_workspace, destroy, free. After a failure, go on with stop. A prepared sandbox
+ * has prepare before start, and start_clock at any time after that. */
 #pragma once
 
 #include <jansson.h>
@@ -79,6 +79,11 @@ struct boundary_door {
 struct hidden_file {
     size_t mount; /* among the plan's */
     char *path;   /* in that mount */
+};
+
+struct cover {
+    struct hidden_file file;
+    int cause; /* 0 once it is covered, ENOENT if the job has no such file, or another errno */
 };
 
 struct visible_mount {
@@ -190,6 +195,8 @@ struct boundary_kind {
     /* Opens one more door for a running job, and adds it to `doors` and its sockets to `gateway`.
      */
     int (*add_door)(struct boundary *boundary, const struct boundary_door *door, struct error *err);
+    /* Puts something empty over each of these, in a job that runs, and sets its cause. */
+    void (*cover)(struct boundary *boundary, struct cover *covers, size_t count);
     /* The network namespace that the job, or its engine, runs in. It stays the boundary's. */
     int (*network_fd)(const struct boundary *boundary);
     /* NULL if the job's ports are in that namespace. Otherwise it has the guest connect to `port`

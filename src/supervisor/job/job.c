@@ -195,6 +195,7 @@ void job_create(struct job *job, const struct sandbox_options *options, struct s
         .slot_fd = -1,
         .destination_fd = -1,
         .holder_fd = -1,
+        .mount_watch.cancel_fd = -1,
         .lease = NO_LEASE,
         .egress = NO_EGRESS,
         .inbound = NO_INBOUND,

@@ -14,12 +14,22 @@
 #include "supervisor/record/keys.h"
 #include "supervisor/record/lease.h"
 #include "supervisor/workspace/late_files.h"
+#include "supervisor/workspace/mount_search.h"
 
 struct held_cache {
     const struct path_grant *grant;
     int folder_fd; /* locked, until the job has ended */
     uint64_t bytes;
     bool was_emptied;
+};
+
+/* While `is_searching`, `found` and the times are its thread's. */
+struct mount_watch {
+    struct mounted_files at_start, found;
+    uint64_t took_ms, due_ms; /* of the latest search, and the next */
+    bool is_searching;
+    pthread_t thread;
+    int cancel_fd;
 };
 
 struct job {
@@ -53,6 +63,7 @@ struct job {
     bool helper_survived;
     struct inputs inputs;
     struct late_files late;
+    struct mount_watch mount_watch;
     uint64_t refresh_at;
     VECTOR(struct held_cache) caches;
     struct strings variables;

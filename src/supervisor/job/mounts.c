@@ -1,238 +1,150 @@
-/* Finds the credential files in a job's mounted folders, for the boundary to hide.
- *
- * A mount may hold millions of files, so this must cost about what listing them does. tree_walk()
- * would sort and stat every name; here a file is touched only if its name leaves the matter open.
- */
+/* Keeps the credential files in a job's mounts from it. Those that are there at the start are left
+ * out. A thread searches again while the job runs, and what it finds is covered. */
 #include <errno.h>
-#include <limits.h>
+#include <pthread.h>
 #include <string.h>
-#include <sys/stat.h>
+#include <sys/eventfd.h>
 
+#include "base/clock.h"
 #include "base/fd.h"
 #include "base/path.h"
-#include "base/secrets/secrets.h"
-#include "base/tree.h"
+#include "supervisor/gate/usual.h"
 #include "supervisor/job/steps.h"
 #include "supervisor/workspace/credential_files.h"
-#include "supervisor/workspace/screening.h"
 
-#define LISTING_SIZE 32768
-#define ENTRIES_BETWEEN_SIGNAL_CHECKS 1024
+/* A job's end does not wait for a search that takes longer. */
+#define SLOWEST_LAST_SEARCH_MS 500
 
-struct found_file {
-    char *path; /* in the mount */
-    const char *kind;
-};
-
-struct search {
-    const struct plan *plan;
-    const struct path_grant *mount;
-    const struct state *state;
-    struct screening screening; /* of a toolchain */
-    int cancel_fd;
-    size_t entries;
-    VECTOR(struct found_file) found;
-    _Alignas(struct dirent64) char listing[LISTING_SIZE];
-    char head[SECRET_FILE_HEAD];
-};
-
-/* The job is meant to have it, or has another mount in its place. Those come later in the plan. */
-static bool is_exempt(const struct search *search, const char *path)
+static const struct path_grant *mount_of(const struct job *job, const struct mounted_file *file)
 {
-    const struct plan *plan = search->plan;
-    AUTO_FREE char *in_job = path_join(search->mount->target, path);
-    VECTOR_EACH (other, &plan->mounts)
-        if (other > search->mount && path_within(in_job, other->target))
-            return true;
-    return credential_file_included(plan, in_job, path);
+    return &job->options.plan->mounts.items[file->mount];
 }
 
-static void recall_found(void *context, const char *path, const char *kind)
+/* An overlay makes these harmless, and a folder that is bound is refused if it has one. */
+static bool is_channel(const struct mounted_file *file)
 {
-    struct search *search = context;
-    *VECTOR_ADD(&search->found) = (struct found_file){ xstrdup(path), kind };
+    return strcmp(file->kind, KIND_CHANNEL) == 0;
 }
 
-static void add_found(struct search *search, const char *path, const char *kind)
+static int search(struct job *job, int cancel_fd, struct mounted_files *found, struct error *err)
 {
-    recall_found(search, path, kind);
-    screening_note_found(&search->screening, path, kind);
+    struct mount_watch *watch = &job->mount_watch;
+    uint64_t began = clock_steady_ms();
+    int result = mounts_search(job->options.plan, job->options.state, cancel_fd, found, err);
+    watch->took_ms = clock_steady_ms() - began;
+    watch->due_ms = began + REFRESH_EVERY_MS + LOOKING_FACTOR * watch->took_ms;
+    return result;
 }
 
-/* What cannot be opened now may be opened later, with no sign of that in its folder. */
-static void note_seen(struct search *search, const char *path, int fd)
-{
-    if (search->mount->is_toolchain)
-        screening_note_seen(&search->screening, path, fd);
-}
-
-/* Gone since it was listed, or closed to the caller and so to the job. */
-static bool is_out_of_reach(int cause)
-{
-    return cause == ENOENT || cause == ELOOP || cause == ENOTDIR || cause == EACCES ||
-           cause == EPERM;
-}
-
-/* It may have become a FIFO since it was listed, so opening it must not wait. */
-static int judge_file(struct search *search, int folder_fd, const char *folder, const char *name,
-                      struct error *err)
-{
-    bool is_loose = search->mount->is_toolchain && !*folder;
-    if (!is_loose && credential_file_has_plain_ending(name) && !secret_file_name_suspect(name))
-        return 0;
-    AUTO_FREE char *path = path_join(folder, name);
-    AUTO_CLOSE int fd = open_beneath(folder_fd, name, O_RDONLY | O_NONBLOCK, 0);
-    note_seen(search, path, fd);
-    ssize_t size = fd < 0 ? -1 : read_full(fd, search->head, sizeof(search->head));
-    if (size < 0)
-        return is_out_of_reach(errno) ? 0 : error_errno(err, "read %s", path);
-    const char *kind = credential_file_kind(search->mount, path, search->head, (size_t)size);
-    /* People keep scripts of their own in a folder such as ~/bin, and write tokens into them. */
-    if (!kind && is_loose && size > 2 && memcmp(search->head, "#!", 2) == 0)
-        kind = secret_find(search->head, (size_t)size);
-    if (kind && !is_exempt(search, path))
-        add_found(search, path, kind);
-    return 0;
-}
-
-static unsigned type_of(int folder_fd, const struct dirent64 *entry)
-{
-    struct stat status;
-    if (entry->d_type != DT_UNKNOWN ||
-        fstatat(folder_fd, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) < 0)
-        return entry->d_type;
-    return IFTODT(status.st_mode);
-}
-
-/* Judges a folder's files, and lists its folders. */
-static int read_folder(struct search *search, int fd, const char *path, struct strings *folders,
-                       struct error *err)
-{
-    ssize_t size;
-    while ((size = getdents64(fd, search->listing, sizeof(search->listing))) > 0) {
-        for (const char *at = search->listing; at < search->listing + size;) {
-            const struct dirent64 *entry = (const void *)at;
-            const char *name = entry->d_name;
-            unsigned type = type_of(fd, entry);
-            at += entry->d_reclen;
-            if (++search->entries % ENTRIES_BETWEEN_SIGNAL_CHECKS == 0 &&
-                is_readable(search->cancel_fd))
-                return error_set(err, "the job was stopped before it started");
-            if (type == DT_DIR && strcmp(name, ".") != 0 && strcmp(name, "..") != 0)
-                strings_add(folders, name);
-            if (type == DT_REG && judge_file(search, fd, path, name, err) < 0)
-                return -1;
-        }
-    }
-    return size < 0 && errno != ENOENT ? error_errno(err, "list ./%s", path) : 0;
-}
-
-/* A folder that can be entered but not searched could hold anything, so all of it is hidden. */
-static int search_folder(struct search *search, int fd, const char *path, int depth,
-                         struct error *err)
-{
-    AUTO_STRINGS struct strings folders = { 0 };
-    if (read_folder(search, fd, path, &folders, err) < 0)
-        return -1;
-    VECTOR_EACH (name, &folders) {
-        AUTO_FREE char *below = path_join(path, *name);
-        if (is_exempt(search, below))
-            continue;
-        bool too_deep = depth >= TREE_DEEPEST || strlen(below) + NAME_MAX + 2 >= PATH_MAX;
-        AUTO_CLOSE int inner = too_deep ? -1 : open_beneath(fd, *name, O_RDONLY | O_DIRECTORY, 0);
-        note_seen(search, below, inner);
-        if (inner < 0 && !too_deep && !is_out_of_reach(errno))
-            return error_errno(err, "list %s", below);
-        if (inner < 0 && faccessat(fd, *name, X_OK, 0) == 0)
-            add_found(search, below, "a folder that cannot be searched for credential files");
-        if (inner >= 0 && search_folder(search, inner, below, depth + 1, err) < 0)
-            return -1;
-    }
-    return 0;
-}
-
-/* All that a search's result depends on, beside the files. The rules are this program's. */
-static struct digest name_search(const struct search *search)
-{
-    AUTO_BUFFER struct buffer text = { 0 };
-    struct stat program = { 0 };
-    stat("/proc/self/exe", &program);
-    buffer_format(&text, "%s%c%lld", search->mount->source, '\0', (long long)program.st_ctime);
-    VECTOR_EACH (glob, &search->plan->include_credentials)
-        buffer_format(&text, "%cinclude %s", '\0', *glob);
-    VECTOR_EACH (other, &search->plan->mounts)
-        if (path_within(other->target, search->mount->target))
-            buffer_format(&text, "%cmount %s", '\0', other->target);
-    return digest_of(text.data, text.size);
-}
-
-static int search_mount(struct search *search, struct error *err)
-{
-    const struct path_grant *mount = search->mount;
-    if (is_exempt(search, ""))
-        return 0;
-    AUTO_CLOSE int fd = open_canonical(mount->source, O_RDONLY | O_DIRECTORY);
-    struct stat status;
-    if (fd < 0 || fstat(fd, &status) < 0) {
-        error_errno(err, "search it for credential files");
-        return error_advise(err, "mount the folders and files in it that the job needs");
-    }
-    if (status.st_dev != mount->device || status.st_ino != mount->inode)
-        return error_set(err, "it was replaced while the job was starting");
-    if (!mount->is_toolchain)
-        return search_folder(search, fd, "", 0, err);
-    struct digest key = name_search(search);
-    if (screening_recall(&search->screening, search->state, key, fd, recall_found, search))
-        return 0;
-    note_seen(search, "", fd);
-    if (search_folder(search, fd, "", 0, err) < 0)
-        return -1;
-    screening_save(&search->screening, search->state, key);
-    return 0;
-}
-
-static int compare_paths(const void *first, const void *second)
-{
-    return strcmp(((const struct found_file *)first)->path,
-                  ((const struct found_file *)second)->path);
-}
-
-static int hide_in_mount(struct job *job, size_t index, struct withheld_files *withheld,
-                         struct error *err)
-{
-    AUTO_FREE struct search *search = xcalloc(1, sizeof(*search));
-    search->plan = job->options.plan;
-    search->mount = &search->plan->mounts.items[index];
-    search->state = job->options.state;
-    search->cancel_fd = job->options.signal_fd;
-    int result = search_mount(search, err);
-    VECTOR_SORT(&search->found, compare_paths);
-    VECTOR_EACH (file, &search->found) {
-        AUTO_FREE char *path = file->path, *in_job = path_join(search->mount->target, path);
-        /* A toolchain's are mostly the keys of its own tests, which are not worth a notice. */
-        if (search->mount->is_toolchain && strchr(path, '/'))
-            strings_add(&job->inputs.left_out, in_job);
-        else
-            withheld_files_add(withheld, in_job, file->kind);
-        boundary_hide(job->boundary, index, path);
-    }
-    free(search->found.items);
-    buffer_free(&search->screening.notes);
-    return result < 0 ? error_context(err, "the mount %s", search->mount->given) : 0;
-}
-
-/* A mount of one file was judged when the plan was made. */
 int job_screen_mounts(struct job *job, struct error *err)
 {
-    const struct plan *plan = job->options.plan;
     struct withheld_files withheld = { 0 };
-    for (size_t mount = 0; mount < plan->mounts.count; mount++) {
-        const struct path_grant *grant = &plan->mounts.items[mount];
-        if (grant->is_folder && !grant->cache && hide_in_mount(job, mount, &withheld, err) < 0) {
-            strings_free(&withheld.paths);
-            return -1;
-        }
+    if (search(job, job->options.signal_fd, &job->mount_watch.at_start, err) < 0)
+        return -1;
+    VECTOR_EACH (file, &job->mount_watch.at_start) {
+        AUTO_FREE char *in_job = path_join(mount_of(job, file)->target, file->path);
+        if (is_channel(file))
+            continue;
+        /* A toolchain's are mostly the keys of its own tests, which are not worth a notice. */
+        if (mount_of(job, file)->is_toolchain && strchr(file->path, '/'))
+            strings_add(&job->inputs.left_out, in_job);
+        else
+            withheld_files_add(&withheld, in_job, file->kind);
+        boundary_hide(job->boundary, file->mount, file->path);
     }
     withheld_files_tell(&withheld, &job->inputs);
     return 0;
+}
+
+/* A guest has no way to the host's sockets. */
+static bool shows_channels(const struct boundary_facts *facts, const char *target)
+{
+    VECTOR_EACH (mount, &facts->mounts)
+        if (strcmp(mount->path, target) == 0 && strcmp(mount->served_by, "scanned-bind") == 0)
+            return !facts->engine.description;
+    return false;
+}
+
+/* Where a mount holds the project, the job has its workspace in that place. */
+static bool is_late(const struct job *job, const struct mounted_file *file)
+{
+    const char *top = job->options.plan->project.top, *target = mount_of(job, file)->target;
+    AUTO_FREE char *in_job = path_join(target, file->path);
+    if (top && path_within(top, target) && path_within(in_job, top))
+        return false;
+    return is_channel(file) ? shows_channels(&job->boundary->facts, target)
+                            : !mounted_files_have(&job->mount_watch.at_start, file);
+}
+
+static void note(struct job *job, const struct mounted_file *file, int cause)
+{
+    AUTO_FREE char *in_job = path_join(mount_of(job, file)->target, file->path);
+    bool is_news = !cause;
+    VECTOR_EACH (known, &job->inputs.left_out)
+        is_news = is_news && strcmp(*known, in_job) != 0;
+    if (is_news)
+        strings_add(&job->inputs.left_out, in_job);
+    if (!mount_of(job, file)->is_toolchain || !is_in_packages(file->path))
+        late_files_note(&job->late, &(struct unwanted_file){ in_job, file->kind }, cause);
+}
+
+/* All are covered each time, since a cover goes when the host replaces a file of a bound folder. */
+static void take_found(struct job *job, bool is_running)
+{
+    struct mounted_files *found = &job->mount_watch.found;
+    VECTOR(const struct mounted_file *) late = { 0 };
+    VECTOR(struct cover) covers = { 0 };
+    VECTOR_EACH (file, found) {
+        if (!is_late(job, file))
+            continue;
+        *VECTOR_ADD(&late) = file;
+        *VECTOR_ADD(&covers) = (struct cover){ { file->mount, file->path }, ENOENT };
+    }
+    if (is_running && covers.count)
+        job->boundary->kind->cover(job->boundary, covers.items, covers.count);
+    for (size_t i = 0; i < covers.count; i++)
+        note(job, late.items[i], covers.items[i].cause);
+    free(late.items);
+    free(covers.items);
+    mounted_files_free(found);
+}
+
+static void *search_again(void *context)
+{
+    struct job *job = context;
+    search(job, job->mount_watch.cancel_fd, &job->mount_watch.found, &(struct error){ 0 });
+    return NULL;
+}
+
+void job_watch_mounts(struct job *job, uint64_t now)
+{
+    struct mount_watch *watch = &job->mount_watch;
+    const struct plan *plan = job->options.plan;
+    if (watch->is_searching) {
+        if (pthread_tryjoin_np(watch->thread, NULL) != 0)
+            return;
+        watch->is_searching = false;
+        take_found(job, true);
+    } else if (plan->mounts.count && now >= watch->due_ms && !job->options.is_prepared &&
+               !(plan->for_server && job->boundary->usage.is_quiet)) {
+        if (watch->cancel_fd < 0)
+            watch->cancel_fd = eventfd(0, EFD_CLOEXEC);
+        watch->is_searching =
+            watch->cancel_fd >= 0 && pthread_create(&watch->thread, NULL, search_again, job) == 0;
+    }
+}
+
+void job_end_mount_watch(struct job *job)
+{
+    struct mount_watch *watch = &job->mount_watch;
+    if (watch->is_searching) {
+        eventfd_write(watch->cancel_fd, 1);
+        pthread_join(watch->thread, NULL);
+    }
+    if (job->ran && !job->options.is_prepared && watch->took_ms <= SLOWEST_LAST_SEARCH_MS &&
+        job->wall_ms > LOOKING_FACTOR * (watch->took_ms + 1))
+        search(job, job->options.signal_fd, &watch->found, &(struct error){ 0 });
+    take_found(job, false);
+    mounted_files_free(&watch->at_start);
+    close_fd(&watch->cancel_fd);
 }

@@ -5,9 +5,7 @@
 #include "supervisor/job/session/session.h"
 #include "supervisor/job/steps.h"
 
-/* The pause between two refreshes grows by this many times what each part took. The job pays for
- * forgetting once more, as it looks each name up again. */
-#define LOOKING_FACTOR 20
+/* Like LOOKING_FACTOR. The job pays for forgetting once more, as it looks each name up again. */
 #define FORGETTING_FACTOR 100
 
 static bool hide_unwanted(struct job *job)
@@ -56,9 +54,9 @@ void job_refresh(struct job *job)
 
 void job_look_last(struct job *job)
 {
-    if (!job->ran || !job->inputs.is_layered || job->options.is_prepared)
-        return;
-    late_files_look_last(&job->late, &job->inputs);
+    job_end_mount_watch(job);
+    if (job->ran && job->inputs.is_layered && !job->options.is_prepared)
+        late_files_look_last(&job->late, &job->inputs);
     if (job->late.told.count)
         strings_add(&job->boundary->facts.weaknesses, LATE_CREDENTIAL);
 }
@@ -75,9 +73,11 @@ static void tell_at_once(struct job *job)
 /* While a session's gate runs, the list of inputs is its thread's. */
 void job_refresh_if_due(struct job *job, uint64_t now)
 {
-    if (job->inputs.is_layered && now >= job->refresh_at &&
-        !(job->session && fetch_freezes(job->session)))
+    bool has_inputs = !(job->session && fetch_freezes(job->session));
+    if (has_inputs && job->inputs.is_layered && now >= job->refresh_at)
         refresh(job, false);
+    if (has_inputs)
+        job_watch_mounts(job, now);
     if (job->late.untold.count)
         tell_at_once(job);
 }

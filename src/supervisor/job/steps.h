@@ -18,6 +18,9 @@ int job_note_traces(struct job *job, struct error *err);
 
 /* mounts.c: has the boundary hide the credential files in mounted folders. */
 int job_screen_mounts(struct job *job, struct error *err);
+/* The same for those that appear while the job runs, and once it has stopped. */
+void job_watch_mounts(struct job *job, uint64_t now);
+void job_end_mount_watch(struct job *job);
 
 /* caches.c: makes and locks them before the boundary begins, and lets go once the job has ended. */
 int job_take_caches(struct job *job, struct error *err);
@@ -63,6 +66,8 @@ bool job_take_interruption(struct job *job);
 /* refresh.c: keeps what an overlay shows up to date with the host, but for what the job must not
  * see. The second is for a session's request, which must find it so at once. */
 #define REFRESH_EVERY_MS 1000
+/* The pause between two looks grows by this many times what one took. */
+#define LOOKING_FACTOR 20
 void job_refresh_if_due(struct job *job, uint64_t now);
 void job_refresh(struct job *job);
 /* For a job that has stopped: notes the credential files that have appeared since the last look. */

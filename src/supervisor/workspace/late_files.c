@@ -220,7 +220,7 @@ bool late_files_look(struct late_files *late, const struct inputs *inputs, bool 
     return look.has_found;
 }
 
-void late_files_note(struct late_files *late, const struct unwanted_file *file, const char *fate)
+void late_files_note(struct late_files *late, const struct unwanted_file *file, int cause)
 {
     if (!file->credential)
         return;
@@ -228,6 +228,10 @@ void late_files_note(struct late_files *late, const struct unwanted_file *file, 
         if (strcmp(*path, file->path) == 0)
             return;
     strings_add(&late->told, file->path);
+    AUTO_FREE char *fate =
+        cause && cause != ENOENT
+            ? xformat("the job can read it, as it cannot be hidden: %s", strerror(cause))
+            : xformat("%sthe job may have read it", cause ? "" : "it is hidden now, but ");
     if (late->untold.count < MOST_NOTICES)
         strings_take(&late->untold, xformat("%s (%s) appeared on the host while the job ran; %s",
                                             file->path, file->credential, fate));
@@ -238,7 +242,7 @@ void late_files_look_last(struct late_files *late, const struct inputs *inputs)
     size_t known = late->unwanted.count;
     late_files_look(late, inputs, false);
     for (size_t i = known; i < late->unwanted.count; i++)
-        late_files_note(late, &late->unwanted.items[i], MAY_HAVE_BEEN_READ);
+        late_files_note(late, &late->unwanted.items[i], ENOENT);
 }
 
 void late_files_tell(struct late_files *late, const struct notifier *notifier)

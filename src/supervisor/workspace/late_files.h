@@ -6,8 +6,6 @@
 
 #include "supervisor/workspace/inputs.h"
 
-#define MAY_HAVE_BEEN_READ "the job may have read it"
-
 struct watched_file {
     char *path;
     enum {
@@ -44,7 +42,8 @@ bool late_files_hide(struct late_files *late, struct inputs *inputs, struct work
                      struct work_tree upper);
 /* For a job that has ended: looks once more, and only adds notices. */
 void late_files_look_last(struct late_files *late, const struct inputs *inputs);
-/* Adds the one notice of a credential file. `fate` ends its sentence. */
-void late_files_note(struct late_files *late, const struct unwanted_file *file, const char *fate);
+/* Adds the one notice of a credential file. `cause` is 0 if it is hidden now, ENOENT if there is
+ * nothing to hide, and else why that failed. */
+void late_files_note(struct late_files *late, const struct unwanted_file *file, int cause);
 void late_files_tell(struct late_files *late, const struct notifier *notifier);
 void late_files_free(struct late_files *late);

@@ -101,7 +101,7 @@ static void note_hidden(const struct hiding *hiding, const struct unwanted_file 
     strings_add(&inputs->layer.hidden, file->path);
     if (file->credential)
         strings_add(&inputs->left_out, file->path);
-    late_files_note(hiding->late, file, "it is hidden now, but " MAY_HAVE_BEEN_READ);
+    late_files_note(hiding->late, file, 0);
 }
 
 /* Whether the matter is settled. What the job has of that name stays, though it may be a copy. */
@@ -111,18 +111,15 @@ static bool try_to_hide(const struct hiding *hiding, const struct unwanted_file 
     if (!has(hiding->inputs->layer.originals, file->path))
         return true;
     if (layer_claim(hiding->upper, file->path, true)) {
-        late_files_note(hiding->late, file, MAY_HAVE_BEEN_READ);
+        late_files_note(hiding->late, file, ENOENT);
         return true;
     }
     if (hide(hiding, file->path) == 0) {
         note_hidden(hiding, file);
         return *has_hidden = true;
     }
-    if (errno != ENOENT && errno != EEXIST) {
-        AUTO_FREE char *fate =
-            xformat("the job can read it, as it cannot be hidden: %s", strerror(errno));
-        late_files_note(hiding->late, file, fate);
-    }
+    if (errno != ENOENT && errno != EEXIST)
+        late_files_note(hiding->late, file, errno);
     return false;
 }
 

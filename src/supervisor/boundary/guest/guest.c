@@ -1,5 +1,6 @@
 #include "supervisor/boundary/guest/guest.h"
 
+#include <errno.h>
 #include <poll.h>
 #include <string.h>
 
@@ -277,6 +278,16 @@ static int guest_add_door(struct boundary *boundary, const struct boundary_door 
     return 0;
 }
 
+/* gVisor has its own copy of the outer sandbox's mounts. */
+static void guest_cover(struct boundary *boundary, struct cover *covers, size_t count)
+{
+    struct guest_boundary *guest = guest_of(boundary);
+    for (size_t i = 0; i < count; i++)
+        covers[i].cause = ENOTSUP;
+    if (!guest->engine->sees_outer)
+        native_cover(guest->outer, covers, count);
+}
+
 static int guest_network_fd(const struct boundary *boundary)
 {
     return native_network_fd(guest_of(boundary)->outer);
@@ -425,7 +436,7 @@ static struct boundary *open_vm(const struct boundary_order *order, struct error
     .thaw = guest_thaw, .stop = guest_stop, .open_workspace = guest_open_workspace,                \
     .destroy = guest_destroy, .free = guest_free, .reap = native_reap, .add_door = guest_add_door, \
     .network_fd = guest_network_fd, .call_back = guest_call_back, .prepare = guest_prepare,        \
-    .start_clock = guest_start_clock
+    .start_clock = guest_start_clock, .cover = guest_cover
 
 const struct boundary_kind gvisor_boundary = { "gvisor", open_gvisor, GUEST_BOUNDARY_CALLS };
 const struct boundary_kind vm_boundary = { "vm", open_vm, GUEST_BOUNDARY_CALLS,

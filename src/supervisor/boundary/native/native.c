@@ -350,6 +350,7 @@ const struct boundary_kind native_boundary = {
     .catch_up = native_sample,
     .signal = native_signal,
     .add_door = native_add_door,
+    .cover = native_cover,
     .network_fd = native_network_fd,
     .freeze = native_freeze,
     .thaw = native_thaw,

@@ -1,0 +1,24 @@
+/* Finds the credential files, sockets and FIFOs in a job's mounted folders. */
+#pragma once
+
+#include "base/host/state.h"
+#include "supervisor/plan/plan.h"
+
+#define KIND_CHANNEL "socket or FIFO"
+
+struct mounted_file {
+    size_t mount; /* among the plan's */
+    char *path;   /* in that mount */
+    char *kind;
+};
+
+struct mounted_files {
+    struct mounted_file *items; /* sorted */
+    size_t count, capacity;
+};
+
+/* After a failure, `found` has what could be searched. Any thread may call it. */
+int mounts_search(const struct plan *plan, const struct state *state, int cancel_fd,
+                  struct mounted_files *found, struct error *err);
+bool mounted_files_have(const struct mounted_files *found, const struct mounted_file *file);
+void mounted_files_free(struct mounted_files *found);

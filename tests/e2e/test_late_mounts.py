@@ -1,0 +1,86 @@
+"""What the host puts into a mount or a toolchain while its job runs."""
+import pytest
+
+from harness import PATH, said, wait_for
+from projects import PROJECT, host
+from registries import write_home
+from scene import WAIT, fake_token, finish, running
+from test_late_files import SHOWN
+from test_mounts import with_own_mounts
+from test_project import KEY
+from test_session import session_of
+
+MOUNT = "--mount=lib:/opt/lib"
+
+
+def put(cordon, name, content=KEY):
+    host(cordon, f"mkdir -p $(dirname {name}); cat > ../home/new; mv ../home/new {name}",
+         input=content)
+
+
+def weakened(cordon):
+    return any(SHOWN in weakness for weakness in cordon.record()["runtime"]["weaknesses"])
+
+
+@pytest.mark.everywhere
+def test_a_running_job_loses_sight_of_it_and_the_user_is_told(cordon):
+    cordon.write("lib/old/notes", "plain\n")
+    with running(cordon, f"{WAIT}; cat /opt/lib/*/*", MOUNT) as process:
+        put(cordon, "lib/new/notes", "plain\n")
+        put(cordon, "lib/new/deploy")
+        while "/opt/lib/new/deploy (private key)" not in (told := process.stderr.readline()):
+            assert told
+        result = finish(process)
+    assert weakened(cordon) and (cordon.folder / "lib/new/deploy").read_text() == KEY
+    if cordon.isolation == "gvisor":
+        assert "cannot be hidden" in told and cordon.record()["left_out"] == []
+    else:
+        assert "it is hidden now" in told and result.stdout == "plain\nplain\n"
+        assert cordon.record()["left_out"] == ["/opt/lib/new/deploy"]
+
+
+def test_a_toolchains_script_that_is_given_a_token_is_hidden_once(cordon):
+    script = write_home(cordon, "bin/deploy", "#!/bin/sh\necho deployed\n")
+    script.chmod(0o755)
+    cordon.env["PATH"] = f"{script.parent}:{PATH}"
+    with session_of(cordon, PROJECT) as session:
+        assert session.sh("deploy").stdout == "deployed\n"
+        script.write_text(f"#!/bin/sh\nTOKEN={fake_token()}\n")
+        wait_for(lambda: said(session.sh("true")))
+        result = session.sh(f"sleep 1.5; cat {script}; grep -c deploy /proc/self/mountinfo")
+        assert (result.stdout, said(result)) == ("1\n", [])
+
+
+@pytest.mark.parametrize("make", ["cp key new", "mkfifo new"])
+def test_a_bound_folders_file_or_fifo_is_hidden_again_when_it_is_replaced(cordon, make):
+    cordon.write("key", KEY)
+    cordon.write("lib/below/notes")
+    cordon.write("job", "for i in 1 2; do echo ready; until [ -c /opt/lib/deploy ]; do sleep .05; "
+                        "done; echo hidden; read go; done")
+    script = ('mkfifo go; "$0" run --timeout=20s --mount lib:/opt/lib --in job -- sh job < go | '
+              f"(exec 3> go; read ready; for i in 1 2; do {make}; mv new lib/deploy; "
+              "[ $i = 1 ] || { echo >&3; read ready; }; read line; echo $line; done; echo >&3)")
+    result = with_own_mounts(cordon, "mount -t tmpfs tmpfs lib/below", script)
+    assert result.stdout == "hidden\nhidden\n", result.stderr
+
+
+@pytest.mark.parametrize("before", ["true", "mv /tmp/a /tmp/b; mkdir -p /tmp/a/lib"])
+@pytest.mark.parametrize("after", ["sleep 0.1", "sleep 1.5"])
+def test_a_job_that_waits_for_it_cannot_keep_the_user_from_being_told(cordon, before, after):
+    cordon.write("lib/notes")
+    script = f"cd /tmp/a/lib; {before}; sleep 0.3; echo ready; read go; cat deploy; {after}"
+    with running(cordon, script, "--mount=lib:/tmp/a/lib") as process:
+        put(cordon, "lib/deploy")
+        result = finish(process)
+    told, = [line for line in said(result) if "deploy (private key)" in line]
+    assert weakened(cordon) and (before == "true" or "it is hidden now" not in told)
+
+
+def test_what_was_hidden_at_the_start_is_included_or_is_harmless_is_no_news(cordon):
+    put(cordon, "lib/old")
+    flags = MOUNT, "--include-credential=wanted"
+    with running(cordon, f"{WAIT}; sleep 1.5; ls /opt/lib; test -s /opt/lib/wanted", *flags) as job:
+        put(cordon, "lib/wanted")
+        host(cordon, "mkfifo lib/pipe")
+        result = finish(job)
+    assert (result.returncode, result.stdout) == (0, "pipe\nwanted\n") and not weakened(cordon)
