@@ -415,7 +415,7 @@ def test_outputs_pass_the_gate_and_no_job_sees_those_of_another(cordon):
     assert cordon(*RESUMABLE, "--jobs=1", "--in=.", "--out=out").returncode == 0
     first, second = stored(cordon)
     assert first["status"] == 123 and any("held a.csv" in line for line in first["notices"])
-    assert second["stdout"] == "jobs.jsonl\n"
+    assert (second["status"], second["stdout"]) == (0, "")
     out = cordon.folder / "out"
     assert sorted(out.rglob("*")) == [out / "1", out / "1/made"]
 

@@ -217,6 +217,10 @@ int batch_run(struct batch *batch, struct error *err)
 {
     if (batch_survey(batch, err) < 0)
         return -1;
+    /* It has the other jobs' lines, and each line's metadata. */
+    char *own_file = realpath(fd_path(batch->order.input_fd).text, NULL);
+    if (own_file)
+        strings_take(&batch->own_paths, own_file);
     size_t jobs = count_jobs(&batch->order);
     uint64_t most = batch->order.job.plan->limits.of[LIMIT_CONCURRENCY];
     /* One at a time keeps the order of the lines. */
