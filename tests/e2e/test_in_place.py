@@ -52,7 +52,7 @@ def test_a_commit_arrives_whole_and_is_undone_after_git_has_looked(cordon, check
     assert cordon.record()["deleted"] == ["a.py", "dead.txt"]
     assert cordon.record()["changes"]["applied"] is True
     assert cordon("undo").returncode == 0
-    assert git(cordon, "git status --porcelain; git fsck; git rev-parse HEAD") == first
+    assert git(cordon, "git status -s; git fsck --no-dangling; git rev-parse HEAD") == first
 
 
 @pytest.mark.parametrize("setup", [

@@ -154,3 +154,62 @@ def test_a_subfolders_session_gives_its_work_back_in_place(cordon):
         session.sh("echo 2 > a")
         assert session("get", ".", "main/app").returncode == 0
         assert host(cordon, "git -C main status -s") == " M app/a\n"
+
+
+@pytest.mark.parametrize("pack", ["true", "git repack -qd"])
+def test_an_undo_leaves_the_commits_that_a_new_branch_needs(cordon, pack):
+    job(cordon, f"echo 2 > a; git commit -qam second; {pack}", folder="main")
+    host(cordon, "git -C main branch kept")
+    main = {"cwd": cordon.folder / "main"}
+    assert cordon("undo", **main).returncode == 0
+    assert host(cordon, "cd main; git fsck --no-dangling; git show HEAD:a kept:a") == "1\n2\n"
+    result = cordon("apply", **main)
+    assert result.returncode == 0, result.stderr
+    assert host(cordon, "cd main; git fsck --no-dangling; git show HEAD:a") == "2\n"
+
+
+def test_a_repository_that_a_job_made_is_undone_whole(cordon):
+    job(cordon, "git init -q new; git -C new commit -qm one --allow-empty", folder="main")
+    assert cordon("undo", cwd=cordon.folder / "main").returncode == 0
+    assert not (cordon.folder / "main/new").exists()
+
+
+@pytest.mark.everywhere
+@pytest.mark.parametrize("setup", [
+    "mkdir -p ~/.config/git; cp ignore attributes ~/.config/git",
+    "cp ignore attributes ~; git config --global core.excludesFile '~/ignore'; "
+    "git config --global core.attributesFile ~/attributes"])
+def test_a_commit_has_what_it_would_have_outside(cordon, setup):
+    cordon.write("ignore", "*.private\r\n")
+    cordon.write("attributes", "*.book filter=no.outputs\n")
+    host(cordon, f"""{setup}; git config --global core.autocrlf input
+        git config --global filter.no.outputs.clean 'sed "/output/d"'""")
+    job(cordon, r"touch notes.private; printf 'cell\r\noutput\n' > a.book; git add -A; "
+                "git commit -qm second", folder="main")
+    assert host(cordon, "cd main; git show --format= --name-only; git show HEAD:a.book | od -An -c"
+                ).split() == ["a.book", *"cell", r"\n"]
+
+
+def test_a_filter_with_a_credential_fails_and_a_repository_cannot_name_a_list(cordon):
+    cordon.write("../home/diary", "canary\n")
+    host(cordon, f"""git config --global filter.up.clean 'cat # {fake_token()}'
+        git config --global filter.up.required true; git -C main config core.excludesFile ~/diary
+        echo '* filter=up' > main/.gitattributes""")
+    result = cordon.sh("cat /etc/git*; echo 2 > a; git add a", "--project=main")
+    assert result.returncode == 128 and "filter" in result.stderr
+    assert "required" in result.stdout
+    assert fake_token() not in result.stdout and "canary" not in result.stdout
+
+
+@pytest.mark.everywhere
+def test_git_sees_a_change_that_keeps_the_size_and_the_time(cordon):
+    host(cordon, "cd main; echo 2 > b; touch -d 2020-01-01 a b; git add .; git commit -qm b; "
+                 "sleep 1")
+    job(cordon, "mv b a; git commit -qam moved", folder="main")
+    assert host(cordon, "git -C main show HEAD:a") == "2\n"
+
+
+def test_a_tracked_file_that_cannot_be_reached_holds_no_index_that_keeps_it(cordon):
+    host(cordon, "chmod 0 main/app")
+    job(cordon, "touch new; git add new", folder="main")
+    assert host(cordon, "chmod 755 main/app; git -C main status -s") == "A  new\n"

@@ -41,16 +41,22 @@ WRAP(char *, git_setting, const char *git_folder, const char *name)
 {
     if (mutated("named-back") && strcmp(name, "core.worktree") == 0)
         return xstrdup("../../download");
-    return mutated("git-name") ? NULL : __real_git_setting(git_folder, name);
+    return __real_git_setting(git_folder, name);
 }
 
-WRAP(void, git_provide_settings, const struct project *project, struct provisions *provisions)
+WRAP(int, git_settings_each, const char *git_folder, const char *pattern,
+     git_setting_visitor *visit, void *context)
+{
+    return mutated("git-name") ? 0 : __real_git_settings_each(git_folder, pattern, visit, context);
+}
+
+WRAP(int, git_provide_settings, const struct inputs *inputs, struct provisions *provisions,
+     struct error *err)
 {
     if (mutated("git-settings"))
-        read_file(AT_FDCWD, getenv("GIT_CONFIG_GLOBAL"), MIB,
-                  provide_file(provisions, "/etc/gitconfig"));
-    else
-        __real_git_provide_settings(project, provisions);
+        return read_file(AT_FDCWD, getenv("GIT_CONFIG_GLOBAL"), MIB,
+                         provide_file(provisions, "/etc/gitconfig"));
+    return __real_git_provide_settings(inputs, provisions, err);
 }
 
 WRAP(void, judge_scope, const struct gate_order *order, struct gate_result *result)

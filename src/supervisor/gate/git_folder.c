@@ -181,13 +181,22 @@ static void judge_loss(const struct gate_order *order, const struct git_changes 
         output_find(output, order->rules, FINDING_AUTORUN, "it removes a repository's settings");
 }
 
+/* As when a set is applied again, since an undo leaves git's objects. */
+static bool is_there_already(const struct gate_order *order, const struct output *output)
+{
+    AUTO_FILE_STATE struct file_state there = { 0 };
+    return output->hashed &&
+           file_state_read(gate_destination(order), output->path, NULL, &there) == 0 &&
+           there.hashed && digest_equal(&there.digest, &output->digest);
+}
+
 /* The inspector checks an index against the new pack that comes with it. git names a pack by its
  * bytes, so it never changes one. */
 static void judge_pack(const struct gate_order *order, const struct git_changes *changes,
                        struct output *output)
 {
     enum git_file kind = git_file_kind(output->path);
-    if (kind != GIT_PACK && kind != GIT_PACK_INDEX)
+    if ((kind != GIT_PACK && kind != GIT_PACK_INDEX) || is_there_already(order, output))
         return;
     AUTO_FREE char *pack =
         xformat("%.*s.pack", (int)(strrchr(output->path, '.') - output->path), output->path);

@@ -15,7 +15,7 @@
 struct unseen {
     const struct gate_order *order;
     struct manifest files; /* whose fate is INPUT_INTACT if the new index has them too */
-    int failure;           /* why the host's side is not known in full, or 0 */
+    int failure;           /* why an index could not be read, or 0 */
 };
 
 static void add_unseen(void *context, const char *path, struct cursor id)
@@ -25,12 +25,10 @@ static void add_unseen(void *context, const char *path, struct cursor id)
     if (manifest_find(unseen->order->inputs, path))
         return;
     AUTO_CLOSE int fd = work_tree_open(gate_destination(unseen->order), path, O_PATH | O_NOFOLLOW);
-    if (fd >= 0)
+    if (fd >= 0 || (errno != ENOENT && errno != ENOTDIR && errno != ELOOP))
         *VECTOR_ADD(&unseen->files) = (struct manifest_entry){ .path = xstrdup(path),
                                                                .mode = S_IFREG,
                                                                .fate = INPUT_DELETED };
-    else if (errno != ENOENT && errno != ENOTDIR && errno != ELOOP)
-        unseen->failure = errno;
 }
 
 static void note_kept(void *context, const char *path, struct cursor id)

@@ -3,17 +3,38 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/fd.h"
 #include "base/host/git.h"
+#include "base/path.h"
+#include "base/secrets/secrets.h"
 #include "base/text.h"
+#include "base/units.h"
+#include "supervisor/gate/usual.h"
 
 #define SETTINGS_FILE "/etc/gitconfig"
+#define LARGEST_LIST MIB
 
-/* The job sees other inodes and owners than the index has, so by default git would read every file
- * again. And a repack would replace all of the host's objects for the sake of one commit. The
- * gate cannot check a commit graph, and expiring reflogs rewrites those of other worktrees, so it
- * would hold both. */
-static const char own_settings[] = "[core]\n\tcheckStat = minimal\n\ttrustctime = false\n"
-                                   "[gc]\n\tauto = 0\n\twriteCommitGraph = false\n"
+/* Who makes a commit, and all that decides which bytes go into it. */
+#define PASSED_ON                                                                                  \
+    "^(user[.](name|email)|core[.](autocrlf|eol|excludesfile|attributesfile)|filter[.].+[.]("      \
+    "clean|smudge|process|required))$"
+
+static const struct {
+    const char *setting, *name, *in_job;
+} lists[] = {
+    { "core.excludesfile", "ignore", "/etc/git-ignore" },
+    { "core.attributesfile", "attributes", "/etc/git-attributes" },
+};
+
+/* The job sees other inodes and owners than the index has, so git reads every file once. A project
+ * that is larger than this is compared by size and time instead, which can miss a change. */
+#define MOST_BYTES_TO_READ (32 * MIB)
+#define MOST_FILES_TO_READ 5000
+
+/* A repack would replace all of the host's objects for the sake of one commit. The gate cannot
+ * check a commit graph, and expiring reflogs rewrites those of other worktrees, so it would hold
+ * both. */
+static const char own_settings[] = "[gc]\n\tauto = 0\n\twriteCommitGraph = false\n"
                                    "\treflogExpire = never\n\treflogExpireUnreachable = never\n"
                                    "[maintenance]\n\tauto = false\n";
 
@@ -37,30 +58,105 @@ static const char *const kept_names[] = {
     "active",
 };
 
-static void add_quoted(struct buffer *text, const char *name, const char *value)
+static void add_quoted(struct buffer *text, const char *value, size_t size)
 {
-    buffer_format(text, "\t%s = \"", name);
-    for (; *value; value++)
+    buffer_add_text(text, "\"");
+    for (const char *end = value + size; value < end; value++)
         buffer_format(text, "%s%c", char_in(*value, "\"\\\n") ? "\\" : "",
                       *value == '\n' ? 'n' : *value);
-    buffer_add_text(text, "\"\n");
+    buffer_add_text(text, "\"");
 }
 
-int git_provide_settings(const struct project *project, struct provisions *provisions,
+static void add_setting(struct buffer *text, const char *name, const char *value)
+{
+    const char *first = strchr(name, '.'), *last = strrchr(name, '.');
+    buffer_format(text, "[%.*s%s", (int)(first - name), name, first < last ? " " : "");
+    if (first < last)
+        add_quoted(text, first + 1, (size_t)(last - first - 1));
+    buffer_format(text, "]\n\t%s = ", last + 1);
+    add_quoted(text, value, strlen(value));
+    buffer_add_text(text, "\n");
+}
+
+struct passing {
+    struct buffer text;
+    char *lists[ARRAY_LEN(lists)]; /* where the caller's settings say that each is; or NULL */
+};
+
+/* A filter with a credential in its command fails, as one whose program is missing does. */
+static void pass_on(void *context, const char *name, const char *value, bool is_callers)
+{
+    struct passing *passing = context;
+    if (!is_callers && !starts_with(name, "user."))
+        return;
+    for (size_t i = 0; i < ARRAY_LEN(lists); i++) {
+        if (strcmp(name, lists[i].setting) != 0)
+            continue;
+        free(passing->lists[i]);
+        passing->lists[i] = xstrdup(value);
+        return;
+    }
+    bool is_withheld = starts_with(name, "filter.") && secret_find(value, strlen(value));
+    add_setting(&passing->text, name, is_withheld ? "false" : value);
+}
+
+static char *find_list(const char *named, const char *name)
+{
+    const char *home = getenv("HOME"), *settings = getenv("XDG_CONFIG_HOME");
+    if (named && starts_with(named, "~/") && home)
+        return path_join(home, named + 2);
+    if (named)
+        return *named == '/' ? xstrdup(named) : NULL;
+    if (settings && *settings)
+        return xformat("%s/git/%s", settings, name);
+    return home ? xformat("%s/.config/git/%s", home, name) : NULL;
+}
+
+/* A line with a credential in it stays behind. */
+static void pass_on_list(struct passing *passing, size_t which, struct provisions *provisions)
+{
+    AUTO_FREE char *path = find_list(passing->lists[which], lists[which].name);
+    AUTO_CLOSE int fd = path ? open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
+    AUTO_BUFFER struct buffer text = { 0 };
+    if (fd < 0 || read_all(fd, LARGEST_LIST, &text) < 0 || !text.size)
+        return;
+    struct buffer *copy = provide_file(provisions, lists[which].in_job);
+    for (char *rest = text.data, *line; (line = strsep(&rest, "\n"));)
+        if (!secret_find(line, strlen(line)))
+            buffer_format(copy, "%s\n", line);
+    add_setting(&passing->text, lists[which].setting, lists[which].in_job);
+}
+
+static bool is_large(const struct manifest *manifest)
+{
+    uint64_t bytes = 0, files = 0;
+    VECTOR_EACH (entry, manifest) {
+        if (!S_ISREG(entry->mode) || path_within(entry->path, GIT_NAME) ||
+            is_in_packages(entry->path))
+            continue;
+        bytes += entry->size;
+        if (bytes > MOST_BYTES_TO_READ || ++files > MOST_FILES_TO_READ)
+            return true;
+    }
+    return false;
+}
+
+int git_provide_settings(const struct inputs *inputs, struct provisions *provisions,
                          struct error *err)
 {
-    static const char *const names[] = { "name", "email" };
-    struct buffer *text = provide_file(provisions, SETTINGS_FILE);
-    buffer_format(text, "%s[user]\n", own_settings);
-    for (size_t i = 0; i < ARRAY_LEN(names); i++) {
-        AUTO_FREE char *name = xformat("user.%s", names[i]);
-        AUTO_FREE char *value = git_setting(project->git_folder, name);
-        if (!value && errno == ETIMEDOUT)
-            return error_set(
-                err, "git does not finish reading the project's settings; see what they include");
-        if (value)
-            add_quoted(text, names[i], value);
+    struct passing passing = { 0 };
+    if (git_settings_each(inputs->plan->project.git_folder, PASSED_ON, pass_on, &passing) < 0)
+        return error_set(
+            err, "git does not finish reading the project's settings; see what they include");
+    for (size_t i = 0; i < ARRAY_LEN(lists); i++) {
+        pass_on_list(&passing, i, provisions);
+        free(passing.lists[i]);
     }
+    if (is_large(&inputs->manifest))
+        add_setting(&passing.text, "core.checkStat", "minimal");
+    buffer_format(provide_file(provisions, SETTINGS_FILE), "%s%s", own_settings,
+                  buffer_text(&passing.text));
+    buffer_free(&passing.text);
     /* A git from another prefix would look for the file there. */
     strings_add(&provisions->variables, "GIT_CONFIG_SYSTEM=" SETTINGS_FILE);
     return 0;

@@ -8,6 +8,7 @@
 #include "base/host/staging.h"
 #include "base/path.h"
 #include "supervisor/gate/changes/attributes.h"
+#include "supervisor/gate/git_paths.h"
 
 struct operation {
     const char *path;
@@ -306,6 +307,21 @@ static int each(const struct transaction *transaction, enum order order,
     return result;
 }
 
+/* A branch, a tag or another work tree may have come to need them. git prunes them if none does. A
+ * repository that the set made goes whole. */
+static bool stays_at_undo(const struct change_set *set, const struct change *change)
+{
+    enum git_file kind = git_file_kind(change->path);
+    if (change->side[SIDE_BEFORE].mode ||
+        (kind != GIT_LOOSE_OBJECT && kind != GIT_PACK && kind != GIT_PACK_INDEX))
+        return false;
+    AUTO_FREE char *objects = xstrdup(change->path);
+    go_up(objects);
+    go_up(objects);
+    const struct change *folder = change_set_find(set, objects);
+    return !folder || folder->side[SIDE_BEFORE].mode;
+}
+
 static int survey(struct transaction *transaction, enum side to, struct error *err)
 {
     const struct change_set *set = transaction->set;
@@ -314,6 +330,8 @@ static int survey(struct transaction *transaction, enum side to, struct error *e
         const struct change *change = &set->changes.items[i];
         struct operation *operation = &transaction->operations[i];
         *operation = (struct operation){ change->path, &change->side[to] };
+        if (to == SIDE_BEFORE && !transaction->rolling_back && stays_at_undo(set, change))
+            continue;
         if (choose(transaction, operation, &change->side[!to]) < 0)
             return failed(operation, err);
     }
