@@ -4,7 +4,7 @@ import pytest
 from harness import PATH, said, wait_for
 from projects import PROJECT, host
 from registries import write_home
-from scene import WAIT, fake_token, finish, running
+from scene import WAIT, fake_token, finish, running, unreadable
 from test_late_files import SHOWN
 from test_mounts import with_own_mounts
 from test_project import KEY
@@ -84,3 +84,34 @@ def test_what_was_hidden_at_the_start_is_included_or_is_harmless_is_no_news(cord
         host(cordon, "mkfifo lib/pipe")
         result = finish(job)
     assert (result.returncode, result.stdout) == (0, "pipe\nwanted\n") and not weakened(cordon)
+
+
+def test_a_folder_that_the_host_renames_is_still_searched(cordon):
+    cordon.write("lib/notes")
+    with running(cordon, f"{WAIT}; cat /opt/lib/deploy", MOUNT) as process:
+        host(cordon, "mv lib lib.old")
+        put(cordon, "lib.old/deploy")
+        while "it is hidden now" not in (told := process.stderr.readline()):
+            assert told
+        assert finish(process).stdout == ""
+
+
+def test_a_search_that_fails_is_said_aloud_and_covers_nothing(cordon):
+    cordon.write("lib/notes", "plain\n")
+    with running(cordon, f"{WAIT}; cat /opt/lib/notes", MOUNT) as process:
+        with unreadable(cordon.folder / "lib/notes"):
+            while "a search for new credential files" not in (told := process.stderr.readline()):
+                assert told
+        assert finish(process).stdout == "plain\n"
+    assert "the job may have read one" in str(cordon.record()["runtime"]["weaknesses"])
+
+
+def test_a_file_stays_hidden_when_the_host_makes_its_bound_folder_anew(cordon):
+    for name in "key", "lib/a/deploy":
+        cordon.write(name, KEY)
+    cordon.write("lib/below/notes")
+    cordon.write("job", "echo ready; until [ -c /opt/lib/a/deploy ]; do sleep .05; done; echo gone")
+    script = ('"$0" run --timeout=20s --mount lib:/opt/lib --in job -- sh job | '
+              "(read ready; rm -r lib/a; mkdir lib/a; cp key lib/a/deploy; cat)")
+    result = with_own_mounts(cordon, "mount -t tmpfs tmpfs lib/below", script)
+    assert result.stdout == "gone\n" and weakened(cordon), result.stderr

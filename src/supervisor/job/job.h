@@ -23,11 +23,13 @@ struct held_cache {
     bool was_emptied;
 };
 
-/* While `is_searching`, `found` and the times are its thread's. */
+/* While `is_searching`, all but `at_start` is its thread's. */
 struct mount_watch {
+    struct mount_sources sources;
     struct mounted_files at_start, found;
+    struct error trouble;     /* of the latest search; or empty */
     uint64_t took_ms, due_ms; /* of the latest search, and the next */
-    bool is_searching;
+    bool is_searching, has_told_trouble;
     pthread_t thread;
     int cancel_fd;
 };

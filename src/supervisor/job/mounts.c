@@ -4,16 +4,18 @@
 #include <pthread.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <sys/timerfd.h>
 
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/path.h"
+#include "base/secrets/spans.h"
 #include "supervisor/gate/usual.h"
 #include "supervisor/job/steps.h"
 #include "supervisor/workspace/credential_files.h"
 
-/* A job's end does not wait for a search that takes longer. */
-#define SLOWEST_LAST_SEARCH_MS 500
+/* Neither a job's end nor a request waits for a search that takes longer. */
+#define SLOWEST_AWAITED_MS 500
 
 static const struct path_grant *mount_of(const struct job *job, const struct mounted_file *file)
 {
@@ -26,21 +28,35 @@ static bool is_channel(const struct mounted_file *file)
     return strcmp(file->kind, KIND_CHANNEL) == 0;
 }
 
-static int search(struct job *job, int cancel_fd, struct mounted_files *found, struct error *err)
+/* One that was cancelled says nothing of how long a search takes. */
+static int search(struct job *job, int cancel_fd, struct mounted_files *found)
 {
     struct mount_watch *watch = &job->mount_watch;
     uint64_t began = clock_steady_ms();
-    int result = mounts_search(job->options.plan, job->options.state, cancel_fd, found, err);
-    watch->took_ms = clock_steady_ms() - began;
+    watch->sources.plan = job->options.plan;
+    watch->sources.state = job->options.state;
+    int result = mounts_search(&watch->sources, cancel_fd, found, &watch->trouble);
+    if (result == 0 || !is_readable(cancel_fd))
+        watch->took_ms = clock_steady_ms() - began;
     watch->due_ms = began + REFRESH_EVERY_MS + LOOKING_FACTOR * watch->took_ms;
     return result;
+}
+
+static void search_again(struct job *job, int cancel_fd)
+{
+    struct mount_watch *watch = &job->mount_watch;
+    if (search(job, cancel_fd, &watch->found) == 0 || is_readable(cancel_fd))
+        watch->trouble = (struct error){ 0 };
 }
 
 int job_screen_mounts(struct job *job, struct error *err)
 {
     struct withheld_files withheld = { 0 };
-    if (search(job, job->options.signal_fd, &job->mount_watch.at_start, err) < 0)
+    if (search(job, job->options.signal_fd, &job->mount_watch.at_start) < 0) {
+        *err = job->mount_watch.trouble;
+        job->mount_watch.trouble = (struct error){ 0 };
         return -1;
+    }
     VECTOR_EACH (file, &job->mount_watch.at_start) {
         AUTO_FREE char *in_job = path_join(mount_of(job, file)->target, file->path);
         if (is_channel(file))
@@ -56,36 +72,54 @@ int job_screen_mounts(struct job *job, struct error *err)
     return 0;
 }
 
-/* A guest has no way to the host's sockets. */
-static bool shows_channels(const struct boundary_facts *facts, const char *target)
+static bool is_bound(const struct boundary_facts *facts, const char *target)
 {
     VECTOR_EACH (mount, &facts->mounts)
         if (strcmp(mount->path, target) == 0 && strcmp(mount->served_by, "scanned-bind") == 0)
-            return !facts->engine.description;
+            return true;
     return false;
 }
 
-/* Where a mount holds the project, the job has its workspace in that place. */
-static bool is_late(const struct job *job, const struct mounted_file *file)
+/* In a bound folder, what was hidden at the start comes back if the host makes its folder anew. A
+ * guest has no way to the host's sockets. Where a mount holds the project, the job has its
+ * workspace in that place. */
+static bool may_be_in_sight(const struct job *job, const struct mounted_file *file)
 {
+    const struct boundary_facts *facts = &job->boundary->facts;
     const char *top = job->options.plan->project.top, *target = mount_of(job, file)->target;
     AUTO_FREE char *in_job = path_join(target, file->path);
-    if (top && path_within(top, target) && path_within(in_job, top))
+    if ((top && path_within(top, target) && path_within(in_job, top)) ||
+        (is_channel(file) && facts->engine.description))
         return false;
-    return is_channel(file) ? shows_channels(&job->boundary->facts, target)
-                            : !mounted_files_have(&job->mount_watch.at_start, file);
+    return is_bound(facts, target) ||
+           !(is_channel(file) || mounted_files_have(&job->mount_watch.at_start, file));
 }
 
 static void note(struct job *job, const struct mounted_file *file, int cause)
 {
     AUTO_FREE char *in_job = path_join(mount_of(job, file)->target, file->path);
     bool is_news = !cause;
+    if (cause && mounted_files_have(&job->mount_watch.at_start, file))
+        return;
     VECTOR_EACH (known, &job->inputs.left_out)
         is_news = is_news && strcmp(*known, in_job) != 0;
     if (is_news)
         strings_add(&job->inputs.left_out, in_job);
     if (!mount_of(job, file)->is_toolchain || !is_in_packages(file->path))
         late_files_note(&job->late, &(struct unwanted_file){ in_job, file->kind }, cause);
+}
+
+static void tell_trouble(struct job *job)
+{
+    struct mount_watch *watch = &job->mount_watch;
+    if (!*watch->trouble.text || watch->has_told_trouble)
+        return;
+    watch->has_told_trouble = true;
+    AUTO_FREE char *text =
+        xformat("a search for new credential files failed, so the job may have read one: %s",
+                watch->trouble.text);
+    strings_add(&job->late.untold, text);
+    strings_add(&job->boundary->facts.weaknesses, text);
 }
 
 /* All are covered each time, since a cover goes when the host replaces a file of a bound folder. */
@@ -95,8 +129,12 @@ static void take_found(struct job *job, bool is_running)
     VECTOR(const struct mounted_file *) late = { 0 };
     VECTOR(struct cover) covers = { 0 };
     VECTOR_EACH (file, found) {
-        if (!is_late(job, file))
+        if (!may_be_in_sight(job, file))
             continue;
+        if (strcmp(file->kind, secret_unchecked.kind) == 0) {
+            error_set(&job->mount_watch.trouble, "cordon-scan did not judge %s", file->path);
+            continue;
+        }
         *VECTOR_ADD(&late) = file;
         *VECTOR_ADD(&covers) = (struct cover){ { file->mount, file->path }, ENOENT };
     }
@@ -107,13 +145,35 @@ static void take_found(struct job *job, bool is_running)
     free(late.items);
     free(covers.items);
     mounted_files_free(found);
+    tell_trouble(job);
 }
 
-static void *search_again(void *context)
+static void *search_in_thread(void *context)
 {
     struct job *job = context;
-    search(job, job->mount_watch.cancel_fd, &job->mount_watch.found, &(struct error){ 0 });
+    search_again(job, job->mount_watch.cancel_fd);
     return NULL;
+}
+
+/* For somebody who waits. */
+static void search_briefly(struct job *job)
+{
+    const struct itimerspec patience = { .it_value.tv_nsec = SLOWEST_AWAITED_MS * 1000000L };
+    AUTO_CLOSE int timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+    timerfd_settime(timer, 0, &patience, NULL);
+    if (job->mount_watch.took_ms <= SLOWEST_AWAITED_MS)
+        search_again(job, timer);
+}
+
+/* A server's idle sandboxes are not searched. */
+void job_catch_up_on_mounts(struct job *job)
+{
+    const struct mount_watch *watch = &job->mount_watch;
+    if (!job->options.plan->mounts.count || watch->is_searching ||
+        clock_steady_ms() < watch->due_ms + REFRESH_EVERY_MS)
+        return;
+    search_briefly(job);
+    take_found(job, true);
 }
 
 void job_watch_mounts(struct job *job, uint64_t now)
@@ -129,8 +189,8 @@ void job_watch_mounts(struct job *job, uint64_t now)
                !(plan->for_server && job->boundary->usage.is_quiet)) {
         if (watch->cancel_fd < 0)
             watch->cancel_fd = eventfd(0, EFD_CLOEXEC);
-        watch->is_searching =
-            watch->cancel_fd >= 0 && pthread_create(&watch->thread, NULL, search_again, job) == 0;
+        watch->is_searching = watch->cancel_fd >= 0 &&
+                              pthread_create(&watch->thread, NULL, search_in_thread, job) == 0;
     }
 }
 
@@ -141,10 +201,11 @@ void job_end_mount_watch(struct job *job)
         eventfd_write(watch->cancel_fd, 1);
         pthread_join(watch->thread, NULL);
     }
-    if (job->ran && !job->options.is_prepared && watch->took_ms <= SLOWEST_LAST_SEARCH_MS &&
+    if (job->ran && !job->options.is_prepared && job->options.plan->mounts.count &&
         job->wall_ms > LOOKING_FACTOR * (watch->took_ms + 1))
-        search(job, job->options.signal_fd, &watch->found, &(struct error){ 0 });
+        search_briefly(job);
     take_found(job, false);
     mounted_files_free(&watch->at_start);
+    mount_sources_close(&watch->sources);
     close_fd(&watch->cancel_fd);
 }

@@ -48,6 +48,7 @@ static void refresh(struct job *job, bool is_requested)
 
 void job_refresh(struct job *job)
 {
+    job_catch_up_on_mounts(job);
     if (job->inputs.is_layered)
         refresh(job, true);
 }

@@ -18,8 +18,10 @@ int job_note_traces(struct job *job, struct error *err);
 
 /* mounts.c: has the boundary hide the credential files in mounted folders. */
 int job_screen_mounts(struct job *job, struct error *err);
-/* The same for those that appear while the job runs, and once it has stopped. */
+/* The same for those that appear while the job runs, before a session's request, and once it has
+ * stopped. */
 void job_watch_mounts(struct job *job, uint64_t now);
+void job_catch_up_on_mounts(struct job *job);
 void job_end_mount_watch(struct job *job);
 
 /* caches.c: makes and locks them before the boundary begins, and lets go once the job has ended. */

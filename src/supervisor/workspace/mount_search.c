@@ -11,6 +11,7 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/secrets/secrets.h"
+#include "base/secrets/spans.h"
 #include "base/tree.h"
 #include "supervisor/workspace/credential_files.h"
 #include "supervisor/workspace/screening.h"
@@ -53,13 +54,16 @@ static void add_found(struct search *search, const char *path, const char *kind)
 {
     recall_found(search, path, kind);
     screening_note_found(&search->screening, path, kind);
+    search->screening.is_unsure |= kind == secret_unchecked.kind;
 }
 
 /* What cannot be opened now may be opened later, with no sign of that in its folder. */
 static void note_seen(struct search *search, const char *path, int fd)
 {
+    int cause = errno;
     if (search->mount->is_toolchain)
         screening_note_seen(&search->screening, path, fd);
+    errno = cause;
 }
 
 /* Gone since it was listed, or closed to the caller and so to the job. */
@@ -143,7 +147,8 @@ static int search_folder(struct search *search, int fd, const char *path, int de
         note_seen(search, below, inner);
         if (inner < 0 && !too_deep && !is_out_of_reach(errno))
             return error_errno(err, "list %s", below);
-        if (inner < 0 && faccessat(fd, *name, X_OK, 0) == 0)
+        if (inner < 0 && (too_deep || errno == EACCES || errno == EPERM) &&
+            faccessat(fd, *name, X_OK, 0) == 0)
             add_found(search, below, "a folder that cannot be searched for credential files");
         if (inner >= 0 && search_folder(search, inner, below, depth + 1, err) < 0)
             return -1;
@@ -166,12 +171,15 @@ static struct digest name_search(const struct search *search)
     return digest_of(text.data, text.size);
 }
 
-static int search_mount(struct search *search, struct error *err)
+static int search_mount(struct search *search, int *source_fd, struct error *err)
 {
     const struct path_grant *mount = search->mount;
     if (is_exempt(search, ""))
         return 0;
-    AUTO_CLOSE int fd = open_canonical(mount->source, O_RDONLY | O_DIRECTORY);
+    if (*source_fd < 0)
+        *source_fd = open_canonical(mount->source, O_PATH | O_DIRECTORY);
+    AUTO_CLOSE int fd =
+        *source_fd < 0 ? -1 : open_beneath(*source_fd, "", O_RDONLY | O_DIRECTORY, 0);
     struct stat status;
     if (fd < 0 || fstat(fd, &status) < 0) {
         error_errno(err, "search it for credential files");
@@ -202,33 +210,42 @@ bool mounted_files_have(const struct mounted_files *found, const struct mounted_
     return found->count && bsearch(file, found->items, found->count, sizeof(*file), compare_found);
 }
 
-static int search_one(const struct plan *plan, const struct path_grant *mount,
-                      const struct state *state, int cancel_fd, struct mounted_files *found,
-                      struct error *err)
+static int search_one(struct mount_sources *sources, size_t index, int cancel_fd,
+                      struct mounted_files *found, struct error *err)
 {
+    const struct path_grant *mount = &sources->plan->mounts.items[index];
+    if (!mount->is_folder || mount->cache)
+        return 0;
     AUTO_FREE struct search *search = xcalloc(1, sizeof(*search));
-    search->plan = plan;
+    search->plan = sources->plan;
     search->mount = mount;
-    search->state = state;
+    search->state = sources->state;
     search->cancel_fd = cancel_fd;
     search->found = found;
-    int result = search_mount(search, err);
+    int result = search_mount(search, &sources->fds.items[index], err);
     buffer_free(&search->screening.notes);
     return result < 0 ? error_context(err, "the mount %s", mount->given) : 0;
 }
 
 /* A mount of one file was judged when the plan was made. */
-int mounts_search(const struct plan *plan, const struct state *state, int cancel_fd,
-                  struct mounted_files *found, struct error *err)
+int mounts_search(struct mount_sources *sources, int cancel_fd, struct mounted_files *found,
+                  struct error *err)
 {
     int result = 0;
-    VECTOR_EACH (mount, &plan->mounts)
-        if (mount->is_folder && !mount->cache &&
-            search_one(plan, mount, state, cancel_fd, found, result ? &(struct error){ 0 } : err) <
-                0)
-            result = -1;
+    while (sources->fds.count < sources->plan->mounts.count)
+        *VECTOR_ADD(&sources->fds) = -1;
+    for (size_t i = 0; i < sources->plan->mounts.count; i++)
+        result |= search_one(sources, i, cancel_fd, found, result ? &(struct error){ 0 } : err);
     VECTOR_SORT(found, compare_found);
     return result;
+}
+
+void mount_sources_close(struct mount_sources *sources)
+{
+    VECTOR_EACH (fd, &sources->fds)
+        close_fd(fd);
+    free(sources->fds.items);
+    *sources = (struct mount_sources){ 0 };
 }
 
 void mounted_files_free(struct mounted_files *found)

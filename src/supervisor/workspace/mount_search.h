@@ -17,8 +17,15 @@ struct mounted_files {
     size_t count, capacity;
 };
 
+struct mount_sources {
+    const struct plan *plan;
+    const struct state *state;
+    VECTOR(int) fds; /* kept from the first search on, since the host may rename a folder */
+};
+
 /* After a failure, `found` has what could be searched. Any thread may call it. */
-int mounts_search(const struct plan *plan, const struct state *state, int cancel_fd,
-                  struct mounted_files *found, struct error *err);
+int mounts_search(struct mount_sources *sources, int cancel_fd, struct mounted_files *found,
+                  struct error *err);
+void mount_sources_close(struct mount_sources *sources);
 bool mounted_files_have(const struct mounted_files *found, const struct mounted_file *file);
 void mounted_files_free(struct mounted_files *found);

@@ -1,7 +1,9 @@
 /* Mounts over a file of a job that runs, from a child that enters its namespaces. */
 #include <errno.h>
+#include <grp.h>
 #include <sched.h>
 #include <signal.h>
+#include <sys/fsuid.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -43,6 +45,10 @@ static _Noreturn void cover_in_child(const struct native *native, const struct c
     bool has_entered = prctl(PR_SET_DUMPABLE, 0UL, 0UL, 0UL, 0UL) == 0 &&
                        setns(native->init_pidfd, CLONE_NEWUSER | CLONE_NEWNS) == 0;
     int cause = errno == ESRCH ? ENOENT : errno;
+    /* What the job cannot reach needs no cover. */
+    setgroups(0, NULL);
+    setfsgid(JOB_UID);
+    setfsuid(JOB_UID);
     for (size_t i = 0; i < count; i++) {
         if (has_entered)
             cause = cover(native->boundary.order.plan, &covers[i].file);
