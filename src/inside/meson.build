@@ -15,6 +15,7 @@ sources += files(
   'guest/read_plan.c',
   'guest/relay.c',
   'launch.c',
+  'leftovers.c',
   'runner/cell.c',
   'runner/commands.c',
   'runner/context.c',
@@ -46,7 +47,7 @@ init_sources = files(
   'init/watch.c',
   'init/workspace.c',
 )
-init_sources += files('launch.c', '../supervisor/boundary/sockets.c',
+init_sources += files('launch.c', 'leftovers.c', '../supervisor/boundary/sockets.c',
                       '../supervisor/boundary/doors.c', '../supervisor/boundary/redirect.c',
                       '../supervisor/boundary/channel/steps.c',
                       '../supervisor/boundary/channel/tree_receive.c')

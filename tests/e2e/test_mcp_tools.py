@@ -383,7 +383,7 @@ def test_a_long_call_reports_progress_if_asked(caller):
 
 
 @pytest.mark.parametrize("ending", ["stdin", "stdout", signal.SIGTERM, signal.SIGKILL])
-def test_the_servers_end_destroys_everything(cordon, ending):
+def test_the_servers_end_destroys_every_sandbox_and_its_files_wait(cordon, ending):
     sleepers = [Sleeper() for _ in range(3)]
     with serving(cordon) as client:
         client.ok("sandbox_exec", **client.sandbox(), command=f"touch a; setsid {sleepers[0]} &")
@@ -403,7 +403,9 @@ def test_the_servers_end_destroys_everything(cordon, ending):
         wait_for(lambda: left_nothing(cordon))
     assert left_nothing(cordon) and not any(each.pids() for each in sleepers)
     assert {record["cleanup"]["verdict"] for record in cordon.records()} == {"pass"}
-    assert not list(cordon.state.glob("quarantine/*"))
+    kept, = cordon.state.glob("quarantine/*.json")
+    assert cordon("release", "--job", kept.stem, "out").returncode == 0
+    assert os.listdir(cordon.folder / "out") == ["a"]
 
 
 def test_assess_refuses_a_secret_without_repeating_it(caller):

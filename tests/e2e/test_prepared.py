@@ -15,6 +15,7 @@ from harness import validate, wait_for
 from scene import cgroups_of, descendants, leases, only_line, read_of_processes, started
 from servers import web
 from serving import FIRST_KEY, SECOND_KEY, serving
+from test_killed_supervisor import holders
 
 WITH_PYTHON = "version: 1\nname: warm\nprepare:\n  python: [decimal, no_such_module]\n"
 
@@ -79,6 +80,20 @@ def test_a_line_brings_its_files_variables_stdin_and_limits_to_a_prepared_sandbo
     assert (cordon.folder / "out/1/own/file").read_text() == "own\nmore\n"
     assert result["record"]["limits"]["timeout"]["value"] == 50
     assert result["record"]["cleanup"]["verdict"] == "pass" and len(cordon.records()) == 1
+
+
+@pytest.mark.everywhere
+def test_a_prepared_jobs_work_waits_if_its_supervisor_is_killed(cordon):
+    with started(cordon, "batch", "--prepare", "1", "--jobs=1", "--out=out", "-") as process:
+        [id] = waiting(cordon, 1)
+        supervisor = supervisor_of(cordon, id)
+        print(json.dumps(sh("touch made; sleep 50")), file=process.stdin, flush=True)
+        wait_for(lambda: holders(cordon), cordon.patience)
+        time.sleep(float(cordon.moment))
+        os.kill(supervisor, signal.SIGKILL)
+        process.communicate(timeout=cordon.patience)
+    assert cordon("release", "--job", id, "kept").returncode == 0
+    assert os.listdir(cordon.folder / "kept") == ["made"]
 
 
 def test_a_prepared_job_has_the_resource_limits_of_a_cold_one(cordon):

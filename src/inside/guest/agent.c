@@ -55,6 +55,7 @@ static void report(struct agent *agent, int kind, int value, const char *text)
     struct guest_report news = { .kind = GUEST_USAGE };
     for (int limit = 0; agent->inner && limit < LIMIT_COUNT; limit++)
         news.hit |= (uint64_t)agent->inner->usage.hit[limit] << limit;
+    news.hit |= (uint64_t)(agent->inner && agent->inner->usage.cut_a_writer) << LIMIT_COUNT;
     news.peak_memory = agent->inner ? agent->inner->usage.peak_memory : 0;
     news.memory_kills = agent->inner ? agent->inner->usage.memory_kills : 0;
     news.input_read = mux_bytes_read(agent->mux, STREAM_STDIN, agent->stdin_fd);
@@ -114,6 +115,8 @@ static int open_inner(struct agent *agent, struct error *err)
     struct boundary_order order = { .id = given->id,
                                     .plan = &given->plan,
                                     .cancel_fd = -1,
+                                    .umask = given->umask,
+                                    .wants_workspace = given->flags & GUEST_WANTS_WORKSPACE,
                                     .is_prepared = given->flags & GUEST_IS_PREPARED,
                                     .image = given->flags & GUEST_HAS_IMAGE ? &disk : NULL };
     if (agent->in_vm && furnish_machine(agent, err) < 0)

@@ -17,6 +17,7 @@ int agent_main(int argc, char **argv);
 struct guest_plan {
     char *id;
     unsigned flags; /* enum guest_flags */
+    mode_t umask;
     struct plan plan;
     struct provisions provisions;
     VECTOR(struct boundary_door) doors;

@@ -52,6 +52,7 @@ int guest_plan_read(int control_fd, struct guest_plan *given, struct error *err)
             given->id = xstrdup(step.first);
             given->plan.workdir = xstrdup(step.second);
             given->flags = header->flags;
+            given->umask = (mode_t)header->number;
             given->plan.for_session = header->flags & GUEST_IS_SESSION;
             given->plan.for_server = header->flags & GUEST_IS_SERVED;
             return 0;

@@ -36,6 +36,7 @@ struct init {
     VECTOR(dev_t) overlays; /* those that the job writes to */
 
     rlim_t rlimits[RLIM_NLIMITS]; /* 0 leaves one as it is */
+    mode_t umask;
     cpu_set_t cpus;
     bool is_pinned, answers_calls;
     int questions_fd; /* seccomp's listener, or -1 */
@@ -84,8 +85,8 @@ step_handler step_identity, step_enter_network, step_join_cgroups;
 step_handler step_door, step_gateway;
 
 /* start.c */
-step_handler step_host_engine, step_rlimit, step_cpu, step_pin, step_terminal, step_confine,
-    step_variable, step_argument, step_start;
+step_handler step_host_engine, step_umask, step_rlimit, step_cpu, step_pin, step_terminal,
+    step_confine, step_variable, step_argument, step_start;
 
 /* answer.c */
 step_handler step_answer_calls;
@@ -101,8 +102,7 @@ bool answer_call(const struct init *init);
 int rename_prepare(const struct init *init, const struct seccomp_notif *question);
 
 /* watch.c: returns when the command has ended, the deadline has passed or the lifeline is cut. */
-void watch_job(const struct init *init, pid_t job, int children_fd, uint64_t deadline_ms,
-               bool awaits_clock);
+void watch_job(const struct init *init, pid_t job, int children_fd, const struct step *start);
 
 /* steps.c */
 int init_main(bool one_thread);

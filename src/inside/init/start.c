@@ -19,6 +19,13 @@ int step_host_engine(struct init *init, const struct step *step, struct error *e
     return init_receive(&init->engine_fds, 2, err);
 }
 
+int step_umask(struct init *init, const struct step *step, struct error *err)
+{
+    (void)err;
+    init->umask = (mode_t)step->header.number;
+    return 0;
+}
+
 int step_rlimit(struct init *init, const struct step *step, struct error *err)
 {
     if (step->header.flags >= ARRAY_LEN(init->rlimits))
@@ -211,7 +218,7 @@ int step_start(struct init *init, const struct step *step, struct error *err)
     tree_receiver_free(&init->inputs);
     if (confine_and_report(init, step, err) < 0)
         return -1;
-    umask(022);
+    umask(init->umask);
     struct launch command = { init->arguments.items, init->variables.items, give_descriptors,
                               init };
     int children_fd = watch_children();
@@ -223,6 +230,6 @@ int step_start(struct init *init, const struct step *step, struct error *err)
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         close(fd);
     message_fds_close(&init->engine_fds);
-    watch_job(init, job, children_fd, step->header.number, step->header.flags);
+    watch_job(init, job, children_fd, step);
     return 0;
 }

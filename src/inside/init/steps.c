@@ -46,6 +46,7 @@ static step_handler *const handlers[STEP_KIND_COUNT] = {
     [STEP_TREE_DATA] = step_input,
     [STEP_TREE_FILE_END] = step_input,
     [STEP_HOST_ENGINE] = step_host_engine,
+    [STEP_UMASK] = step_umask,
     [STEP_RLIMIT] = step_rlimit,
     [STEP_CPU] = step_cpu,
     [STEP_PIN] = step_pin,

@@ -11,6 +11,7 @@
 
 #include "base/clock.h"
 #include "inside/init/init.h"
+#include "inside/leftovers.h"
 
 /* RLIMIT_NPROC keeps no count of refusals. While the command is still a zombie, one more fork
  * shows whether the job ended at the limit. */
@@ -24,28 +25,30 @@ static bool is_at_process_limit(const struct init *init)
     return probe < 0 && errno == EAGAIN;
 }
 
-/* Reaps orphans. True once the command itself has ended. */
-static bool reap(const struct init *init, pid_t job)
+/* Reaps orphans, and fills in `ended` once the command itself has ended. False on a failure. */
+static bool reap(const struct init *init, pid_t job, struct report *ended)
 {
     for (int round = 0; round < 64; round++) {
         siginfo_t child = { 0 };
         if (waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT | __WALL) < 0)
-            return true;
+            return ended->kind;
         if (!child.si_pid)
-            return false;
-        struct report ended = { .kind = REPORT_ENDED };
-        ended.bits = child.si_pid == job && is_at_process_limit(init);
-        if (waitpid(child.si_pid, &ended.value, __WALL) < 0)
             return true;
+        bool is_job = child.si_pid == job && !ended->kind,
+             is_at_limit = is_job && is_at_process_limit(init);
+        int status;
+        if (waitpid(child.si_pid, &status, __WALL) < 0)
+            return false;
         /* A child that asked to be traced stops instead of ending. */
-        if (child.si_pid == job && !WIFSTOPPED(ended.value)) {
-            init_report(ended, NULL);
+        if (is_job && !WIFSTOPPED(status)) {
+            *ended =
+                (struct report){ REPORT_ENDED, status, is_at_limit ? ENDED_AT_PROCESS_LIMIT : 0 };
             return true;
         }
     }
     /* A stream of orphans must not keep init from its deadline. This brings it back for the rest.
      */
-    return kill(getpid(), SIGCHLD) < 0;
+    return kill(getpid(), SIGCHLD) == 0;
 }
 
 static bool obey(pid_t job, uint64_t deadline_ms, uint64_t *end)
@@ -60,20 +63,29 @@ static bool obey(pid_t job, uint64_t deadline_ms, uint64_t *end)
     return true;
 }
 
-void watch_job(const struct init *init, pid_t job, int children_fd, uint64_t deadline_ms,
-               bool awaits_clock)
+void watch_job(const struct init *init, pid_t job, int children_fd, const struct step *start)
 {
     struct pollfd waits[] = { { INIT_CONTROL_FD, POLLIN, 0 },
                               { children_fd, POLLIN, 0 },
                               { init->questions_fd, POLLIN, 0 } };
-    uint64_t now = clock_steady_ms(), end = awaits_clock ? UINT64_MAX : now + deadline_ms;
+    struct leftovers leftovers = { start->second };
+    struct report ended = { 0 };
+    uint64_t deadline_ms = start->header.number;
+    uint64_t now = clock_steady_ms(), end = start->header.flags ? UINT64_MAX : now + deadline_ms;
     for (; now < end; now = clock_steady_ms()) {
         struct signalfd_siginfo info;
-        if (poll(waits, ARRAY_LEN(waits), (int)MIN(end - now, INT_MAX)) < 0 ||
+        if (poll(waits, ARRAY_LEN(waits),
+                 (int)MIN(end - now, ended.kind ? LEFTOVERS_LOOK_MS : INT_MAX)) < 0 ||
             (waits[0].revents && !obey(job, deadline_ms, &end)) ||
             (waits[2].revents && !answer_call(init)) ||
-            (waits[1].revents && (read(children_fd, &info, sizeof(info)) < 0 || reap(init, job))))
+            (waits[1].revents &&
+             (read(children_fd, &info, sizeof(info)) < 0 || !reap(init, job, &ended))))
             return;
+        if (ended.kind && !leftovers_are_busy(&leftovers)) {
+            ended.bits |= leftovers.are_cut ? ENDED_WITH_A_WRITER : 0;
+            init_report(ended, NULL);
+            return;
+        }
     }
     init_report((struct report){ .kind = REPORT_DEADLINE }, NULL);
 }

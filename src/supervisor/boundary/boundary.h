@@ -47,6 +47,7 @@ struct boundary_order {
     const struct image *image; /* NULL for the host's own system */
     const struct state *state;
     const struct notifier *notifier;
+    mode_t umask;         /* the job's */
     bool cpus_are_busy;   /* with the caller's other jobs, so no thread would speed this one up */
     bool wants_workspace; /* open_workspace will be called */
     bool is_layered;      /* layer will be called */
@@ -120,6 +121,7 @@ struct boundary_usage {
     bool hit[LIMIT_COUNT];
     bool
         disk_ran_out; /* the machine's, as the job ended; the watchdog would have stopped it next */
+    bool cut_a_writer;   /* one that outlasted the command; see inside/leftovers.h */
     uint64_t input_read; /* of stdin, by the job; kept only behind an engine, which reads ahead */
 };
 
@@ -232,6 +234,8 @@ uint64_t boundary_room_for_files(const struct plan *plan);
 /* A repository that lies apart from its project is stored beside it. This gives where a path of the
  * workspace is then, for the feed, for freeze and in what open_workspace opens. */
 RETURNS_MEMORY char *boundary_stored_path(const struct plan *plan, const char *path);
+/* Whether the end of the command waits for processes that still write to the workspace. */
+bool boundary_awaits_writers(const struct boundary *boundary);
 bool boundary_has_door(const struct boundary *boundary, const struct boundary_door *door);
 /* Closes the sockets of `gateway` from that one on. */
 void boundary_drop_sockets(struct boundary *boundary, size_t first);

@@ -34,6 +34,12 @@ char *boundary_stored_path(const struct plan *plan, const char *path)
     return in_git ? path_join("repository", in_git) : path_join("tree", path);
 }
 
+bool boundary_awaits_writers(const struct boundary *boundary)
+{
+    const struct boundary_order *order = &boundary->order;
+    return order->wants_workspace && !order->plan->for_session && !order->hosting;
+}
+
 bool boundary_has_door(const struct boundary *boundary, const struct boundary_door *door)
 {
     VECTOR_EACH (known, &boundary->doors)

@@ -63,6 +63,7 @@ enum step_kind {
     /* Flags: whether it nests. Number: whether it lingers. Two descriptors wait on the control
      * socket. */
     STEP_HOST_ENGINE,
+    STEP_UMASK,        /* number */
     STEP_RLIMIT,       /* flags: resource; number: value */
     STEP_CPU,          /* number: one more of the job's CPUs, if it has fewer than the machine */
     STEP_PIN,          /* keeps the job to those */
@@ -72,7 +73,8 @@ enum step_kind {
     STEP_VARIABLE,     /* first: NAME=VALUE */
     STEP_ARGUMENT,     /* first: one word of the command */
     /* First: the folder to start in. Number: init's own deadline, in ms. Flags: whether that waits
-     * for ORDER_CLOCK. */
+     * for ORDER_CLOCK. Second: the workspace, if those who still write there are to be waited for.
+     */
     STEP_START,
     STEP_KIND_COUNT,
 };
@@ -121,8 +123,13 @@ enum report_kind {
     REPORT_READY,      /* value: Landlock's version; with the descriptors below */
     REPORT_LAYER,      /* with the overlay if any, and its fspick; 1 if its layers share a device */
     REPORT_NOT_STARTED, /* value: errno of exec */
-    REPORT_ENDED,       /* value: wait status; bits: whether the process limit was reached */
+    REPORT_ENDED,       /* value: wait status; bits: enum ended_bits */
     REPORT_DEADLINE,
+};
+
+enum ended_bits {
+    ENDED_AT_PROCESS_LIMIT = 1,
+    ENDED_WITH_A_WRITER = 2,
 };
 
 enum ready_fd {

@@ -155,6 +155,9 @@ void gate_summarize(const struct gate_result *result, const struct notifier *not
     } else if (result->way == WAY_FILE_BY_FILE && result->destination) {
         summarize_held(result, notifier);
         summarize_the_rest(result, notifier);
+    } else if (*result->waiting.id.text && result->in_place) {
+        notify(notifier, "what it changed waits for %d days; go on with: cordon apply %s",
+               CHANGES_KEPT_DAYS, result->waiting.id.text);
     } else if (*result->waiting.id.text) {
         notify(notifier,
                "what it changed waits for %d days; deliver it with: cordon release --job %s DEST",

@@ -65,6 +65,18 @@ bool job_wants_workspace(const struct job *job)
            (job->session && rules->quarantine);
 }
 
+/* The modes of a job that works in the caller's folder come back as they are. */
+static mode_t choose_umask(const struct job *job)
+{
+    const struct plan *plan = job->options.plan;
+    if (!plan->project.top && !(job->session && first_top_folder(plan)) &&
+        input_in_place(plan, job->options.destination) < 0)
+        return 022;
+    mode_t callers = umask(077);
+    umask(callers);
+    return (callers & 077) | 002;
+}
+
 static int choose_boundary(struct job *job, struct error *err)
 {
     const struct sandbox_options *options = &job->options;
@@ -78,6 +90,7 @@ static int choose_boundary(struct job *job, struct error *err)
         .image = job->image,
         .state = options->state,
         .notifier = options->notifier,
+        .umask = choose_umask(job),
         .cpus_are_busy = options->cpus_are_busy,
         .wants_workspace = job_wants_workspace(job),
         .is_layered = job->inputs.is_layered,

@@ -258,7 +258,8 @@ int job_exit_status(const struct job *job)
         return STATUS_FAILED;
     if (status)
         return status;
-    return gate_held_any(&job->gate) || job->gate.missing.count ? STATUS_HELD : 0;
+    bool is_held = gate_held_any(&job->gate) && job->gate.way != WAY_NONE;
+    return is_held || job->gate.missing.count ? STATUS_HELD : 0;
 }
 
 /* A job that ended by itself waits for its reader, as it would in any pipeline. */

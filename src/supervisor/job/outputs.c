@@ -1,6 +1,7 @@
 /* How a job's workspace goes through the gate. */
 
 #include <errno.h>
+#include <signal.h>
 #include <sys/param.h>
 #include <sys/statvfs.h>
 
@@ -120,6 +121,8 @@ void job_close_source(struct gate_order *order)
 static char *why_cut_short(const struct job *job)
 {
     static const enum limit fail_writes[] = { LIMIT_DISK, LIMIT_INODES, LIMIT_FILE_SIZE };
+    /* A shell passes these on in its status. */
+    static const int crashes[] = { SIGILL, SIGABRT, SIGBUS, SIGFPE, SIGKILL, SIGSEGV };
     const struct outcome *outcome = &job->outcome;
     const char *what = job->session ? "session" : "job";
     if (!job->stopped)
@@ -128,6 +131,11 @@ static char *why_cut_short(const struct job *job)
         return xformat("signal %d ended the %s", outcome->signal, what);
     if (outcome->status != OUTCOME_EXITED || job->interrupted_by)
         return xformat("cordon stopped the %s", what);
+    for (size_t i = 0; i < ARRAY_LEN(crashes); i++)
+        if (outcome->exit_code == 128 + crashes[i])
+            return xformat("signal %d ended a program of the %s", crashes[i], what);
+    if (job->boundary->usage.cut_a_writer)
+        return xstrdup("a process that the job left behind was still writing");
     for (size_t i = 0; outcome->exit_code && i < ARRAY_LEN(fail_writes); i++)
         if (job->hit[fail_writes[i]])
             return xformat("the job failed at its %s limit", limit_kinds[fail_writes[i]].key);
@@ -231,8 +239,10 @@ void job_pass_gate(struct job *job)
     }
     job_note_end(job, false);
     AUTO_FREE char *stopped = why_cut_short(job);
-    bool all_waits =
-        stopped && job->session && !options->destination && options->plan->outputs.quarantine;
+    /* `cordon changes` has shown such a session's files as its folder's. */
+    bool has_folder = first_top_folder(options->plan) && options->lifeline_fd < 0;
+    bool all_waits = (stopped || has_folder) && job->session && !options->destination &&
+                     options->plan->outputs.quarantine;
     struct gate_order gate = job_make_gate_order(job, all_waits ? first_top_folder(options->plan)
                                                                 : options->destination);
     struct error err;

@@ -14,7 +14,9 @@
 #include <sys/vfs.h>
 #include <sys/wait.h>
 
+#include "base/clock.h"
 #include "base/fd.h"
+#include "inside/leftovers.h"
 #include "supervisor/limits/signal_freeze.h"
 
 /* Not the job's user, so that the job can neither signal nor trace the agent. */
@@ -88,13 +90,13 @@ static int inside_build(struct boundary *boundary, struct error *err)
     return inside_open_network(boundary, err);
 }
 
-/* libc changes the user of every thread. This one keeps what it needs to end the job, to read
- * what that has left, and to open a door for a later grant. */
+/* libc changes the user of every thread. This one keeps what it needs to end the job, to see what
+ * that has open and to read what it has left, and to open a door for a later grant. */
 static int step_aside(struct error *err)
 {
-    uint32_t kept = CAP_TO_MASK(CAP_KILL) | CAP_TO_MASK(CAP_DAC_READ_SEARCH) |
-                    CAP_TO_MASK(CAP_NET_ADMIN) | CAP_TO_MASK(CAP_NET_RAW) |
-                    CAP_TO_MASK(CAP_NET_BIND_SERVICE);
+    uint32_t kept = CAP_TO_MASK(CAP_KILL) | CAP_TO_MASK(CAP_SYS_PTRACE) |
+                    CAP_TO_MASK(CAP_DAC_READ_SEARCH) | CAP_TO_MASK(CAP_NET_ADMIN) |
+                    CAP_TO_MASK(CAP_NET_RAW) | CAP_TO_MASK(CAP_NET_BIND_SERVICE);
     struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
     struct __user_cap_data_struct sets[2] = { { .effective = kept, .permitted = kept } };
     if (prctl(PR_SET_KEEPCAPS, 1UL, 0UL, 0UL, 0UL) < 0 ||
@@ -123,6 +125,7 @@ static int inside_start(struct boundary *boundary, const struct strings *command
     sysinfo(&inside->idle);
     if (inside_memory_held(&inside->idle_held, err) < 0)
         return -1;
+    umask(boundary->order.umask);
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0 || (inside->job = fork()) < 0)
         return error_errno(err, "start the command");
     if (inside->job == 0)
@@ -132,8 +135,11 @@ static int inside_start(struct boundary *boundary, const struct strings *command
     inside->status_fd = pair[0];
     if (read_full(inside->status_fd, err, sizeof(*err)) != sizeof(*err))
         return error_set(err, "the job's first process died while it was confined");
-    if (*err->text || step_aside(err) < 0)
+    if (*err->text || step_aside(err) < 0) {
+        /* This ends the job's first process, which this one may no longer be able to kill. */
+        close_fd(&inside->status_fd);
         return -1;
+    }
     if (!boundary->order.is_prepared)
         inside_start_clock(boundary);
     if (!inside->streams.terminal)
@@ -209,6 +215,12 @@ static struct boundary_event inside_read_event(struct boundary *boundary)
         return (struct boundary_event){ BOUNDARY_NONE, 0 };
     if (recv(inside->status_fd, &failure, sizeof(failure), MSG_DONTWAIT) == sizeof(failure))
         return (struct boundary_event){ BOUNDARY_NOT_STARTED, failure };
+    struct leftovers leftovers = { boundary_awaits_writers(boundary)
+                                       ? plan_workspace(boundary->order.plan)
+                                       : "" };
+    while (leftovers_are_busy(&leftovers))
+        sleep_ms(LEFTOVERS_LOOK_MS);
+    boundary->usage.cut_a_writer = leftovers.are_cut;
     if (WIFSIGNALED(status))
         return (struct boundary_event){ BOUNDARY_SIGNALED, WTERMSIG(status) };
     return (struct boundary_event){ BOUNDARY_EXITED, WEXITSTATUS(status) };

@@ -54,7 +54,6 @@ void inside_become_job(const struct inside_job *job)
         read_full(job->status_fd, &go, 1) != 1)
         _exit(1);
     signal(SIGPIPE, SIG_DFL);
-    umask(022);
     launch_exec(job->command->items, job->variables->items);
     write_all(job->status_fd, &(int){ errno }, sizeof(int));
     _exit(127);

@@ -42,7 +42,7 @@ enum guest_step {
     GUEST_DOOR,                    /* second: struct boundary_door; it is also an order */
     GUEST_PROJECT,                 /* first: its path */
     GUEST_REPOSITORY, /* first: its path, if it lies apart; second: the project's git folder */
-    GUEST_BUILD,      /* first: the job's id; second: workdir; flags: enum guest_flags */
+    GUEST_BUILD, /* first: the job's id; second: workdir; flags: enum guest_flags; number: umask */
     GUEST_START,
     GUEST_GO,     /* second: the terminal's struct termios */
     GUEST_RESIZE, /* second: its struct winsize */
@@ -63,6 +63,7 @@ enum guest_flags {
     GUEST_ON_DISK = 64, /* the outer sandbox has the job's files there */
     GUEST_IS_SERVED = 128,
     GUEST_IS_PREPARED = 256, /* it starts before its job, whose deadline waits for GUEST_CLOCK */
+    GUEST_WANTS_WORKSPACE = 512,
 };
 
 struct guest_report {
@@ -82,7 +83,7 @@ struct guest_report {
     } kind;
     int32_t value;
     /* Every report has the usage so far. */
-    uint64_t hit; /* a bit for each limit */
+    uint64_t hit; /* a bit for each limit, and then one for cut_a_writer */
     uint64_t peak_memory, memory_kills, input_read;
     char text[472];
 };

@@ -11,6 +11,12 @@
 /* The last resort, should the guest be taken over while the supervisor is stopped. */
 #define OUTER_EXTRA_MS ((uint64_t)600 * 1000)
 
+/* Of a prepared sandbox that is not known yet. */
+static bool may_want_workspace(const struct boundary_order *order)
+{
+    return order->wants_workspace || order->is_prepared;
+}
+
 static void add_grants(struct guest_boundary *guest)
 {
     struct plan *outer = &guest->outer_plan;
@@ -67,7 +73,7 @@ int guest_open_outer(struct guest_boundary *guest, struct error *err)
     if (add_engine_files(guest, err) < 0)
         return -1;
     guest->hosting.nests = guest->engine->sees_outer;
-    guest->hosting.lingers = !guest->engine->sees_outer && order.wants_workspace;
+    guest->hosting.lingers = !guest->engine->sees_outer && may_want_workspace(&order);
     guest->hosting.uses_kvm = launch->uses_kvm;
     guest->hosting.job_memory = order.plan->limits.of[LIMIT_MEMORY];
     order.plan = outer;
@@ -110,6 +116,7 @@ int guest_begin_outer(struct guest_boundary *guest, const struct boundary_stream
         (boundary->order.plan->for_server ? GUEST_IS_SERVED : 0) |
         (boundary->order.is_prepared && boundary->order.plan->for_session ? GUEST_IS_PREPARED : 0) |
         (boundary->order.plan->scratch == SCRATCH_DISK ? GUEST_ON_DISK : 0) |
+        (may_want_workspace(&boundary->order) ? GUEST_WANTS_WORKSPACE : 0) |
         (are_one_pipe(streams->fds[1], streams->fds[2]) ? GUEST_MERGED : 0);
     VECTOR_EACH (file, &boundary->provisions->files)
         if (guest->engine->sees_outer)
@@ -172,6 +179,7 @@ void guest_send_plan(struct guest_boundary *guest)
         feed_text(control, GUEST_REPOSITORY, plan->project.repository, plan->project.git_folder);
     VECTOR_EACH (door, &boundary->doors)
         feed_record(control, (struct step_header){ .kind = GUEST_DOOR }, NULL, door, sizeof(*door));
-    feed_step(control, (struct step_header){ GUEST_BUILD, guest->guest_flags, 0, 0, 0 },
+    feed_step(control,
+              (struct step_header){ GUEST_BUILD, guest->guest_flags, boundary->order.umask, 0, 0 },
               boundary->order.id, plan->workdir);
 }

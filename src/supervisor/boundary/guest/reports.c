@@ -21,6 +21,7 @@ static void note_usage(struct guest_boundary *guest, const struct guest_report *
     struct boundary_usage *usage = &guest->boundary.usage;
     for (size_t i = 0; i < ARRAY_LEN(limits_inside); i++)
         usage->hit[limits_inside[i]] |= report->hit >> limits_inside[i] & 1;
+    usage->cut_a_writer |= report->hit >> LIMIT_COUNT & 1;
     usage->peak_memory = MAX(usage->peak_memory, MIN(report->peak_memory, guest->launch.memory));
     usage->memory_kills = MAX(usage->memory_kills, report->memory_kills);
     usage->input_read = MAX(usage->input_read, report->input_read);

@@ -121,9 +121,10 @@ static json_t *mounts_json(const struct plan *plan)
 
 static void write_bundle(const struct plan *plan, struct buffer *out)
 {
-    json_t *rights = json_pack("[sssssssssss]", "CAP_CHOWN", "CAP_KILL", "CAP_SETUID", "CAP_SETGID",
-                               "CAP_SETFCAP", "CAP_SYS_ADMIN", "CAP_SYS_RESOURCE", "CAP_NET_ADMIN",
-                               "CAP_NET_RAW", "CAP_NET_BIND_SERVICE", "CAP_DAC_READ_SEARCH");
+    json_t *rights =
+        json_pack("[ssssssssssss]", "CAP_CHOWN", "CAP_KILL", "CAP_SETUID", "CAP_SETGID",
+                  "CAP_SETFCAP", "CAP_SYS_ADMIN", "CAP_SYS_RESOURCE", "CAP_NET_ADMIN",
+                  "CAP_NET_RAW", "CAP_NET_BIND_SERVICE", "CAP_DAC_READ_SEARCH", "CAP_SYS_PTRACE");
     json_t *process = json_pack("{s[ss] ss s{sisi} s{sOsOso}}", "args", AGENT, "gvisor", "cwd", "/",
                                 "user", "uid", 0, "gid", 0, "capabilities", "bounding", rights,
                                 "effective", rights, "permitted", rights);

@@ -199,6 +199,8 @@ static int native_start(struct boundary *boundary, const struct strings *command
     feed_step(feed,
               (struct step_header){ .kind = STEP_TERMINAL, .flags = native->streams.terminal },
               NULL, NULL);
+    feed_step(feed, (struct step_header){ .kind = STEP_UMASK, .number = boundary->order.umask },
+              NULL, NULL);
     VECTOR_EACH (variable, variables)
         feed_text(feed, STEP_VARIABLE, *variable, NULL);
     VECTOR_EACH (word, command)
@@ -206,7 +208,7 @@ static int native_start(struct boundary *boundary, const struct strings *command
     AUTO_FREE char *workdir = path_join(plan_workspace(plan), plan->workdir);
     uint64_t deadline = plan->limits.of[LIMIT_TIMEOUT] + DEADLINE_MARGIN_MS;
     feed_step(feed, (struct step_header){ STEP_START, boundary->order.is_prepared, deadline, 0, 0 },
-              workdir, NULL);
+              workdir, boundary_awaits_writers(boundary) ? plan_workspace(plan) : NULL);
     if (feed_flush(feed, err) < 0 || await_ready(native, err) < 0)
         return -1;
     feed_close(feed);
@@ -262,7 +264,8 @@ struct boundary_event native_last_event(int lifeline_fd, struct boundary_usage *
         return (struct boundary_event){ BOUNDARY_LOST, 0 };
     switch (report.kind) {
     case REPORT_ENDED:
-        usage->hit[LIMIT_PIDS] |= report.bits != 0;
+        usage->hit[LIMIT_PIDS] |= (report.bits & ENDED_AT_PROCESS_LIMIT) != 0;
+        usage->cut_a_writer = report.bits & ENDED_WITH_A_WRITER;
         if (WIFSIGNALED(report.value))
             return (struct boundary_event){ BOUNDARY_SIGNALED, WTERMSIG(report.value) };
         return (struct boundary_event){ BOUNDARY_EXITED, WEXITSTATUS(report.value) };

@@ -27,12 +27,13 @@ void session_stop(struct session *session, json_t *facts)
     history_add(session, "stop", clock_wall_ms(), facts);
 }
 
-/* This is how an owner ends its sessions. Only a project's work is left waiting. */
+/* This is how an owner ends its sessions. A served sandbox's files end with it, but for a
+ * project's. */
 static void heed_lifeline(struct session *session, int fd)
 {
     char farewell = 0;
     recv(fd, &farewell, sizeof(farewell), MSG_DONTWAIT);
-    session->plan.outputs.quarantine &= session->plan.project.top != NULL;
+    session->plan.outputs.quarantine &= session->plan.project.top || !session->plan.for_server;
     if (farewell == FAREWELL_STOP)
         session_stop(session, json_pack("{s[]}", "allowed"));
     else if (farewell == FAREWELL_EXPIRED)

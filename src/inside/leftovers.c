@@ -1,0 +1,85 @@
+#include "inside/leftovers.h"
+
+#include <ctype.h>
+#include <limits.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/path.h"
+
+#define PATIENCE_MS 2000
+/* A look takes the processes one by one, so it can miss two that take turns. */
+#define IDLE_LOOKS 5
+
+static const char *next_number(DIR *folder)
+{
+    for (struct dirent *entry; folder && (entry = folder_next(folder));)
+        if (isdigit((unsigned char)*entry->d_name))
+            return entry->d_name;
+    return NULL;
+}
+
+static void read_start(int process_fd, const char *path, char *text, size_t size)
+{
+    AUTO_CLOSE int fd = openat(process_fd, path, O_RDONLY | O_CLOEXEC);
+    memset(text, 0, size);
+    read_full(fd, text, size - 1);
+}
+
+static bool writes_in(int process_fd, const char *workspace)
+{
+    AUTO_CLOSEDIR DIR *fds = folder_open(process_fd, "fd");
+    for (const char *fd; (fd = next_number(fds));) {
+        char path[PATH_MAX] = "", facts[128];
+        struct stat status;
+        if (readlinkat(dirfd(fds), fd, path, sizeof(path) - 1) < 0 ||
+            !path_within(path, workspace) || fstatat(dirfd(fds), fd, &status, 0) < 0 ||
+            !S_ISREG(status.st_mode) || !status.st_nlink)
+            continue;
+        AUTO_FREE char *name = path_join("fdinfo", fd);
+        read_start(process_fd, name, facts, sizeof(facts));
+        const char *flags = strstr(facts, "flags:");
+        if (flags && strtoul(flags + strlen("flags:"), NULL, 8) & O_ACCMODE)
+            return true;
+    }
+    return false;
+}
+
+static bool is_at_work(int process_fd)
+{
+    AUTO_CLOSEDIR DIR *threads = folder_open(process_fd, "task");
+    for (const char *thread; (thread = next_number(threads));) {
+        char facts[64];
+        AUTO_FREE char *name = path_join(thread, "stat");
+        read_start(dirfd(threads), name, facts, sizeof(facts));
+        const char *state = strrchr(facts, ')');
+        if (state && state[1] && (state[2] == 'R' || state[2] == 'D'))
+            return true;
+    }
+    return false;
+}
+
+bool leftovers_are_busy(struct leftovers *leftovers)
+{
+    bool any_writes = false, any_works = false;
+    if (!*leftovers->workspace || kill(-1, 0) < 0)
+        return false;
+    AUTO_CLOSEDIR DIR *all = folder_open(AT_FDCWD, "/proc");
+    for (const char *pid; !(any_writes && any_works) && (pid = next_number(all));) {
+        AUTO_CLOSE int process =
+            strcmp(pid, "1") == 0 ? -1 : openat(dirfd(all), pid, O_PATH | O_CLOEXEC);
+        any_writes = any_writes || (process >= 0 && writes_in(process, leftovers->workspace));
+        any_works = any_works || (process >= 0 && is_at_work(process));
+    }
+    uint64_t now = clock_steady_ms();
+    if (!leftovers->give_up_ms)
+        leftovers->give_up_ms = now + PATIENCE_MS;
+    leftovers->idle_looks = any_works ? 0 : leftovers->idle_looks + 1;
+    if (!any_writes || leftovers->idle_looks >= IDLE_LOOKS)
+        return false;
+    leftovers->are_cut = any_works && now >= leftovers->give_up_ms;
+    return !leftovers->are_cut;
+}
