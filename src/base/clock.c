@@ -16,6 +16,11 @@ uint64_t clock_steady_ms(void)
     return read_clock(CLOCK_MONOTONIC);
 }
 
+uint64_t clock_thread_ms(void)
+{
+    return read_clock(CLOCK_THREAD_CPUTIME_ID);
+}
+
 uint64_t clock_wall_ms(void)
 {
     return read_clock(CLOCK_REALTIME);

@@ -6,6 +6,8 @@
 
 /* For deadlines: it never jumps. */
 uint64_t clock_steady_ms(void);
+/* The CPU time that this thread has used. */
+uint64_t clock_thread_ms(void);
 /* Since 1970. */
 uint64_t clock_wall_ms(void);
 

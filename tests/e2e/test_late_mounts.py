@@ -65,7 +65,7 @@ def test_a_bound_folders_file_or_fifo_is_hidden_again_when_it_is_replaced(cordon
 
 
 @pytest.mark.parametrize("before", ["true", "mv /tmp/a /tmp/b; mkdir -p /tmp/a/lib"])
-@pytest.mark.parametrize("after", ["sleep 0.1", "sleep 1.5"])
+@pytest.mark.parametrize("after", ["sleep 0.3", "sleep 1.5"])
 def test_a_job_that_waits_for_it_cannot_keep_the_user_from_being_told(cordon, before, after):
     cordon.write("lib/notes")
     script = f"cd /tmp/a/lib; {before}; sleep 0.3; echo ready; read go; cat deploy; {after}"

@@ -28,7 +28,7 @@ struct mount_watch {
     struct mount_sources sources;
     struct mounted_files at_start, found;
     struct error trouble;     /* of the latest search; or empty */
-    uint64_t took_ms, due_ms; /* of the latest search, and the next */
+    uint64_t took_ms, due_ms; /* the CPU time of the latest search, and when the next is due */
     bool is_searching, has_told_trouble;
     pthread_t thread;
     int cancel_fd;

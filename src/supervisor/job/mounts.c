@@ -16,6 +16,8 @@
 
 /* Neither a job's end nor a request waits for a search that takes longer. */
 #define SLOWEST_AWAITED_MS 500
+/* A search waits until this many times its own cost has gone by. */
+#define SEARCH_FACTOR 50
 
 static const struct path_grant *mount_of(const struct job *job, const struct mounted_file *file)
 {
@@ -28,17 +30,17 @@ static bool is_channel(const struct mounted_file *file)
     return strcmp(file->kind, KIND_CHANNEL) == 0;
 }
 
-/* One that was cancelled says nothing of how long a search takes. */
+/* One that was cancelled says nothing of what a search costs. */
 static int search(struct job *job, int cancel_fd, struct mounted_files *found)
 {
     struct mount_watch *watch = &job->mount_watch;
-    uint64_t began = clock_steady_ms();
+    uint64_t cpu_before = clock_thread_ms();
     watch->sources.plan = job->options.plan;
     watch->sources.state = job->options.state;
     int result = mounts_search(&watch->sources, cancel_fd, found, &watch->trouble);
     if (result == 0 || !is_readable(cancel_fd))
-        watch->took_ms = clock_steady_ms() - began;
-    watch->due_ms = began + REFRESH_EVERY_MS + LOOKING_FACTOR * watch->took_ms;
+        watch->took_ms = clock_thread_ms() - cpu_before;
+    watch->due_ms = clock_steady_ms() + REFRESH_EVERY_MS + SEARCH_FACTOR * watch->took_ms;
     return result;
 }
 
@@ -202,7 +204,7 @@ void job_end_mount_watch(struct job *job)
         pthread_join(watch->thread, NULL);
     }
     if (job->ran && !job->options.is_prepared && job->options.plan->mounts.count &&
-        job->wall_ms > LOOKING_FACTOR * (watch->took_ms + 1))
+        job->wall_ms > SEARCH_FACTOR * (watch->took_ms + 1))
         search_briefly(job);
     take_found(job, false);
     mounted_files_free(&watch->at_start);

@@ -5,7 +5,9 @@
 #include "supervisor/job/session/session.h"
 #include "supervisor/job/steps.h"
 
-/* Like LOOKING_FACTOR. The job pays for forgetting once more, as it looks each name up again. */
+/* The pause between two refreshes grows by this many times what each part took. The job pays for
+ * forgetting once more, as it looks each name up again. */
+#define LOOKING_FACTOR 20
 #define FORGETTING_FACTOR 100
 
 static bool hide_unwanted(struct job *job)

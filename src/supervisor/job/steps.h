@@ -68,8 +68,6 @@ bool job_take_interruption(struct job *job);
 /* refresh.c: keeps what an overlay shows up to date with the host, but for what the job must not
  * see. The second is for a session's request, which must find it so at once. */
 #define REFRESH_EVERY_MS 1000
-/* The pause between two looks grows by this many times what one took. */
-#define LOOKING_FACTOR 20
 void job_refresh_if_due(struct job *job, uint64_t now);
 void job_refresh(struct job *job);
 /* For a job that has stopped: notes the credential files that have appeared since the last look. */
