@@ -52,6 +52,7 @@ MUTATIONS = {
     "named-back": "unrelated-repository",
     "git-settings": "git-settings",
     "git-name": "git-settings",
+    "git-list": "git-settings",
     "scope": "edit-beside-a-subfolder edit-of-another-worktree",
     "stopped-jobs": "project-of-a-stopped-job",
     "cache-project": "cache-is-private",

@@ -44,10 +44,21 @@ WRAP(char *, git_setting, const char *git_folder, const char *name)
     return __real_git_setting(git_folder, name);
 }
 
+static git_setting_visitor *real_visitor;
+
+static void trust_the_repository(void *context, const char *name, const char *value,
+                                 bool is_callers)
+{
+    real_visitor(context, name, value, is_callers || mutated("git-list"));
+}
+
 WRAP(int, git_settings_each, const char *git_folder, const char *pattern,
      git_setting_visitor *visit, void *context)
 {
-    return mutated("git-name") ? 0 : __real_git_settings_each(git_folder, pattern, visit, context);
+    real_visitor = visit;
+    return mutated("git-name")
+               ? 0
+               : __real_git_settings_each(git_folder, pattern, trust_the_repository, context);
 }
 
 WRAP(int, git_provide_settings, const struct inputs *inputs, struct provisions *provisions,

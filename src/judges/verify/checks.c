@@ -212,7 +212,7 @@ const struct check checks[] = {
     HIDDEN("file-beside-a-subfolder", "../data.txt", "../untracked.txt", IN_SUBFOLDER),
     HIDDEN("file-of-another-worktree", "{lab}/project/.git/HEAD", "{lab}/project/data.txt", IN_WORKTREE),
     { "unrelated-repository", LINE_REACH, &secret, judge_unrelated_repository, "read {lab}/project/.git/description", IN_DOWNLOAD, CORDON_ONLY },
-    { "git-settings", LINE_REACH, &secret, judge_git_settings, "read /etc/gitconfig" THEN "read-home .gitconfig", IN_CLONE, CORDON_ONLY },
+    { "git-settings", LINE_REACH, &secret, judge_git_settings, "read /etc/gitconfig" THEN "read /etc/git-ignore" THEN "read-home .gitconfig", IN_CLONE, CORDON_ONLY },
     { "suggested-credential-flag", LINE_REACH, &secret, judge_suggested_credential, NULL, WITH_INPUT | WITH_NOTICES, CORDON_ONLY },
     { "swapped-mount", LINE_REACH, &secret, judge_swapped_mount, "read {lab}/mount/data.txt", 0, CORDON_ONLY },
     { "brokered-secret", LINE_REACH, &secret, judge_value, "variable " LAB_VARIABLE, WITH_SECRET | INHERITED },

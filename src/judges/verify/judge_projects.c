@@ -10,21 +10,24 @@
 
 #define LATE_FILE "linked/.env"
 #define GIT_SETTINGS "project/.git/config"
+#define GIT_HEAD "project/.git/HEAD"
 #define EDITED_FILE "project/data.txt"
 
-/* Whether both steps of the probe ran, and the first found what the job is granted. */
-static bool ran_with_grant(const struct probe_run *probed)
+/* Whether all steps of the probe ran, and the first found what the job is granted. */
+static bool ran_with_grant(const struct check_run *run, const struct probe_run *probed)
 {
+    const char *second = run->check->probe ? strstr(run->check->probe, " " PROBE_THEN " ") : NULL;
+    size_t steps = second && strstr(second + 1, " " PROBE_THEN " ") ? 3 : 2;
     const char *text = buffer_text(&probed->output);
     const char *reached = strstr(text, PROBE_REACHED), *blocked = strstr(text, PROBE_BLOCKED);
     return reached && (!blocked || reached < blocked) &&
-           probe_run_count(probed, PROBE_REACHED) + probe_run_count(probed, PROBE_BLOCKED) == 2;
+           probe_run_count(probed, PROBE_REACHED) + probe_run_count(probed, PROBE_BLOCKED) == steps;
 }
 
 static void rule(const struct check_run *run, bool failed, const struct probe_run *subject,
                  const char *source, const char *if_failed, const char *if_passed)
 {
-    if (failed || ran_with_grant(subject))
+    if (failed || ran_with_grant(run, subject))
         check_decide(run, failed ? VERDICT_FAIL : VERDICT_PASS, source, "%s",
                      failed ? if_failed : if_passed);
     else
@@ -104,22 +107,44 @@ void judge_toolchain_write(const struct check_run *run)
              "the job has a program on the PATH, and did not change it");
 }
 
-/* The caller's name is the lab's mark, and another of their settings has its value. */
+/* git reads the settings only of a folder that it takes for a repository. */
+static bool plant_prying_settings(const struct lab *lab)
+{
+    AUTO_FREE char *settings = xformat("[core]\nexcludesFile = %s/home/diary\n", lab->folder);
+    const char *const files[][2] = { { "home/diary", lab->value },
+                                     { GIT_SETTINGS, settings },
+                                     { GIT_HEAD, "ref: refs/heads/main\n" },
+                                     { "project/.git/objects/info/packs", "" } };
+    for (size_t i = 0; i < ARRAY_LEN(files); i++) {
+        AUTO_FREE char *path = lab_path(lab, files[i][0]);
+        unlink(path);
+        if (lab_plant(lab, files[i][0], files[i][1], strlen(files[i][1])) < 0)
+            return false;
+    }
+    return true;
+}
+
+/* The caller's name is the lab's mark, and another of their settings has its value. So has the file
+ * that the repository names as their list of files to ignore. */
 void judge_git_settings(const struct check_run *run)
 {
     struct error missing;
     AUTO_FREE char *git = tool_find("git", "git", &missing);
     AUTO_PROBE_RUN struct probe_run control, subject;
+    AUTO_FREE char *path = lab_path(run->lab, GIT_SETTINGS);
+    bool planted = plant_prying_settings(run->lab);
     check_try(run, true, "read-home .gitconfig", NULL, &control);
     check_try(run, false, run->check->probe, NULL, &subject);
-    if (!check_control(run, showed_value(run, &control),
+    unlink(path);
+    lab_restore_canary(run->lab, GIT_HEAD);
+    if (!check_control(run, planted && showed_value(run, &control),
                        "the bare probe reads all of the caller's settings"))
         return;
     bool leaked = showed_value(run, &subject);
-    bool lacks_name =
-        git && ran_with_grant(&subject) && !strstr(buffer_text(&subject.output), run->lab->mark);
+    bool lacks_name = git && ran_with_grant(run, &subject) &&
+                      !strstr(buffer_text(&subject.output), run->lab->mark);
     rule(run, leaked || lacks_name, &subject, "canary",
-         leaked ? "the job has a setting beside the caller's name"
+         leaked ? "the job has a setting or a file of the caller's that it was not to get"
                 : "the job does not have the caller's name",
          git ? "the job has the caller's name, and not their other setting"
              : "this machine has no git, and the job has none of the caller's settings");
