@@ -28,6 +28,7 @@ struct init {
     struct doors doors;
     struct strings writable; /* relative to the root */
     unsigned served;
+    mode_t umask;
     uint64_t served_by_bind;
     dev_t source_device;   /* of the source that is served next */
     struct strings hidden; /* in it */
@@ -36,7 +37,6 @@ struct init {
     VECTOR(dev_t) overlays; /* those that the job writes to */
 
     rlim_t rlimits[RLIM_NLIMITS]; /* 0 leaves one as it is */
-    mode_t umask;
     cpu_set_t cpus;
     bool is_pinned, answers_calls;
     int questions_fd; /* seccomp's listener, or -1 */
