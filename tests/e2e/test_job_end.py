@@ -16,10 +16,11 @@ def result_file(cordon):
 
 @pytest.mark.everywhere
 def test_a_writer_that_outlasts_the_command_may_finish(cordon, result_file):
-    slowly = "cat > /dev/null; for i in {1..300}; do :; done; seq 20000 | sort -n | tail -1"
+    now = "${EPOCHREALTIME/./}"
+    slowly = f"read; end=$(({now} + 200000)); while (({now} < end)); do :; done; echo whole"
     result = cordon("run", PROJECT, "--", "bash", "-c", f"exec 3> >(exec > result; {slowly}); "
                     "until [ ! -s result ]; do :; done")
-    assert (result.returncode, said(result), result_file.read_text()) == (0, [], "20000\n")
+    assert (result.returncode, said(result), result_file.read_text()) == (0, [], "whole\n")
 
 
 @pytest.mark.everywhere
