@@ -238,6 +238,19 @@ def toolchain(caller, *question):
     return ["--mount", str(root)]
 
 
+@pytest.mark.parametrize("settings", [
+    "", "index-url = 'OWN'\r\n",
+    "[[index]]\nurl = 'OWN'\ndefault = true\n[[index]]\nurl = 'https://a.test'\nexplicit = true\n"])
+def test_uv_keeps_its_own_index(caller, mirror, settings):
+    use_pip(caller, mirror, "")
+    own = f"https://me:{TOKEN}@{mirror.site}/uv/simple"
+    write_home(caller, ".config/uv/uv.toml", settings.replace("OWN", own))
+    if not settings:
+        caller.env["UV_DEFAULT_INDEX"] = own
+    result = caller.sh("echo $PIP_INDEX_URL $UV_INDEX_URL", "--allow-registry=pip")
+    assert result.stdout == f"{mirror.url}/r/simple {mirror.url}/uv/simple\n", result.stderr
+
+
 @pytest.mark.parametrize("by_variables", [False, True], ids=["replacement", "variables"])
 def test_cargo_fetches_from_the_callers_registry(caller, by_variables):
     mount = toolchain(caller, "rustc", "--print", "sysroot")
@@ -283,6 +296,8 @@ def test_go_downloads_through_the_callers_proxy(caller):
                            "--allow-registry=go", "--ca", mirror.certificate, *mount)
     assert result.stdout == "package m\n", result.stderr
     assert holds_no_token(caller, "go")
+    caller.env["GOPRIVATE"] = "corp.test"
+    assert caller.sh("go env GONOPROXY", "--allow-registry=go", *mount).stdout == "corp.test\n"
 
 
 def test_gos_public_proxy_may_redirect_to_its_own_storage_and_nowhere_else(net, monkeypatch):

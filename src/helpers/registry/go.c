@@ -54,12 +54,18 @@ static int open_checksums(const struct lookup *lookup, const char *database, str
 
 int go_look_up(const struct lookup *lookup, struct error *err)
 {
-    json_auto_t *said = ask_client_json(
-        lookup, (const char *[]){ "go", "env", "-json", "GOPROXY", "GOSUMDB", "GONOSUMDB", NULL },
-        err);
+    json_auto_t *said =
+        ask_client_json(lookup,
+                        (const char *[]){ "go", "env", "-json", "GOPROXY", "GOSUMDB", "GONOSUMDB",
+                                          "GONOPROXY", NULL },
+                        err);
     if (!said || open_proxies(lookup, setting(said, "GOPROXY"), err) < 0)
         return -1;
     const char *database = setting(said, "GOSUMDB"), *unchecked = setting(said, "GONOSUMDB");
+    const char *private = setting(said, "GONOPROXY");
+    /* Or the proxy would be asked for them, and learn their names. */
+    if (private)
+        lookup_set(lookup, "GONOPROXY", private);
     if (unchecked)
         lookup_set(lookup, "GONOSUMDB", unchecked);
     return database ? open_checksums(lookup, database, err) : 0;

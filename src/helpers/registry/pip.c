@@ -2,6 +2,8 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/path.h"
+#include "base/text.h"
 #include "helpers/registry/lookup.h"
 #include "helpers/registry/settings.h"
 
@@ -63,19 +65,52 @@ static int open_index(const struct lookup *lookup, const char *address, struct i
 
 /* uv reads none of pip's settings. Its newer UV_DEFAULT_INDEX would outrank a project's own index,
  * and `uv add` would write it into pyproject.toml. */
-static void configure(const struct lookup *lookup, struct indexes *indexes)
+static void configure(const struct lookup *lookup, struct indexes *indexes, const char *uvs_own)
 {
     char *extra = indexes->addresses.data;
     const char *first = strsep(&extra, " ");
     lookup_set(lookup, "PIP_INDEX_URL", first);
-    if (strcmp(first, PUBLIC_PIP_INDEX) != 0)
-        lookup_set(lookup, "UV_INDEX_URL", first);
+    if (uvs_own || strcmp(first, PUBLIC_PIP_INDEX) != 0)
+        lookup_set(lookup, "UV_INDEX_URL", uvs_own ? uvs_own : first);
     if (extra) {
         lookup_set(lookup, "PIP_EXTRA_INDEX_URL", extra);
         lookup_set(lookup, "UV_EXTRA_INDEX_URL", extra);
     }
     if (indexes->plain_hosts.size)
         lookup_set(lookup, "PIP_TRUSTED_HOST", indexes->plain_hosts.data);
+}
+
+/* Of the tables `[[index]]`, adds the keys of the one that is the default. */
+static void read_default_index(const char *text, json_t *settings)
+{
+    while ((text = strstr(text, "[[index]]"))) {
+        const char *end = strstr(text += strlen("[[index]]"), "\n[");
+        AUTO_FREE char *table = xstrndup(text, end ? (size_t)(end - text) : strlen(text));
+        const char *mark = strstr(table, "\ndefault");
+        const char *value = mark ? mark + strlen("\ndefault") : "";
+        if (starts_with(value + strspn(value, " \t="), "true"))
+            settings_read_toml(table, settings);
+    }
+}
+
+/* With the public index in place of its own, uv could take a stranger's package for a private one.
+ */
+static int open_uvs_index(const struct lookup *lookup, struct indexes *own, struct error *err)
+{
+    json_auto_t *settings = json_object();
+    AUTO_FREE char *folder = settings_place("XDG_CONFIG_HOME", ".config");
+    AUTO_FREE char *path = path_join(folder, "uv/uv.toml");
+    AUTO_BUFFER struct buffer text = { 0 };
+    settings_file(path, &text);
+    settings_read_toml(buffer_text(&text), settings);
+    read_default_index(buffer_text(&text), settings);
+    const char *const named[] = { getenv("UV_DEFAULT_INDEX"), getenv("UV_INDEX_URL"),
+                                  setting(settings, "url"), setting(settings, "index-url"),
+                                  setting(settings, "pip.index-url") };
+    for (size_t i = 0; i < ARRAY_LEN(named); i++)
+        if (named[i] && url_is_http(named[i]))
+            return open_index(lookup, named[i], own, err);
+    return 0;
 }
 
 int pip_look_up(const struct lookup *lookup, struct error *err)
@@ -86,13 +121,15 @@ int pip_look_up(const struct lookup *lookup, struct error *err)
         return -1;
     AUTO_FREE char *addresses = xformat("%s %s", option(settings, "index-url", PUBLIC_PIP_INDEX),
                                         option(settings, "extra-index-url", ""));
-    struct indexes indexes = { 0 };
-    int result = 0;
+    struct indexes indexes = { 0 }, uvs = { 0 };
+    int result = open_uvs_index(lookup, &uvs, err);
     for (char *rest = addresses, *address; result == 0 && (address = strsep(&rest, " "));)
         if (url_is_http(address))
             result = open_index(lookup, address, &indexes, err);
     if (indexes.addresses.size)
-        configure(lookup, &indexes);
+        configure(lookup, &indexes, uvs.addresses.data);
+    buffer_free(&uvs.addresses);
+    buffer_free(&uvs.plain_hosts);
     buffer_free(&indexes.addresses);
     buffer_free(&indexes.plain_hosts);
     return result;
