@@ -15,6 +15,7 @@ enum proof {
     BY_NAME,
     BY_HABIT,   /* it usually has one: enough to leave it out of an input, not to hold an output */
     BY_CONTENT, /* it holds settings too, so it counts only with a credential in it */
+    BY_RULES,   /* the same, but weak passwords for development are usual there */
 };
 
 static const struct credential_file {
@@ -31,7 +32,8 @@ static const struct credential_file {
     { "#.env*", NULL, BY_CONTENT, "environment file" },
     { ".flaskenv", NULL, BY_CONTENT, "environment file" },
     { ".dev.vars*", NULL, BY_CONTENT, "environment file" },
-    { ".secrets*", NULL, BY_CONTENT, "environment file" },
+    { ".secrets", NULL, BY_CONTENT, "environment file" },
+    { ".secrets.[ety]*", NULL, BY_CONTENT, "settings file with a credential" },
     { ".netrc", NULL, BY_NAME, "login file" },
     { "_netrc", NULL, BY_NAME, "login file" },
     { ".pgpass", NULL, BY_NAME, "login file" },
@@ -81,7 +83,7 @@ static const struct credential_file {
     { "secrets.yaml", NULL, BY_CONTENT, "settings file with a credential" },
     { "secrets.yml", NULL, BY_CONTENT, "settings file with a credential" },
     { "secrets.json", NULL, BY_CONTENT, "settings file with a credential" },
-    { "database.yml", "config", BY_CONTENT, "settings file with a credential" },
+    { "database.yml", "config", BY_RULES, "settings file with a credential" },
     { "*mcp.json", NULL, BY_CONTENT, "settings file with a credential" },
     { "settings.local.json", NULL, BY_CONTENT, "settings file with a credential" },
     { "local.settings.json", NULL, BY_CONTENT, "settings file with a credential" },
@@ -145,6 +147,9 @@ static bool line_sets_credential(char *line)
     enum name_hint hint = judge_name(name, strlen(name));
     if (strcasecmp(name, "extraheader") == 0)
         return strcasestr(value, "authorization") || strcasestr(value, "token");
+    AUTO_FREE char *word = xstrndup(value, strcspn(value, "}]"));
+    if (!strcmp(word, "true") || !strcmp(word, "false") || starts_with(word, "ENC["))
+        return false;
     if (ends_with(name, "_auth") || !strcmp(name, "auth") || !strcmp(name, "client-key-data"))
         hint = HINT_TOKEN;
     return hint != HINT_KEY && judge_setting(hint, value, strlen(value));
@@ -238,7 +243,8 @@ static const char *file_kind(const char *path, const char *head, size_t head_siz
         if (!name_matches(file->name, name) || is_sample(name) ||
             (file->folder && !folder_matches(file->folder, path)))
             continue;
-        if (file->proof <= enough || sets_credential(head, head_size))
+        if (file->proof <= enough ||
+            (file->proof == BY_CONTENT && sets_credential(head, head_size)))
             return file->kind;
         const char *found = secret_find(head, head_size);
         if (found)
