@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
@@ -11,6 +12,9 @@
 #include "base/path.h"
 
 #define PATIENCE_MS 2000
+/* For one that has yet to open its file. On a busy machine the looks take longer. */
+#define OPENING_LOOKS 50
+#define OPENING_MS 200
 /* A look takes the processes one by one, so it can miss two that take turns. */
 #define IDLE_LOOKS 5
 
@@ -48,8 +52,22 @@ static bool writes_in(int process_fd, const char *workspace)
     return false;
 }
 
+/* A pipe can be full with each of its pages half used. */
+static bool waits_for_its_reader(int process_fd)
+{
+    struct stat status;
+    if (fstatat(process_fd, "fd/1", &status, 0) < 0 || !S_ISFIFO(status.st_mode))
+        return false;
+    AUTO_CLOSE int output = openat(process_fd, "fd/1", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    int unread = 0;
+    return output >= 0 && ioctl(output, FIONREAD, &unread) == 0 &&
+           unread > fcntl(output, F_GETPIPE_SZ) / 2;
+}
+
 static bool is_at_work(int process_fd)
 {
+    if (waits_for_its_reader(process_fd))
+        return true;
     AUTO_CLOSEDIR DIR *threads = folder_open(process_fd, "task");
     for (const char *thread; (thread = next_number(threads));) {
         char facts[64];
@@ -75,11 +93,14 @@ bool leftovers_are_busy(struct leftovers *leftovers)
         any_works = any_works || (process >= 0 && is_at_work(process));
     }
     uint64_t now = clock_steady_ms();
-    if (!leftovers->give_up_ms)
-        leftovers->give_up_ms = now + PATIENCE_MS;
+    if (!leftovers->began_ms)
+        leftovers->began_ms = now;
     leftovers->idle_looks = any_works ? 0 : leftovers->idle_looks + 1;
-    if (!any_writes || leftovers->idle_looks >= IDLE_LOOKS)
+    if (leftovers->idle_looks >= IDLE_LOOKS)
         return false;
-    leftovers->are_cut = any_works && now >= leftovers->give_up_ms;
+    if (!any_writes)
+        return any_works &&
+               (++leftovers->looks < OPENING_LOOKS || now - leftovers->began_ms < OPENING_MS);
+    leftovers->are_cut = any_works && now - leftovers->began_ms >= PATIENCE_MS;
     return !leftovers->are_cut;
 }

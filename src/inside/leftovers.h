@@ -10,8 +10,8 @@
 
 struct leftovers {
     const char *workspace; /* empty if nobody is waited for */
-    uint64_t give_up_ms;
-    unsigned idle_looks;
+    uint64_t began_ms;
+    unsigned looks, idle_looks;
     bool are_cut; /* the moment is over, and they are still at work */
 };
 

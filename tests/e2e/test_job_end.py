@@ -3,9 +3,9 @@ import os
 
 import pytest
 
-from harness import said
+from harness import said, wait_for
 from projects import PROJECT, host
-from scene import files_in
+from scene import files_in, finish, started
 from test_session import session_of
 
 
@@ -21,6 +21,22 @@ def test_a_writer_that_outlasts_the_command_may_finish(cordon, result_file):
     result = cordon("run", PROJECT, "--", "bash", "-c", f"exec 3> >(exec > result; {slowly}); "
                     "until [ ! -s result ]; do :; done")
     assert (result.returncode, said(result), result_file.read_text()) == (0, [], "whole\n")
+
+
+def test_so_may_one_that_has_yet_to_open_its_file(cordon, result_file):
+    now = "${EPOCHREALTIME/./}"
+    script = f"end=$(({now} + 20000)); (while (({now} < end)); do :; done; echo new > result) &"
+    assert cordon("run", PROJECT, "--", "bash", "-c", script).returncode == 0
+    assert result_file.read_text() == "new\n"
+
+
+@pytest.mark.everywhere
+def test_one_that_waits_for_the_jobs_reader_is_not_idle(cordon, result_file):
+    script = "(echo half; exec timeout 30 yes >&3) 3>&1 > result 4>> result & sleep 0.5"
+    with started(cordon, "run", PROJECT, "--", "sh", "-c", script) as process:
+        wait_for(lambda: cordon.records() or process.poll() is not None, cordon.patience)
+        finish(process)
+    assert (process.returncode, result_file.read_text()) == (123, "old\n")
 
 
 @pytest.mark.everywhere
