@@ -107,6 +107,15 @@ FILES = {
 }
 
 
+def test_every_file_that_the_settings_include_is_held(caller, checkout):
+    host(caller, """git config include.path ../first; git config --add include.path ../second
+        git config includeIf.onbranch:other.path ../sub/later; mkdir sub
+        git config -f sub/later include.path nested; git config --global include.path $PWD/mine""")
+    assert caller.sh("echo '#' | tee -a first second sub/later sub/nested mine plain",
+                     PROJECT).returncode == 123
+    assert held(caller) == {"first", "second", "sub/later", "sub/nested", "mine"}
+
+
 def test_what_else_steers_git_is_held(caller, checkout):
     host(caller, """git init -q --bare bare; mkdir -p tools/hooks; touch tools/check
         git config core.hooksPath tools/hooks; ln -s ../check tools/hooks/pre-commit

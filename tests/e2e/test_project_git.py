@@ -183,30 +183,36 @@ def test_a_commit_has_what_it_would_have_outside(cordon, setup):
     cordon.write("ignore", "*.private\r\n")
     cordon.write("attributes", "*.book filter=no.outputs\n")
     host(cordon, f"""{setup}; git config --global core.autocrlf input
-        git config --global filter.no.outputs.clean 'sed "/output/d"'""")
+        git config --global filter.no.outputs.clean '"./strip" -- %f'""")
+    cordon.write("main/strip", "#!/bin/sh\nsed /output/d\n", 0o755)
+    host(cordon, "cd main; git add strip; git commit -qm strip")
     job(cordon, r"touch notes.private; printf 'cell\r\noutput\n' > a.book; git add -A; "
                 "git commit -qm second", folder="main")
     assert host(cordon, "cd main; git show --format= --name-only; git show HEAD:a.book | od -An -c"
                 ).split() == ["a.book", *"cell", r"\n"]
 
 
-def test_a_filter_with_a_credential_fails_and_a_repository_cannot_name_a_list(cordon):
+def test_a_filter_that_may_have_a_password_fails_and_a_repository_cannot_name_a_list(cordon):
     cordon.write("../home/diary", "canary\n")
-    host(cordon, f"""git config --global filter.up.clean 'cat # {fake_token()}'
-        git config --global filter.up.required true; git -C main config core.excludesFile ~/diary
+    host(cordon, """git config --global filter.up.clean 'gpg --passphrase canary -c'
+        git config --global filter.up.smudge 'KEY=canary cat'
+        git -C main config core.excludesFile ~/diary
         echo '* filter=up' > main/.gitattributes""")
     result = cordon.sh("cat /etc/git*; echo 2 > a; git add a", "--project=main")
     assert result.returncode == 128 and "filter" in result.stderr
-    assert "required" in result.stdout
-    assert fake_token() not in result.stdout and "canary" not in result.stdout
+    assert "required" in result.stdout and "canary" not in result.stdout
 
 
 @pytest.mark.everywhere
-def test_git_sees_a_change_that_keeps_the_size_and_the_time(cordon):
-    host(cordon, "cd main; echo 2 > b; touch -d 2020-01-01 a b; git add .; git commit -qm b; "
-                 "sleep 1")
-    job(cordon, "mv b a; git commit -qam moved", folder="main")
-    assert host(cordon, "git -C main show HEAD:a") == "2\n"
+def test_git_finds_a_clean_tree_clean_without_a_refresh(cordon):
+    host(cordon, "cd main; touch -d 2020-01-01 $(git ls-files); git status")
+    assert job(cordon, "git diff-index HEAD; git diff-files", folder="main") == ""
+
+
+def test_the_repositorys_line_endings_count_when_its_settings_are_shortened(cordon):
+    host(cordon, f"""git config --global core.autocrlf input; cd main
+        git config core.autocrlf false; git remote add up https://me:{fake_token()}@git.test/a""")
+    assert job(cordon, "git config core.autocrlf", folder="main") == "false\n"
 
 
 def test_a_tracked_file_that_cannot_be_reached_holds_no_index_that_keeps_it(cordon):

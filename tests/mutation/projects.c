@@ -52,22 +52,22 @@ static void trust_the_repository(void *context, const char *name, const char *va
     real_visitor(context, name, value, is_callers || mutated("git-list"));
 }
 
-WRAP(int, git_settings_each, const char *git_folder, const char *pattern,
+WRAP(int, git_settings_each, const char *git_folder, const char *file, const char *pattern,
      git_setting_visitor *visit, void *context)
 {
     real_visitor = visit;
     return mutated("git-name")
                ? 0
-               : __real_git_settings_each(git_folder, pattern, trust_the_repository, context);
+               : __real_git_settings_each(git_folder, file, pattern, trust_the_repository, context);
 }
 
-WRAP(int, git_provide_settings, const struct inputs *inputs, struct provisions *provisions,
+WRAP(int, git_provide_settings, const struct project *project, struct provisions *provisions,
      struct error *err)
 {
     if (mutated("git-settings"))
         return read_file(AT_FDCWD, getenv("GIT_CONFIG_GLOBAL"), MIB,
                          provide_file(provisions, "/etc/gitconfig"));
-    return __real_git_provide_settings(inputs, provisions, err);
+    return __real_git_provide_settings(project, provisions, err);
 }
 
 WRAP(void, judge_scope, const struct gate_order *order, struct gate_result *result)

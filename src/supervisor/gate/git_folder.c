@@ -124,15 +124,15 @@ static void list_places_that_run(const struct project *project, struct strings *
     const char *repository = project->repository ? project->repository : project->git_folder;
     AUTO_FREE char *named = git_setting(project->git_folder, "core.hooksPath");
     bool is_unknown = !named && errno == ETIMEDOUT;
-    AUTO_FREE char *included = git_setting(project->git_folder, "include.path");
+    AUTO_STRINGS struct strings included = { 0 };
     /* Then it could be any file. */
-    if (is_unknown || (!included && errno == ETIMEDOUT))
+    if (is_unknown || git_list_included(project->git_folder, repository, &included) < 0)
         strings_add(places, "");
     AUTO_FREE char *hooks = !named          ? path_join(repository, "hooks")
                             : *named == '/' ? xstrdup(named)
                                             : path_join(project->top, named);
-    if (included)
-        add_place(places, project->top, repository, included);
+    VECTOR_EACH (file, &included)
+        add_place(places, project->top, "/", *file);
     add_place(places, project->top, "/", hooks);
     AUTO_CLOSEDIR DIR *folder = folder_open(AT_FDCWD, hooks);
     for (struct dirent *entry; folder && (entry = folder_next(folder));)

@@ -172,7 +172,7 @@ static int prepare(struct job *job, struct error *err)
     if (job_admit(job, err) < 0 || job_prepare_outputs(job, err) < 0 ||
         job_prepare_network(job, err) < 0)
         return -1;
-    if (plan->project.top && git_provide_settings(&job->inputs, &job->provisions, err) < 0)
+    if (plan->project.top && git_provide_settings(&plan->project, &job->provisions, err) < 0)
         return -1;
     provide_home_files(job);
     job->outcome.status = OUTCOME_ERROR;

@@ -9,7 +9,6 @@
 #include "base/secrets/secrets.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "supervisor/gate/usual.h"
 
 #define SETTINGS_FILE "/etc/gitconfig"
 #define LARGEST_LIST MIB
@@ -26,15 +25,12 @@ static const struct {
     { "core.attributesfile", "attributes", "/etc/git-attributes" },
 };
 
-/* The job sees other inodes and owners than the index has, so git reads every file once. A project
- * that is larger than this is compared by size and time instead, which can miss a change. */
-#define MOST_BYTES_TO_READ (32 * MIB)
-#define MOST_FILES_TO_READ 5000
-
-/* A repack would replace all of the host's objects for the sake of one commit. The gate cannot
- * check a commit graph, and expiring reflogs rewrites those of other worktrees, so it would hold
- * both. */
-static const char own_settings[] = "[gc]\n\tauto = 0\n\twriteCommitGraph = false\n"
+/* The job sees other inodes and owners than the index has, so by default git would take every file
+ * for changed. And a repack would replace all of the host's objects for the sake of one commit. The
+ * gate cannot check a commit graph, and expiring reflogs rewrites those of other worktrees, so it
+ * would hold both. */
+static const char own_settings[] = "[core]\n\tcheckStat = minimal\n\ttrustctime = false\n"
+                                   "[gc]\n\tauto = 0\n\twriteCommitGraph = false\n"
                                    "\treflogExpire = never\n\treflogExpireUnreachable = never\n"
                                    "[maintenance]\n\tauto = false\n";
 
@@ -51,12 +47,25 @@ static const char *const kept_names[] = {
     "sparsecheckout",
     "symlinks",
     "ignorecase",
+    "autocrlf",
+    "eol",
+    "excludesfile",
+    "attributesfile",
     "remote",
     "merge",
     "fetch",
     "url",
     "active",
 };
+
+static bool starts_with_word(const char *text, const char *const *words, size_t count)
+{
+    size_t length = strcspn(text, " \t=]\r");
+    for (size_t i = 0; i < count; i++)
+        if (strlen(words[i]) == length && strncasecmp(text, words[i], length) == 0)
+            return true;
+    return false;
+}
 
 static void add_quoted(struct buffer *text, const char *value, size_t size)
 {
@@ -83,7 +92,21 @@ struct passing {
     char *lists[ARRAY_LEN(lists)]; /* where the caller's settings say that each is; or NULL */
 };
 
-/* A filter with a credential in its command fails, as one whose program is missing does. */
+/* Any other argument could be a password. */
+static bool is_plain_command(const char *command)
+{
+    static const char *const arguments[] = { "clean", "smudge", "filter-process", "--skip", "--",
+                                             "%f",    "-m",     "nbstripout" };
+    const char *at = command + strcspn(command, " \t=");
+    while (*(at += strspn(at, " \t"))) {
+        if (!starts_with_word(at, arguments, ARRAY_LEN(arguments)))
+            return false;
+        at += strcspn(at, " \t=]\r");
+    }
+    return !secret_find(command, strlen(command));
+}
+
+/* A filter that is withheld fails, so that nothing is committed without it. */
 static void pass_on(void *context, const char *name, const char *value, bool is_callers)
 {
     struct passing *passing = context;
@@ -96,8 +119,13 @@ static void pass_on(void *context, const char *name, const char *value, bool is_
         passing->lists[i] = xstrdup(value);
         return;
     }
-    bool is_withheld = starts_with(name, "filter.") && secret_find(value, strlen(value));
-    add_setting(&passing->text, name, is_withheld ? "false" : value);
+    if (!starts_with(name, "filter.") || ends_with(name, ".required") || is_plain_command(value)) {
+        add_setting(&passing->text, name, value);
+        return;
+    }
+    AUTO_FREE char *required = xformat("%.*s.required", (int)(strrchr(name, '.') - name), name);
+    add_setting(&passing->text, name, "false");
+    add_setting(&passing->text, required, "true");
 }
 
 static char *find_list(const char *named, const char *name)
@@ -127,48 +155,23 @@ static void pass_on_list(struct passing *passing, size_t which, struct provision
     add_setting(&passing->text, lists[which].setting, lists[which].in_job);
 }
 
-static bool is_large(const struct manifest *manifest)
-{
-    uint64_t bytes = 0, files = 0;
-    VECTOR_EACH (entry, manifest) {
-        if (!S_ISREG(entry->mode) || path_within(entry->path, GIT_NAME) ||
-            is_in_packages(entry->path))
-            continue;
-        bytes += entry->size;
-        if (bytes > MOST_BYTES_TO_READ || ++files > MOST_FILES_TO_READ)
-            return true;
-    }
-    return false;
-}
-
-int git_provide_settings(const struct inputs *inputs, struct provisions *provisions,
+int git_provide_settings(const struct project *project, struct provisions *provisions,
                          struct error *err)
 {
     struct passing passing = { 0 };
-    if (git_settings_each(inputs->plan->project.git_folder, PASSED_ON, pass_on, &passing) < 0)
+    if (git_settings_each(project->git_folder, NULL, PASSED_ON, pass_on, &passing) < 0)
         return error_set(
             err, "git does not finish reading the project's settings; see what they include");
     for (size_t i = 0; i < ARRAY_LEN(lists); i++) {
         pass_on_list(&passing, i, provisions);
         free(passing.lists[i]);
     }
-    if (is_large(&inputs->manifest))
-        add_setting(&passing.text, "core.checkStat", "minimal");
     buffer_format(provide_file(provisions, SETTINGS_FILE), "%s%s", own_settings,
                   buffer_text(&passing.text));
     buffer_free(&passing.text);
     /* A git from another prefix would look for the file there. */
     strings_add(&provisions->variables, "GIT_CONFIG_SYSTEM=" SETTINGS_FILE);
     return 0;
-}
-
-static bool starts_with_word(const char *text, const char *const *words, size_t count)
-{
-    size_t length = strcspn(text, " \t=]\r");
-    for (size_t i = 0; i < count; i++)
-        if (strlen(words[i]) == length && strncasecmp(text, words[i], length) == 0)
-            return true;
-    return false;
 }
 
 static void add_without_login(struct buffer *kept, const char *line)

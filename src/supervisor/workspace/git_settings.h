@@ -2,11 +2,11 @@
 #pragma once
 
 #include "supervisor/network/provisions.h"
-#include "supervisor/workspace/inputs.h"
+#include "supervisor/plan/plan.h"
 
 /* Gives the job the caller's name and address, and those settings that decide what a commit holds.
- * The inputs must be listed. */
-int git_provide_settings(const struct inputs *inputs, struct provisions *provisions,
+ */
+int git_provide_settings(const struct project *project, struct provisions *provisions,
                          struct error *err);
 /* Of a repository's settings that hold a credential, keeps what git needs to read the repository,
  * and its remotes without their logins. */
