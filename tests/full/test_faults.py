@@ -79,6 +79,14 @@ def test_no_fault_weakens_a_job_loses_its_work_or_leaves_something(each_net, nam
     try_faults(getattr(fault_scenes, name)(each_net), SCENES[name])
 
 
+def test_an_input_that_the_gate_fails_to_read_is_not_taken_for_an_output(net):
+    scene = fault_scenes.Run(net)
+    calls = scene.control.calls
+    ended = max(at for at, call in enumerate(calls) if call.program == "cordon-init")
+    opens = [call for call in calls[ended:] if call[:2] == ("cordon", "openat2")][:12]
+    assert sum(scene.check((call, errno.EIO)).struck for call in opens) > 6
+
+
 @pytest.mark.parametrize("boundary", BOUNDARIES)
 def test_the_same_behind_a_stronger_boundary(net, boundary):
     need(boundary)

@@ -20,6 +20,7 @@ struct collection {
     struct stat destination; /* which may lie in the source */
     struct strings left_out;
     uint64_t unstored; /* bytes of the files so far that took no room in the job */
+    int uncompared;    /* why the latest file could not be compared with its input; or 0 */
 };
 
 bool gate_wants(const struct output_rules *rules, const char *path)
@@ -30,7 +31,7 @@ bool gate_wants(const struct output_rules *rules, const char *path)
 
 /* Times say nothing here: a job can set them, and writing through mmap leaves them alone. A git
  * index whose cache alone is new has nothing to give back to its own folder. */
-static bool has_same_bytes(const struct collection *collection, const struct tree_entry *entry,
+static bool has_same_bytes(struct collection *collection, const struct tree_entry *entry,
                            const struct manifest_entry *input, bool *only_cache_is_new)
 {
     uint64_t size = (uint64_t)entry->status.st_size;
@@ -43,11 +44,16 @@ static bool has_same_bytes(const struct collection *collection, const struct tre
         struct staged_files staged = staged_files_of(entry->path, fd, 0, size);
         *only_cache_is_new = staged.known && digest_equal(&staged.digest, &input->staged.digest);
     }
-    return fd >= 0 && digest_of_file(fd, &now) == 0 && digest_equal(&now, &input->digest);
+    if (fd >= 0 && digest_of_file(fd, &now) == 0)
+        return digest_equal(&now, &input->digest);
+    /* A running job may have removed it, replaced it or closed it to others. */
+    if (errno != ENOENT && errno != ELOOP && errno != EACCES)
+        collection->uncompared = errno;
+    return false;
 }
 
 /* It also records on the input whether the job changed it. */
-static bool is_untouched(const struct collection *collection, const struct tree_entry *entry,
+static bool is_untouched(struct collection *collection, const struct tree_entry *entry,
                          struct manifest_entry *input, const char *target)
 {
     const struct gate_order *order = collection->order;
@@ -240,7 +246,13 @@ static enum tree_step visit(void *context, const struct tree_entry *entry, struc
             hold_hollow(collection, entry);
         return TREE_ENTER;
     }
-    if ((input && is_untouched(collection, entry, input, target)) || !is_wanted)
+    bool is_input = input && is_untouched(collection, entry, input, target);
+    /* Taken for an edit, it would leave with whatever credential it came with. */
+    if (collection->uncompared) {
+        errno = collection->uncompared;
+        return error_errno(err, "read %s", entry->path);
+    }
+    if (is_input || !is_wanted)
         return TREE_ENTER;
     struct output *output = add_output(collection, entry, target);
     if (input && input->fate == INPUT_INTACT && S_ISREG(output->mode)) {
