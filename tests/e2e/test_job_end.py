@@ -8,6 +8,9 @@ from projects import PROJECT, host
 from scene import files_in, finish, started
 from test_session import session_of
 
+# It starts no program, since a process in the VM looks idle while it waits for the host's files.
+ON_AND_ON = "while ((SECONDS < 30)); do"
+
 
 @pytest.fixture
 def result_file(cordon):
@@ -32,8 +35,8 @@ def test_so_may_one_that_has_yet_to_open_its_file(cordon, result_file):
 
 @pytest.mark.everywhere
 def test_one_that_waits_for_the_jobs_reader_is_not_idle(cordon, result_file):
-    script = "(echo half; exec timeout 30 yes >&3) 3>&1 > result 4>> result & sleep 0.5"
-    with started(cordon, "run", PROJECT, "--", "sh", "-c", script) as process:
+    script = f"exec 3> result; echo half >&3; {ON_AND_ON} printf %4000s; done &"
+    with started(cordon, "run", PROJECT, "--", "bash", "-c", script) as process:
         wait_for(lambda: cordon.records() or process.poll() is not None, cordon.patience)
         finish(process)
     assert (process.returncode, result_file.read_text()) == (123, "old\n")
@@ -41,7 +44,8 @@ def test_one_that_waits_for_the_jobs_reader_is_not_idle(cordon, result_file):
 
 @pytest.mark.everywhere
 def test_one_that_does_not_finish_replaces_nothing(cordon, result_file):
-    result = cordon.sh("exec > result; echo half; timeout 30 yes > /dev/null 3>> result &", PROJECT)
+    result = cordon("run", PROJECT, "--", "bash", "-c",
+                    f"exec > result; echo half; {ON_AND_ON} :; done &")
     assert (result.returncode, result_file.read_text()) == (123, "old\n")
     assert "left behind was still writing" in result.stderr
     assert cordon("apply").returncode == 0 and result_file.read_text() == "half\n"
