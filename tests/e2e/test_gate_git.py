@@ -5,6 +5,8 @@ import zlib
 
 import pytest
 
+from scene import WAIT, finish, running
+
 PROJECT = "--project=."
 URL = "https://git.example/a/b.git"
 
@@ -114,6 +116,25 @@ def test_every_file_that_the_settings_include_is_held(caller, checkout):
     assert caller.sh("echo '#' | tee -a first second sub/later sub/nested mine plain",
                      PROJECT).returncode == 123
     assert held(caller) == {"first", "second", "sub/later", "sub/nested", "mine"}
+
+
+@pytest.mark.parametrize("setup", [
+    "git config includeIf.onbranch:other.path later; git config -f .git/later core.hooksPath run",
+    "git config core.hooksPath '~'/$(realpath --relative-to ~ .)/run",
+    "git config core.hooksPath run; git config core.repositoryFormatVersion 1; "
+    "git config extensions.ofALaterGit true"])
+def test_hooks_are_held_wherever_the_settings_name_them(caller, checkout, setup):
+    host(caller, setup)
+    assert caller.sh("mkdir run; echo x | tee run/pre-push plain", PROJECT).returncode == 123
+    assert held(caller) == {"run/pre-push"}
+
+
+def test_all_is_held_if_git_cannot_read_its_settings_at_the_end(caller, checkout):
+    with running(caller, f"echo x > plain; {WAIT}", PROJECT) as process:
+        host(caller, "echo '[broken' >> .git/config")
+        result = finish(process)
+    assert result.returncode == 123 and "bad config line" in result.stderr
+    assert held(caller) == {"plain"}
 
 
 def test_what_else_steers_git_is_held(caller, checkout):

@@ -118,6 +118,11 @@ def test_a_git_folder_of_another_name_is_judged_as_one(cordon):
     assert result.returncode == 123 and "git-rebase-todo (autorun" in only_line(result)
 
 
+def test_settings_that_git_cannot_read_are_refused_with_its_reason(cordon):
+    host(cordon, "echo '[broken' >> main/.git/config")
+    assert "bad config line" in only_line(cordon.sh("true", "--project=main"))
+
+
 @pytest.mark.slow
 def test_settings_that_git_would_wait_on_are_refused(cordon):
     host(cordon, "mkfifo main/.git/pipe; git -C main config include.path pipe")

@@ -20,8 +20,8 @@ char *tool_find(const char *name, const char *package, struct error *err)
     return NULL;
 }
 
-int tool_run_with(const char *const argv[], const char *const environment[], int input_fd,
-                  int output_fd, int cancel_fd, struct error *err)
+int tool_status(const char *const argv[], const char *const environment[], int input_fd,
+                int output_fd, int cancel_fd, struct error *err)
 {
     AUTO_CLOSE int complaints = memfd_create("complaints", MFD_CLOEXEC);
     if (complaints < 0)
@@ -38,8 +38,16 @@ int tool_run_with(const char *const argv[], const char *const environment[], int
         return 0;
     char said[400] = "";
     if (pread(complaints, said, sizeof(said) - 1, 0) <= 0)
-        return error_set(err, "%s failed without a word", argv[0]);
-    return error_set(err, "%s failed: %.*s", argv[0], (int)strcspn(said, "\n"), said);
+        error_set(err, "%s failed without a word", argv[0]);
+    else
+        error_set(err, "%s failed: %.*s", argv[0], (int)strcspn(said, "\n"), said);
+    return status;
+}
+
+int tool_run_with(const char *const argv[], const char *const environment[], int input_fd,
+                  int output_fd, int cancel_fd, struct error *err)
+{
+    return tool_status(argv, environment, input_fd, output_fd, cancel_fd, err) ? -1 : 0;
 }
 
 int tool_run(const char *const argv[], int input_fd, int output_fd, int cancel_fd,

@@ -14,6 +14,9 @@ int tool_run(const char *const argv[], int input_fd, int output_fd, int cancel_f
              struct error *err);
 int tool_run_with(const char *const argv[], const char *const environment[], int input_fd,
                   int output_fd, int cancel_fd, struct error *err);
-/* The same, and appends what it prints. */
+/* The same, but one that fails gives its exit status, beside the error. */
+int tool_status(const char *const argv[], const char *const environment[], int input_fd,
+                int output_fd, int cancel_fd, struct error *err);
+/* As tool_run_with(), and appends what it prints. */
 int tool_ask(const char *const argv[], const char *const environment[], int input_fd, int cancel_fd,
              struct buffer *answer, struct error *err);

@@ -118,39 +118,49 @@ static void add_place(struct strings *places, const char *top, const char *from,
         strings_add(places, below);
 }
 
-/* A repository may keep its hooks, or more of its settings, among the project's files. */
-static void list_places_that_run(const struct project *project, struct strings *places)
+static void add_hooks(struct strings *places, const char *top, const char *named)
 {
-    const char *repository = project->repository ? project->repository : project->git_folder;
-    AUTO_FREE char *named = git_setting(project->git_folder, "core.hooksPath");
-    bool is_unknown = !named && errno == ETIMEDOUT;
-    AUTO_STRINGS struct strings included = { 0 };
-    /* Then it could be any file. */
-    if (is_unknown || git_list_included(project->git_folder, repository, &included) < 0)
-        strings_add(places, "");
-    AUTO_FREE char *hooks = !named          ? path_join(repository, "hooks")
-                            : *named == '/' ? xstrdup(named)
-                                            : path_join(project->top, named);
-    VECTOR_EACH (file, &included)
-        add_place(places, project->top, "/", *file);
-    add_place(places, project->top, "/", hooks);
+    AUTO_FREE char *hooks = *named == '/' ? xstrdup(named) : path_join(top, named);
+    add_place(places, top, "/", hooks);
     AUTO_CLOSEDIR DIR *folder = folder_open(AT_FDCWD, hooks);
     for (struct dirent *entry; folder && (entry = folder_next(folder));)
         if (entry->d_type != DT_REG)
-            add_place(places, project->top, hooks, entry->d_name);
+            add_place(places, top, hooks, entry->d_name);
+}
+
+/* A repository may keep its hooks, or more of its settings, among the project's files. */
+static int list_places_that_run(const struct project *project, struct strings *places,
+                                struct error *err)
+{
+    const char *repository = project->repository ? project->repository : project->git_folder;
+    struct git_places named = { 0 };
+    int result = git_list_places(project->git_folder, repository, &named, err);
+    strings_take(&named.hooks, path_join(repository, "hooks"));
+    VECTOR_EACH (file, &named.settings)
+        add_place(places, project->top, "/", *file);
+    VECTOR_EACH (hooks, &named.hooks)
+        add_hooks(places, project->top, *hooks);
+    git_places_free(&named);
+    return result;
 }
 
 static void judge_places_that_run(const struct gate_order *order, struct outputs *outputs)
 {
     AUTO_STRINGS struct strings places = { 0 };
-    list_places_that_run(order->project, &places);
+    AUTO_FREE char *doubt = NULL;
+    struct error err;
+    if (list_places_that_run(order->project, &places, &err) < 0) {
+        doubt = xformat("git's settings could not be read, and may have it run: %s", err.text);
+        strings_add(&places, "");
+    }
     VECTOR_EACH (place, &places)
         VECTOR_EACH (output, outputs)
             if (!S_ISDIR(output->mode) && !output_has(output, FINDING_AUTORUN) &&
                 (path_within(output->path, *place) ||
                  (output->target && path_within(*place, output->path))))
-                output_find(output, order->rules, FINDING_AUTORUN,
-                            "this repository has git run it, or read settings from it");
+                output_find(output, order->rules, FINDING_AUTORUN, "%s",
+                            **place ? "this repository has git run it, or read settings from it"
+                                    : doubt);
 }
 
 /* A bare repository that the destination has already can have any name. */

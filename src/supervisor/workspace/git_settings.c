@@ -159,9 +159,8 @@ int git_provide_settings(const struct project *project, struct provisions *provi
                          struct error *err)
 {
     struct passing passing = { 0 };
-    if (git_settings_each(project->git_folder, NULL, PASSED_ON, pass_on, &passing) < 0)
-        return error_set(
-            err, "git does not finish reading the project's settings; see what they include");
+    if (git_settings_each(project->git_folder, NULL, PASSED_ON, pass_on, &passing, err) < 0)
+        return error_context(err, "cannot use your git settings");
     for (size_t i = 0; i < ARRAY_LEN(lists); i++) {
         pass_on_list(&passing, i, provisions);
         free(passing.lists[i]);
