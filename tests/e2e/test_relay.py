@@ -4,6 +4,10 @@ import socket
 import threading
 import time
 
+import pytest
+
+from harness import said
+
 
 @contextlib.contextmanager
 def service(serve):
@@ -40,6 +44,23 @@ def test_what_a_job_sent_before_it_ended_reaches_a_slow_server(caller):
     with service(read_late) as (port, sizes):
         talk(caller, port, "s.sendall(bytes(1 << 20))")
     assert sizes == [1 << 20]
+
+
+@pytest.mark.slow
+def test_it_also_reaches_a_server_that_stalls_with_every_buffer_full(cordon):
+    def read_late(connection):
+        time.sleep(8)
+        return sum(iter(lambda: len(connection.recv(1 << 16)), 0))
+    code = """if True:
+        s.settimeout(0.5); sent = 0
+        try:
+            while sent < 1 << 30:
+                sent += s.send(bytes(1 << 16))
+        except TimeoutError:
+            print(sent)"""
+    with service(read_late) as (port, sizes):
+        result = talk(cordon, port, code)
+    assert (sizes, said(result)) == ([int(result.stdout)], [])
 
 
 def test_every_pipelined_request_is_answered_after_a_half_close(caller):

@@ -30,11 +30,13 @@ struct connection {
     struct side job, server;
     size_t strays_reported;
     bool concluded; /* nothing more will come for the job */
-    int stop_fd;    /* readable once the job is over and its time to finish has passed */
+    bool is_stalled;
+    int stop_fd; /* readable once the job is over and its time to finish has passed */
 };
 
-/* serve.c */
+/* main.c */
 extern uint64_t broker_bytes_sent; /* by all connections, to tell whether any still moves */
+extern unsigned broker_stalled;    /* connections that wait for a server to take the job's bytes */
 void broker_report(struct egress_event *event);
 
 /* connection.c: runs one accepted connection to its end. */

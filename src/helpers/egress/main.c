@@ -24,6 +24,7 @@ struct sockets {
 };
 
 uint64_t broker_bytes_sent;
+unsigned broker_stalled;
 
 void broker_report(struct egress_event *event)
 {
@@ -100,7 +101,8 @@ int main(void)
     do {
         before = __atomic_load_n(&broker_bytes_sent, __ATOMIC_RELAXED);
         wait_for_connections(&gateway, FINISHING_MS);
-    } while (before != __atomic_load_n(&broker_bytes_sent, __ATOMIC_RELAXED) &&
+    } while ((__atomic_load_n(&broker_stalled, __ATOMIC_ACQUIRE) ||
+              before != __atomic_load_n(&broker_bytes_sent, __ATOMIC_RELAXED)) &&
              clock_steady_ms() < give_up);
     eventfd_write(gateway.stop_fd, 1);
     wait_for_connections(&gateway, FINISHING_MS);

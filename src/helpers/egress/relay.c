@@ -161,10 +161,19 @@ static bool rest(struct connection *connection)
     return ready > 0 && !waits[2].revents;
 }
 
-bool relay(struct connection *connection)
+static void note_stall(struct connection *connection, bool is_stalled)
 {
+    if (is_stalled != connection->is_stalled)
+        __atomic_add_fetch(&broker_stalled, is_stalled ? 1 : -1U, __ATOMIC_RELEASE);
+    connection->is_stalled = is_stalled;
+}
+
+static bool relay_to_end(struct connection *connection)
+{
+    const struct side *server = &connection->server;
     for (bool clean = true;;) {
         bool concluded = connection->concluded, moved = step(connection);
+        note_stall(connection, server->fd >= 0 && !server->deaf && waiting(server));
         if (awaits_greeting(connection) && connection->job.ended && !connection->job.reset &&
             !connection_dial(connection))
             return false;
@@ -173,4 +182,11 @@ bool relay(struct connection *connection)
         if (!moved && concluded == connection->concluded && !rest(connection))
             return connection->concluded && clean;
     }
+}
+
+bool relay(struct connection *connection)
+{
+    bool clean = relay_to_end(connection);
+    note_stall(connection, false);
+    return clean;
 }
