@@ -1,4 +1,6 @@
 """What the host puts into a mount or a toolchain while its job runs."""
+import os
+
 import pytest
 
 from harness import PATH, said, wait_for
@@ -104,6 +106,16 @@ def test_a_search_that_fails_is_said_aloud_and_covers_nothing(cordon):
                 assert told
         assert finish(process).stdout == "plain\n"
     assert "the job may have read one" in str(cordon.record()["runtime"]["weaknesses"])
+
+
+def test_a_last_search_that_runs_out_of_time_is_said_aloud(cordon):
+    cordon.write("lib/notes")
+    cordon.write("many/0.env", "password = none\n" * 4000)
+    for number in range(1, 30000):
+        os.link(cordon.folder / "many/0.env", cordon.folder / f"many/{number}.env")
+    with running(cordon, f"{WAIT}; sleep 1", MOUNT) as process:
+        os.rename(cordon.folder / "many", cordon.folder / "lib/many")
+        assert "did not end within half a second" in finish(process).stderr
 
 
 def test_a_file_stays_hidden_when_the_host_makes_its_bound_folder_anew(cordon):

@@ -44,11 +44,15 @@ static int search(struct job *job, int cancel_fd, struct mounted_files *found)
     return result;
 }
 
-static void search_again(struct job *job, int cancel_fd)
+/* Returns whether it was cancelled. */
+static bool search_again(struct job *job, int cancel_fd)
 {
     struct mount_watch *watch = &job->mount_watch;
-    if (search(job, cancel_fd, &watch->found) == 0 || is_readable(cancel_fd))
+    bool has_failed = search(job, cancel_fd, &watch->found) < 0;
+    bool was_cancelled = has_failed && is_readable(cancel_fd);
+    if (!has_failed || was_cancelled)
         watch->trouble = (struct error){ 0 };
+    return was_cancelled;
 }
 
 int job_screen_mounts(struct job *job, struct error *err)
@@ -163,8 +167,10 @@ static void search_briefly(struct job *job)
     const struct itimerspec patience = { .it_value.tv_nsec = SLOWEST_AWAITED_MS * 1000000L };
     AUTO_CLOSE int timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
     timerfd_settime(timer, 0, &patience, NULL);
-    if (job->mount_watch.took_ms <= SLOWEST_AWAITED_MS)
-        search_again(job, timer);
+    if (job->mount_watch.took_ms > SLOWEST_AWAITED_MS || !search_again(job, timer))
+        return;
+    error_set(&job->mount_watch.trouble, "it did not end within half a second");
+    job->mount_watch.due_ms = clock_steady_ms();
 }
 
 /* A server's idle sandboxes are not searched. */
