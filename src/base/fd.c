@@ -89,6 +89,20 @@ int read_file(int dir_fd, const char *path, size_t most, struct buffer *out)
     return fd < 0 ? -1 : read_all(fd, most, out);
 }
 
+int replace_file(int dir_fd, const char *name, const void *data, size_t size)
+{
+    AUTO_FREE char *draft = xformat(".%s", name);
+    AUTO_CLOSE int fd =
+        openat(dir_fd, draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
+    if (fd >= 0 && write_all(fd, data, size) == 0 && fsync(fd) == 0 &&
+        renameat(dir_fd, draft, dir_fd, name) == 0)
+        return fsync(dir_fd);
+    int failure = errno;
+    unlinkat(dir_fd, draft, 0);
+    errno = failure;
+    return -1;
+}
+
 int read_number(int dir_fd, const char *path, uint64_t *value)
 {
     char text[32] = "", *end;

@@ -38,6 +38,8 @@ ssize_t read_full(int fd, void *data, size_t size);
 /* Appends what is left of `fd`. More than `most` bytes is EFBIG. */
 int read_all(int fd, size_t most, struct buffer *out);
 int read_file(int dir_fd, const char *path, size_t most, struct buffer *out);
+/* It appears whole or not at all, and is on the disk. Only its owner can read it. */
+int replace_file(int dir_fd, const char *name, const void *data, size_t size);
 /* The decimal number that a file starts with. */
 int read_number(int dir_fd, const char *path, uint64_t *value);
 /* One write to a file that exists, as /proc and cgroups want it. */

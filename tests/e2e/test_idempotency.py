@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from harness import said
-from scene import WAIT, finish, only_line, running, started
+from scene import WAIT, fake_token, finish, only_line, running, started
 
 KEY = "--idempotency-key", "order 7"
 RANDOM = "cat /proc/sys/kernel/random/uuid | tee file; echo complaint >&2; exit 3"
@@ -81,3 +81,34 @@ def test_a_refused_job_leaves_its_key_unused(caller):
 def test_a_key_has_a_length(caller, key):
     result = caller.sh("echo ran", "--idempotency-key", key)
     assert (result.returncode, result.stdout) == (125, "") and "-key" in only_line(result)
+
+
+def test_a_repeat_prints_all_of_the_output_byte_for_byte(caller):
+    script = "seq 99999 | gzip; printf '\\033[1m\\0\\r'; seq 9999 >&2"
+    first, again = (caller.sh(script, *KEY, text=False) for _ in range(2))
+    assert again.stdout == first.stdout and len(first.stdout) > 99999
+    told, _, rest = again.stderr.partition(b"\n")
+    assert told.endswith(b"its output") and rest == first.stderr
+
+
+def test_a_credential_in_the_output_is_not_stored(cordon):
+    token = fake_token()
+    script = f"printf '%s\\033[0m%s\\n' {token[:9]} {token[9:]}; seq 9999"
+    first, again = (cordon.sh(script, *KEY) for _ in range(2))
+    assert token[9:] in first.stdout and "with credentials masked" in only_line(again)
+    assert again.stdout.startswith("[masked") and again.stdout.endswith(first.stdout[-40000:])
+    printed, = cordon.state.glob("keys/*.stdout")
+    assert printed.read_text() == again.stdout
+
+
+def test_a_key_without_its_output_gives_the_end_and_says_so(cordon):
+    first = cordon.sh("seq 9999", *KEY)
+    next(cordon.state.glob("keys/*.stdout")).unlink()
+    again = cordon.sh("seq 9999", *KEY)
+    assert again.stdout == first.stdout[-2048:] and "only the end" in only_line(again)
+
+
+def test_a_repeat_whose_output_cannot_be_written_fails(caller):
+    caller.sh("echo one", *KEY)
+    with open("/dev/full", "w") as full:
+        assert caller.sh("echo one", *KEY, stdout=full).returncode == 125

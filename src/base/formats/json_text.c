@@ -129,15 +129,6 @@ bool json_is_bounded(const char *text, size_t size, size_t most_values)
 int json_write_file(int dir_fd, const char *name, const json_t *value)
 {
     AUTO_BUFFER struct buffer text = { 0 };
-    AUTO_FREE char *draft = xformat(".%s", name);
     json_write_line(value, &text);
-    AUTO_CLOSE int fd =
-        openat(dir_fd, draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
-    if (fd >= 0 && write_all(fd, text.data, text.size) == 0 && fsync(fd) == 0 &&
-        renameat(dir_fd, draft, dir_fd, name) == 0)
-        return fsync(dir_fd);
-    int failure = errno;
-    unlinkat(dir_fd, draft, 0);
-    errno = failure;
-    return -1;
+    return replace_file(dir_fd, name, text.data, text.size);
 }

@@ -223,6 +223,18 @@ void console_collect(struct console *console)
     inlet_settle(&console->input);
 }
 
+void console_replay(struct console *console, const struct buffer output[2])
+{
+    choose_streams(console);
+    for (int i = 0; i < 2; i++) {
+        struct console_stream *stream = &console->streams[console->merged ? 0 : i];
+        if (output[i].size)
+            deliver(console, stream, output[i].data, output[i].size);
+        if (stream->to_terminal)
+            terminal_filter_finish(&stream->filter, &stream->outlet.pending);
+    }
+}
+
 /* Both at once: a reader may take them in either order. */
 void console_deliver(struct console *console, int patience_ms)
 {

@@ -62,6 +62,8 @@ void console_waits(const struct console *console, struct pollfd waits[CONSOLE_WA
 void console_move(struct console *console, const struct pollfd waits[CONSOLE_WAITS]);
 /* After the job's end: reads the rest of its output, and gives the terminal back. */
 void console_collect(struct console *console);
+/* For a console that is never opened: takes what an earlier job printed, to be delivered. */
+void console_replay(struct console *console, const struct buffer output[2]);
 /* Writes the remaining output to its readers. It gives up on a reader after `patience_ms` without
  * progress; -1 waits forever. */
 void console_deliver(struct console *console, int patience_ms);

@@ -44,6 +44,11 @@ void transcript_add(struct transcript *transcript, const char *data, size_t size
     if (kept < size || transcript->recent.size > 2 * RECENT)
         buffer_drop(&transcript->recent, transcript->recent.size - (kept < size ? 0 : RECENT));
     buffer_add(&transcript->recent, data + size - kept, kept);
+    transcript->keeps_whole &= transcript->bytes <= TRANSCRIPT_LONGEST_WHOLE;
+    if (transcript->keeps_whole)
+        buffer_add(&transcript->whole, data, size);
+    else
+        buffer_free(&transcript->whole);
     if (transcript->log_fd >= 0)
         add_to_log(transcript, data, size);
 }
@@ -72,8 +77,25 @@ char *transcript_tail(const struct transcript *transcript)
     return xstrdup(tail);
 }
 
+void transcript_take_whole(struct transcript *transcript, struct buffer *whole)
+{
+    AUTO_BUFFER struct buffer plain = { 0 }, masked = { 0 };
+    struct terminal_filter filter = { .mode = FILTER_PLAIN };
+    struct secret_masker *masker = secret_masker_new();
+    terminal_filter_add(&filter, transcript->whole.data, transcript->whole.size, &plain);
+    terminal_filter_finish(&filter, &plain);
+    secret_masker_add(masker, buffer_text(&plain), plain.size, &masked);
+    secret_masker_finish(masker, &masked);
+    bool is_clean = masked.size == plain.size &&
+                    memcmp(buffer_text(&masked), buffer_text(&plain), plain.size) == 0;
+    struct buffer *chosen = is_clean ? &transcript->whole : &masked;
+    *whole = *chosen;
+    *chosen = (struct buffer){ 0 };
+}
+
 void transcript_free(struct transcript *transcript)
 {
+    buffer_free(&transcript->whole);
     transcript_finish(transcript);
     buffer_free(&transcript->recent);
 }

@@ -22,29 +22,63 @@ static struct digest request_digest(const struct sandbox_options *options)
     return hasher_digest(&hasher);
 }
 
-/* Only the record is kept of the first job, and so only the end of its output. */
+static const char *const stream_names[] = { "stdout", "stderr" };
+
+/* Returns what the output lacks, to end a sentence. The record has the end of each stream. */
+static const char *recall_output(struct job *job, struct buffer output[2])
+{
+    const char *lack = "";
+    for (int i = 0; i < 2; i++) {
+        json_t *facts = json_object_get(job->record, stream_names[i]);
+        const char *tail = json_field(facts, "tail");
+        bool is_whole = key_read_output(job->options.state, &job->key, stream_names[i],
+                                        TRANSCRIPT_LONGEST_WHOLE * 2, &output[i]) == 0;
+        if (!is_whole) {
+            output[i].size = 0;
+            buffer_add_text(&output[i], tail ? tail : "");
+        }
+        struct digest digest = digest_of(buffer_text(&output[i]), output[i].size);
+        if (!json_count(facts, "bytes") || json_field_is(facts, "sha256", digest_hex(digest).text))
+            continue;
+        if (!is_whole)
+            lack = ", of which only the end was kept";
+        else if (!*lack)
+            lack = ", with credentials masked";
+    }
+    return lack;
+}
+
+static void keep_output(struct job *job)
+{
+    for (int i = 0; i < 2; i++) {
+        struct transcript *transcript = &job->console.streams[i].transcript;
+        AUTO_BUFFER struct buffer whole = { 0 };
+        struct error err;
+        if (!transcript->keeps_whole || !transcript->bytes)
+            continue;
+        transcript_take_whole(transcript, &whole);
+        if (key_keep_output(job->options.state, &job->key, stream_names[i], &whole, &err) < 0)
+            notify_error(job->options.notifier, &err);
+    }
+}
+
 static void repeat(struct job *job, const char *first)
 {
     AUTO_BUFFER struct buffer text = { 0 };
+    struct buffer output[2] = { 0 };
     struct error err;
     if (log_add(job->options.state, "repeat", json_pack("{ss}", "job", first), &err) < 0)
         notify_error(job->options.notifier, &err);
-    notify(job->options.notifier,
-           "job %s had this idempotency key, so nothing ran; this is its outcome, and the end of "
-           "its output",
-           first);
     snprintf(job->id.text, sizeof(job->id.text), "%s", first);
     job->record = json_incref(json_object_get(job->key.facts, "record"));
     job->stage = JOB_DESTROYED;
     job->is_repeat = true;
-    for (int i = 0; i < 2; i++) {
-        const char *tail =
-            json_field(json_object_get(job->record, i ? "stderr" : "stdout"), "tail");
-        if (tail && job->console.options.capture)
-            buffer_add_text(&job->console.streams[i].captured, tail);
-        else if (tail)
-            write_all(STDOUT_FILENO + i, tail, strlen(tail));
-    }
+    notify(job->options.notifier,
+           "job %s had this idempotency key, so nothing ran; this is its outcome and its output%s",
+           first, recall_output(job, output));
+    console_replay(&job->console, output);
+    buffer_free(&output[0]);
+    buffer_free(&output[1]);
     json_write_line(job->record, &text);
     job_copy_record(job, &text);
 }
@@ -64,6 +98,8 @@ int once_claim(struct job *job, struct error *err)
                          first);
     if (job->key.standing == KEY_FINISHED)
         repeat(job, first);
+    for (int i = 0; i < 2; i++)
+        job->console.streams[i].transcript.keeps_whole = true;
     return 0;
 }
 
@@ -72,9 +108,12 @@ void once_settle(struct job *job)
     struct error err;
     if (job->key.standing != KEY_NEW)
         return;
-    if (!job->may_have_run)
+    if (!job->may_have_run) {
         key_withdraw(&job->key);
-    else if (key_finish(job->options.state, &job->key, job_exit_status(job), job->record, &err) < 0)
+        return;
+    }
+    keep_output(job);
+    if (key_finish(job->options.state, &job->key, job_exit_status(job), job->record, &err) < 0)
         notify_error(job->options.notifier, &err);
 }
 
