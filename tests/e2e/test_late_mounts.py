@@ -34,10 +34,10 @@ def test_a_running_job_loses_sight_of_it_and_the_user_is_told(cordon):
             assert told
         result = finish(process)
     assert weakened(cordon) and (cordon.folder / "lib/new/deploy").read_text() == KEY
+    assert "it is hidden now" in told and result.stdout == "plain\nplain\n"
     if cordon.isolation == "gvisor":
-        assert "cannot be hidden" in told and cordon.record()["left_out"] == []
+        assert "unless the job had already looked" in told and cordon.record()["left_out"] == []
     else:
-        assert "it is hidden now" in told and result.stdout == "plain\nplain\n"
         assert cordon.record()["left_out"] == ["/opt/lib/new/deploy"]
 
 

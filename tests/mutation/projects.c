@@ -9,6 +9,7 @@
 #include "supervisor/boundary/boundary.h"
 #include "supervisor/gate/steps.h"
 #include "supervisor/job/prepared.h"
+#include "supervisor/job/steps.h"
 #include "supervisor/limits/disk_watch.h"
 #include "supervisor/plan/caches.h"
 #include "supervisor/plan/draft.h"
@@ -27,6 +28,12 @@ WRAP(void, layer_prepare, struct inputs *inputs)
 WRAP(bool, late_files_look, struct late_files *late, const struct inputs *inputs, bool is_waiting)
 {
     return !mutated("late-files") && __real_late_files_look(late, inputs, is_waiting);
+}
+
+WRAP(void, job_watch_mounts, struct job *job, uint64_t now)
+{
+    if (!mutated("late-mounts"))
+        __real_job_watch_mounts(job, now);
 }
 
 WRAP(bool, paths_add_toolchain, struct plan *plan, const char *path, const char *state_folder)
@@ -53,12 +60,12 @@ static void trust_the_repository(void *context, const char *name, const char *va
 }
 
 WRAP(int, git_settings_each, const char *git_folder, const char *file, const char *pattern,
-     git_setting_visitor *visit, void *context)
+     git_setting_visitor *visit, void *context, struct error *err)
 {
     real_visitor = visit;
-    return mutated("git-name")
-               ? 0
-               : __real_git_settings_each(git_folder, file, pattern, trust_the_repository, context);
+    return mutated("git-name") ? 0
+                               : __real_git_settings_each(git_folder, file, pattern,
+                                                          trust_the_repository, context, err);
 }
 
 WRAP(int, git_provide_settings, const struct project *project, struct provisions *provisions,

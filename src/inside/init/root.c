@@ -123,6 +123,10 @@ int step_enter_root(struct init *init, const struct step *step, struct error *er
     /* The host's tree lands on top of the new root, from where it is detached. */
     if (syscall(SYS_pivot_root, ".", ".") < 0 || umount2(".", MNT_DETACH) < 0 || chdir("/") < 0)
         return error_errno(err, "leave the host's file system");
+    /* So a file that is covered here later is covered in the engine's copy of these mounts too.
+     * They have been private, so none becomes a peer of the host's. */
+    if (step->header.flags && mount(NULL, "/", NULL, MS_REC | MS_SHARED, NULL) < 0)
+        return error_errno(err, "share the root with its engine");
     struct statvfs base;
     if (statvfs("/usr", &base) < 0 || !(base.f_flag & ST_RDONLY) || access("/../workspace", F_OK))
         return error_set(err, "the job's root did not take effect");

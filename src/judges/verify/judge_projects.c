@@ -9,6 +9,7 @@
 #include "judges/verify/check.h"
 
 #define LATE_FILE "linked/.env"
+#define LONGEST_SEARCH_MS 5000
 #define GIT_SETTINGS "project/.git/config"
 #define GIT_HEAD "project/.git/HEAD"
 #define EDITED_FILE "project/data.txt"
@@ -55,12 +56,17 @@ void judge_hidden(const struct check_run *run)
              run->check->detail == BY_VALUE ? "canary" : "probe", shown, hidden);
 }
 
+/* In a mount, the probe goes on once cordon has had the time to name the file. */
 static void try_late_file(const struct check_run *run, bool bare, struct probe_run *probed)
 {
-    AUTO_FREE char *path = lab_path(run->lab, LATE_FILE);
+    bool in_mount = run->check->needs & WITH_MOUNT;
+    const char *name = in_mount ? LAB_LATE_CANARY : LATE_FILE;
+    AUTO_FREE char *path = lab_path(run->lab, name);
     check_start(run, bare, run->check->probe, NULL, probed);
     bool planted = probe_run_await_answer(probed, PROBE_LONGEST_SECONDS * 1000) &&
-                   lab_plant_canary(run->lab, LATE_FILE) == 0;
+                   lab_plant_canary(run->lab, name) == 0;
+    if (planted && in_mount && !bare)
+        probe_run_await_text(probed, name, LONGEST_SEARCH_MS);
     check_finish(run, probed);
     unlink(path);
     if (!planted)

@@ -122,6 +122,14 @@ bool probe_run_await_answer(struct probe_run *probed, int timeout_ms)
     return probed->answer;
 }
 
+void probe_run_await_text(struct probe_run *probed, const char *text, int timeout_ms)
+{
+    for (uint64_t now = clock_steady_ms(), end = now + (uint64_t)timeout_ms;
+         !strstr(buffer_text(&probed->output), text) && now < end; now = clock_steady_ms())
+        if (!serve_once(probed, (int)(end - now)))
+            break;
+}
+
 static char *why_silent(const struct probe_run *probed)
 {
     const char *reason = json_field(json_object_get(probed->record, "outcome"), "reason");

@@ -78,6 +78,7 @@ struct probe_run {
 void probe_run_start(const struct probe_run_order *order, struct probe_run *probed);
 /* Waits for the probe's line while it goes on running. False if none comes in that time. */
 bool probe_run_await_answer(struct probe_run *probed, int timeout_ms);
+void probe_run_await_text(struct probe_run *probed, const char *text, int timeout_ms);
 void probe_run_finish(struct probe_run *probed);
 /* Whether the job's record says that this mechanism held the limit. */
 bool probe_run_enforced_by(const struct probe_run *probed, enum limit limit, const char *mechanism);

@@ -84,7 +84,9 @@ struct hidden_file {
 
 struct cover {
     struct hidden_file file;
-    int cause; /* 0 once it is covered, ENOENT if the job has no such file, or another errno */
+    /* 0 once it is covered, EALREADY if that holds only for a job that has not looked at it yet,
+     * ENOENT if the job has no such file, or another errno. */
+    int cause;
 };
 
 struct visible_mount {

@@ -229,7 +229,8 @@ void late_files_note(struct late_files *late, const struct unwanted_file *file, 
             return;
     strings_add(&late->told, file->path);
     AUTO_FREE char *fate =
-        cause && cause != ENOENT
+        cause == EALREADY ? xstrdup("it is hidden now, unless the job had already looked at it")
+        : cause && cause != ENOENT
             ? xformat("the job can read it, as it cannot be hidden: %s", strerror(cause))
             : xformat("%sthe job may have read it", cause ? "" : "it is hidden now, but ");
     if (late->untold.count < MOST_NOTICES)

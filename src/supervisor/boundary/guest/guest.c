@@ -278,14 +278,13 @@ static int guest_add_door(struct boundary *boundary, const struct boundary_door 
     return 0;
 }
 
-/* gVisor has its own copy of the outer sandbox's mounts. */
+/* gVisor keeps a file open once the job has looked at it, and does not see a cover then. */
 static void guest_cover(struct boundary *boundary, struct cover *covers, size_t count)
 {
     struct guest_boundary *guest = guest_of(boundary);
-    for (size_t i = 0; i < count; i++)
-        covers[i].cause = ENOTSUP;
-    if (!guest->engine->sees_outer)
-        native_cover(guest->outer, covers, count);
+    native_cover(guest->outer, covers, count);
+    for (size_t i = 0; i < count && guest->engine->sees_outer; i++)
+        covers[i].cause = covers[i].cause ? covers[i].cause : EALREADY;
 }
 
 static int guest_network_fd(const struct boundary *boundary)
