@@ -16,6 +16,8 @@ import pytest
 from harness import wait_for
 from layers import (ARCHITECTURE, MODIFIED, Layout, config_of, digest, docker_save, entry, files_of,
                     folder, hard_link, imported, listed, stored, symlink, tar)
+from scene import fake_token
+from test_project import KEY
 
 
 @pytest.fixture
@@ -89,6 +91,17 @@ def test_devices_and_setuid_bits_are_dropped_and_all_is_readable(cordon):
     assert [(root / name).stat().st_mode & 0o7777 for name in ["", "bin/su", "root", "root/key"]] \
         == [0o755, 0o755, 0o755, 0o644]
     assert not any(path.stat().st_mode & 0o077 for path in [cordon.state, cordon.state / "images"])
+
+
+def test_credential_files_are_named_unless_software_brought_them(cordon):
+    login = f"//registry.example/:_authToken={fake_token()}\n".encode()
+    cordon.write("a.tar", tar(
+        entry("root/.npmrc", login, mode=0o600), entry("usr/src/app/deploy", KEY.encode()),
+        entry("usr/lib/python3/test/key.pem", KEY.encode()), entry("etc/npmrc", b"fund=false"),
+        entry("app/node_modules/a/key.pem", KEY.encode())))
+    result = cordon("image", "import", "a.tar", "test", "--json")
+    assert json.loads(result.stdout)["credential_files"] == ["/root/.npmrc", "/usr/src/app/deploy"]
+    assert "can read its credential files: /root/.npmrc" in result.stderr
 
 
 def test_a_folder_loses_its_fifos_and_keeps_its_hard_links(caller):

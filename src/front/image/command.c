@@ -57,6 +57,12 @@ static void print_imported(const struct call *call, const struct imported *impor
     if (imported->lacks_system)
         say("%s has neither /bin nor /usr; if its root lies in a folder of it, import that folder",
             facts->name);
+    json_object_set_new(image, "credential_files", json_texts(&imported->credentials));
+    AUTO_FREE char *names = text_few_of(&imported->credentials);
+    if (imported->credentials.count)
+        say("every job on %s can read its credential files: %s; if that is not meant, remove the "
+            "image and build it without them",
+            facts->name, names);
     if (call->json)
         print_report("cordon.image-import/1", json_incref(image));
     else
@@ -86,6 +92,7 @@ static int bring(const struct call *call, const char *name, const struct referen
     if (result == 0)
         print_imported(call, &imported);
     image_facts_free(&imported.facts);
+    strings_free(&imported.credentials);
     return result < 0 ? fail(&err, EXIT_USAGE) : EXIT_YES;
 }
 
