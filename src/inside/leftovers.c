@@ -64,6 +64,15 @@ static bool waits_for_its_reader(int process_fd)
            unread > fcntl(output, F_GETPIPE_SZ) / 2;
 }
 
+/* A VM has the host's files through FUSE, and one that waits for them is shown as asleep. */
+static bool waits_for_a_file(int threads_fd, const char *thread)
+{
+    char place[64];
+    AUTO_FREE char *name = path_join(thread, "wchan");
+    read_start(threads_fd, name, place, sizeof(place));
+    return strstr(place, "request_wait_answer") || strstr(place, "fuse_simple_request");
+}
+
 static bool is_at_work(int process_fd)
 {
     if (waits_for_its_reader(process_fd))
@@ -74,7 +83,8 @@ static bool is_at_work(int process_fd)
         AUTO_FREE char *name = path_join(thread, "stat");
         read_start(dirfd(threads), name, facts, sizeof(facts));
         const char *state = strrchr(facts, ')');
-        if (state && state[1] && (state[2] == 'R' || state[2] == 'D'))
+        if ((state && state[1] && (state[2] == 'R' || state[2] == 'D')) ||
+            waits_for_a_file(dirfd(threads), thread))
             return true;
     }
     return false;

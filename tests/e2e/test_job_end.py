@@ -8,7 +8,6 @@ from projects import PROJECT, host
 from scene import files_in, finish, started
 from test_session import session_of
 
-# It starts no program, since a process in the VM looks idle while it waits for the host's files.
 ON_AND_ON = "while ((SECONDS < 30)); do"
 
 
@@ -40,6 +39,13 @@ def test_one_that_waits_for_the_jobs_reader_is_not_idle(cordon, result_file):
         wait_for(lambda: cordon.records() or process.poll() is not None, cordon.patience)
         finish(process)
     assert (process.returncode, result_file.read_text()) == (123, "old\n")
+
+
+@pytest.mark.everywhere
+def test_nor_is_one_that_waits_for_the_hosts_files(cordon, result_file):
+    search = f"{ON_AND_ON} find /usr -size +9G; done"
+    result = cordon("run", PROJECT, "--", "bash", "-c", f"exec > result; echo half; {search} &")
+    assert (result.returncode, result_file.read_text()) == (123, "old\n")
 
 
 @pytest.mark.everywhere
