@@ -129,6 +129,13 @@ def test_hooks_are_held_wherever_the_settings_name_them(caller, checkout, setup)
     assert held(caller) == {"run/pre-push"}
 
 
+@pytest.mark.parametrize("folder, hooks", [(".", {"pre-push"}), ("''", set())])
+def test_hooks_at_the_top_or_nowhere_hold_no_other_file(caller, checkout, folder, hooks):
+    host(caller, f"git config core.hooksPath {folder}; mkdir sub")
+    result = caller.sh("echo x | tee pre-push sub/pre-push plain", PROJECT)
+    assert (result.returncode, held(caller)) == (123 if hooks else 0, hooks)
+
+
 def test_all_is_held_if_git_cannot_read_its_settings_at_the_end(caller, checkout):
     with running(caller, f"echo x > plain; {WAIT}", PROJECT) as process:
         host(caller, "echo '[broken' >> .git/config")

@@ -224,3 +224,8 @@ def test_a_tracked_file_that_cannot_be_reached_holds_no_index_that_keeps_it(cord
     host(cordon, "chmod 0 main/app")
     job(cordon, "touch new; git add new", folder="main")
     assert host(cordon, "chmod 755 main/app; git -C main status -s") == "A  new\n"
+
+
+def test_a_folder_that_is_no_repository_needs_no_settings(cordon):
+    host(cordon, "mkdir plain; echo '[broken' >> ~/.gitconfig")
+    assert cordon.sh("echo 1 > a", "--project=plain").returncode == 0

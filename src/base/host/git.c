@@ -16,6 +16,8 @@
 /* A stranger's settings can include a FIFO, which git would wait on for ever. */
 #define PATIENCE_SECONDS 5
 #define STATUS_NOT_SET 1
+/* From a git before 2.26, which cannot say whose a setting is. */
+#define STATUS_USAGE 129
 
 /* Where the caller's settings are. */
 static const char *const variables[] = { "HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL" };
@@ -25,7 +27,7 @@ static int ask(const char *git_folder, const char *file, const char *action, con
 {
     AUTO_FREE char *git = tool_find("git", "git", err);
     if (!git)
-        return 0;
+        return GIT_IS_MISSING;
     AUTO_CLOSE int output = memfd_create("setting", MFD_CLOEXEC);
     AUTO_STRINGS struct strings environment = { 0 };
     strings_take(&environment, xformat("GIT_DIR=%s", git_folder ? git_folder : "/dev/null"));
@@ -42,6 +44,10 @@ static int ask(const char *git_folder, const char *file, const char *action, con
     int status = tool_status(argv, (const char *const *)environment.items, -1, output, timer, err);
     if (status < 0 && is_readable(timer))
         return error_set(err, "git does not finish reading them; see what they include");
+    if (status == STATUS_USAGE) {
+        error_set(err, "git is older than 2.26");
+        return GIT_IS_MISSING;
+    }
     if (status)
         return status == STATUS_NOT_SET ? 0 : -1;
     if (lseek(output, 0, SEEK_SET) < 0 || read_all(output, LONGEST_ANSWER, answer) < 0)
@@ -64,8 +70,9 @@ int git_settings_each(const char *git_folder, const char *file, const char *patt
                       git_setting_visitor *visit, void *context, struct error *err)
 {
     AUTO_BUFFER struct buffer answer = { 0 };
-    if (ask(git_folder, file, "--get-regexp", pattern, &answer, err) < 0)
-        return -1;
+    int result = ask(git_folder, file, "--get-regexp", pattern, &answer, err);
+    if (result)
+        return result;
     for (char *scope = answer.data, *name, *end = scope + answer.size;
          scope < end && (name = scope + strlen(scope) + 1) < end;) {
         bool is_callers = strcmp(scope, "global") == 0 || strcmp(scope, "system") == 0;
@@ -103,7 +110,7 @@ static void note_place(void *context, const char *name, const char *value, bool 
     struct survey *survey = context;
     AUTO_FREE char *folder = survey->from ? path_parent(survey->from) : NULL;
     survey->has_read_repository |= !is_callers;
-    if (strcmp(name, "core.hookspath") == 0) {
+    if (strcmp(name, "core.hookspath") == 0 && *value) {
         add_path(&survey->places->hooks, "", value);
     } else if (starts_with(name, "include")) {
         survey->includes_any = true;
@@ -114,7 +121,8 @@ static void note_place(void *context, const char *name, const char *value, bool 
 static bool may_name_a_place(const char *file)
 {
     AUTO_BUFFER struct buffer text = { 0 };
-    return read_file(AT_FDCWD, file, LONGEST_ANSWER, &text) < 0 ||
+    AUTO_CLOSE int fd = open(file, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    return fd < 0 || read_all(fd, LONGEST_ANSWER, &text) < 0 ||
            strcasestr(buffer_text(&text), "hookspath") ||
            strcasestr(buffer_text(&text), "[include");
 }
@@ -128,11 +136,11 @@ int git_list_places(const char *git_folder, const char *repository, struct git_p
         "^(include(if[.].*)?[.]path|core[.](hookspath|repositoryformatversion))$";
     struct survey survey = { places };
     struct strings *files = &places->settings;
-    if (git_settings_each(git_folder, NULL, pattern, note_place, &survey, err) < 0)
+    int result = git_settings_each(git_folder, NULL, pattern, note_place, &survey, err);
+    if (result < 0)
         return -1;
     if (survey.has_read_repository && !survey.includes_any)
         return 0;
-    AUTO_FREE char *git = tool_find("git", "git", err);
     strings_take(files, path_join(repository, "config"));
     strings_take(files, path_join(git_folder, "config.worktree"));
     for (size_t i = 0; i < files->count; i++) {
@@ -141,8 +149,9 @@ int git_list_places(const char *git_folder, const char *repository, struct git_p
             return error_set(err, "they include more than %d files", MOST_INCLUDED);
         if (access(survey.from, F_OK) < 0 && (errno == ENOENT || errno == ENOTDIR))
             continue;
-        if (git ? git_settings_each(NULL, survey.from, pattern, note_place, &survey, err) < 0
-                : may_name_a_place(survey.from))
+        if (result == GIT_IS_MISSING
+                ? may_name_a_place(survey.from)
+                : git_settings_each(NULL, survey.from, pattern, note_place, &survey, err) != 0)
             return -1;
     }
     return 0;

@@ -15,7 +15,8 @@ char *git_setting(const char *git_folder, const char *name);
 typedef void git_setting_visitor(void *context, const char *name, const char *value,
                                  bool is_callers);
 /* The same, or in `file` alone if that is not NULL, for all whose names match a regular expression,
- * the one that counts last. With no git there are none. */
+ * the one that counts last. With no git that can say, it returns GIT_IS_MISSING. */
+#define GIT_IS_MISSING 1
 int git_settings_each(const char *git_folder, const char *file, const char *pattern,
                       git_setting_visitor *visit, void *context, struct error *err);
 

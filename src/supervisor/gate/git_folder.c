@@ -118,9 +118,29 @@ static void add_place(struct strings *places, const char *top, const char *from,
         strings_add(places, below);
 }
 
+/* These matter where the hooks lie at the top of the work tree, among all the other files. */
+// clang-format off
+static const char *const hook_names[] = {
+    "applypatch-msg", "commit-msg", "fsmonitor-watchman", "p4-changelist", "p4-post-changelist",
+    "p4-pre-submit", "p4-prepare-changelist", "post-applypatch", "post-checkout", "post-commit",
+    "post-index-change", "post-merge", "post-receive", "post-rewrite", "post-update",
+    "pre-applypatch", "pre-auto-gc", "pre-commit", "pre-merge-commit", "pre-push", "pre-rebase",
+    "pre-receive", "prepare-commit-msg", "proc-receive", "push-to-checkout",
+    "reference-transaction", "sendemail-validate", "update",
+};
+// clang-format on
+
 static void add_hooks(struct strings *places, const char *top, const char *named)
 {
     AUTO_FREE char *hooks = *named == '/' ? xstrdup(named) : path_join(top, named);
+    AUTO_FREE char *real = realpath(hooks, NULL);
+    if (real && strcmp(real, top) == 0) {
+        for (size_t i = 0; i < ARRAY_LEN(hook_names); i++) {
+            strings_add(places, hook_names[i]);
+            add_place(places, top, top, hook_names[i]);
+        }
+        return;
+    }
     add_place(places, top, "/", hooks);
     AUTO_CLOSEDIR DIR *folder = folder_open(AT_FDCWD, hooks);
     for (struct dirent *entry; folder && (entry = folder_next(folder));)

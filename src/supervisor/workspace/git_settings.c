@@ -159,8 +159,11 @@ int git_provide_settings(const struct project *project, struct provisions *provi
                          struct error *err)
 {
     struct passing passing = { 0 };
-    if (git_settings_each(project->git_folder, NULL, PASSED_ON, pass_on, &passing, err) < 0)
-        return error_context(err, "cannot use your git settings");
+    struct error cause;
+    /* A folder that is no repository does without them. */
+    if (git_settings_each(project->git_folder, NULL, PASSED_ON, pass_on, &passing, &cause) < 0 &&
+        project->git_folder)
+        return error_set(err, "cannot use your git settings: %s", cause.text);
     for (size_t i = 0; i < ARRAY_LEN(lists); i++) {
         pass_on_list(&passing, i, provisions);
         free(passing.lists[i]);
