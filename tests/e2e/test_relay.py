@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from harness import said
+from harness import said, wait_for
 
 
 @contextlib.contextmanager
@@ -75,3 +75,10 @@ def test_every_pipelined_request_is_answered_after_a_half_close(caller):
             "print(s.makefile().read().count('204'))")
     with service(answer) as (port, _):
         assert talk(caller, port, code, "--allow-private", f"localhost:{port}").stdout == "40\n"
+
+
+@pytest.mark.slow
+def test_a_job_that_is_stopped_does_not_wait_for_a_stalled_server(cordon):
+    with service(lambda _: wait_for(cordon.records, 18)) as (port, waits):
+        result = talk(cordon, port, "s.sendall(bytes(1 << 28))", "--timeout=3s")
+    assert len(waits) == 1 and "had not taken all" in result.stderr

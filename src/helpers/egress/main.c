@@ -42,7 +42,8 @@ static bool take_order(struct gateway *gateway, struct sockets *sockets)
 {
     struct egress_order order;
     struct message_fds fds;
-    if (message_receive(EGRESS_CONTROL_FD, &order, sizeof(order), &fds) != sizeof(order))
+    if (message_receive(EGRESS_CONTROL_FD, &order, sizeof(order), &fds) != sizeof(order) ||
+        order.is_last)
         return false;
     if (fds.count)
         add_socket(sockets, fds.fds[0], order.kind);
@@ -101,9 +102,10 @@ int main(void)
     do {
         before = __atomic_load_n(&broker_bytes_sent, __ATOMIC_RELAXED);
         wait_for_connections(&gateway, FINISHING_MS);
-    } while ((__atomic_load_n(&broker_stalled, __ATOMIC_ACQUIRE) ||
-              before != __atomic_load_n(&broker_bytes_sent, __ATOMIC_RELAXED)) &&
-             clock_steady_ms() < give_up);
+    } while (
+        ((__atomic_load_n(&broker_stalled, __ATOMIC_ACQUIRE) && !is_readable(EGRESS_CONTROL_FD)) ||
+         before != __atomic_load_n(&broker_bytes_sent, __ATOMIC_RELAXED)) &&
+        clock_steady_ms() < give_up);
     eventfd_write(gateway.stop_fd, 1);
     wait_for_connections(&gateway, FINISHING_MS);
     _exit(0);

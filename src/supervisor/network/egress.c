@@ -190,17 +190,30 @@ void egress_cut(struct egress *egress)
     close_fd(&egress->watch_fd);
 }
 
-bool egress_stop(struct egress *egress)
+static void let_finish(struct egress *egress, bool is_patient, int signal_fd)
+{
+    const struct egress_order last = { .is_last = true };
+    struct pollfd waits[] = { { egress->control_fd, POLLIN, 0 }, { signal_fd, POLLIN, 0 } };
+    uint64_t now = clock_steady_ms(), give_up = now + FINISHING_MS;
+    if (!is_patient ||
+        send(egress->control_fd, &last, sizeof(last), MSG_DONTWAIT | MSG_NOSIGNAL) < 0)
+        shutdown(egress->control_fd, SHUT_WR);
+    for (; now < give_up && poll(waits, 2, (int)(give_up - now)) > 0; now = clock_steady_ms()) {
+        if (waits[0].revents && !take_event(egress))
+            return;
+        if (waits[1].revents) {
+            shutdown(egress->control_fd, SHUT_WR);
+            waits[1].fd = -1;
+        }
+    }
+}
+
+bool egress_stop(struct egress *egress, bool is_patient, int signal_fd)
 {
     if (is_readable(egress->watch_fd))
         egress_attend(egress);
-    uint64_t now = clock_steady_ms(), give_up = now + FINISHING_MS;
-    if (egress->control_fd >= 0 && shutdown(egress->control_fd, SHUT_WR) == 0)
-        while (now < give_up &&
-               poll(&(struct pollfd){ egress->control_fd, POLLIN, 0 }, 1, (int)(give_up - now)) ==
-                   1 &&
-               take_event(egress))
-            now = clock_steady_ms();
+    if (egress->control_fd >= 0)
+        let_finish(egress, is_patient && egress->started, signal_fd);
     VECTOR_EACH (socket, &egress->sockets)
         close_fd(&socket->fd);
     close_fd(&egress->control_fd);

@@ -47,6 +47,7 @@ int egress_wake(struct egress *egress, struct error *err);
 int egress_grant(struct egress *egress, const char *host, uint16_t port, struct error *err);
 /* Kills the broker, so that egress_stop() lets nothing finish. */
 void egress_cut(struct egress *egress);
-/* Once the job has ended: lets the broker finish, and reaps both. False if one is still there. */
-bool egress_stop(struct egress *egress);
+/* Once the job has ended: lets the broker finish, and reaps both. False if one is still there. A
+ * server that has stalled is waited for if `is_patient`, until `signal_fd` is readable. */
+bool egress_stop(struct egress *egress, bool is_patient, int signal_fd);
 void egress_free(struct egress *egress);

@@ -35,10 +35,11 @@ struct late_grant {
 };
 
 /* To the broker, with one socket of the job's network; or to either helper, with a grant and no
- * socket. Closing for writing means "finish". */
+ * socket. Closing for writing means "finish", and not to wait for a server that has stalled. */
 struct egress_order {
     enum gateway_socket kind;
     struct late_grant grant;
+    bool is_last; /* to the broker: finish, and wait for such a server until the closing */
 };
 
 enum refusal {
