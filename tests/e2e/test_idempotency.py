@@ -97,13 +97,20 @@ def test_a_credential_in_the_output_is_not_stored(cordon):
     first, again = (cordon.sh(script, *KEY) for _ in range(2))
     assert token[9:] in first.stdout and "with credentials masked" in only_line(again)
     assert again.stdout.startswith("[masked") and again.stdout.endswith(first.stdout[-40000:])
-    printed, = cordon.state.glob("keys/*.stdout")
+    printed, = cordon.state.glob("printed/*.stdout")
     assert printed.read_text() == again.stdout
+
+
+@pytest.mark.parametrize("form", ["\\033]0;%s%s\\007", "A=%s%s\\0HOME=x"])
+def test_nor_is_one_that_a_terminal_would_not_show(cordon, form):
+    cordon.sh(f"printf '{form}' {fake_token()[:9]} {fake_token()[9:]}", *KEY)
+    printed, = cordon.state.glob("printed/*.stdout")
+    assert fake_token()[9:] not in printed.read_text()
 
 
 def test_a_key_without_its_output_gives_the_end_and_says_so(cordon):
     first = cordon.sh("seq 9999", *KEY)
-    next(cordon.state.glob("keys/*.stdout")).unlink()
+    next(cordon.state.glob("printed/*.stdout")).unlink()
     again = cordon.sh("seq 9999", *KEY)
     assert again.stdout == first.stdout[-2048:] and "only the end" in only_line(again)
 
@@ -111,4 +118,5 @@ def test_a_key_without_its_output_gives_the_end_and_says_so(cordon):
 def test_a_repeat_whose_output_cannot_be_written_fails(caller):
     caller.sh("echo one", *KEY)
     with open("/dev/full", "w") as full:
-        assert caller.sh("echo one", *KEY, stdout=full).returncode == 125
+        again = caller.sh("echo one", *KEY, stdout=full)
+    assert again.returncode == 125 and "No space left" in again.stderr

@@ -42,7 +42,7 @@ static ssize_t write_some(const struct outlet *outlet, const char *data, size_t 
 
 void outlet_flush(struct outlet *outlet)
 {
-    size_t sent = 0;
+    size_t sent = outlet->sent;
     if (outlet->pending.size && outlet->way == OUTLET_UNTRIED)
         choose_way(outlet);
     while (sent < outlet->pending.size && !outlet->failure) {
@@ -55,7 +55,9 @@ void outlet_flush(struct outlet *outlet)
         else
             outlet->failure = errno;
     }
-    buffer_drop(&outlet->pending, outlet->failure ? outlet->pending.size : sent);
+    sent = outlet->failure ? outlet->pending.size : sent;
+    outlet->sent = sent < outlet->pending.size - sent ? sent : 0;
+    buffer_drop(&outlet->pending, sent - outlet->sent);
 }
 
 void outlet_close(struct outlet *outlet)

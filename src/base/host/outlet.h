@@ -14,6 +14,7 @@ struct outlet {
         OUTLET_SMALL_WRITES
     } way;
     struct buffer pending;
+    size_t sent; /* of those, which are dropped once they are half */
     int failure; /* errno; what comes after one is dropped */
 };
 

@@ -77,18 +77,32 @@ char *transcript_tail(const struct transcript *transcript)
     return xstrdup(tail);
 }
 
+/* Returns whether that changed anything. */
+static bool mask(const struct buffer *text, struct buffer *masked)
+{
+    struct secret_masker *masker = secret_masker_new();
+    secret_masker_add(masker, buffer_text(text), text->size, masked);
+    secret_masker_finish(masker, masked);
+    return masked->size != text->size ||
+           memcmp(buffer_text(masked), buffer_text(text), text->size) != 0;
+}
+
+/* A credential may lie inside a control code, or have one in its middle. */
 void transcript_take_whole(struct transcript *transcript, struct buffer *whole)
 {
-    AUTO_BUFFER struct buffer plain = { 0 }, masked = { 0 };
+    AUTO_BUFFER struct buffer lines = { 0 }, plain = { 0 }, masked = { 0 };
     struct terminal_filter filter = { .mode = FILTER_PLAIN };
-    struct secret_masker *masker = secret_masker_new();
-    terminal_filter_add(&filter, transcript->whole.data, transcript->whole.size, &plain);
+    buffer_add(&lines, transcript->whole.data, transcript->whole.size);
+    for (size_t i = 0; i < lines.size; i++)
+        if (!lines.data[i])
+            lines.data[i] = '\n';
+    bool has_credential = mask(&lines, &masked);
+    buffer_free(&masked);
+    terminal_filter_add(&filter, lines.data, lines.size, &plain);
     terminal_filter_finish(&filter, &plain);
-    secret_masker_add(masker, buffer_text(&plain), plain.size, &masked);
-    secret_masker_finish(masker, &masked);
-    bool is_clean = masked.size == plain.size &&
-                    memcmp(buffer_text(&masked), buffer_text(&plain), plain.size) == 0;
-    struct buffer *chosen = is_clean ? &transcript->whole : &masked;
+    buffer_free(&lines);
+    has_credential |= mask(&plain, &masked);
+    struct buffer *chosen = has_credential ? &masked : &transcript->whole;
     *whole = *chosen;
     *chosen = (struct buffer){ 0 };
 }

@@ -271,7 +271,9 @@ void job_conclude(struct job *job)
     console_deliver(&job->console, cut_short || job->interrupted_by ? STALLED_READER_MS : -1);
     settle_delivery(job);
     const struct outlet *messages = &job->console.streams[!job->console.merged].outlet;
-    if (messages->failure != ETIMEDOUT && !job->is_repeat) {
+    if (messages->failure != ETIMEDOUT && job->is_repeat) {
+        explain_streams(job);
+    } else if (messages->failure != ETIMEDOUT) {
         late_files_tell(&job->late, job->options.notifier);
         explain(job);
     }

@@ -108,13 +108,13 @@ void once_settle(struct job *job)
     struct error err;
     if (job->key.standing != KEY_NEW)
         return;
-    if (!job->may_have_run) {
-        key_withdraw(&job->key);
+    if (job->may_have_run &&
+        key_finish(job->options.state, &job->key, job_exit_status(job), job->record, &err) < 0) {
+        notify_error(job->options.notifier, &err);
         return;
     }
     keep_output(job);
-    if (key_finish(job->options.state, &job->key, job_exit_status(job), job->record, &err) < 0)
-        notify_error(job->options.notifier, &err);
+    key_withdraw(&job->key);
 }
 
 json_t *once_json(const struct job *job)

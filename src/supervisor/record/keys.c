@@ -84,20 +84,19 @@ int key_claim(const struct state *state, const struct key_claim *claim, struct k
     return 0;
 }
 
-/* It has the job in its name, since a key that has expired may be used again. */
 static char *output_name(const struct key *key, const char *stream)
 {
-    return xformat("%s.%s.%s", key->name.text, json_field(key->facts, "job"), stream);
+    return xformat("%s.%s", json_field(key->facts, "job"), stream);
 }
 
 int key_keep_output(const struct state *state, const struct key *key, const char *stream,
                     const struct buffer *output, struct error *err)
 {
-    AUTO_CLOSE int keys = state_folder(state, "keys", err);
+    AUTO_CLOSE int printed = state_folder(state, "printed", err);
     AUTO_FREE char *name = output_name(key, stream);
-    if (keys < 0)
+    if (printed < 0)
         return -1;
-    if (replace_file(keys, name, buffer_text(output), output->size) == 0)
+    if (replace_file(printed, name, buffer_text(output), output->size) == 0)
         return 0;
     error_errno(err, "keep the job's %s for the idempotency key", stream);
     return state_advise(state, err);
@@ -106,7 +105,7 @@ int key_keep_output(const struct state *state, const struct key *key, const char
 int key_read_output(const struct state *state, const struct key *key, const char *stream,
                     size_t most, struct buffer *output)
 {
-    AUTO_FREE char *name = output_name(key, stream), *path = path_join("keys", name);
+    AUTO_FREE char *name = output_name(key, stream), *path = path_join("printed", name);
     return read_file(state->fd, path, most, output);
 }
 
@@ -122,7 +121,6 @@ int key_finish(const struct state *state, struct key *key, int exit_status, json
         error_errno(err, "keep the outcome for the idempotency key");
         return state_advise(state, err);
     }
-    key_withdraw(key);
     return 0;
 }
 

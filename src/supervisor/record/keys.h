@@ -38,13 +38,13 @@ struct key_claim {
 /* Waits while another job holds it. One that another request has used is an error. */
 int key_claim(const struct state *state, const struct key_claim *claim, struct key *key,
               struct error *err);
-/* Before key_finish(). `stream` is "stdout" or "stderr". */
+/* After key_finish(), and before key_withdraw(). `stream` is "stdout" or "stderr". */
 int key_keep_output(const struct state *state, const struct key *key, const char *stream,
                     const struct buffer *output, struct error *err);
 int key_read_output(const struct state *state, const struct key *key, const char *stream,
                     size_t most, struct buffer *output);
 int key_finish(const struct state *state, struct key *key, int exit_status, json_t *record,
                struct error *err);
-/* For a job that never started: the key is as if it had not been used. */
+/* Lets whoever waits go on. Without key_finish(), the key is as if it had not been used. */
 void key_withdraw(struct key *key);
 void key_close(struct key *key);

@@ -21,6 +21,7 @@ static const struct bounds {
     { "undo", CHANGES_KEPT_DAYS, UINT64_MAX / 2 },
     { "records", 30, 256 * MIB },
     { "releases", 365, 256 * MIB },
+    { "printed", 30, GIB },
     /* By age alone: a key that went early would let its job run again. */
     { "keys", 30, UINT64_MAX / 2 },
 };
