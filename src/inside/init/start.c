@@ -198,7 +198,8 @@ static int give_descriptors(void *context)
 {
     const struct init *init = context;
     for (size_t i = 0; i < init->engine_fds.count; i++)
-        dup2(init->engine_fds.fds[i], STDERR_FILENO + 1 + (int)i);
+        if (dup2(init->engine_fds.fds[i], STDERR_FILENO + 1 + (int)i) < 0)
+            return -1;
     return init->terminal_streams ? ioctl(STDOUT_FILENO, TIOCSCTTY, 0) : 0;
 }
 

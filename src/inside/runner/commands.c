@@ -31,7 +31,8 @@ static int prepare_command(void *context)
     const struct command_order *order = preparation->order;
     struct rlimit mark = mark_of(order->serial);
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
-        dup2(order->fds[fd], fd);
+        if (dup2(order->fds[fd], fd) < 0)
+            return -1;
     if (order->control_fd >= 0 && dup2(order->control_fd, TERMINAL_CONTROL_FD) < 0)
         return -1;
     preparation->lacks_folder = *order->folder && chdir(order->folder) < 0;
