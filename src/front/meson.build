@@ -30,7 +30,6 @@ sources += files(
   'image/command.c',
   'image/documents.c',
   'image/folder.c',
-  'image/credentials.c',
   'image/import.c',
   'image/layers.c',
   'image/pull.c',

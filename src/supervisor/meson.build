@@ -87,6 +87,7 @@ sources += files(
   'image/check.c',
   'image/facts.c',
   'image/image.c',
+  'image/credentials.c',
   'image/listing.c',
   'image/store.c',
   'job/admit.c',

@@ -9,6 +9,7 @@
 #include "base/formats/json_text.h"
 #include "base/path.h"
 #include "front/image/sources.h"
+#include "supervisor/image/credentials.h"
 #include "supervisor/image/listing.h"
 
 /* In the work folder. An archive is unpacked before it is known to be a root, or to hold layers. */

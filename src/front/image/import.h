@@ -24,8 +24,6 @@ int image_import(const struct import_order *order, const char *source, struct im
 /* The same from a source that is open, in a work folder that is begun. */
 int image_import_from(const struct import_order *order, const struct image_work *work,
                       int source_fd, struct imported *imported, struct error *err);
-/* credentials.c */
-int image_list_credentials(int root_fd, struct strings *paths, struct error *err);
 /* pull.c: fetches `remote` with skopeo, and imports it. */
 int image_pull(const struct import_order *order, const struct reference *remote,
                struct imported *imported, struct error *err);

@@ -1,10 +1,10 @@
-/* Finds the credential files in a root, as those of a mount are found. */
+#include "supervisor/image/credentials.h"
+
 #include <string.h>
 #include <sys/stat.h>
 
 #include "base/fd.h"
 #include "base/path.h"
-#include "front/image/import.h"
 #include "supervisor/gate/usual.h"
 #include "supervisor/workspace/mount_search.h"
 
