@@ -103,7 +103,11 @@ class Trial:
         """The errno of this call, or 0 to let it go on."""
         program = program_of(pid)
         if program.startswith(self.watched) and self.witness and self.seen is None:
-            self.seen = self.witness(pid)
+            try:
+                self.seen = self.witness(pid)
+            except OSError:
+                if os.path.exists(f"/proc/{pid}/ns/mnt"):  # else it was killed while it waited
+                    raise
         if not program.startswith(("cordon", *ENGINES)):
             return 0
         name = (LIBSECCOMP.seccomp_syscall_resolve_num_arch(0, number) or b"%d" % number).decode()

@@ -14,6 +14,7 @@ foreach name : [
   'filter',
   'terminal_filter',
   'share',
+  'stamp',
   'tree',
   'cgroup_reap',
   'cgroup_text',
