@@ -10,12 +10,23 @@
 #pragma once
 
 #include <stdint.h>
+#include <sys/param.h>
+
+#include "base/frame.h"
 
 #define LONGEST_FILE_FRAME ((size_t)1 << 20)
 /* The attributes that hold a client's own notes on a file. */
 #define METADATA_PREFIX "user.e2b."
 /* A file has such a name until all of it has arrived. */
 #define UPLOAD_PREFIX ".cordon-upload-"
+
+/* What `write` reads. */
+static inline void frames_of_file(struct buffer *frames, const char *data, size_t size)
+{
+    for (size_t at = 0; at < size; at += LONGEST_FILE_FRAME)
+        frame_add(frames, 0, data + at, MIN(size - at, LONGEST_FILE_FRAME));
+    frame_add(frames, 0, NULL, 0);
+}
 
 /* A frame's kind. */
 enum file_event {

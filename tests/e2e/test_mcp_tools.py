@@ -99,6 +99,14 @@ def test_a_file_comes_back_or_waits(caller):
         ("huge.bin", 4 << 20)]
 
 
+def test_a_file_that_is_shown_altered_waits_as_it_was(caller):
+    with serving(caller) as client:
+        result = client.ok("run_code", language="shell", code=r"printf 'a\033[1mb' > log")
+    assert [(file["text"], file["exact"]) for file in result.facts["files"]] == [("ab", False)]
+    assert caller(*re.search("cordon (release .*) DIR", result.text)[1].split(), "out").returncode \
+        == 0 and (caller.folder / "out/log").read_text() == "a\033[1mb"
+
+
 def test_a_long_file_is_read_exactly_in_pages(caller):
     chart = base64.b64encode(random.Random(1).randbytes(44900)).decode()
     page = f'<p><img src="data:image/png;base64,{chart}"><p>{"€" * 1500}'.encode()
@@ -117,6 +125,16 @@ def test_a_long_file_is_read_exactly_in_pages(caller):
             assert "offset" in client.refusal("file_read", **box, path="page.html", offset=offset)
         assert "not base64" in client.refusal("file_write", **box, path="a", encoding="base64",
                                               content="QUJDR")
+
+
+def test_writing_a_file_again_follows_its_link_and_keeps_its_mode(caller):
+    with serving(caller) as client:
+        box = client.sandbox()
+        client.ok("sandbox_exec", **box, command="echo old > a; chmod 700 a; ln -s a b; mkdir c")
+        client.ok("file_write", **box, path="b", content="new\n")
+        seen = client.ok("sandbox_exec", **box, command="cat a; stat -c %a a; readlink b")
+        assert seen.facts["stdout"] == "new\n700\na\n"
+        assert "Is a directory" in client.refusal("file_write", **box, path="c", content="")
 
 
 def test_a_spreadsheet_goes_into_run_code(caller):

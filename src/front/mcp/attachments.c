@@ -136,6 +136,11 @@ static bool is_left_behind(const struct attachment *attachment)
     return !attachment->how && json_field_is(attachment->entry, "verdict", "released");
 }
 
+static bool was_altered(const struct attachment *attachment)
+{
+    return json_is_false(json_object_get(attachment->entry, "exact"));
+}
+
 /* The outbox goes with the call, so what the result cannot carry is kept for the user. */
 static void keep_the_rest(struct reply *reply, const struct outbox *outbox,
                           const struct output_rules *rules, const char *job,
@@ -146,7 +151,7 @@ static void keep_the_rest(struct reply *reply, const struct outbox *outbox,
     struct job_id kept;
     struct error err;
     for (size_t i = 0; i < count; i++)
-        if (is_left_behind(&all[i]))
+        if (is_left_behind(&all[i]) || was_altered(&all[i]))
             strings_add(&paths, json_field(all[i].entry, "path"));
     if (!paths.count)
         return;
@@ -157,7 +162,8 @@ static void keep_the_rest(struct reply *reply, const struct outbox *outbox,
                                 json_string(waits ? "waiting" : "discarded"));
     if (waits)
         notify(&notifier,
-               "one result cannot carry %zu of the files; the user gets them with: cordon release "
+               "one result cannot carry %zu of the files as they are; the user gets them with: "
+               "cordon release "
                "--job %s DIR; to read large files yourself, use sandbox_create and file_read",
                paths.count, kept.text);
     else

@@ -25,10 +25,17 @@ void reply_headline(struct reply *reply, const char *format, ...)
 static void keep_event(void *context, const struct event *event)
 {
     struct reply *reply = context;
-    if (event->text && reply->events.count < MOST_NOTICES)
-        *VECTOR_ADD(&reply->events) =
-            (struct kept_event){ xstrdup(event->text), xstrdup(event->detail ? event->detail : ""),
-                                 event->remedy };
+    if (!event->text)
+        return;
+    /* The last one may say where the job's files wait. */
+    if (reply->events.count == MOST_NOTICES) {
+        struct kept_event *dropped = &reply->events.items[--reply->events.count];
+        free(dropped->text);
+        free(dropped->detail);
+    }
+    *VECTOR_ADD(&reply->events) =
+        (struct kept_event){ xstrdup(event->text), xstrdup(event->detail ? event->detail : ""),
+                             event->remedy };
 }
 
 struct notifier reply_notifier(struct reply *reply)

@@ -1,9 +1,13 @@
 /* The tools that start, use and end a sandbox, which is a session. */
 
+#include <errno.h>
+
 #include "api/outbox.h"
 #include "base/fd.h"
+#include "base/file_commands.h"
 #include "base/formats/base64.h"
 #include "base/formats/json_text.h"
+#include "base/job_names.h"
 #include "base/path.h"
 #include "front/mcp/excerpt.h"
 #include "front/mcp/tools.h"
@@ -115,6 +119,32 @@ static int append_piece(const struct tool_call *call, size_t offset, const struc
     return error_set(err, "cannot write at offset %zu: %s", offset, text);
 }
 
+static const struct sandbox_result *run_on_file(struct sandbox *sandbox, const char *verb,
+                                                const char *path, const struct buffer *input)
+{
+    AUTO_STRINGS struct strings words = { 0 };
+    const char *const all[] = { RUNNER_PATH, "file", verb, path };
+    for (size_t i = 0; i < ARRAY_LEN(all); i++)
+        strings_add(&words, all[i]);
+    return sandbox_exec(
+        sandbox, &(struct sandbox_command){ .words = &words, .input = input, .capture = true });
+}
+
+/* As an editor saves: a link is followed, and the file keeps its mode. */
+static int rewrite_file(struct sandbox *sandbox, const char *path, const struct buffer *bytes,
+                        struct reply *reply, struct error *err)
+{
+    AUTO_BUFFER struct buffer frames = { 0 };
+    frames_of_file(&frames, bytes->data, bytes->size);
+    const struct sandbox_result *result = run_on_file(sandbox, "write", path, &frames);
+    if (result->outcome.status != OUTCOME_EXITED || !result->outcome.exit_code) {
+        reply_take_status(reply, result);
+        return 0;
+    }
+    errno = result->outcome.exit_code;
+    return error_errno(err, "write %s", path);
+}
+
 static int put_file(const struct tool_call *call, const struct buffer *bytes, struct reply *reply,
                     struct error *err)
 {
@@ -123,6 +153,9 @@ static int put_file(const struct tool_call *call, const struct buffer *bytes, st
                       err) < 0)
         return -1;
     AUTO_SANDBOX struct sandbox *sandbox = tool_attach(call);
+    AUTO_FREE char *path = path_join(plan_workspace(call->ceiling->plan), files.items[0].path);
+    if (run_on_file(sandbox, "stat", path, NULL)->status == 0)
+        return rewrite_file(sandbox, path, bytes, reply, err);
     reply_take_status(reply, sandbox_put(sandbox, NULL, &files));
     return 0;
 }
