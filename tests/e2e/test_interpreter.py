@@ -256,6 +256,15 @@ def test_printing_between_cells_neither_waits_nor_is_kept(caller):
         assert run.sh("echo > go; cat done") == "all\n" and run("echo next").stdout == "next\n"
 
 
+def test_an_error_between_cells_is_shown_once_with_the_next(caller):
+    with context_of(caller, "bash") as run:
+        run("mkfifo go done; (cat go; seq 99999 >&2; echo it broke >&2; echo > done) &")
+        run.sh("echo > go; cat done")
+        told = run("true").stderr
+        assert told.startswith("cordon: since the last cell") and told.endswith("\nit broke\n")
+        assert len(told) < 4200 and run("true").stderr == ""
+
+
 def test_a_context_that_cannot_start_names_the_remedy(caller):
     def why(name, language, **options):
         error = Context(caller, run.session, language, name, **options)("1").error

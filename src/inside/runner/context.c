@@ -20,6 +20,7 @@
 #define MOST_CLIENTS 128
 /* With this much unsent to a slow reader, the cell's own writes wait. */
 #define MOST_UNSENT (256 * KIB)
+#define MOST_LATE_WORDS ((size_t)4096)
 #define MOST_FIRST_WORDS 2000
 
 /* What is done to a cell whose command has gone, and how long after that. */
@@ -52,6 +53,7 @@ struct context {
     } state;
     struct buffer request, frames; /* unsent to the script, and unread from it */
     struct buffer first_words;     /* what it printed while it started */
+    struct buffer late_words;      /* and on stderr since the last cell */
     uint64_t executions;
     uint64_t abandoned_ms; /* when the running cell lost its command; or 0 */
     size_t interrupts_sent;
@@ -98,8 +100,14 @@ static bool write_some(int fd, struct buffer *from)
     return sent >= 0 || errno == EAGAIN;
 }
 
-/* Takes what the pipe holds now and no more, since a thread may never stop printing. What is
- * printed between cells is dropped. */
+static void keep_late_words(struct buffer *words, const struct buffer *text)
+{
+    buffer_add(words, text->data, text->size);
+    buffer_drop(words, words->size - MIN(words->size, MOST_LATE_WORDS));
+}
+
+/* Takes what the pipe holds now and no more, since a thread may never stop printing. Of what is
+ * printed between cells, only the end of stderr is kept. */
 static void relay_stream(struct context *context, enum language_fd stream)
 {
     struct client *client = find_client(context, CLIENT_RUNNING);
@@ -117,6 +125,8 @@ static void relay_stream(struct context *context, enum language_fd stream)
         else if (context->state == SCRIPT_STARTING)
             buffer_add(&context->first_words, text.data,
                        MIN(text.size, MOST_FIRST_WORDS - context->first_words.size));
+        else if (context->state == SCRIPT_IDLE && stream == LANGUAGE_STDERR)
+            keep_late_words(&context->late_words, &text);
     }
 }
 
@@ -221,6 +231,12 @@ static void begin_cell(struct context *context, struct client *client, const cha
     relay_printed(context);
     frame_add(&client->out, CELL_EVENT, count, strlen(count));
     context->executions += !is_blank;
+    if (context->late_words.size && !is_blank) {
+        static const char heading[] = "cordon: since the last cell, stderr ended with:\n";
+        frame_add(&client->out, CELL_STDERR, heading, strlen(heading));
+        frame_add(&client->out, CELL_STDERR, context->late_words.data, context->late_words.size);
+        buffer_free(&context->late_words);
+    }
     if (context->loss && !is_blank) {
         AUTO_FREE char *loss = context->loss;
         AUTO_FREE char *notice = xformat(
