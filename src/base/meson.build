@@ -38,6 +38,7 @@ sources += files(
   'host/apparmor.c',
   'host/cgroup_text.c',
   'host/container.c',
+  'host/cgroup_caps.c',
   'host/cpu_wait.c',
   'host/git.c',
   'host/namespaces.c',

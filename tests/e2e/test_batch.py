@@ -312,6 +312,16 @@ def test_a_batchs_own_outputs_are_no_change_to_its_inputs(caller, out):
     assert "the input . has changed" in caller(*words).stderr
 
 
+def test_an_input_that_changes_while_the_batch_runs_is_named(caller):
+    caller.write("data/a", "old")
+    caller.write("jobs.jsonl", text_of(sh("sleep 50")))
+    with caller.start(*RESUMABLE, "--in=data") as process:
+        job, = running(caller)
+        caller.write("data/a", "new")
+        caller("kill", job["id"])
+        assert "the input data has changed while the batch ran" in process.communicate()[1]
+
+
 def test_a_wildcard_that_is_open_to_all_is_said_once_for_the_batch(caller):
     ran, _ = batch(caller, echoes(2), "--allow-host=*.github.io")
     assert ran.stderr.count("anyone can get a name under github.io") == 1

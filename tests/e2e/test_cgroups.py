@@ -7,6 +7,7 @@ import uuid
 
 import pytest
 
+from batching import results_in, sh, text_of
 from harness import NO_CGROUP, wait_for
 
 MOUNTS = pathlib.Path("/sys/fs/cgroup")
@@ -143,6 +144,16 @@ def test_a_quota_above_the_callers_is_no_error_and_lifts_nothing(cordon, outer):
     assert outer.run("timeout 2 sh -c 'while :; do :; done'", "--cpus", "0.9").returncode == 124
     usage = cordon.record()["usage"]
     assert 0 < usage["cpu_ms"] < 0.2 * usage["wall_ms"]
+
+
+@needs_v1
+def test_a_batch_runs_no_more_jobs_at_once_than_the_callers_quota_has_cpus(cordon, outer):
+    outer.give("cpu", "cpuacct")
+    outer.set("cpu.cfs_quota_us", 100000)
+    lines = text_of(sh("sleep 1; date +%s%N"), sh("date +%s%N"))
+    ran = cordon.bare(*outer.command("")[:5], "batch", "-", input=lines)
+    times = {result["line"]: int(result["stdout"]) for result in results_in(ran.stdout)}
+    assert times[1] < times[2]
 
 
 @needs_v1

@@ -118,6 +118,15 @@ def test_results_are_those_of_a_local_batch(slurm):
     assert compared[0] == compared[1] and compared[0][0]["stdout"] == "given\n"
 
 
+def test_a_job_does_not_get_the_batchs_own_file(slurm):
+    net = slurm.net
+    net.write("data/jobs.jsonl", text_of(sh("ls")))
+    net.write("data/given")
+    net.write("p.yaml", PROFILE + "inputs: [{path: data, why: a test}]\n")
+    there = net("batch", "data/jobs.jsonl", *BATCH[2:])
+    assert [each["stdout"] for each in results_in(there.stdout)] == ["given\n"], there.stderr
+
+
 @pytest.mark.parametrize("name, text, cause", [
     ("p.yaml", PROFILE + "limits: {timeout: 1h}\n", "the profile's digest is"),
     ("data/given", "new", "since the batch's start, the input data has changed"),

@@ -2,13 +2,14 @@
  * workers than jobs at once, so that one builds a sandbox while another clears one away. */
 #include <errno.h>
 #include <inttypes.h>
-#include <sched.h>
 #include <string.h>
 #include <sys/param.h>
 
 #include "base/fd.h"
+#include "base/host/cgroup_caps.h"
 #include "front/batch/batch.h"
 #include "front/batch/task.h"
+#include "front/batch/terms.h"
 #include "front/common/spares.h"
 
 struct slot {
@@ -29,12 +30,6 @@ struct pool {
     struct pollfd *waits; /* the slots, the input, the signals */
 };
 
-static uint64_t count_cpus(void)
-{
-    cpu_set_t usable;
-    return sched_getaffinity(0, sizeof(usable), &usable) == 0 ? (uint64_t)CPU_COUNT(&usable) : 1;
-}
-
 static uint64_t count_jobs(const struct batch_order *order)
 {
     uint64_t most = order->job.plan->limits.of[LIMIT_CONCURRENCY];
@@ -42,7 +37,7 @@ static uint64_t count_jobs(const struct batch_order *order)
         notify(order->job.notifier,
                "jobs run %" PRIu64 " at once, the concurrency limit; raise it with --concurrency",
                most);
-    return MIN(order->jobs ? order->jobs : count_cpus(), most);
+    return MIN(order->jobs ? order->jobs : cpus_usable(), most);
 }
 
 /* It lets go of the results, so that their lock ends with the batch. */
@@ -213,6 +208,17 @@ static void stop_workers(struct pool *pool)
     }
 }
 
+static void tell_of_changed_inputs(const struct batch *batch)
+{
+    if (!batch->terms || batch->order.node)
+        return;
+    AUTO_FREE char *changes =
+        terms_changed_inputs(batch->terms, &batch->order.job, &batch->ignored);
+    if (changes && !is_readable(batch->order.job.signal_fd))
+        notify(batch->order.job.notifier,
+               "%s while the batch ran, so its jobs did not all get the same", changes);
+}
+
 int batch_run(struct batch *batch, struct error *err)
 {
     if (batch_survey(batch, err) < 0)
@@ -225,7 +231,7 @@ int batch_run(struct batch *batch, struct error *err)
     uint64_t most = batch->order.job.plan->limits.of[LIMIT_CONCURRENCY];
     /* One at a time keeps the order of the lines. */
     size_t count = jobs == 1 ? 1 : MIN(2 * jobs, most);
-    batch->order.job.cpus_are_busy = jobs >= count_cpus();
+    batch->order.job.cpus_are_busy = jobs >= cpus_usable();
     AUTO_FREE struct slot *slots = xcalloc(count, sizeof(*slots));
     AUTO_FREE struct pollfd *waits = xcalloc(count + 2, sizeof(*waits));
     struct pool pool = { batch, slots, count, .most_running = jobs, .waits = waits };
@@ -239,6 +245,7 @@ int batch_run(struct batch *batch, struct error *err)
     stop_workers(&pool);
     if (result < 0 || results_finish(batch, err) < 0)
         return -1;
+    tell_of_changed_inputs(batch);
     return pool.left_a_spare
                ? error_set(err, "cannot prove that a prepared sandbox is gone; see cordon log")
                : 0;

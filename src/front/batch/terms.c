@@ -116,7 +116,7 @@ static void add_files(json_t *terms, struct walk walk)
                hasher_digest(&walk.hasher));
 }
 
-json_t *terms_of_inputs(const struct sandbox_options *order, const struct strings *ignored)
+static json_t *terms_of_inputs(const struct sandbox_options *order, const struct strings *ignored)
 {
     json_t *terms = json_object();
     VECTOR_EACH (input, &order->plan->inputs)
@@ -169,6 +169,14 @@ json_t *terms_of(const struct sandbox_options *order, const struct strings *igno
     }
     add_settings(terms, order);
     return terms;
+}
+
+char *terms_changed_inputs(json_t *before, const struct sandbox_options *order,
+                           const struct strings *ignored)
+{
+    json_auto_t *now = json_copy(before);
+    json_object_update_new(now, terms_of_inputs(order, ignored));
+    return terms_changes(before, now);
 }
 
 static char *describe_change(const char *term, const char *before, const char *now)

@@ -8,7 +8,9 @@
 
 /* `ignored` has the canonical paths of files that do not count as inputs. */
 json_t *terms_of(const struct sandbox_options *order, const struct strings *ignored);
-/* The inputs alone, which are the same on any machine that has the same files. */
-json_t *terms_of_inputs(const struct sandbox_options *order, const struct strings *ignored);
+/* Which inputs have changed, in words; or NULL. They are the same on any machine that has the same
+ * files. */
+char *terms_changed_inputs(json_t *before, const struct sandbox_options *order,
+                           const struct strings *ignored);
 /* What has changed, in words; or NULL if nothing has. */
 char *terms_changes(json_t *before, json_t *now);

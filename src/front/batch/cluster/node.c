@@ -32,14 +32,9 @@ static int match_inputs(const json_t *terms_file, const struct sandbox_options *
                         struct error *err)
 {
     AUTO_STRINGS struct strings ignored = { 0 };
-    size_t index;
-    const json_t *path;
-    json_array_foreach (json_object_get(terms_file, "ignored"), index, path)
-        strings_add(&ignored, json_string_value(path));
-    json_t *before = json_object_get(terms_file, RESULT_TERMS);
-    json_auto_t *now = json_copy(before);
-    json_object_update_new(now, terms_of_inputs(order, &ignored));
-    AUTO_FREE char *changes = terms_changes(before, now);
+    json_add_texts(terms_file, "ignored", &ignored);
+    AUTO_FREE char *changes =
+        terms_changed_inputs(json_object_get(terms_file, RESULT_TERMS), order, &ignored);
     return changes ? error_set(err, "since the batch's start, %s", changes) : 0;
 }
 
@@ -103,6 +98,7 @@ int cluster_task_begin(const struct scheduler *scheduler, const char *folder,
 
 int cluster_task_run(const struct cluster_task *task, struct batch *batch, struct error *err)
 {
+    json_add_texts(task->terms_file, "ignored", &batch->own_paths);
     VECTOR_EACH (path, &task->earlier) {
         AUTO_CLOSE int fd = open(*path, O_RDONLY | O_CLOEXEC);
         off_t offset = 0;
