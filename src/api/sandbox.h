@@ -95,6 +95,7 @@ struct sandbox_request {
     const char *path;                        /* a command's folder, or the file to read; or NULL */
     uint64_t terminal_size;                  /* from wire_size(); 0 for no terminal */
     const struct message_fds *streams;
+    bool is_crowded; /* see DETAIL_CROWDED */
 };
 
 struct sandbox_options sandbox_defaults(const struct plan *plan, const struct state *state,

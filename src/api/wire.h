@@ -60,7 +60,11 @@ enum detail {
     DETAIL_BUDGET,   /* flags: enum budget; number: its value */
     DETAIL_TERMINAL, /* first: the caller's TERM; second: struct terminal_order */
     DETAIL_OWNER,    /* the session answers only if it has this one */
+    DETAIL_CROWDED,  /* the command's timeout leaves out its waits for a CPU */
 };
+
+/* How many such commands share a CPU, and so how many times its timeout one can take. */
+#define RUNS_PER_CPU 4
 
 /* A result, and the events that go with it. */
 struct answer {

@@ -332,6 +332,19 @@ def test_draining_has_an_end(net):
         assert server.process.wait(net.patience) == 0
 
 
+@pytest.mark.slow
+def test_a_crowd_on_one_cpu_times_out_only_the_program_that_is_too_slow(net):
+    def keep_to_one_cpu():
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+
+    def status(seconds):
+        code = f"import time\nwhile time.process_time() < {seconds}: pass"
+        return server.run_code(code, run_timeout=3)["run_result"]["status"]
+
+    with serving(net, preexec_fn=keep_to_one_cpu) as server, ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(status, [1, 1, 1, 3.5])) == ["Finished"] * 3 + ["TimeLimitExceeded"]
+
+
 def test_run_code_answers_as_sandboxfusion_does(each_net):
     def brief(reply):
         step = described("RunReply", reply)["run_result"]

@@ -1,8 +1,8 @@
-#include <sched.h>
 #include <stdio.h>
 #include <sys/param.h>
 
 #include "base/fd.h"
+#include "base/host/cgroup_caps.h"
 #include "base/host/namespaces.h"
 #include "base/text.h"
 #include "front/common/cli.h"
@@ -12,8 +12,6 @@
 
 #define DEFAULT_LISTEN "127.0.0.1:7420"
 #define DEFAULT_DRAIN_MS 60000
-/* With more programs than this on each CPU, a right one could miss its wall-clock limit. */
-#define RUNS_PER_CPU 4
 
 struct serve_flags {
     const char *listen, *key_file, *domain, *drain, *prepare, *peer_key_file, *no_verify;
@@ -70,11 +68,9 @@ static json_t *make_settings(const struct serving *serving, const struct serve_f
         error_write(err, "--domain takes a name, such as sandboxes.example.org");
         return NULL;
     }
-    cpu_set_t usable;
-    int cpus = sched_getaffinity(0, sizeof(usable), &usable) == 0 ? CPU_COUNT(&usable) : 1;
     return json_pack("{so sI si ss sI}", "keys", keys_json(&serving->keys, capacity), "capacity",
                      (json_int_t)capacity, "run_slots",
-                     (int)MIN((uint64_t)(RUNS_PER_CPU * cpus), capacity), "domain",
+                     (int)MIN(RUNS_PER_CPU * cpus_usable(), capacity), "domain",
                      endpoint_format(host, port).text, "drain_ms", (json_int_t)drain_ms);
 }
 

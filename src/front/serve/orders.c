@@ -152,6 +152,7 @@ static int pass_on(const struct received_order *received, struct error *err)
         json_field(received->details, "path"),
         order->terminal_size,
         &received->streams,
+        json_is_true(json_object_get(received->details, "crowded")),
     };
     return sandbox_begin(&options, order->id.text, &request, err);
 }

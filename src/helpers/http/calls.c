@@ -28,9 +28,9 @@ static int ask(struct call *call, const struct command *command, struct order_an
     if (add_pipe(&streams, &call->input_fd) < 0 || add_pipe(&streams, &call->output_fds[0]) < 0 ||
         (!command->terminal_size && add_pipe(&streams, &call->output_fds[1]) < 0))
         return error_errno(&answer->error, "make the command's pipes");
-    json_auto_t *details =
-        json_pack("{so sO* so}", "words", json_texts(command->words), "variables",
-                  command->variables, "path", json_text(command->folder));
+    json_auto_t *details = json_pack("{so sO* so sb}", "words", json_texts(command->words),
+                                     "variables", command->variables, "path",
+                                     json_text(command->folder), "crowded", command->is_crowded);
     struct server_order order = { ORDER_REQUEST,
                                   box->key,
                                   box->id,

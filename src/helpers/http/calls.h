@@ -11,6 +11,7 @@ struct command {
     uint64_t timeout_ms;     /* 0 for as long as the sandbox can live */
     uint64_t terminal_size;  /* or 0 */
     bool is_long;            /* it counts against MOST_LONG_CALLS */
+    bool is_crowded;         /* see DETAIL_CROWDED */
 };
 
 struct call {

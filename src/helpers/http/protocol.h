@@ -32,7 +32,8 @@ enum http_signal {
 enum order_kind {
     /* With the lifeline. {"template", "variables": {}, "hosts": [], "memory"}, each optional. */
     ORDER_CREATE = 1,
-    /* With the request's streams. {"words": [], "variables": {}, "path"}. It gives the connection.
+    /* With the request's streams. {"words": [], "variables": {}, "path", "crowded"}. It gives the
+     * connection.
      */
     ORDER_REQUEST,
     ORDER_PROOF,  /* fails unless the sandbox is proved gone */

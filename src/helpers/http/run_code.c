@@ -6,7 +6,6 @@
 #include "base/file_commands.h"
 #include "base/formats/base64.h"
 #include "base/formats/json_text.h"
-#include "base/frame.h"
 #include "base/job_names.h"
 #include "helpers/http/calls.h"
 
@@ -93,9 +92,7 @@ static int put(struct exchange *exchange, const char *given, const char *data, s
     AUTO_BUFFER struct buffer frames = { 0 };
     AUTO_CALL struct call call = NO_CALL;
     json_auto_t *entries = json_array();
-    for (size_t at = 0; at < size; at += LONGEST_FILE_FRAME)
-        frame_add(&frames, 0, data + at, MIN(size - at, LONGEST_FILE_FRAME));
-    frame_add(&frames, 0, NULL, 0);
+    frames_of_file(&frames, data, size);
     if (!path || file_start(exchange, "write", path, NULL, &call) < 0)
         return -1;
     return file_finish(exchange, &call, &frames, doing, entries);
@@ -161,7 +158,7 @@ static int run_step(struct run *run, bool compiles)
         strings_add(&words, *word);
     if (strcmp(run->language->name, "pytest") == 0)
         json_add_texts(exchange->json, "args", &words);
-    struct command command = { &words, .folder = SERVED_HOME,
+    struct command command = { &words, .folder = SERVED_HOME, .is_crowded = true,
                                .timeout_ms =
                                    (uint64_t)MIN(MAX(seconds * 1000, 1),
                                                  (double)exchange->box->limits.of[LIMIT_TIMEOUT]) };

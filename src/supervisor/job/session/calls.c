@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/formats/json_text.h"
+#include "base/host/cpu_wait.h"
 #include "base/path.h"
 #include "supervisor/job/session/session.h"
 #include "supervisor/job/steps.h"
@@ -97,6 +98,7 @@ int call_start(struct session *session, struct caller *caller, uint64_t timeout_
                        .serial = session->serial,
                        .timeout_ms = timeout_ms,
                        .started_ms = clock_wall_ms(),
+                       .cpu_before_ms = session->job.boundary->usage.cpu_ms,
                        .deadline = deadline_start(timeout_ms),
                        .allowance = { session->plan.limits.of[LIMIT_OUTPUT], .refills = refills },
                        .terminal = terminal,
@@ -416,6 +418,25 @@ uint64_t call_wake_at(const struct call *call)
     return call->ended || call->stopping ? call->runner_due_at : deadline_next(&call->deadline);
 }
 
+/* Waits that it brings on itself, with more threads than CPUs, do not get it more CPU time than
+ * its timeout. */
+static void heed_timeout(struct session *session, struct caller *caller)
+{
+    struct call *call = &caller->call;
+    uint64_t more_ms = 0;
+    if (caller->details.is_crowded) {
+        catch_up(session);
+        uint64_t used = session->job.boundary->usage.cpu_ms - call->cpu_before_ms;
+        uint64_t waited = MIN(descendants_cpu_wait_ms(), (RUNS_PER_CPU - 1) * call->timeout_ms);
+        if (used < call->timeout_ms && waited > call->excused_ms)
+            more_ms = MIN(waited - call->excused_ms, call->timeout_ms - used);
+    }
+    call->excused_ms += more_ms;
+    call->deadline.timeout_at += more_ms;
+    if (!more_ms)
+        stop_at_limit(session, call, LIMIT_TIMEOUT);
+}
+
 bool call_attend(struct session *session, struct caller *caller, uint64_t now)
 {
     struct call *call = &caller->call;
@@ -436,7 +457,7 @@ bool call_attend(struct session *session, struct caller *caller, uint64_t now)
     else if (state == DEADLINE_GRACE_OVER)
         stop_on_signal(session, call, call->deadline.signal);
     else if (state == DEADLINE_TIMED_OUT)
-        stop_at_limit(session, call, LIMIT_TIMEOUT);
+        heed_timeout(session, caller);
     else if (now >= call_wake_at(call))
         return session_end(session, NULL,
                            "stopped the session, as a command could not be ended in any other way");

@@ -202,6 +202,8 @@ int sandbox_begin(const struct sandbox_options *options, const char *id,
     if (request->path)
         feed_text(&details, request->kind == REQUEST_READ ? DETAIL_PATH : DETAIL_FOLDER,
                   request->path, NULL);
+    if (request->is_crowded)
+        feed_text(&details, DETAIL_CROWDED, NULL, NULL);
     struct terminal_order terminal = { 07, size_of_number(request->terminal_size) };
     if (request->terminal_size)
         feed_record(&details, (struct step_header){ .kind = DETAIL_TERMINAL }, "xterm-256color",

@@ -35,6 +35,10 @@ static bool take_structured(struct details *details, const struct read_step *ste
                                                 *step->first ? ":" : "", step->first));
         return true;
     }
+    if (step->header.kind == DETAIL_CROWDED) {
+        details->is_crowded = true;
+        return true;
+    }
     if (step->header.kind == DETAIL_BUDGET && kind < BUDGET_COUNT) {
         *budget_part(&details->rules, kind) = step->header.number;
         return true;

@@ -35,6 +35,7 @@ struct details {
     char *flags, *owner;
     struct terminal_order terminal; /* it has no streams if the caller has no terminal */
     char *terminal_name;
+    bool is_crowded;
 };
 
 struct call_terminal {
@@ -50,6 +51,7 @@ struct call_terminal {
 struct call {
     uint16_t number; /* 0 if the caller has none */
     uint64_t serial, timeout_ms, started_ms, wall_ms, input_read;
+    uint64_t cpu_before_ms, excused_ms;
     struct deadline deadline;
     uint64_t runner_due_at; /* once the command has ended or is being stopped */
     struct allowance allowance;
