@@ -38,7 +38,8 @@ struct sandbox_command {
     const char *program;
     /* In a session: variables, a folder and a timeout for this command; or NULL. */
     const struct plan *additions;
-    bool reads_stdin;           /* the caller's */
+    const char *puts; /* there, a file that the record names in place of the words; or NULL */
+    bool reads_stdin; /* the caller's */
     const struct buffer *input; /* in the place of that; or NULL */
     bool capture;               /* the output goes to the result, not to the caller's streams */
 };

@@ -11,7 +11,7 @@ import pytest
 
 from harness import SLOWNESS, wait_for
 from mcp_client import serving
-from scene import Sleeper, fake_token, leases
+from scene import Sleeper, fake_token, files_in, leases
 from servers import web
 
 PROGRAMS = [
@@ -131,10 +131,24 @@ def test_writing_a_file_again_follows_its_link_and_keeps_its_mode(caller):
     with serving(caller) as client:
         box = client.sandbox()
         client.ok("sandbox_exec", **box, command="echo old > a; chmod 700 a; ln -s a b; mkdir c")
+        client.ok("sandbox_exec", **box, command="ln -s c/later d")
+        client.ok("file_write", **box, path="d", content="made\n")
         client.ok("file_write", **box, path="b", content="new\n")
-        seen = client.ok("sandbox_exec", **box, command="cat a; stat -c %a a; readlink b")
-        assert seen.facts["stdout"] == "new\n700\na\n"
+        seen = client.ok("sandbox_exec", **box, command="cat c/later a; stat -c %a a; readlink b")
+        assert seen.facts["stdout"] == "made\nnew\n700\na\n"
         assert "Is a directory" in client.refusal("file_write", **box, path="c", content="")
+
+
+@pytest.mark.everywhere
+def test_written_files_reach_the_project(cordon):
+    cordon.write("main.py", "old")
+    with serving(cordon, "--project=.") as client:
+        box = client.sandbox()
+        for path in "main.py", "lib/new.py", str(cordon.folder / "named.py"):
+            client.ok("file_write", **box, path=path, content="new")
+        client.ok("sandbox_destroy", **box)
+    assert {name: (cordon.folder / name).read_text() for name in files_in(cordon.folder)} \
+        == dict.fromkeys(["main.py", "lib/new.py", "named.py"], "new")
 
 
 def test_a_spreadsheet_goes_into_run_code(caller):

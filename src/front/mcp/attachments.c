@@ -167,8 +167,8 @@ static void keep_the_rest(struct reply *reply, const struct outbox *outbox,
                "--job %s DIR; to read large files yourself, use sandbox_create and file_read",
                paths.count, kept.text);
     else
-        notify(&notifier, "discarded %zu file%s that one result cannot carry: %s", paths.count,
-               plural(paths.count), err.text);
+        notify(&notifier, "discarded %zu file%s that one result cannot carry exactly: %s",
+               paths.count, plural(paths.count), err.text);
 }
 
 static void list_attachments(struct reply *reply, const struct attachment *all, size_t count)

@@ -119,45 +119,34 @@ static int append_piece(const struct tool_call *call, size_t offset, const struc
     return error_set(err, "cannot write at offset %zu: %s", offset, text);
 }
 
-static const struct sandbox_result *run_on_file(struct sandbox *sandbox, const char *verb,
-                                                const char *path, const struct buffer *input)
+/* It is the sandbox's own work, and no input, so a project gets it. */
+static int save_file(const struct tool_call *call, const struct buffer *bytes, struct reply *reply,
+                     struct error *err)
 {
+    __attribute__((cleanup(job_files_free))) struct job_files files = { 0 };
+    const char *given = json_field(call->arguments, "path");
+    const char *workspace = plan_workspace(call->ceiling->plan),
+               *below = path_below(given, workspace);
+    if (job_files_add(&files, below ? below : given, "", 0, err) < 0)
+        return -1;
+    const char *place = files.items[0].path;
     AUTO_STRINGS struct strings words = { 0 };
-    const char *const all[] = { RUNNER_PATH, "file", verb, path };
-    for (size_t i = 0; i < ARRAY_LEN(all); i++)
-        strings_add(&words, all[i]);
-    return sandbox_exec(
-        sandbox, &(struct sandbox_command){ .words = &words, .input = input, .capture = true });
-}
-
-/* As an editor saves: a link is followed, and the file keeps its mode. */
-static int rewrite_file(struct sandbox *sandbox, const char *path, const struct buffer *bytes,
-                        struct reply *reply, struct error *err)
-{
     AUTO_BUFFER struct buffer frames = { 0 };
+    strings_add(&words, RUNNER_PATH);
+    strings_add(&words, "file");
+    strings_add(&words, "write");
+    strings_take(&words, path_join(workspace, place));
     frames_of_file(&frames, bytes->data, bytes->size);
-    const struct sandbox_result *result = run_on_file(sandbox, "write", path, &frames);
-    if (result->outcome.status != OUTCOME_EXITED || !result->outcome.exit_code) {
+    AUTO_SANDBOX struct sandbox *sandbox = tool_attach(call);
+    const struct sandbox_result *result = sandbox_exec(
+        sandbox, &(struct sandbox_command){
+                     .words = &words, .puts = place, .input = &frames, .capture = true });
+    if (result->outcome.status != OUTCOME_EXITED || result->outcome.exit_code <= 0) {
         reply_take_status(reply, result);
         return 0;
     }
     errno = result->outcome.exit_code;
-    return error_errno(err, "write %s", path);
-}
-
-static int put_file(const struct tool_call *call, const struct buffer *bytes, struct reply *reply,
-                    struct error *err)
-{
-    __attribute__((cleanup(job_files_free))) struct job_files files = { 0 };
-    if (job_files_add(&files, json_field(call->arguments, "path"), buffer_text(bytes), bytes->size,
-                      err) < 0)
-        return -1;
-    AUTO_SANDBOX struct sandbox *sandbox = tool_attach(call);
-    AUTO_FREE char *path = path_join(plan_workspace(call->ceiling->plan), files.items[0].path);
-    if (run_on_file(sandbox, "stat", path, NULL)->status == 0)
-        return rewrite_file(sandbox, path, bytes, reply, err);
-    reply_take_status(reply, sandbox_put(sandbox, NULL, &files));
-    return 0;
+    return error_errno(err, "write %s", place);
 }
 
 int file_write(const struct tool_call *call, struct reply *reply, struct error *err)
@@ -172,7 +161,7 @@ int file_write(const struct tool_call *call, struct reply *reply, struct error *
                          "content is not base64, or lacks its end; for text, leave out encoding");
     size_t offset = (size_t)json_number_value(json_object_get(call->arguments, "offset"));
     if ((offset ? append_piece(call, offset, &bytes, reply, err)
-                : put_file(call, &bytes, reply, err)) < 0)
+                : save_file(call, &bytes, reply, err)) < 0)
         return -1;
     if (reply->failed)
         return 0;

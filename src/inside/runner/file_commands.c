@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "inside/runner/runner.h"
 
+#define MOST_LINKS 40
 #define BLOCK ((size_t)256 << 10)
 #define OPEN_FOLDERS 32
 #define LONGEST_METADATA 8192
@@ -185,12 +186,29 @@ static int set_metadata(int fd, char **pairs)
     return 0;
 }
 
+/* The last one may lead to a file that is yet to be made. */
+static char *follow_links(const char *given)
+{
+    char *path = xstrdup(given);
+    for (int links = 0; links < MOST_LINKS; links++) {
+        char target[PATH_MAX] = "";
+        if (readlink(path, target, sizeof(target) - 1) < 0)
+            return path;
+        AUTO_FREE char *link = path, *parent = path_parent(link);
+        path = *target == '/' ? xstrdup(target) : path_join(parent, target);
+    }
+    free(path);
+    errno = ELOOP;
+    return NULL;
+}
+
 /* Setting only the time of its last change tells whoever watches that the file was written. */
 static int write_in(const char *given, char **metadata)
 {
-    char resolved[PATH_MAX];
-    const char *path = realpath(given, resolved) ? resolved : given;
+    AUTO_FREE char *path = follow_links(given);
     struct stat old = { .st_mode = S_IFREG | 0644 };
+    if (!path)
+        return -1;
     if (stat(path, &old) == 0 ? need_regular(&old) < 0 || access(path, W_OK) < 0
                               : make_parent(path) < 0)
         return -1;

@@ -173,6 +173,8 @@ void client_exec(struct client *client, const struct sandbox_command *command,
         return;
     }
     struct feed details = exec_details(command->words, additions);
+    if (command->puts)
+        feed_text(&details, DETAIL_PUT, command->puts, NULL);
     uint64_t timeout = additions->limits.of[LIMIT_TIMEOUT];
     if (console->terminal_streams)
         add_terminal(&details, console);
