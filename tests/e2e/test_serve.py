@@ -338,7 +338,13 @@ def test_a_crowd_on_one_cpu_times_out_only_the_program_that_is_too_slow(net):
         os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
 
     def status(seconds):
-        code = f"import time\nwhile time.process_time() < {seconds}: pass"
+        code = f"""import os, time
+for _ in range(5):
+    if not os.fork():
+        while time.process_time() < {seconds} / 5:
+            pass
+        os._exit(0)
+    os.wait()"""
         return server.run_code(code, run_timeout=3)["run_result"]["status"]
 
     with serving(net, preexec_fn=keep_to_one_cpu) as server, ThreadPoolExecutor(4) as pool:

@@ -12,7 +12,7 @@
 struct search {
     VECTOR(pid_t) processes;
     size_t threads;
-    uint64_t longest_ns;
+    struct cpu_waits waits;
 };
 
 /* schedstat is the time on a CPU, the time waiting for one, and the number of turns. */
@@ -20,11 +20,13 @@ static void note_wait(struct search *search, int thread)
 {
     AUTO_BUFFER struct buffer text = { 0 };
     char *second;
-    if (read_file(thread, "schedstat", MOST_TEXT, &text) < 0 ||
-        !strtoull(buffer_text(&text), &second, 10))
+    if (read_file(thread, "schedstat", MOST_TEXT, &text) < 0)
         return;
-    uint64_t waited_ns = strtoull(second, NULL, 10);
-    search->longest_ns = MAX(search->longest_ns, waited_ns);
+    uint64_t ran_ns = strtoull(buffer_text(&text), &second, 10);
+    uint64_t waited_ns = ran_ns ? strtoull(second, NULL, 10) : 0;
+    search->waits.longest_ms = MAX(search->waits.longest_ms, waited_ns / 1000000);
+    search->waits.ran_us += ran_ns / 1000;
+    search->waits.waited_us += waited_ns / 1000;
 }
 
 static void note_children(struct search *search, int thread)
@@ -37,7 +39,7 @@ static void note_children(struct search *search, int thread)
         *VECTOR_ADD(&search->processes) = (pid_t)child;
 }
 
-uint64_t descendants_cpu_wait_ms(void)
+struct cpu_waits descendants_cpu_waits(void)
 {
     struct search search = { 0 };
     *VECTOR_ADD(&search.processes) = getpid();
@@ -54,5 +56,5 @@ uint64_t descendants_cpu_wait_ms(void)
         }
     }
     free(search.processes.items);
-    return search.longest_ns / 1000000;
+    return search.waits;
 }

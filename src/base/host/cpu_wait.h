@@ -3,5 +3,11 @@
 
 #include <stdint.h>
 
-/* The longest wait of any live thread beneath this process. 0 if the kernel does not tell. */
-uint64_t descendants_cpu_wait_ms(void);
+/* All are 0 if the kernel does not tell. */
+struct cpu_waits {
+    uint64_t longest_ms;        /* of one thread */
+    uint64_t ran_us, waited_us; /* of all together */
+};
+
+/* Of the live threads beneath this process. */
+struct cpu_waits descendants_cpu_waits(void);

@@ -148,7 +148,7 @@ static void check_clocks(struct watch *watch)
         stop_at(watch, LIMIT_OUTPUT);
     } else if (state == DEADLINE_TIMED_OUT) {
         if (watch->job->options.cpus_are_busy)
-            watch->job->cpu_wait_ms = descendants_cpu_wait_ms();
+            watch->job->cpu_wait_ms = descendants_cpu_waits().longest_ms;
         stop_at(watch, LIMIT_TIMEOUT);
     } else if (state == DEADLINE_GRACE_OVER) {
         set_killed(watch->job, watch->deadline.signal);

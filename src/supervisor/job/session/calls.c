@@ -12,6 +12,7 @@
 #include "supervisor/job/session/session.h"
 #include "supervisor/job/steps.h"
 
+#define SHORTEST_EXCUSE_MS 20
 #define MOST_ERRNO 4095
 #define LONGEST_SHOWN_WORD 2000
 
@@ -418,19 +419,29 @@ uint64_t call_wake_at(const struct call *call)
     return call->ended || call->stopping ? call->runner_due_at : deadline_next(&call->deadline);
 }
 
-/* Waits that it brings on itself, with more threads than CPUs, do not get it more CPU time than
- * its timeout. */
+/* The waits of its children that have ended are not known, so all of its CPU time is taken to have
+ * come with as much waiting as that of the live ones. It may have brought them on itself, with more
+ * threads than CPUs, so it gets no more once its CPU time has reached the timeout. */
+static uint64_t time_to_make_up(struct session *session, const struct call *call)
+{
+    catch_up(session);
+    struct cpu_waits waits = descendants_cpu_waits();
+    uint64_t used = session->job.boundary->usage.cpu_ms - call->cpu_before_ms;
+    if (used >= call->timeout_ms)
+        return 0;
+    uint64_t waited =
+        MIN(used * waits.waited_us / (waits.ran_us + 1), (RUNS_PER_CPU - 1) * call->timeout_ms);
+    if (waited < call->excused_ms + SHORTEST_EXCUSE_MS)
+        return 0;
+    uint64_t cpus = MAX(session->plan.limits.of[LIMIT_CPUS], 1000);
+    return MIN(waited - call->excused_ms,
+               MAX((call->timeout_ms - used) * 1000 / cpus, SHORTEST_EXCUSE_MS));
+}
+
 static void heed_timeout(struct session *session, struct caller *caller)
 {
     struct call *call = &caller->call;
-    uint64_t more_ms = 0;
-    if (caller->details.is_crowded) {
-        catch_up(session);
-        uint64_t used = session->job.boundary->usage.cpu_ms - call->cpu_before_ms;
-        uint64_t waited = MIN(descendants_cpu_wait_ms(), (RUNS_PER_CPU - 1) * call->timeout_ms);
-        if (used < call->timeout_ms && waited > call->excused_ms)
-            more_ms = MIN(waited - call->excused_ms, call->timeout_ms - used);
-    }
+    uint64_t more_ms = caller->details.is_crowded ? time_to_make_up(session, call) : 0;
     call->excused_ms += more_ms;
     call->deadline.timeout_at += more_ms;
     if (!more_ms)
