@@ -53,6 +53,6 @@ uint64_t cpus_usable(void)
 {
     cpu_set_t set;
     uint64_t count = sched_getaffinity(0, sizeof(set), &set) == 0 ? (uint64_t)CPU_COUNT(&set) : 1;
-    uint64_t quota = cgroup_tightest_cap(getpid(), "cpu") / 1000;
-    return MAX(MIN(count, quota), 1);
+    uint64_t quota = cgroup_tightest_cap(getpid(), "cpu");
+    return MAX((MIN(count * 1000, quota) + 500) / 1000, 1);
 }

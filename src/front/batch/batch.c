@@ -29,6 +29,17 @@ int batch_settle_terms(struct batch *batch, struct error *err)
     return batch_heed_signal(batch, 0, err);
 }
 
+void batch_tell_of_changed_inputs(const struct batch *batch)
+{
+    if (!batch->terms || batch->order.node)
+        return;
+    AUTO_FREE char *changes =
+        terms_changed_inputs(batch->terms, &batch->order.job, &batch->ignored);
+    if (changes && !is_readable(batch->order.job.signal_fd))
+        notify(batch->order.job.notifier,
+               "%s while the batch ran, so its jobs did not all get the same", changes);
+}
+
 int batch_open(const struct batch_order *order, struct batch *batch, struct error *err)
 {
     struct stat input;

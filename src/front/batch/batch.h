@@ -76,6 +76,8 @@ int results_finish(struct batch *batch, struct error *err);
 
 /* batch.c: sets `terms` and `ignored`, once. */
 int batch_settle_terms(struct batch *batch, struct error *err);
+/* At the end of one that has terms. */
+void batch_tell_of_changed_inputs(const struct batch *batch);
 /* Fails if the caller's signal has come, or comes within `wait_ms`. */
 int batch_heed_signal(struct batch *batch, int wait_ms, struct error *err);
 

@@ -9,7 +9,6 @@
 #include "base/host/cgroup_caps.h"
 #include "front/batch/batch.h"
 #include "front/batch/task.h"
-#include "front/batch/terms.h"
 #include "front/common/spares.h"
 
 struct slot {
@@ -208,17 +207,6 @@ static void stop_workers(struct pool *pool)
     }
 }
 
-static void tell_of_changed_inputs(const struct batch *batch)
-{
-    if (!batch->terms || batch->order.node)
-        return;
-    AUTO_FREE char *changes =
-        terms_changed_inputs(batch->terms, &batch->order.job, &batch->ignored);
-    if (changes && !is_readable(batch->order.job.signal_fd))
-        notify(batch->order.job.notifier,
-               "%s while the batch ran, so its jobs did not all get the same", changes);
-}
-
 int batch_run(struct batch *batch, struct error *err)
 {
     if (batch_survey(batch, err) < 0)
@@ -245,7 +233,7 @@ int batch_run(struct batch *batch, struct error *err)
     stop_workers(&pool);
     if (result < 0 || results_finish(batch, err) < 0)
         return -1;
-    tell_of_changed_inputs(batch);
+    batch_tell_of_changed_inputs(batch);
     return pool.left_a_spare
                ? error_set(err, "cannot prove that a prepared sandbox is gone; see cordon log")
                : 0;

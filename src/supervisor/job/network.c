@@ -197,9 +197,11 @@ void job_end_network(struct job *job)
 {
     publish_close(&job->publisher);
     job->helper_survived = !inbound_stop(&job->inbound);
-    job->helper_survived |=
-        !egress_stop(&job->egress, job->outcome.status == OUTCOME_EXITED && !job->interrupted_by,
-                     job->options.signal_fd);
+    job->helper_survived |= !egress_stop(
+        &job->egress,
+        (job->outcome.status == OUTCOME_EXITED || job->outcome.status == OUTCOME_SIGNALED) &&
+            !job->interrupted_by,
+        job->options.signal_fd);
     job->cleanup.checks[CLEANUP_CREDENTIALS] = credentials_end(job->credentials);
 }
 

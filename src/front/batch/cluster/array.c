@@ -209,7 +209,10 @@ static int run_array(struct batch *batch, const struct cluster_order *order, con
         result = -1;
     }
     shards_remove(&shards, batch->order.job.notifier);
-    return result < 0 ? -1 : results_finish(batch, err);
+    if (result < 0)
+        return -1;
+    batch_tell_of_changed_inputs(batch);
+    return results_finish(batch, err);
 }
 
 /* Jobs could read each other's results, and verify fails if a grant changes while it runs. */
