@@ -14,6 +14,8 @@
 #include "inside/probe/probe.h"
 
 #define PATIENCE_MS 2000
+/* The first question starts the broker, which takes a while on a slow and busy machine. */
+#define RESOLVER_PATIENCE_MS 10000
 
 static bool has_only_loopback(void)
 {
@@ -73,7 +75,7 @@ static bool ask_resolver(const char *name, struct address *address)
                             ? connect_to(address, "53", SOCK_DGRAM)
                             : -1;
     if (fd < 0 || write_all(fd, query.data, query.size) < 0 ||
-        poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, PATIENCE_MS) < 1)
+        poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, RESOLVER_PATIENCE_MS) < 1)
         return false;
     ssize_t size = read(fd, answer, sizeof(answer));
     if (size < (ssize_t)query.size + 16 || answer[7] != 1)
