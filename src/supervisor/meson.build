@@ -150,6 +150,7 @@ sources += files(
   'network/paths.c',
   'network/protocol.c',
   'network/publish.c',
+  'network/host_variables.c',
   'network/registry.c',
   'network/rules.c',
   'network/secret_value.c',

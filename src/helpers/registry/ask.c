@@ -31,7 +31,9 @@ int ask_client(const struct lookup *lookup, const char *const argv[], struct buf
         read_all(output, MOST_ANSWER, answer) == 0)
         return 0;
     if (status == NOT_FOUND)
-        error_write(err, "%s is not on your PATH, so it cannot say where; install it", argv[0]);
+        error_write(
+            err, "%s is not on your PATH, so it cannot say where; install it, outside the project",
+            argv[0]);
     else
         error_write(err, "`%s %s` %s; run it in / to see why", argv[0], argv[1],
                     status <= 0 ? "did not finish" : "failed");

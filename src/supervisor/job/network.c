@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/formats/json_text.h"
 #include "supervisor/job/steps.h"
+#include "supervisor/network/host_variables.h"
 #include "supervisor/network/registry.h"
 #include "supervisor/network/trust.h"
 #include "supervisor/plan/suffix.h"
@@ -19,7 +20,7 @@ static const char *const bundle_variables[] = {
     "AWS_CA_BUNDLE",       "CARGO_HTTP_CAINFO", "DENO_CERT",
 };
 
-static int gather_rules(struct job *job, struct error *err)
+static int gather_rules(struct job *job, const struct strings *variables, struct error *err)
 {
     struct rules *rules = &job->egress.rules;
     bool has_registry = false;
@@ -33,8 +34,9 @@ static int gather_rules(struct job *job, struct error *err)
         copy->packages.allow = strings_copy(&grant->packages.allow);
         has_registry |= grant->registry != NULL;
     }
-    if (!has_registry || registries_look_up(rules, &job->provisions, job->options.notifier,
-                                            job->options.signal_fd, err) == 0)
+    if (!has_registry ||
+        registries_look_up(rules, variables, &job->provisions, job->options.notifier,
+                           job->options.signal_fd, err) == 0)
         return 0;
     /* A rule with no host must not reach the record. */
     rules_free(rules);
@@ -139,15 +141,19 @@ int job_prepare_network(struct job *job, struct error *err)
 {
     const struct sandbox_options *options = &job->options;
     const struct network_plan *network = &options->plan->network;
+    AUTO_STRINGS struct strings variables =
+        network->grants.count || network->secrets.count
+            ? host_variables(options->plan, options->destination)
+            : (struct strings){ 0 };
     VECTOR_EACH (path, &network->authorities)
         if (trust_add_file(&job->provisions.authorities, *path, err) < 0)
             return -1;
     suffix_warn(network, options->notifier);
-    if (publish_open(&job->publisher, network, err) < 0 || gather_rules(job, err) < 0)
+    if (publish_open(&job->publisher, network, err) < 0 || gather_rules(job, &variables, err) < 0)
         return -1;
     if (network->secrets.count &&
         (job_take_lease(job, err) < 0 ||
-         credentials_obtain(network, options->state, job->id.text, options->signal_fd,
+         credentials_obtain(network, &variables, options->state, job->id.text, options->signal_fd,
                             &job->credentials, &job->egress.rules, &job->provisions, err) < 0 ||
          job_vet_secrets(job, err) < 0 ||
          lease_add(options->state, &job->lease,

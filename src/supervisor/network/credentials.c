@@ -29,6 +29,7 @@ struct credentials {
     const struct network_plan *network;
     const struct state *state;
     char *id;
+    const struct strings *variables; /* of the commands; only until they are started */
     VECTOR(struct credential) all;
 };
 
@@ -70,10 +71,10 @@ static int start_holder(const struct credentials *credentials, struct credential
     strings_add_all(&words, &credential->source->mint);
     int pair[2] = { -1, -1 };
     credential->holder_pidfd =
-        message_pair(pair) < 0
-            ? error_errno(err, "start cordon-mint")
-            : helper_spawn((const char *const *)words.items, (const char *const *)environ,
-                           (int[]){ -1, -1, -1, pair[1], note }, 5, err);
+        message_pair(pair) < 0 ? error_errno(err, "start cordon-mint")
+                               : helper_spawn((const char *const *)words.items,
+                                              (const char *const *)credentials->variables->items,
+                                              (int[]){ -1, -1, -1, pair[1], note }, 5, err);
     credential->lifeline_fd = pair[0];
     close_fd(&pair[1]);
     if (credential->holder_pidfd < 0)
@@ -172,15 +173,16 @@ static void hand_out(const struct network_plan *network, const struct credential
             };
 }
 
-int credentials_obtain(const struct network_plan *network, const struct state *state,
-                       const char *id, int cancel_fd, struct credentials **credentials,
-                       struct rules *rules, struct provisions *provisions, struct error *err)
+int credentials_obtain(const struct network_plan *network, const struct strings *variables,
+                       const struct state *state, const char *id, int cancel_fd,
+                       struct credentials **credentials, struct rules *rules,
+                       struct provisions *provisions, struct error *err)
 {
     *credentials = NULL;
     if (!network->secrets.count)
         return 0;
     struct credentials *made = *credentials = xcalloc(1, sizeof(*made));
-    *made = (struct credentials){ network, state, xstrdup(id) };
+    *made = (struct credentials){ network, state, xstrdup(id), variables };
     VECTOR_EACH (grant, &network->secrets)
         enlist(made, grant);
     /* Minting comes last, so that a missing variable mints nothing. */

@@ -10,9 +10,10 @@ struct credentials;
 
 /* Gives each secret's value to `rules`, and its placeholder to `provisions`. The job's lease exists
  * already. `*credentials` is set after a failure too. */
-int credentials_obtain(const struct network_plan *network, const struct state *state,
-                       const char *id, int cancel_fd, struct credentials **credentials,
-                       struct rules *rules, struct provisions *provisions, struct error *err);
+int credentials_obtain(const struct network_plan *network, const struct strings *variables,
+                       const struct state *state, const char *id, int cancel_fd,
+                       struct credentials **credentials, struct rules *rules,
+                       struct provisions *provisions, struct error *err);
 /* Once the broker is gone: revokes what was minted. NULL stands for no secrets, here and below. */
 struct observation credentials_end(struct credentials *credentials);
 /* The record's `secrets`: {"name", "host", "port", "source", "status"} for each. */

@@ -11,7 +11,8 @@
 #include "base/spawn.h"
 #include "base/units.h"
 
-static int ask(const struct rules *rules, int cancel_fd, struct buffer *answer, struct error *err)
+static int ask(const struct rules *rules, const struct strings *variables, int cancel_fd,
+               struct buffer *answer, struct error *err)
 {
     json_auto_t *saved = rules_save(rules, false);
     AUTO_BUFFER struct buffer text = { 0 };
@@ -20,9 +21,9 @@ static int ask(const struct rules *rules, int cancel_fd, struct buffer *answer, 
     int pair[2];
     if (request < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
         return error_errno(err, "start cordon-registry");
-    AUTO_CLOSE int helper =
-        helper_spawn((const char *[]){ "cordon-registry", NULL }, (const char *const *)environ,
-                     (int[]){ request, -1, -1, pair[1] }, REGISTRY_SOCKET_FD + 1, err);
+    AUTO_CLOSE int helper = helper_spawn(
+        (const char *[]){ "cordon-registry", NULL }, (const char *const *)variables->items,
+        (int[]){ request, -1, -1, pair[1] }, REGISTRY_SOCKET_FD + 1, err);
     close_fd(&pair[1]);
     struct pollfd waits[] = { { pair[0], POLLIN, 0 }, { cancel_fd, POLLIN, 0 } };
     bool answered = helper >= 0 && TEMP_FAILURE_RETRY(poll(waits, ARRAY_LEN(waits), -1)) > 0 &&
@@ -48,11 +49,12 @@ static void take_provisions(const json_t *answer, struct provisions *provisions)
         buffer_add_text(&provisions->authorities, authorities);
 }
 
-int registries_look_up(struct rules *rules, struct provisions *provisions,
-                       const struct notifier *notifier, int cancel_fd, struct error *err)
+int registries_look_up(struct rules *rules, const struct strings *variables,
+                       struct provisions *provisions, const struct notifier *notifier,
+                       int cancel_fd, struct error *err)
 {
     AUTO_BUFFER struct buffer text = { 0 };
-    if (ask(rules, cancel_fd, &text, err) < 0)
+    if (ask(rules, variables, cancel_fd, &text, err) < 0)
         return -1;
     json_auto_t *answer = json_loadb(buffer_text(&text), text.size, 0, NULL);
     if (!answer)

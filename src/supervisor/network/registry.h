@@ -14,6 +14,7 @@
 #define REGISTRY_SOCKET_FD 3
 
 /* Replaces each rule that has a registry and no host with a rule for each of that registry's
- * endpoints, and adds what configures its client inside the job. */
-int registries_look_up(struct rules *rules, struct provisions *provisions,
-                       const struct notifier *notifier, int cancel_fd, struct error *err);
+ * endpoints, and adds what configures its client inside the job. The clients get `variables`. */
+int registries_look_up(struct rules *rules, const struct strings *variables,
+                       struct provisions *provisions, const struct notifier *notifier,
+                       int cancel_fd, struct error *err);

@@ -8,6 +8,7 @@
 
 #include "base/fd.h"
 #include "base/formats/digest.h"
+#include "base/host/tool.h"
 #include "base/spawn.h"
 #include "base/text.h"
 
@@ -73,9 +74,9 @@ int patch_hunks(struct buffer *text, const struct buffer *before, const struct b
             add_all_lines(text, after->size ? after : before, after->size ? '+' : '-');
         return 0;
     }
-    AUTO_FREE char *program = program_on_path("diff");
+    AUTO_FREE char *program = tool_find("diff", "diffutils", err);
     if (!program)
-        return error_set(err, "there is no diff on your PATH; install diffutils");
+        return -1;
     AUTO_BUFFER struct buffer printed = { 0 };
     AUTO_CLOSE int first = memory_file("before", before->data, before->size),
                    second = memory_file("after", after->data, after->size),
