@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/job_names.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "supervisor/plan/draft.h"
 
@@ -29,6 +30,14 @@ int job_files_add(struct job_files *files, const char *path, const char *content
     file->path = xstrdup(place);
     buffer_add(&file->content, content, size);
     return 0;
+}
+
+void job_files_move(struct job_files *files, const char *folder)
+{
+    VECTOR_EACH (file, files) {
+        AUTO_FREE char *given = file->path;
+        file->path = path_join(folder, given);
+    }
 }
 
 void job_files_free(struct job_files *files)

@@ -17,4 +17,6 @@ struct job_files {
 /* Copies the path and the content. A path that names no file in /workspace is refused. */
 int job_files_add(struct job_files *files, const char *path, const char *content, size_t size,
                   struct error *err);
+/* Puts them all beneath `folder`, which may be empty. */
+void job_files_move(struct job_files *files, const char *folder);
 void job_files_free(struct job_files *files);

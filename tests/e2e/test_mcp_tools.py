@@ -151,6 +151,30 @@ def test_written_files_reach_the_project(cordon):
         == dict.fromkeys(["main.py", "lib/new.py", "named.py"], "new")
 
 
+def test_a_project_gets_more_than_a_result_could_carry_and_a_wait_is_an_error(caller):
+    with serving(caller, "--project=.") as client:
+        box = client.sandbox()
+        client.ok("sandbox_exec", **box, command="truncate -s 70M big")
+        assert "past what one call" in client.refusal("file_read", **box, path="big")
+        client.ok("sandbox_destroy", **box)
+        box = client.sandbox()
+        client.ok("sandbox_exec", **box, command="echo true > .envrc")
+        assert "changes were not applied" in client.refusal("sandbox_destroy", **box)
+    assert files_in(caller.folder) == ["big"]
+
+
+@pytest.mark.parametrize("flag", ["--project=.", "--in=."])
+def test_with_review_a_sandboxs_work_waits_and_run_codes_comes_back(caller, flag):
+    with serving(caller, flag, "--review") as client:
+        files = client.ok("run_code", language="shell", code="echo 1 > r").facts["files"]
+        assert [(file["path"], file["text"]) for file in files] == [("r", "1\n")]
+        box = client.sandbox()
+        client.ok("sandbox_exec", **box, command="echo x > f")
+        client.ok("sandbox_destroy", **box)
+    assert files_in(caller.folder) == []
+    assert caller("apply").returncode == 0 and files_in(caller.folder) == ["f"]
+
+
 def test_a_spreadsheet_goes_into_run_code(caller):
     write = "import openpyxl; b = openpyxl.Workbook(); b.active['A1'] = 42; b.save('b.xlsx')"
     read = "import openpyxl; print(openpyxl.load_workbook('in/b.xlsx').active['A1'].value)"

@@ -1,7 +1,9 @@
 """git in a project: clones, linked worktrees, submodules and subfolders."""
 import pytest
 
+from batching import results_in, sh, text_of
 from harness import said
+from mcp_client import serving
 from projects import granted, host, introduce, job
 from scene import fake_token, only_line
 from test_session import session_of
@@ -229,3 +231,25 @@ def test_a_tracked_file_that_cannot_be_reached_holds_no_index_that_keeps_it(cord
 def test_a_folder_that_is_no_repository_needs_no_settings(cordon):
     host(cordon, "mkdir plain; echo '[broken' >> ~/.gitconfig")
     assert cordon.sh("echo 1 > a", "--project=plain").returncode == 0
+
+
+def test_a_subfolder_is_where_files_and_caches_go(cordon):
+    line = text_of(sh("cat c", files={"c": "the line's"}))
+    assert results_in(cordon("batch", "-", "--project=main/app", input=line).stdout)[0]["stdout"] \
+        == "the line's"
+    job(cordon, "echo > target/x", "--cache=build:target", folder="main/app")
+    with serving(cordon, "--project=main/app") as client:
+        assert client.ok("run_code", language="python", code="import b; print(b.N)",
+                         files={"b.py": "N = 7"}).facts["stdout"] == "7\n"
+        box = client.sandbox()
+        client.ok("file_write", **box, path="new", content="text")
+        assert client.ok("file_read", **box, path="new").text == "text"
+        client.ok("sandbox_destroy", **box)
+    assert host(cordon, "git -C main status -s") == "?? app/new\n"
+
+
+def test_a_file_that_is_put_over_a_projects_is_an_edit(cordon):
+    cordon.write("a", "put\n")
+    with session_of(cordon, "--project=main") as session:
+        assert session("put", "a").returncode == session("stop").returncode == 0
+    assert (cordon.folder / "main/a").read_text() == "put\n"

@@ -125,8 +125,10 @@ static json_t *answer_line(struct line_worker *worker, const struct batch_line *
     AUTO_LINE_PLAN struct line_plan own = { 0 };
     const struct plan *ceiling = worker->batch->order.job.plan;
     if (task_read(line, &ceiling->limits, &task, err) == 0 &&
-        line_plan_make(ceiling, &task, &own, err) == 0)
+        line_plan_make(ceiling, &task, &own, err) == 0) {
+        job_files_move(&task.files, plan_part(ceiling));
         return run_task(worker, &task, &own.plan, line, err);
+    }
     json_t *result = result_without_job(task.id);
     if (err->code != ERROR_REFUSED)
         err->code = ERROR_USAGE;

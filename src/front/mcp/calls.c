@@ -158,7 +158,7 @@ json_t *call_collect(struct call *call, struct sandboxes *sandboxes)
     int status = worker_end(&call->worker);
     json_t *result = status ? NULL : json_loadb(text.data, text.size, JSON_ALLOW_NUL, NULL);
     if (call->message.tool->run == tool_destroy &&
-        json_is_false(json_object_get(result, "isError")))
+        json_field_is(json_object_get(result, "structuredContent"), "cleanup", "pass"))
         sandboxes_note_end(sandboxes, call->sandbox.text);
     if (result && call->message.tool->kind == TOOL_STARTS_SANDBOX &&
         !json_field(json_object_get(result, "structuredContent"), "job"))

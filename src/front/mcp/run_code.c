@@ -84,13 +84,13 @@ static int add_source(struct program *program, const json_t *arguments, struct e
 {
     const struct language *language = language_of(arguments);
     const char *code = json_field(arguments, "code");
+    AUTO_FREE char *folder = path_join(plan_workspace(&program->plan), plan_part(&program->plan));
     if (!*language->words)
         add_shell(&program->command);
     for (const char *const *word = language->words; *word; word++)
         strings_add(&program->command, *word);
     for (const char *const *source = language->sources; *source; source++) {
-        strings_take(&program->command,
-                     path_join(plan_workspace(&program->plan), path_name(*source)));
+        strings_take(&program->command, path_join(folder, path_name(*source)));
         if (job_files_add(&program->files, *source, code, strlen(code), err) < 0)
             return -1;
     }
@@ -138,6 +138,8 @@ int run_code(const struct tool_call *call, struct reply *reply, struct error *er
     AUTO_OUTBOX struct outbox outbox = NO_OUTBOX;
     if (prepare(call, &program, err) < 0 || outbox_open(call->ceiling->state, &outbox, err) < 0)
         return -1;
+    job_files_move(&program.files, plan_part(&program.plan));
+    program.plan.outputs.review = false;
     AUTO_BUFFER struct buffer input = arguments_stdin(call->arguments);
     const struct sandbox_command command = {
         .words = &program.command,

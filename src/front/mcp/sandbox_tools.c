@@ -19,15 +19,15 @@
 /* The place in /workspace that an argument names; the caller frees. */
 static char *place_of(const struct tool_call *call, const char *argument, struct error *err)
 {
-    const char *given = json_field(call->arguments, argument);
-    const char *below = given ? path_below(given, plan_workspace(call->ceiling->plan)) : NULL;
-    char *place = workspace_place(below ? below : given ? given : ".");
+    const char *named = json_field(call->arguments, argument), *given = named ? named : ".";
+    const char *below = path_below(given, plan_workspace(call->ceiling->plan));
+    AUTO_FREE char *place = workspace_place(below ? below : given);
     if (!place)
         error_set(err,
                   "%.200s is outside the sandbox's %s; give a path from there, or reach it in "
                   "a command of sandbox_exec",
                   given, JOB_WORKSPACE);
-    return place;
+    return place ? path_join(*given == '/' ? "" : plan_part(call->ceiling->plan), place) : NULL;
 }
 
 int tool_create(const struct tool_call *call, struct reply *reply, struct error *err)
@@ -38,7 +38,7 @@ int tool_create(const struct tool_call *call, struct reply *reply, struct error 
         return -1;
     struct sandbox_options options = tool_options(call, &plan);
     options.id = call->sandbox;
-    options.folder = options.destination = plan.project.top;
+    options.folder = options.destination = tool_folder(&plan);
     json_object_set_new(reply->facts, "job", json_string(call->sandbox.text));
     AUTO_SANDBOX struct sandbox *sandbox = sandbox_create(&options);
     if (!reply_take_status(reply, sandbox_result(sandbox)))
@@ -81,12 +81,17 @@ int tool_destroy(const struct tool_call *call, struct reply *reply, struct error
     AUTO_SANDBOX struct sandbox *sandbox = tool_attach(call);
     const struct sandbox_result *result = sandbox_destroy(sandbox, NULL);
     reply_take_status(reply, result);
+    const struct plan *plan = call->ceiling->plan;
+    bool waits = result->status == STATUS_HELD && tool_folder(plan) && !plan->outputs.review;
     if (!result->parts[RESULT_RECORD])
         return 0;
     json_object_set_new(reply->facts, "cleanup", json_string(verdict_name(result->cleanup)));
-    reply->failed = result->cleanup != VERDICT_PASS;
-    reply_headline(reply, reply->failed ? "the sandbox is not proved to be gone"
-                                        : "the sandbox is destroyed, and proved to be gone");
+    reply->failed = waits || result->cleanup != VERDICT_PASS;
+    reply_headline(reply, "%s%s",
+                   result->cleanup != VERDICT_PASS
+                       ? "the sandbox is not proved to be gone"
+                       : "the sandbox is destroyed, and proved to be gone",
+                   waits ? "; its changes were not applied" : "");
     return 0;
 }
 
@@ -129,6 +134,7 @@ static int save_file(const struct tool_call *call, const struct buffer *bytes, s
                *below = path_below(given, workspace);
     if (job_files_add(&files, below ? below : given, "", 0, err) < 0)
         return -1;
+    job_files_move(&files, *given == '/' ? "" : plan_part(call->ceiling->plan));
     const char *place = files.items[0].path;
     AUTO_STRINGS struct strings words = { 0 };
     AUTO_BUFFER struct buffer frames = { 0 };
@@ -183,8 +189,11 @@ int file_read(const struct tool_call *call, struct reply *reply, struct error *e
     if (!path || outbox_open(call->ceiling->state, &outbox, err) < 0)
         return -1;
     AUTO_SANDBOX struct sandbox *sandbox = tool_attach(call);
-    if (reply_take_status(reply,
-                          sandbox_release(sandbox, &(struct sandbox_release){ path, outbox.path })))
+    const struct plan bound = { .outputs.max_size =
+                                    MIN(call->ceiling->plan->outputs.max_size, OUTBOX_BYTES) };
+    if (reply_take_status(
+            reply, sandbox_release(sandbox, &(struct sandbox_release){ path, outbox.path,
+                                                                       .additions = &bound })))
         return reply_attach_page(
             reply, outbox.fd, path,
             (size_t)json_number_value(json_object_get(call->arguments, "offset")),

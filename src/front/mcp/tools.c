@@ -81,6 +81,15 @@ bool tool_default_variable(struct plan *plan, const char *name, const char *valu
     return true;
 }
 
+const char *tool_folder(const struct plan *plan)
+{
+    const struct path_grant *first = plan->inputs.count ? &plan->inputs.items[0] : NULL;
+    if (plan->project.top)
+        return plan->project.top;
+    return plan->outputs.review && first && first->is_folder && !*first->target ? first->source
+                                                                                : NULL;
+}
+
 /* An agent may well be able to edit the profile's file by other means. */
 int tool_plan(const struct tool_call *call, struct plan *plan, struct error *err)
 {
@@ -96,6 +105,7 @@ int tool_plan(const struct tool_call *call, struct plan *plan, struct error *err
         return -1;
     /* Python holds back what it prints to a pipe, and loses that when it is killed. */
     tool_default_variable(plan, "PYTHONUNBUFFERED", "1");
-    plan->outputs.max_size = MIN(plan->outputs.max_size, OUTBOX_BYTES);
+    if (call->tool->kind != TOOL_STARTS_SANDBOX || !tool_folder(plan))
+        plan->outputs.max_size = MIN(plan->outputs.max_size, OUTBOX_BYTES);
     return 0;
 }

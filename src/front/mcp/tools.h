@@ -47,6 +47,8 @@ struct sandbox *tool_attach(const struct tool_call *call);
 /* A fresh plan from the operator's flags, since an input may have been replaced meanwhile. Free
  * it after a failure too. */
 int tool_plan(const struct tool_call *call, struct plan *plan, struct error *err);
+/* The folder that a sandbox's changes are for; or NULL. */
+const char *tool_folder(const struct plan *plan);
 /* Adds the variable to the plan and returns true, unless the operator has already set it. */
 bool tool_default_variable(struct plan *plan, const char *name, const char *value);
 

@@ -145,7 +145,8 @@ static void move_into_workspace(const struct plan *plan, struct path_grant *moun
     if (!below || !*below || path_within(mount->target, plan_workspace(plan)))
         return;
     AUTO_FREE char *given = mount->target;
-    mount->target = path_join(plan_workspace(plan), below);
+    AUTO_FREE char *folder = path_join(plan_workspace(plan), mount->cache ? plan_part(plan) : "");
+    mount->target = path_join(folder, below);
 }
 
 static int vet_place(const struct plan *plan, const struct path_grant *mount, struct error *err)

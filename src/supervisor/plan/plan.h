@@ -157,7 +157,13 @@ static inline const char *plan_workspace(const struct plan *plan)
     return plan->project.top ? plan->project.top : plan->for_server ? SERVED_HOME : JOB_WORKSPACE;
 }
 
-/* Whether that is a path of its own, to which /workspace is only a link. */
+/* Where a relative path starts in it: a project may be a subfolder. */
+static inline const char *plan_part(const struct plan *plan)
+{
+    return plan->project.top ? plan->project.part : "";
+}
+
+/* Whether the workspace has a path of its own, to which /workspace is only a link. */
 static inline bool plan_moves_workspace(const struct plan *plan)
 {
     return plan->project.top || plan->for_server;

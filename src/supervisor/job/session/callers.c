@@ -118,6 +118,22 @@ static struct caller *find_entered(const struct session *session)
     return found;
 }
 
+/* Putting a file over one of a project's is an edit of that. */
+static void leave_out_projects_files(const struct session *session, struct manifest *put)
+{
+    size_t kept = 0;
+    VECTOR_EACH (entry, put) {
+        const struct manifest_entry *own =
+            manifest_find(&session->job.inputs.manifest, entry->path);
+        if (session->plan.project.top && own && own->mode && !S_ISDIR(own->mode) &&
+            own->input != INPUT_PUT)
+            free(entry->path);
+        else
+            put->items[kept++] = *entry;
+    }
+    put->count = kept;
+}
+
 static int take_entry(struct session *session, struct caller *caller, uint64_t timeout_ms,
                       struct message_fds *streams, struct error *err)
 {
@@ -241,6 +257,7 @@ static int take_request(struct session *session, struct caller *caller, struct w
         return take_stop(session, caller, request.number, err);
     case REQUEST_NOTE_INPUTS:
         /* What was put is an input like the first ones: no output unless it changes. */
+        leave_out_projects_files(session, &caller->details.inputs);
         manifest_merge(&session->job.inputs.manifest, &caller->details.inputs);
         job_note_for_rescue(&session->job);
         caller_answer(caller, &(struct answer){ 0 });

@@ -229,6 +229,14 @@ static struct feed release_details(const struct sandbox_release *release)
     VECTOR_EACH (allowance, &rules->allow)
         feed_step(&details, (struct step_header){ .kind = DETAIL_ALLOW, .flags = allowance->kind },
                   allowance->match, NULL);
+    struct output_rules budgets = *rules;
+    for (enum budget part = 0; part < BUDGET_COUNT; part++) {
+        struct step_header budget = { .kind = DETAIL_BUDGET,
+                                      .flags = part,
+                                      .number = *budget_part(&budgets, part) };
+        if (budget.number)
+            feed_step(&details, budget, NULL, NULL);
+    }
     return details;
 }
 
@@ -253,17 +261,9 @@ void client_review(struct client *client)
 void client_apply(struct client *client, const struct plan *additions, const char *flags)
 {
     struct feed details = release_details(&(struct sandbox_release){ .additions = additions });
-    struct output_rules rules = additions->outputs;
     feed_text(&details, DETAIL_FLAGS, flags, NULL);
     VECTOR_EACH (glob, &additions->exclude)
         feed_text(&details, DETAIL_EXCLUDE, *glob, NULL);
-    for (enum budget part = 0; part < BUDGET_COUNT; part++) {
-        struct step_header budget = { .kind = DETAIL_BUDGET,
-                                      .flags = part,
-                                      .number = *budget_part(&rules, part) };
-        if (budget.number)
-            feed_step(&details, budget, NULL, NULL);
-    }
     request_ask(client, REQUEST_APPLY, &details);
 }
 
