@@ -18,7 +18,8 @@ def plant(cordon, folder, name):
 
 
 @pytest.mark.parametrize("folder, flag", [
-    ("tools", PROJECT), ("node_modules/.bin", "--in=."), ("env/bin", "--out=.")])
+    ("tools", PROJECT), ("node_modules/.bin", "--in=."), ("env/bin", "--out=."),
+    ("env/bin", "--in=.")])
 def test_no_package_client(cordon, folder, flag):
     cordon.write("env/pyvenv.cfg")
     variables, canary = plant(cordon, folder, "pip")
@@ -33,6 +34,30 @@ def test_no_command_that_mints(cordon):
     result = cordon.sh("true", PROJECT, "--profile=p.json", "--allow-mint", env=variables)
     assert result.returncode == 125 and "could not be started" in result.stderr
     assert not canary.exists()
+
+
+def test_no_command_that_revokes_when_gc_tries_again(cordon):
+    variables, canary = plant(cordon, "tools", "withdraw")
+    secret = {"name": "A", "host": "a.test", "mint": ["uname", "-v"], "revoke": ["withdraw"],
+              "why": "a test"}
+    cordon.write("p.json", json.dumps({"version": 1, "secrets": [secret]}))
+    cordon.sh("true", PROJECT, "--profile=p.json", "--allow-mint", env=variables)
+    assert [each["status"] for each in cordon.record()["secrets"]] == ["unrevoked"]
+    assert cordon("gc", env=variables).returncode != 0 and not canary.exists()
+    cordon.write("../elsewhere/withdraw", "#!/bin/sh\n").chmod(0o755)
+    assert cordon("gc", env={"PATH": f"{cordon.base}/elsewhere:{PATH}"}).returncode == 0
+
+
+def test_no_module_or_settings_for_the_client(cordon):
+    seen = cordon.home / "seen"
+    cordon.write("../elsewhere/pip", f"#!/bin/sh\necho $PYTHONPATH,$PIP_CONFIG_FILE > {seen}\n") \
+        .chmod(0o755)
+    variables = {"PATH": f"{cordon.base}/elsewhere:{PATH}", "PIP_CONFIG_FILE": f"{cordon.folder}/c",
+                 "PYTHONPATH": f"{cordon.folder}/src:/opt/a"}
+    cordon.sh("true", "--in=.", "--allow-registry=pip", env=variables)
+    assert seen.read_text() == f"/opt/a,{cordon.folder}/c\n"
+    result = cordon.sh("true", PROJECT, "--allow-registry=pip", env=variables)
+    assert seen.read_text() == "/opt/a,\n" and "ignored PIP_CONFIG_FILE" in result.stderr
 
 
 def test_no_diff(cordon):

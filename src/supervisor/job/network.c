@@ -20,6 +20,26 @@ static const char *const bundle_variables[] = {
     "AWS_CA_BUNDLE",       "CARGO_HTTP_CAINFO", "DENO_CERT",
 };
 
+static struct strings variables_for_host(const struct sandbox_options *options)
+{
+    const struct plan *plan = options->plan;
+    struct job_places places = { plan->project.top };
+    bool runs_any = false;
+    VECTOR_EACH (grant, &plan->network.grants)
+        runs_any |= grant->registry != NULL;
+    VECTOR_EACH (secret, &plan->network.secrets)
+        runs_any |= secret->mint.count > 0;
+    if (!runs_any)
+        return (struct strings){ 0 };
+    VECTOR_EACH (input, &plan->inputs)
+        strings_add(&places.folders, input->source);
+    if (options->destination)
+        strings_add(&places.folders, options->destination);
+    struct strings variables = host_variables(&places, options->notifier);
+    strings_free(&places.folders);
+    return variables;
+}
+
 static int gather_rules(struct job *job, const struct strings *variables, struct error *err)
 {
     struct rules *rules = &job->egress.rules;
@@ -141,10 +161,7 @@ int job_prepare_network(struct job *job, struct error *err)
 {
     const struct sandbox_options *options = &job->options;
     const struct network_plan *network = &options->plan->network;
-    AUTO_STRINGS struct strings variables =
-        network->grants.count || network->secrets.count
-            ? host_variables(options->plan, options->destination)
-            : (struct strings){ 0 };
+    AUTO_STRINGS struct strings variables = variables_for_host(options);
     VECTOR_EACH (path, &network->authorities)
         if (trust_add_file(&job->provisions.authorities, *path, err) < 0)
             return -1;
@@ -153,8 +170,9 @@ int job_prepare_network(struct job *job, struct error *err)
         return -1;
     if (network->secrets.count &&
         (job_take_lease(job, err) < 0 ||
-         credentials_obtain(network, &variables, options->state, job->id.text, options->signal_fd,
-                            &job->credentials, &job->egress.rules, &job->provisions, err) < 0 ||
+         credentials_obtain(options->plan, &variables, options->state, job->id.text,
+                            options->signal_fd, &job->credentials, &job->egress.rules,
+                            &job->provisions, err) < 0 ||
          job_vet_secrets(job, err) < 0 ||
          lease_add(options->state, &job->lease,
                    json_pack("{s{so}}", "record", "secrets", credentials_json(job->credentials)),

@@ -29,6 +29,7 @@ struct credentials {
     const struct network_plan *network;
     const struct state *state;
     char *id;
+    const char *project;             /* or NULL */
     const struct strings *variables; /* of the commands; only until they are started */
     VECTOR(struct credential) all;
 };
@@ -59,7 +60,8 @@ static void enlist(struct credentials *credentials, const struct secret_grant *g
 static int start_holder(const struct credentials *credentials, struct credential *credential,
                         struct error *err)
 {
-    AUTO_CLOSE int note = note_create(credentials->state, credentials->id, credential->source, err);
+    AUTO_CLOSE int note = note_create(credentials->state, credentials->id, credential->source,
+                                      credentials->project, err);
     if (note < 0)
         return -1;
     credential->noted = true;
@@ -173,16 +175,17 @@ static void hand_out(const struct network_plan *network, const struct credential
             };
 }
 
-int credentials_obtain(const struct network_plan *network, const struct strings *variables,
+int credentials_obtain(const struct plan *plan, const struct strings *variables,
                        const struct state *state, const char *id, int cancel_fd,
                        struct credentials **credentials, struct rules *rules,
                        struct provisions *provisions, struct error *err)
 {
+    const struct network_plan *network = &plan->network;
     *credentials = NULL;
     if (!network->secrets.count)
         return 0;
     struct credentials *made = *credentials = xcalloc(1, sizeof(*made));
-    *made = (struct credentials){ network, state, xstrdup(id), variables };
+    *made = (struct credentials){ network, state, xstrdup(id), plan->project.top, variables };
     VECTOR_EACH (grant, &network->secrets)
         enlist(made, grant);
     /* Minting comes last, so that a missing variable mints nothing. */

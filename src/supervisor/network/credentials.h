@@ -5,12 +5,13 @@
 #include "base/verdict.h"
 #include "supervisor/network/provisions.h"
 #include "supervisor/network/rules.h"
+#include "supervisor/plan/plan.h"
 
 struct credentials;
 
 /* Gives each secret's value to `rules`, and its placeholder to `provisions`. The job's lease exists
  * already. `*credentials` is set after a failure too. */
-int credentials_obtain(const struct network_plan *network, const struct strings *variables,
+int credentials_obtain(const struct plan *plan, const struct strings *variables,
                        const struct state *state, const char *id, int cancel_fd,
                        struct credentials **credentials, struct rules *rules,
                        struct provisions *provisions, struct error *err);

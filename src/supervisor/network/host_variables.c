@@ -13,50 +13,68 @@ static const char *const lists[] = {
     "PERL5LIB=", "LD_LIBRARY_PATH=", "LD_PRELOAD=", "BASH_ENV=",       "RUBYLIB=",   "GEM_PATH=",
 };
 
+/* Each names settings that can choose a program, or where a login goes. Yarn has Node load a file
+ * of the project with the last. */
+static const char *const settings[] = {
+    "PIP_CONFIG_FILE=", "NPM_CONFIG_USERCONFIG=", "NPM_CONFIG_GLOBALCONFIG=", "GOENV=",
+    "CARGO_HOME=",      "UV_CONFIG_FILE=",        "XDG_CONFIG_HOME=",         "NODE_OPTIONS=",
+};
+
 static bool is_in_virtual_environment(const char *place)
 {
     AUTO_FREE char *above = path_parent(place), *marker = path_join(above, "pyvenv.cfg");
     return access(marker, F_OK) == 0;
 }
 
-/* The gate lets programs into a project. Elsewhere it does so for installs alone. */
-static bool is_left_by_jobs(const struct plan *plan, const char *destination, const char *place)
+/* The gate lets programs into a project. Elsewhere it does so for installs alone, but source code
+ * passes everywhere. */
+static bool is_left_by_jobs(const struct job_places *places, const char *place, bool has_programs)
 {
-    if ((plan->project.top && path_within(place, plan->project.top)) ||
+    if ((places->project && path_within(place, places->project)) ||
         ends_with(place, "/node_modules/.bin"))
         return true;
-    return destination && path_within(place, destination) && is_in_virtual_environment(place);
+    VECTOR_EACH (folder, &places->folders)
+        if (path_within(place, *folder))
+            return !has_programs || is_in_virtual_environment(place);
+    return false;
 }
 
-static char *without_such_places(const struct plan *plan, const char *destination,
-                                 const char *variable, size_t name_size)
+static char *without_places(const struct job_places *places, const char *variable)
 {
-    AUTO_FREE char *places = xstrdup(variable + name_size);
+    size_t name_size = strcspn(variable, "=") + 1, count = 0;
+    AUTO_FREE char *list = xstrdup(variable + name_size);
+    bool has_programs = starts_with(variable, "PATH=");
     struct buffer kept = { 0 };
-    size_t count = 0;
     buffer_add(&kept, variable, name_size);
-    for (char *rest = places, *place; (place = strsep(&rest, ":"));) {
+    for (char *rest = list, *place; (place = strsep(&rest, ":"));) {
         AUTO_FREE char *real = *place == '/' ? realpath(place, NULL) : NULL;
-        if (!is_left_by_jobs(plan, destination, place) &&
-            !(real && is_left_by_jobs(plan, destination, real)))
+        if (!is_left_by_jobs(places, place, has_programs) &&
+            !(real && is_left_by_jobs(places, real, has_programs)))
             buffer_format(&kept, "%s%s", count++ ? ":" : "", place);
     }
     return buffer_take(&kept);
 }
 
-struct strings host_variables(const struct plan *plan, const char *destination)
+static bool is_one_of(const char *variable, const char *const *names, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (strncasecmp(variable, names[i], strlen(names[i])) == 0)
+            return true;
+    return false;
+}
+
+struct strings host_variables(const struct job_places *places, const struct notifier *notifier)
 {
     struct strings all = { 0 };
+    AUTO_FREE char *inside = places->project ? xformat("%s/", places->project) : NULL;
     for (char **variable = environ; *variable; variable++) {
-        size_t name_size = 0;
-        for (size_t i = 0; i < ARRAY_LEN(lists); i++)
-            if (starts_with(*variable, lists[i]))
-                name_size = strlen(lists[i]);
-        if (name_size)
-            strings_take(&all, without_such_places(plan, destination, *variable, name_size));
-        /* Yarn has Node load a file of the project this way. */
-        else if (!starts_with(*variable, "NODE_OPTIONS=") || !plan->project.top ||
-                 !strstr(*variable, plan->project.top))
+        if (is_one_of(*variable, lists, ARRAY_LEN(lists)))
+            strings_take(&all, without_places(places, *variable));
+        else if (inside && is_one_of(*variable, settings, ARRAY_LEN(settings)) &&
+                 strstr(*variable, inside))
+            notify(notifier, "ignored %.*s on the host, as it names a file that a job can write",
+                   (int)strcspn(*variable, "="), *variable);
+        else
             strings_add(&all, *variable);
     }
     return all;

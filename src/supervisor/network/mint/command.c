@@ -12,6 +12,7 @@
 #include "base/fd.h"
 #include "base/spawn.h"
 #include "base/text.h"
+#include "supervisor/network/host_variables.h"
 #include "supervisor/network/secret_value.h"
 
 /* A mint that is nearly done may finish, so that revoke gets the value. */
@@ -39,7 +40,9 @@ static int pipe_open(struct pipe_ends *ends)
 static struct strings environment_for(const struct host_command *command)
 {
     struct strings all = { 0 };
-    for (char **entry = environ; *entry; entry++)
+    AUTO_STRINGS struct strings own =
+        host_variables(&(struct job_places){ command->project }, &silent_notifier);
+    VECTOR_EACH (entry, &own)
         if (!starts_with(*entry, "CORDON_JOB_ID=") && !starts_with(*entry, "CORDON_SECRET_NAME="))
             strings_add(&all, *entry);
     strings_take(&all, xformat("CORDON_JOB_ID=%s", command->id));
@@ -54,9 +57,10 @@ static pid_t start(const struct host_command *command, int input_fd, int output_
     AUTO_PIPE struct pipe_ends failure;
     pid_t pid = pipe_open(&failure) < 0 ? -1 : fork();
     if (pid == 0) {
+        environ = environment.items;
         if (setsid() >= 0 && chdir("/") == 0 && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 &&
             child_arrange((int[]){ input_fd, output_fd, -1 }, 3) == 0)
-            execvpe(command->words[0], command->words, environment.items);
+            execvp(command->words[0], command->words);
         write_all(failure.write, &errno, sizeof(errno));
         _exit(127);
     }

@@ -16,6 +16,7 @@ struct host_command {
     const struct buffer *input; /* or NULL */
     struct buffer *output;      /* or NULL; reading stops at SECRET_READ_BYTES */
     int hurry_fd;               /* or -1; once it is readable, little time is left */
+    const char *project;        /* that the environment must not lead into; or NULL */
     bool started;               /* set by host_command_run() */
 };
 

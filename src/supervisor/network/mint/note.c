@@ -57,7 +57,7 @@ static enum secret_status status_of(const json_t *note)
 }
 
 int note_create(const struct state *state, const char *id, const struct secret_grant *grant,
-                struct error *err)
+                const char *project, struct error *err)
 {
     AUTO_CLOSE int folder = state_folder(state, MINTED_FOLDER, err);
     if (folder < 0)
@@ -67,9 +67,10 @@ int note_create(const struct state *state, const char *id, const struct secret_g
         openat(folder, name, O_RDWR | O_APPEND | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     /* A minted secret outlives a power cut, so its note must too. */
     if (fd >= 0 && flock(fd, LOCK_EX) == 0 &&
-        add_line(fd, json_pack("{si ss ss ss si so ss}", "version", NOTE_VERSION, "id", id, "name",
-                               grant->name, "host", grant->host, "port", grant->port, "revoke",
-                               json_texts(&grant->revoke), "status", "active")) == 0 &&
+        add_line(fd, json_pack("{si ss ss ss si so ss so*}", "version", NOTE_VERSION, "id", id,
+                               "name", grant->name, "host", grant->host, "port", grant->port,
+                               "revoke", json_texts(&grant->revoke), "status", "active", "project",
+                               project ? json_text(project) : NULL)) == 0 &&
         fsync(fd) == 0)
         return take_fd(&fd);
     error_errno(err, "note the secret %s in %s", grant->name, state->path);
@@ -99,6 +100,7 @@ enum secret_status note_revoke(int fd, const struct buffer *value)
         words.items,
         value,
         .hurry_fd = -1,
+        .project = json_field(note, "project"),
     };
     struct error err = { 0 };
     enum secret_status status =

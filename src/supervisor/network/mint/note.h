@@ -24,7 +24,7 @@ const char *secret_status_name(enum secret_status status);
 
 /* Returns its descriptor, which holds the lock. */
 int note_create(const struct state *state, const char *id, const struct secret_grant *grant,
-                struct error *err);
+                const char *project, struct error *err);
 void note_set_status(int fd, enum secret_status status, const char *trouble);
 /* Runs the note's revoke command with `value`, which may be NULL, and notes the result. */
 enum secret_status note_revoke(int fd, const struct buffer *value);
