@@ -28,6 +28,7 @@ int job_files_add(struct job_files *files, const char *path, const char *content
                          path, JOB_WORKSPACE);
     struct job_file *file = VECTOR_ADD(files);
     file->path = xstrdup(place);
+    file->was_absolute = *path == '/';
     buffer_add(&file->content, content, size);
     return 0;
 }
@@ -36,7 +37,7 @@ void job_files_move(struct job_files *files, const char *folder)
 {
     VECTOR_EACH (file, files) {
         AUTO_FREE char *given = file->path;
-        file->path = path_join(folder, given);
+        file->path = path_join(file->was_absolute ? "" : folder, given);
     }
 }
 

@@ -160,6 +160,10 @@ def test_a_project_gets_more_than_a_result_could_carry_and_a_wait_is_an_error(ca
         box = client.sandbox()
         client.ok("sandbox_exec", **box, command="echo true > .envrc")
         assert "changes were not applied" in client.refusal("sandbox_destroy", **box)
+        box = client.sandbox()
+        client.ok("sandbox_exec", **box, command="echo > late")
+        caller("kill", box["sandbox_id"])
+        assert "changes were not applied" in client.refusal("sandbox_destroy", **box)
     assert files_in(caller.folder) == ["big"]
 
 

@@ -25,6 +25,9 @@ static void tell_files(const struct plan *plan, struct buffer *text)
 {
     if (*plan->workdir)
         buffer_format(text, " Programs start in %s/%s.", plan_workspace(plan), plan->workdir);
+    if (*plan_part(plan))
+        buffer_format(text, " The relative paths that you give tools start in %s/%s.",
+                      plan_workspace(plan), plan_part(plan));
     VECTOR_EACH (mount, &plan->mounts)
         buffer_format(text, mount->cache ? " What it writes in %s is kept." : " It can read %s.",
                       mount->target);

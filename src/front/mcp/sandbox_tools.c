@@ -75,6 +75,21 @@ int tool_exec(const struct tool_call *call, struct reply *reply, struct error *e
     return 0;
 }
 
+/* One that had ended by itself has no status to go by. */
+static bool lacks_changes(const struct sandbox_result *result, const struct plan *plan)
+{
+    const json_t *record = result->parts[RESULT_RECORD], *output;
+    const json_t *outcome = json_object_get(record, "outcome");
+    bool was_stopped =
+        json_field_is(outcome, "status", "limit") || json_field_is(outcome, "status", "killed");
+    size_t index;
+    json_array_foreach (json_object_get(record, "outputs"), index, output)
+        if (was_stopped && !plan->outputs.review && json_field_is(output, "verdict", "held"))
+            return true;
+    return result->status == STATUS_HELD ? !plan->outputs.review
+                                         : result->status && result->cleanup == VERDICT_PASS;
+}
+
 int tool_destroy(const struct tool_call *call, struct reply *reply, struct error *err)
 {
     (void)err;
@@ -82,7 +97,7 @@ int tool_destroy(const struct tool_call *call, struct reply *reply, struct error
     const struct sandbox_result *result = sandbox_destroy(sandbox, NULL);
     reply_take_status(reply, result);
     const struct plan *plan = call->ceiling->plan;
-    bool waits = result->status == STATUS_HELD && tool_folder(plan) && !plan->outputs.review;
+    bool waits = tool_folder(plan) && lacks_changes(result, plan);
     if (!result->parts[RESULT_RECORD])
         return 0;
     json_object_set_new(reply->facts, "cleanup", json_string(verdict_name(result->cleanup)));
@@ -134,7 +149,7 @@ static int save_file(const struct tool_call *call, const struct buffer *bytes, s
                *below = path_below(given, workspace);
     if (job_files_add(&files, below ? below : given, "", 0, err) < 0)
         return -1;
-    job_files_move(&files, *given == '/' ? "" : plan_part(call->ceiling->plan));
+    job_files_move(&files, below ? "" : plan_part(call->ceiling->plan));
     const char *place = files.items[0].path;
     AUTO_STRINGS struct strings words = { 0 };
     AUTO_BUFFER struct buffer frames = { 0 };
