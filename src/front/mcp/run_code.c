@@ -8,7 +8,7 @@
 #include "base/path.h"
 #include "front/mcp/tools.h"
 
-#define SOURCE JOB_WORKSPACE "/run_code"
+#define SOURCE "run_code"
 #define PLOTS_MODULE "cordon_plots"
 
 extern const char mcp_plots_text[];
@@ -90,7 +90,7 @@ static int add_source(struct program *program, const json_t *arguments, struct e
     for (const char *const *word = language->words; *word; word++)
         strings_add(&program->command, *word);
     for (const char *const *source = language->sources; *source; source++) {
-        strings_take(&program->command, path_join(folder, path_name(*source)));
+        strings_take(&program->command, path_join(folder, *source));
         if (job_files_add(&program->files, *source, code, strlen(code), err) < 0)
             return -1;
     }
