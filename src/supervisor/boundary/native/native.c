@@ -212,8 +212,10 @@ static int native_start(struct boundary *boundary, const struct strings *command
     if (feed_flush(feed, err) < 0 || await_ready(native, err) < 0)
         return -1;
     feed_close(feed);
-    if (plan->inputs.count && native_sample(boundary, err) < 0)
-        return -1;
+    /* The command runs by now, and a start that failed would discard its work. */
+    struct error told_by_the_next_sample;
+    if (plan->inputs.count)
+        native_sample(boundary, &told_by_the_next_sample);
     native->cpu_before_ms = boundary->usage.cpu_ms;
     boundary->usage.cpu_ms = 0;
     return 0;
