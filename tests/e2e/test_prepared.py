@@ -73,8 +73,8 @@ def test_a_line_brings_its_files_variables_stdin_and_limits_to_a_prepared_sandbo
     with batch(cordon, "--in", "given", "--out", "out") as lines:
         result, was_prepared = lines.ask(sh(
             "cat start.txt own/file -; echo $WHO; echo more >> own/file", stdin="typed\n",
-            files={"own/file": "own\n", "same": "same\n"}, env={"WHO": "line"},
-            limits={"timeout": "50s"}))
+            files={"own/file": "own\n", **{f"same/{n}": "same\n" for n in range(300)}},
+            env={"WHO": "line"}, limits={"timeout": "50s"}))
     assert was_prepared and result["stdout"] == "given\nown\ntyped\nline\n"
     assert [output["path"] for output in result["record"]["outputs"]] == ["own/file"]
     assert (cordon.folder / "out/1/own/file").read_text() == "own\nmore\n"

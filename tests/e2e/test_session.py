@@ -112,6 +112,17 @@ def test_put_and_get_pass_the_same_checks_as_inputs_and_outputs(cordon):
 
 
 @pytest.mark.everywhere
+def test_of_many_files_that_were_put_only_the_one_that_was_written_leaves(cordon):
+    for number in range(600):
+        cordon.write(f"many/{number}", "same\n")
+    with session_of(cordon) as session:
+        assert session("put", "many", "many").returncode == 0
+        assert session.sh("cp -p many/7 /tmp && cp -p /tmp/7 many").returncode == 0
+        assert session("stop", "--out", "out").returncode == 0
+    assert files_in(cordon.folder / "out") == ["many/7"]
+
+
+@pytest.mark.everywhere
 def test_the_job_is_frozen_while_files_leave(cordon):
     # Both counters are written in turn, so at any one moment they differ by 1 at most.
     script = ("head -c 3000000 /dev/urandom | base64 > m; touch a z; (n=1000000; "
