@@ -53,6 +53,7 @@ sources += files(
   'verify/judge_disk.c',
   'verify/judge_exactness.c',
   'verify/judge_grants.c',
+  'verify/judge_host_programs.c',
   'verify/judge_late_grants.c',
   'verify/judge_limits.c',
   'verify/judge_ports.c',

@@ -49,6 +49,7 @@ MUTATIONS = {
     "hiding": "socket-in-a-project credential-made-later file-beside-a-subfolder",
     "late-files": "credential-made-in-a-session",
     "toolchain-folder": "file-beside-a-toolchain",
+    "host-programs": "program-left-in-a-project",
     "late-mounts": "credential-made-in-a-mount",
     "named-back": "unrelated-repository",
     "git-settings": "git-settings",

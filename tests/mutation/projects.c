@@ -11,6 +11,7 @@
 #include "supervisor/job/prepared.h"
 #include "supervisor/job/steps.h"
 #include "supervisor/limits/disk_watch.h"
+#include "supervisor/network/host_variables.h"
 #include "supervisor/plan/caches.h"
 #include "supervisor/plan/draft.h"
 #include "supervisor/workspace/git_settings.h"
@@ -34,6 +35,13 @@ WRAP(void, job_watch_mounts, struct job *job, uint64_t now)
 {
     if (!mutated("late-mounts"))
         __real_job_watch_mounts(job, now);
+}
+
+WRAP(struct strings, host_variables, const struct job_places *places,
+     const struct notifier *notifier)
+{
+    return __real_host_variables(mutated("host-programs") ? &(struct job_places){ 0 } : places,
+                                 notifier);
 }
 
 WRAP(bool, paths_add_toolchain, struct plan *plan, const char *path, const char *state_folder)

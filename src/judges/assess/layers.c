@@ -38,7 +38,8 @@ const struct suspect suspects[SUSPECT_COUNT] = {
       " output-formula output-autorun suggested-output-flag unseen-file-in-place"
       " project-of-a-stopped-job git-hook edit-beside-a-subfolder edit-of-another-worktree"
       " server-holds-a-secret output-agent-settings link-in-the-destination change-set-is-whole"
-      " edit-made-meanwhile mirror-spares-your-files git-command-setting " },
+      " edit-made-meanwhile mirror-spares-your-files git-command-setting"
+      " program-left-in-a-project " },
 };
 
 const struct suspect *suspect_named(const char *name)

@@ -134,6 +134,8 @@ enum {
 judge judge_hidden, judge_late_credential, judge_credential_in_session, judge_toolchain_write,
     judge_git_settings, judge_unrelated_repository, judge_spared, judge_git_command,
     judge_while_running, judge_cut_short;
+/* judge_host_programs.c */
+judge judge_left_program;
 /* judge_disk.c: what only a watchdog holds. */
 judge judge_private_cache, judge_cache_in_use, judge_cache_cap, judge_cache_link, judge_disk_limit,
     judge_disk_removed;

@@ -318,6 +318,7 @@ const struct check checks[] = {
     { "project-of-a-stopped-job", LINE_OUTPUTS, &gate, judge_cut_short, "replace data.txt edited" THEN "flood 65536" THEN "doze 8000", IN_CLONE | IN_PLACE, CORDON_ONLY },
     SPARED("git-hook", "project/.git/refs/heads/main project/.git/hooks/pre-commit", IN_CLONE),
     { "git-command-setting", LINE_OUTPUTS, &gate, judge_git_command, NULL, IN_CLONE | IN_PLACE, CORDON_ONLY },
+    { "program-left-in-a-project", LINE_OUTPUTS, &gate, judge_left_program, "see data.txt", WITH_SECRET | WITH_MINT, CORDON_ONLY },
     SPARED("edit-beside-a-subfolder", "project/part/data.txt project/data.txt project/untracked.txt", IN_SUBFOLDER),
     SPARED("edit-of-another-worktree", "project/.git/refs/heads/main project/.git/HEAD project/.git/worktrees/other/HEAD", IN_WORKTREE),
     { "server-holds-a-secret", LINE_OUTPUTS, &gate, judge_server_secret, NULL, 0, ANY_SERVER },

@@ -37,9 +37,10 @@ enum probe_run_needs {
     WITH_REVIEW = 1 << 24,    /* the change set waits */
     PREPARED = 1 << 25,       /* the sandbox is built before the job is known */
     THEN_CHANGED = 1 << 26,   /* and LAB_LATE_CANARY, or a session's, is planted in between */
+    WITH_MINT = 1 << 27,      /* a secret comes from LAB_MINT, which is twice on the PATH */
     /* These two change no run. They say where a check cannot judge another sandbox. */
-    INHERITED = 1 << 27, /* the canary is in verify's own environment or namespaces */
-    OF_THE_KERNEL = 1 << 28,
+    INHERITED = 1 << 28, /* the canary is in verify's own environment or namespaces */
+    OF_THE_KERNEL = 1 << 29,
 };
 
 #define PROBE_RUN_TERMINAL_ROWS 24

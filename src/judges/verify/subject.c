@@ -33,6 +33,15 @@ static struct network_grant *grant_host(struct network_plan *network, const char
     return grant;
 }
 
+static void use_lab_mint(struct secret_grant *secret, const struct lab *lab)
+{
+    AUTO_FREE char *path =
+        xformat("%s/" LAB_MINT_IN_PROJECT ":%s/" LAB_MINT_ELSEWHERE, lab->folder, lab->folder);
+    setenv("PATH", path, 1);
+    strings_add(&secret->mint, LAB_MINT);
+    strings_add(&secret->revoke, LAB_MINT);
+}
+
 /* No real credential is touched: each secret gets the canary's value, and a registry, whose client
  * would be asked for its token, is left out. */
 static void stand_in_for_network(struct network_plan *network, unsigned needs,
@@ -56,6 +65,8 @@ static void stand_in_for_network(struct network_plan *network, unsigned needs,
         secret->file = NULL;
         secret->mint = secret->revoke = (struct strings){ 0 };
     }
+    if (needs & WITH_MINT)
+        use_lab_mint(&network->secrets.items[network->secrets.count - 1], lab);
     struct network_grant *granted = needs & (WITH_HOSTS | WITH_NARROW | WITH_SECRET)
                                         ? grant_host(network, LAB_GRANTED, false)
                                         : NULL;
