@@ -75,6 +75,19 @@ def test_a_job_that_ends_silently_on_a_full_disk_changes_nothing(cordon, fill):
     assert result.stdout == "whole\nhalf\n", result.stderr
 
 
+@pytest.mark.needs("strace")
+@pytest.mark.parametrize("boundary",
+                         ["native", pytest.param("gvisor", marks=pytest.mark.needs("gvisor"))])
+def test_a_job_that_fills_the_disk_before_the_first_look_at_it_loses_nothing(cordon, boundary):
+    script = f"""export CORDON_STATE=$PWD/state; cd project; echo whole > table
+        strace -o /dev/null -e fstatfs -e inject=fstatfs:delay_enter=700ms \\
+            "$0" run --project . --isolation {boundary} -- sh -c 'echo half > table; yes > /tmp/big'
+        cat table; "$0" apply > /dev/null; cat table"""
+    result = with_own_mounts(cordon, "mkdir state project; "
+                             "mount -t tmpfs -o size=4m,mode=700 small state", script)
+    assert result.stdout == "whole\nhalf\n", result.stderr
+
+
 def test_the_work_of_a_killed_supervisor_waits_and_its_scratch_is_removed(cordon):
     for name in "kept", "edited", "gone/file", ".npmrc", "gone/.env":
         cordon.write(name, "old\n")

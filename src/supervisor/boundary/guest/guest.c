@@ -195,9 +195,11 @@ static int guest_start(struct boundary *boundary, const struct strings *command,
     VECTOR_EACH (word, command)
         feed_text(control, STEP_ARGUMENT, *word, NULL);
     feed_text(control, GUEST_START, NULL, NULL);
-    if (feed_flush(control, err) < 0 || await_guest(guest, err) < 0 ||
-        guest->outer->kind->sample(guest->outer, err) < 0)
+    if (feed_flush(control, err) < 0 || await_guest(guest, err) < 0)
         return -1;
+    /* The command runs by now, and a start that failed would discard its work. */
+    struct error told_by_the_next_sample;
+    guest->outer->kind->sample(guest->outer, &told_by_the_next_sample);
     take_over_from_outer(guest);
     return 0;
 }
