@@ -6,8 +6,6 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#define MOST_STAMPS 8
-
 void close_fd(int *fd)
 {
     int saved = errno;
@@ -138,8 +136,6 @@ int stamp_file(int dir_fd, const char *name, uint64_t modified_ns)
         { .tv_nsec = UTIME_NOW },
         { (time_t)(modified_ns / 1000000000), (long)(modified_ns % 1000000000) },
     };
-    if (modified_ns == KEEP_MODIFIED)
-        times[1].tv_nsec = UTIME_OMIT;
     return *name ? utimensat(dir_fd, name, times, AT_SYMLINK_NOFOLLOW) : futimens(dir_fd, times);
 }
 
@@ -150,20 +146,6 @@ bool written_since_stamp(const struct stat *status)
     return status->st_nlink == 1 &&
            (changed->tv_sec != accessed->tv_sec ? changed->tv_sec > accessed->tv_sec
                                                 : changed->tv_nsec > accessed->tv_nsec);
-}
-
-/* Linux 6.1's tmpfs reads the clock again for the change time, and it may have ticked. */
-int stamp_as_unwritten(int dir_fd, const char *name, uint64_t modified_ns)
-{
-    for (int tries = 0; tries < MOST_STAMPS; tries++) {
-        struct stat status;
-        if (stamp_file(dir_fd, name, modified_ns) < 0 ||
-            fstatat(dir_fd, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
-            return -1;
-        if (!written_since_stamp(&status))
-            break;
-    }
-    return 0;
 }
 
 DIR *folder_open(int dir_fd, const char *path)

@@ -48,15 +48,12 @@ int write_setting(int dir_fd, const char *path, const char *value);
 /* A file in memory that holds these bytes, open at its start. */
 int memory_file(const char *name, const void *data, size_t size);
 
-#define KEEP_MODIFIED UINT64_MAX
 /* Sets the modification time of a file or a link. It also sets the access time to now, so that it
  * equals the change time. An empty name stands for `dir_fd` itself. */
 int stamp_file(int dir_fd, const char *name, uint64_t modified_ns);
 /* Whether the file was written, or its times were set, after stamp_file(). Always false for a file
  * with several names. */
 bool written_since_stamp(const struct stat *status);
-/* Stamps a file until that is false for it. */
-int stamp_as_unwritten(int dir_fd, const char *name, uint64_t modified_ns);
 
 /* A listing with its own descriptor. folder_next() leaves out "." and "..", and at the end gives
  * NULL with errno 0. */

@@ -98,7 +98,6 @@ sources += files(
   'job/environment.c',
   'job/explain.c',
   'job/job.c',
-  'job/late_inputs.c',
   'job/mounts.c',
   'job/network.c',
   'job/once.c',

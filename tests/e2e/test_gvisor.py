@@ -4,11 +4,13 @@ import os
 import pathlib
 import shutil
 import signal
+import time
 
 import pytest
 
-from harness import LONGER, ROOT, said
+from harness import LONGER, ROOT, said, wait_for
 from scene import WAIT, descendants, only_line, started
+from test_session import session_of
 
 pytestmark = pytest.mark.needs("gvisor")
 GVISOR = "--isolation=gvisor"
@@ -66,6 +68,22 @@ def with_mounts(caller, script, *words):
 
 def without_runsc(caller, *words):
     return with_mounts(caller, "mount --bind /dev/null /usr/bin/runsc", *words)
+
+
+def test_a_guest_whose_answer_comes_too_late_is_not_taken_for_lost(caller):
+    with session_of(caller, GVISOR) as session:
+        session.sh("touch made")
+        keeper = session.keeper()
+        bridge, = [pid for pid in descendants(keeper)
+                   if pathlib.Path(f"/proc/{pid}/comm").read_text() == "cordon-bridge\n"]
+        os.kill(bridge, signal.SIGSTOP)
+        with started(caller, "session", "get", session.id, "made", "out") as get:
+            time.sleep(1)
+            os.kill(keeper, signal.SIGTERM)
+            get.communicate()
+        os.kill(bridge, signal.SIGCONT)
+        wait_for(caller.records)
+    assert caller.record()["outcome"]["signal"] == signal.SIGTERM
 
 
 def test_a_missing_runsc_is_a_refusal_and_doctor_agrees(caller):

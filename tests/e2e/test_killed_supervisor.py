@@ -2,6 +2,7 @@
 import os
 import select
 import signal
+import time
 
 import pytest
 
@@ -9,6 +10,7 @@ from harness import said, wait_for
 from projects import PROJECT, host, introduce
 from scene import (WAIT, descendants, files_in, finish, helper_of, read_of_processes, running,
                    unreadable)
+from test_console import Terminal
 from test_session import session_of
 from trees import snapshot
 
@@ -65,6 +67,26 @@ def test_outputs_for_another_folder_wait(cordon, inputs, place, flags):
     assert cordon("release", "--job", id, "other").returncode == 0
     assert files_in(cordon.folder / "other") == ["edited", "sub/made"]
     assert snapshot(cordon.folder / "in") == inputs
+
+
+@EVERYWHERE
+def test_so_do_those_of_a_job_at_a_terminal(cordon):
+    terminal = Terminal()
+    terminal.start(cordon, *cordon.command("run", PROJECT, "--", "sh", "-c", f"touch made; {WAIT}"))
+    with terminal.process, open(terminal.master), open(terminal.slave):
+        wait_for(lambda: b"ready" in terminal.read(), cordon.patience)
+        kill_once_held(cordon, terminal.process.pid)
+    assert "kept the work of job" in said(cordon.sh("true"))[0]
+    assert cordon("apply").returncode == 0 and files_in(cordon.folder) == ["made"]
+
+
+@EVERYWHERE
+def test_signals_that_keep_coming_lose_nothing(cordon):
+    with running(cordon, f"touch made; {WAIT}", PROJECT) as process:
+        while process.poll() is None:
+            process.terminate()
+            time.sleep(0.005)
+    assert cordon("apply").returncode == 0 and files_in(cordon.folder) == ["made"]
 
 
 def test_so_do_those_of_a_linked_worktree(cordon):

@@ -65,10 +65,16 @@ def test_a_job_that_fills_the_disk_is_stopped_and_loses_nothing(cordon):
     assert (work, others) == ("1", "0") and int(size) > 50
 
 
+WITH_A_DISK = pytest.mark.parametrize(
+    "boundary", ["native", pytest.param("gvisor", marks=pytest.mark.needs("gvisor"))])
+
+
+@WITH_A_DISK
 @pytest.mark.parametrize("fill", ["yes > /tmp/big", "seq 9000 | (cd /tmp; xargs touch)"])
-def test_a_job_that_ends_silently_on_a_full_disk_changes_nothing(cordon, fill):
+def test_a_job_that_ends_silently_on_a_full_disk_changes_nothing(cordon, fill, boundary):
     script = f"""export CORDON_STATE=$PWD/state; cd project; echo whole > table
-        "$0" run --project . -- sh -c 'exec 2> /dev/null; echo half > table; {fill}; true'
+        "$0" run --project . --isolation {boundary} -- \\
+            sh -c 'exec 2> /dev/null; echo half > table; {fill}; true'
         cat table; "$0" apply > /dev/null; cat table"""
     result = with_own_mounts(cordon, "mkdir state project; mount -t tmpfs "
                              "-o size=4m,nr_inodes=300,mode=700 small state", script)
@@ -76,8 +82,7 @@ def test_a_job_that_ends_silently_on_a_full_disk_changes_nothing(cordon, fill):
 
 
 @pytest.mark.needs("strace")
-@pytest.mark.parametrize("boundary",
-                         ["native", pytest.param("gvisor", marks=pytest.mark.needs("gvisor"))])
+@WITH_A_DISK
 def test_a_job_that_fills_the_disk_before_the_first_look_at_it_loses_nothing(cordon, boundary):
     script = f"""export CORDON_STATE=$PWD/state; cd project; echo whole > table
         strace -o /dev/null -e fstatfs -e inject=fstatfs:delay_enter=700ms \\

@@ -123,6 +123,15 @@ def test_of_many_files_that_were_put_only_the_one_that_was_written_leaves(cordon
 
 
 @pytest.mark.everywhere
+def test_links_share_a_file_and_a_look_at_it_changes_no_mode(cordon):
+    with session_of(cordon) as session:
+        session.sh("mkdir d; cd d; echo a > x; ln x y; echo b >> x; echo c >> y; chmod 300 x .")
+        session("get", "d", "out")
+        result = session.sh("stat -c %a d d/x; chmod 600 d/x; cat d/x")
+        assert result.stdout == "300\n300\na\nb\nc\n"
+
+
+@pytest.mark.everywhere
 def test_the_job_is_frozen_while_files_leave(cordon):
     # Both counters are written in turn, so at any one moment they differ by 1 at most.
     script = ("head -c 3000000 /dev/urandom | base64 > m; touch a z; (n=1000000; "

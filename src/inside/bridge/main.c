@@ -180,6 +180,8 @@ int main(int argc, char **argv)
     umask(0);
     int channel = start_engine(argv + 2, strcmp(bridge.shared, "none") == 0, &err);
     signal(SIGPIPE, SIG_IGN);
+    /* A terminal hangs up when the supervisor dies, and the guest still has the job's files. */
+    signal(SIGHUP, SIG_IGN);
     if (channel < 0 || filter_install(&filter_job, &err) < 0)
         give_up(&err);
     struct mux *mux =

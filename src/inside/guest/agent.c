@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/fsuid.h>
 #include <sys/ioctl.h>
 #include <sys/param.h>
 #include <sys/stat.h>
@@ -194,6 +195,15 @@ static void take_event(struct agent *agent)
         end_job(agent, kinds[event.kind], event.value, false);
 }
 
+/* A job can close its files to its own user, and a session must find their modes as they were. */
+static int send_as_root(int folder_fd, const char *part, int stream_fd, struct error *err)
+{
+    setfsuid(0);
+    int result = tree_send(folder_fd, part, stream_fd, err);
+    setfsuid(JOB_UID);
+    return result;
+}
+
 /* The host closes the stream once it has put all in place. */
 static int send_workspace(const struct agent *agent, const char *part, struct error *err)
 {
@@ -202,8 +212,8 @@ static int send_workspace(const struct agent *agent, const char *part, struct er
         return -1;
     AUTO_CLOSE int stream = mux_connect(agent->mux, STREAM_WORKSPACE);
     int copy = fcntl(stream, F_DUPFD_CLOEXEC, 0);
-    int result =
-        agent->in_vm ? tree_send(folder, part, copy, err) : tree_send_specials(folder, copy, err);
+    int result = agent->in_vm ? send_as_root(folder, part, copy, err)
+                              : tree_send_specials(folder, copy, err);
     if (result == 0)
         read_full(stream, &(char){ 0 }, 1);
     return result;

@@ -46,7 +46,6 @@ static int start(struct job *job, struct error *err)
     if (boundary->kind->start(boundary, job->options.only_command->words, &job->variables, err) < 0)
         return -1;
     job->ran = true;
-    job_stamp_late_inputs(job, &job->inputs.manifest);
     if (boundary->facts.engine.description)
         job->console.input.read_by_job = &boundary->usage.input_read;
     if (job->session && session_begin(job->session, take_fd(&job->console.input.sink),

@@ -24,10 +24,6 @@ void job_watch_mounts(struct job *job, uint64_t now);
 void job_catch_up_on_mounts(struct job *job);
 void job_end_mount_watch(struct job *job);
 
-/* late_inputs.c: once the files that were put have arrived, makes sure that none counts as written.
- */
-void job_stamp_late_inputs(struct job *job, const struct manifest *manifest);
-
 /* caches.c: makes and locks them before the boundary begins, and lets go once the job has ended. */
 int job_take_caches(struct job *job, struct error *err);
 void job_leave_caches(struct job *job);

@@ -9,7 +9,7 @@
 /* Among the flags of STEP_TREE_FILE_END: what written_since_stamp() says of the file. */
 #define TREE_WRITTEN (1U << 31)
 
-/* Sends the tree, and adds read permission where a mode would prevent that. It takes `stream_fd`.
+/* Sends the tree, all of which the caller must be able to read. It takes `stream_fd`.
  * Only `part` and the folders above it are sent; "" means everything. */
 int tree_send(int folder_fd, const char *part, int stream_fd, struct error *err);
 /* The same for FIFOs and sockets alone, which gVisor keeps to itself. Best effort. */

@@ -17,6 +17,8 @@ static struct draft draft_of_this_process(void)
     return draft;
 }
 
+#define MOST_STAMPS 8
+
 struct tree_receiver tree_receiver_new(int folder_fd, enum tree_mode mode)
 {
     return (struct tree_receiver){ folder_fd, mode, .parent_fd = -1, .file_fd = -1 };
@@ -38,7 +40,16 @@ static int place(const struct tree_receiver *receiver, uint64_t modified_ns)
     if (receiver->mode == TREE_REPLACES &&
         renameat(parent, draft_of_this_process().name, parent, name) < 0)
         return -1;
-    return stamp_as_unwritten(parent, name, modified_ns);
+    /* Linux 6.1's tmpfs reads the clock again for the change time, and it may have ticked. */
+    for (int tries = 0; tries < MOST_STAMPS; tries++) {
+        struct stat status;
+        if (stamp_file(parent, name, modified_ns) < 0 ||
+            fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+            return -1;
+        if (!written_since_stamp(&status))
+            break;
+    }
+    return 0;
 }
 
 /* A folder that is there already stays as it is. */

@@ -66,8 +66,6 @@ static int send_data(struct sending *sending, int fd)
 static int send_file(struct sending *sending, const struct tree_entry *entry)
 {
     const struct stat *status = &entry->status;
-    if (!(status->st_mode & S_IRUSR) && fchmodat(entry->parent_fd, entry->name, S_IRUSR, 0) < 0)
-        return -1;
     AUTO_CLOSE int fd = open_beneath(entry->parent_fd, entry->name, O_RDONLY, 0);
     struct step_header file = { STEP_TREE_FILE, status->st_mode, (uint64_t)status->st_size, 0, 0 };
     feed_step(&sending->feed, file, entry->path, NULL);
@@ -87,9 +85,6 @@ static int send_entry(struct sending *sending, const struct tree_entry *entry)
     const char *second = NULL;
     if (S_ISDIR(mode)) {
         record.kind = STEP_TREE_FOLDER;
-        if ((mode & 0500) != 0500 &&
-            fchmodat(entry->parent_fd, entry->name, (mode & 07777) | 0500, 0) < 0)
-            return -1;
     } else if (S_ISLNK(mode)) {
         ssize_t size = readlinkat(entry->parent_fd, entry->name, sending->block, PATH_MAX);
         if (size < 0)

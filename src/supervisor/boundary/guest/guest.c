@@ -124,12 +124,12 @@ static int guest_prepare(struct boundary *boundary, struct error *err)
     return 0;
 }
 
-/* Hears the guest and the engine for a moment. 1 if `fd` is readable, -1 if the caller cancels. */
-static int attend(struct guest_boundary *guest, int fd)
+/* Hears the guest and the engine for a moment. 1 if `fd` is readable, -1 if `cancel_fd` is. */
+static int attend_until(struct guest_boundary *guest, int fd, int cancel_fd)
 {
     struct pollfd waits[] = { { guest->silent ? -1 : guest->control.fd, POLLIN, 0 },
                               { guest->complaints_fd, POLLIN, 0 },
-                              { guest->boundary.order.cancel_fd, POLLIN, 0 },
+                              { cancel_fd, POLLIN, 0 },
                               { fd, POLLIN, 0 } };
     poll(waits, ARRAY_LEN(waits), 100);
     struct boundary_event event = { BOUNDARY_NONE, 0 };
@@ -144,12 +144,17 @@ static int attend(struct guest_boundary *guest, int fd)
     return waits[2].revents ? -1 : waits[3].revents && !waits[0].revents;
 }
 
+static int attend(struct guest_boundary *guest)
+{
+    return attend_until(guest, -1, guest->boundary.order.cancel_fd);
+}
+
 static int await_guest(struct guest_boundary *guest, struct error *err)
 {
     const char *engine = guest->launch.description;
     uint64_t patience = guest_timeout_ms(guest, START_PATIENCE_MS);
     for (uint64_t began = clock_steady_ms(); !guest->boundary.facts.confined;) {
-        if (attend(guest, -1) < 0)
+        if (attend(guest) < 0)
             return error_set(err, "the job was stopped before it started");
         if (guest->silent)
             return error_set(err, "%s ended before the job started", engine);
@@ -270,7 +275,7 @@ static int guest_add_door(struct boundary *boundary, const struct boundary_door 
     error_set(&guest->why_no_door, "the guest was lost or too slow");
     send_order(guest, (struct step_header){ .kind = GUEST_DOOR }, door, sizeof(*door));
     while (guest->awaits_door && !guest->silent && !boundary->has_event &&
-           clock_steady_ms() < give_up && attend(guest, -1) >= 0)
+           clock_steady_ms() < give_up && attend(guest) >= 0)
         continue;
     if (*guest->why_no_door.text) {
         *err = guest->why_no_door;
@@ -336,12 +341,11 @@ static int guest_catch_up(struct boundary *boundary, struct error *err)
     guest->awaits_sample = true;
     send_order(guest, (struct step_header){ .kind = GUEST_SAMPLE }, NULL, 0);
     while (guest->awaits_sample && !guest->silent && !boundary->has_event &&
-           clock_steady_ms() < give_up && attend(guest, -1) >= 0)
+           clock_steady_ms() < give_up && attend(guest) >= 0)
         continue;
     return guest_sample(boundary, err);
 }
 
-/* An answer that comes after the timeout breaks the protocol, which ends the job. */
 static const char *guest_freeze(struct boundary *boundary, const char *path, struct error *err)
 {
     struct guest_boundary *guest = guest_of(boundary);
@@ -351,10 +355,11 @@ static const char *guest_freeze(struct boundary *boundary, const char *path, str
     feed_text(&guest->control, GUEST_FREEZE, path, NULL);
     bool waits = feed_flush(&guest->control, err) == 0;
     for (uint64_t began = clock_steady_ms(); waits && guest->freeze == FREEZE_ASKED;)
-        waits = attend(guest, -1) >= 0 && !boundary->has_event &&
+        waits = attend(guest) >= 0 && !boundary->has_event &&
                 clock_steady_ms() - began < guest_leave_ms(guest, workspace);
     if (guest->freeze == FREEZE_DONE)
         return guest->engine->sees_outer ? "signal" : "cgroup-v2";
+    guest->forsaken_freezes += guest->freeze == FREEZE_ASKED;
     *err = guest->why_unfrozen;
     return NULL;
 }
@@ -365,7 +370,8 @@ static void guest_thaw(struct boundary *boundary)
     send_order(guest_of(boundary), (struct step_header){ .kind = GUEST_THAW }, NULL, 0);
 }
 
-/* The guest ends the job and sends what is left. */
+/* The guest ends the job and sends what is left. That may be the only copy of the work, so a signal
+ * is left for the gate. */
 static bool let_guest_leave(struct guest_boundary *guest)
 {
     struct boundary *outer = guest->outer;
@@ -376,7 +382,7 @@ static bool let_guest_leave(struct guest_boundary *guest)
     int heard = 0;
     for (uint64_t began = clock_steady_ms();
          !heard && clock_steady_ms() - began < guest_leave_ms(guest, workspace);)
-        heard = attend(guest, outer->event_fd);
+        heard = attend_until(guest, outer->event_fd, wanted ? -1 : guest->boundary.order.cancel_fd);
     return heard > 0 && guest_took_leave(outer->event_fd);
 }
 
@@ -391,6 +397,7 @@ static bool guest_stop(struct boundary *boundary, struct error *reason)
     guest->took_leave = !lost && let_guest_leave(guest);
     bool stopped = guest->outer->kind->stop(guest->outer, reason);
     note_outer_hits(guest);
+    boundary->usage.disk_ran_out = guest->outer->usage.disk_ran_out;
     for (int left = MOST_SERVED; left && !guest->silent && is_readable(guest->control.fd); left--)
         guest_read_reports(guest);
     if (lost && guest->outer_started)

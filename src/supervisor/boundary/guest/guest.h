@@ -41,6 +41,7 @@ struct guest_boundary {
         FREEZE_ASKED,
         FREEZE_DONE
     } freeze;
+    unsigned forsaken_freezes; /* given up on, and not yet answered */
     struct error why_unfrozen;
     struct boundary_event overheard; /* while something else was awaited; see has_event */
 };

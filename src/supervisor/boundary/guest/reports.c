@@ -73,6 +73,10 @@ static struct boundary_event take_report(struct guest_boundary *guest, struct gu
     }
     if (!guest->boundary.facts.confined)
         return take_setup(guest, report);
+    if (report->kind == GUEST_FROZEN && guest->forsaken_freezes) {
+        guest->forsaken_freezes--;
+        return (struct boundary_event){ BOUNDARY_NONE, 0 };
+    }
     if (report->kind == GUEST_FROZEN && guest->freeze == FREEZE_ASKED) {
         guest->freeze = report->value ? FREEZE_DONE : FREEZE_NONE;
         error_set(&guest->why_unfrozen, "%s", report->text);

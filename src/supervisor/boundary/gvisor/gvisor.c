@@ -38,8 +38,9 @@ static const char *const settings[] = {
     ("--root=" ENGINE_STATE),
     /* Newer builds would keep what the job writes to themselves. */
     "--overlay2=none",
-    /* Nothing else changes the job's files while it runs. */
-    "--file-access-mounts=exclusive",
+    /* `exclusive` is quicker, but keeps a size for each name of a file, so that appends through two
+     * hard links overwrite each other. It also stamps late inputs by a clock of its own. */
+    "--file-access-mounts=shared",
     /* For cordon-guest alone, which uses a raw socket to report connections that were not granted.
      */
     "--net-raw",

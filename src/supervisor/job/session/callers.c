@@ -258,7 +258,6 @@ static int take_request(struct session *session, struct caller *caller, struct w
     case REQUEST_NOTE_INPUTS:
         /* What was put is an input like the first ones: no output unless it changes. */
         leave_out_projects_files(session, &caller->details.inputs);
-        job_stamp_late_inputs(&session->job, &caller->details.inputs);
         manifest_merge(&session->job.inputs.manifest, &caller->details.inputs);
         job_note_for_rescue(&session->job);
         caller_answer(caller, &(struct answer){ 0 });
