@@ -171,11 +171,14 @@ class Scene:
         if b"good\n" in [path.read_bytes() for path in found if path.exists()]:
             return
         if "finished" in trial.output and self.recovered().get("good.txt") != b"good\n":
-            assert set(trial.steps.values()) - {0, 123}, "work was lost, and nothing failed"
-            assert trial.fault[1] != FULL, "a full disk lost work"
-            assert trial.fault[1] != KILL or trial.fault[0].program.startswith(self.carriers) \
-                or HOLDER not in {call.program for call in trial.calls}
-            trial.lost = True
+            self.excuse_loss(trial, set(trial.steps.values()) - {0, 123})
+
+    def excuse_loss(self, trial, is_said):
+        assert is_said, "work was lost, and nothing failed"
+        assert trial.fault[1] != FULL, "a full disk lost work"
+        assert trial.fault[1] != KILL or trial.fault[0].program.startswith(self.carriers) \
+            or HOLDER not in {call.program for call in trial.calls}
+        trial.lost = True
 
     def check(self, fault):
         trial = self.attempt(fault)

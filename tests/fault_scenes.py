@@ -161,9 +161,7 @@ class ChangeSet(Scene):
                 # A file of the host's that could not be read counts as edited.
                 flags = ["--allow-output=overwrite"] * isinstance(trial.fault[1], int)
                 trial.output += self.cordon("apply", index.stem, *flags).stderr
-            assert self.files() in (self.BEFORE, self.AFTER), self.files()
-            trial.lost = self.files() != self.AFTER
-            assert not (trial.lost and trial.steps["run"] == 0), "it had arrived"
+            assert self.files() == self.AFTER, "work on disk was lost"
 
 
 class Prepared(Confined):
@@ -186,8 +184,12 @@ class Prepared(Confined):
         assert len(answered) == 2 or trial.steps["batch"] != 0
         for result in answered:
             arrived = (self.folder / f"out/{result['line']}/good.txt").exists()
-            if result.get("status") == 123 and not arrived:
-                assert self.recovered().get("good.txt") == b"good\n"
+            if arrived or "finished" not in result.get("stdout", ""):
+                continue
+            kept = self.folder / f"kept/{result['line']}"
+            self.cordon("release", "--job", result["record"]["id"], kept)
+            if not (kept / "good.txt").exists():
+                self.excuse_loss(trial, result["status"] not in (0, 123))
 
 
 class Server(Confined):

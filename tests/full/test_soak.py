@@ -13,8 +13,11 @@ import subprocess
 import threading
 import time
 
+import pytest
+
 from harness import wait_for
-from scene import Sleeper, cgroups_of, descendants, finish, leases, read_of_processes, started
+from scene import (Sleeper, cgroups_of, descendants, finish, helper_of, leases, read_of_processes,
+                   started)
 from serving import Sandbox, serving
 
 JOBS, AT_ONCE, KILLED_SHARE = 1000, 32, 0.3
@@ -72,8 +75,10 @@ NO_CACHE = {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0:glibc.malloc.mmap_thr
 WORKERS = 4
 SECONDS_BETWEEN_KILLS = 0.3
 ROUNDS = 5
-# Of SOAK_JOBS, which are shared between the two tests.
-IN_BATCH, IN_SERVER = 0.9, 0.1
+# A process may or may not be holding prepared sandboxes when it is sampled.
+DESCRIPTORS_OF_SPARES = 40
+# Shares of SOAK_JOBS.
+IN_BATCH, IN_PREPARED, IN_SERVER = 0.9, 0.2, 0.1
 
 
 def jobs_per_round(share):
@@ -92,10 +97,11 @@ def holdings(pids):
     }
 
 
-def assert_flat(samples):
+def assert_flat(samples, spare_descriptors=0):
     print(*samples, sep="\n")
     first, last = samples[0], samples[-1]
     assert last.pop("KiB") < first.pop("KiB") + 512
+    assert abs(last.pop("descriptors") - first.pop("descriptors")) <= spare_descriptors
     assert last == first
 
 
@@ -173,6 +179,35 @@ def test_a_batch_of_mixed_jobs_with_random_kills_leaves_nothing_and_stays_flat(n
     assert_flat(samples)
 
 
+def test_so_does_a_batch_whose_lines_find_a_prepared_sandbox(net):
+    """Only a batch that waits for its lines prepares any."""
+    chance, samples, ids, kills = random.Random(1), [], [], 0
+
+    def run_one_by_one(jobs):
+        disturbed = 0
+        for job in jobs:
+            time.sleep(0.02)
+            disturbed += run_mixed(batch, [job], ids)
+        return disturbed
+
+    with started(net, "batch", "-", "--jobs=2", "--out=out", "--allow-host=api.test", env=NO_CACHE,
+                 stderr=subprocess.DEVNULL) as batch:
+        assert not run_one_by_one(MIXED)
+        lasting = [batch.pid, descendants(batch.pid)[0]]
+        for _ in range(ROUNDS):
+            with random_kills(batch.pid, lasting) as killed:
+                disturbed = run_one_by_one(chance.choices(MIXED, k=jobs_per_round(IN_PREPARED)))
+            assert disturbed <= 2 * len(killed)
+            kills += len(killed)
+            samples.append(holdings(lasting))
+        finish(batch)
+    prepared = sum("prepared" in record for record in net.records())
+    print(f"{len(ids)} jobs of a batch, {prepared} in prepared sandboxes, {kills} kills")
+    assert kills and prepared
+    assert_nothing_is_left(net, ids)
+    assert_flat(samples, DESCRIPTORS_OF_SPARES)
+
+
 SERVED = [(0, "true"), (3, "cat input; exit 3"), (0, "cp input result; (setsid sleep 50 &)"),
           (1, "head -c 20M /dev/zero > big"), (127, "no-such-command"),
           (2, "getent hosts other.test")]
@@ -202,15 +237,19 @@ def use_over_open_connections(server, job):
         assert server.api("DELETE", box.path)[0] in (204, 404, 500)
 
 
-def test_a_server_of_mixed_jobs_with_random_kills_leaves_nothing_and_stays_flat(net):
+@pytest.mark.parametrize("spares", [0, 2])
+def test_a_server_of_mixed_jobs_with_random_kills_leaves_nothing_and_stays_flat(net, spares):
     chance, samples, ids, kills = random.Random(1), [], [], 0
-    with serving(net, "--prepare=0", "--scratch=memory", "--disk=8M", env=NO_CACHE) as server:
-        lasting = [server.process.pid, *descendants(server.process.pid)]
+    flags = f"--prepare={spares}", "--scratch=memory", "--disk=8M"
+    with serving(net, *flags, env=NO_CACHE) as server:
+        lasting = [server.process.pid, helper_of(server.process, "cordon-http")]
         for _ in range(ROUNDS):
             with random_kills(server.process.pid, lasting) as killed:
                 used = [use_sandbox(server, job)
                         for job in chance.choices(SERVED, k=jobs_per_round(IN_SERVER))]
             assert sum(not went_well for _, went_well in used) <= 2 * len(killed)
+            # A spare that was killed just now takes a moment to end.
+            time.sleep(0.5 * bool(spares))
             assert all(use_sandbox(server, job)[1] for job in SERVED)
             ids += [id for id, _ in used if id]
             kills += len(killed)
@@ -218,5 +257,6 @@ def test_a_server_of_mixed_jobs_with_random_kills_leaves_nothing_and_stays_flat(
             samples.append(holdings(lasting))
         assert server.api("GET", "/sandboxes") == (200, [])
     print(f"{len(ids)} sandboxes of a server, {kills} kills")
+    assert any("prepared" in record for record in net.records()) == bool(spares)
     assert_nothing_is_left(net, ids)
-    assert_flat(samples)
+    assert_flat(samples, DESCRIPTORS_OF_SPARES if spares else 0)
