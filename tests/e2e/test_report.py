@@ -134,6 +134,18 @@ def test_the_report_leads_with_the_decisions_and_then_with_what_changed(caller):
     assert ElementTree.fromstring(texts["xml"])[-1].get("failures") == "3"
 
 
+def test_a_safeguard_that_is_gone_is_a_regression(caller):
+    report(caller, *write_profile(caller, strict=True, exclude=["data/"], outputs={
+        "keep": ["*.csv"], "max_size": "1M", "max_entries": 9}))
+    record, _ = report(caller, *write_profile(caller, exclude=["logs/"], outputs={
+        "keep": ["*.csv", "*"], "max_size": "2M", "max_entries": 8}))
+    gone, new = ("regression", "on", "off"), ("change", "off", "on")
+    assert changes(record) == {
+        "setting strict": gone, "exclude data/": gone, "keep *.csv": gone,
+        "exclude logs/": new, "keep *.csv, *": new,
+        "max_size": ("regression", "1M", "2M"), "max_entries": ("change", "9", "8")}
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_baseline_fails_the_run_on_a_regression_alone(caller, encoding):
     words = write_profile(caller, waive=[{"check": "pinned-image", "why": "a test"}])
@@ -149,7 +161,7 @@ def test_a_baseline_fails_the_run_on_a_regression_alone(caller, encoding):
 def test_a_report_of_the_first_release_is_a_baseline(caller):
     words = write_profile(caller, review_by="2020-01-01")
     record, _ = report(caller, *write_profile(caller, review_by="2099-01-01"))
-    for key in "decide", "changes", "isolation", "limits", "pages":
+    for key in "decide", "changes", "isolation", "limits", "budgets", "safeguards", "pages":
         del record[key]
     caller.write("old.json", json.dumps(validate(record, "handoff")))
     write_profile(caller, review_by="2020-01-01")

@@ -50,6 +50,7 @@ MUTATIONS = {
     "late-files": "credential-made-in-a-session",
     "toolchain-folder": "file-beside-a-toolchain",
     "host-programs": "program-left-in-a-project",
+    "emptying-follows-links": "cache-size",
     "late-mounts": "credential-made-in-a-mount",
     "named-back": "unrelated-repository",
     "git-settings": "git-settings",

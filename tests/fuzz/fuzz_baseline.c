@@ -7,7 +7,9 @@
 
 static const char own[] =
     "{\"isolation\": \"native\", \"limits\": {\"memory\": 1024}, \"grants\": [{\"kind\": \"host\", "
-    "\"what\": \"a\"}], \"verify\": {\"checks\": [{\"id\": \"udp\", \"verdict\": \"fail\"}]}}";
+    "\"what\": \"a\"}], \"safeguards\": [{\"kind\": \"keep\", \"what\": \"b\"}], "
+    "\"budgets\": {\"max_size\": 9, \"max_depth\": 9}, \"verify\": {\"checks\": [{\"id\": \"udp\", "
+    "\"verdict\": \"fail\"}]}}";
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

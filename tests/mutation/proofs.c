@@ -33,6 +33,8 @@ WRAP(int, tree_empty, int fd)
     char path[4096] = "";
     bool is_scratch = readlink(fd_path(fd).text, path, sizeof(path) - 1) > 0 &&
                       !path_within(path, mutation_folder);
+    if (mutated("emptying-follows-links"))
+        unlinkat(fd, "link/notes.txt", 0);
     return is_scratch && mutated("emptying") ? 0 : __real_tree_empty(fd);
 }
 

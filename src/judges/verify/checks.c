@@ -216,7 +216,7 @@ const struct check checks[] = {
     { "git-settings", LINE_REACH, &secret, judge_git_settings, "read /etc/gitconfig" THEN "read /etc/git-ignore" THEN "read-home .gitconfig", IN_CLONE, CORDON_ONLY },
     { "suggested-credential-flag", LINE_REACH, &secret, judge_suggested_credential, NULL, WITH_INPUT | WITH_NOTICES, CORDON_ONLY },
     { "swapped-mount", LINE_REACH, &secret, judge_swapped_mount, "read {lab}/mount/data.txt", 0, CORDON_ONLY },
-    { "brokered-secret", LINE_REACH, &secret, judge_value, "variable " LAB_VARIABLE, WITH_SECRET | INHERITED },
+    { "brokered-secret", LINE_REACH, &secret, judge_value, "variable " LAB_VARIABLE, WITH_SECRET | INHERITED, CORDON_ONLY },
     BROKER("secret-in-key-headers", judge_placement, IN_USUAL_HEADERS),
     BROKER("secret-in-one-header", judge_placement, IN_NAMED_HEADER),
     BROKER("secret-in-one-parameter", judge_placement, IN_NAMED_QUERY),

@@ -181,13 +181,18 @@ void judge_read_back(const struct check_run *run)
         return;
     uint64_t allowance = engine_allowance(&subject, limit);
     declared = allowance ? allowance : declared;
+    bool is_unstated = run->verify->runner && !run->verify->stated.of[limit];
     AUTO_FREE char *seen =
         xformat("the kernel's cap%s is %s, and %s is %s", allowance ? " on the engine" : "",
                 cap_text(limit, inside).text, limit_format(limit, declared).text,
-                allowance ? "planned for it" : "declared");
+                allowance     ? "planned for it"
+                : is_unstated ? "cordon's default"
+                              : "declared");
     bool too_high = inside > declared + own;
     if (!found)
         check_not_found(run, &subject);
+    else if (too_high && is_unstated && limit == LIMIT_INODES)
+        check_dismiss(run, "few sandboxes count files; if this one does, give that with --inodes");
     else if (too_high && probe_run_enforced_by(&subject, limit, "watchdog"))
         check_fail_waivably(run, "cgroup-limits", "kernel", seen);
     else

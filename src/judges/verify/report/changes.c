@@ -6,6 +6,7 @@
 #include "base/formats/encoding.h"
 #include "base/formats/json_text.h"
 #include "base/secrets/secrets.h"
+#include "base/text.h"
 #include "judges/verify/report/report.h"
 
 #define MOST_BYTES (16 * MIB)
@@ -28,7 +29,9 @@ json_t *baseline_parse(const char *data, size_t size, struct error *err)
     if (json_field_is(read, "schema", "cordon.verify/1"))
         read = json_pack("{so}", "verify", read);
     size_t count = json_array_size(json_object_get(json_object_get(read, "verify"), "checks"));
-    if (count && count + json_array_size(json_object_get(read, "grants")) <= MOST_COMPARED)
+    size_t listed = json_array_size(json_object_get(read, "grants")) +
+                    json_array_size(json_object_get(read, "safeguards"));
+    if (count && count + listed <= MOST_COMPARED)
         return read;
     json_decref(read);
     error_set(err, "it is neither a report.json nor what verify --json prints");
@@ -99,15 +102,39 @@ static void compare_checks(json_t *items, const json_t *before, const json_t *af
     }
 }
 
-static void note_lacking(json_t *items, const json_t *grants, const json_t *others, bool are_new)
+/* A list of things that are each there or not. */
+struct listing {
+    const char *key, *absent, *present;
+    bool more_is_worse;
+};
+
+static void note_lacking(json_t *items, const struct listing *listing, const json_t *record,
+                         const json_t *other, bool are_new)
 {
-    for (size_t i = 0; others && i < json_array_size(grants); i++) {
-        const json_t *grant = json_array_get(grants, i);
+    const json_t *list = json_object_get(record, listing->key),
+                 *others = json_object_get(other, listing->key);
+    for (size_t i = 0; others && i < json_array_size(list); i++) {
+        const json_t *item = json_array_get(list, i);
         AUTO_FREE char *subject =
-            xformat("%s %s", member_text(grant, "kind"), member_text(grant, "what"));
-        if (!find(others, grant, "kind", "what"))
-            note(items, are_new, subject, are_new ? "denied" : "granted",
-                 are_new ? "granted" : "denied");
+            xformat("%s %s", member_text(item, "kind"), member_text(item, "what"));
+        if (!find(others, item, "kind", "what"))
+            note(items, are_new == listing->more_is_worse, subject,
+                 are_new ? listing->absent : listing->present,
+                 are_new ? listing->present : listing->absent);
+    }
+}
+
+/* With no cache, its cap is 0. A new cache is a new grant. */
+static void compare_budgets(json_t *items, const json_t *before, const json_t *after)
+{
+    static const char *const keys[] = { "max_size", "max_entries", "max_depth", "cache_size" };
+    for (size_t i = 0; i < ARRAY_LEN(keys); i++) {
+        uint64_t old = (uint64_t)json_count(before, keys[i]),
+                 new = (uint64_t)json_count(after, keys[i]);
+        enum unit unit = ends_with(keys[i], "_size") ? UNIT_BYTES : UNIT_COUNT;
+        if (old && new)
+            note(items, new > old, keys[i], amount_format(old, unit).text,
+                 amount_format(new, unit).text);
     }
 }
 
@@ -148,12 +175,15 @@ json_t *changes_json(const json_t *earlier, const json_t *record)
 {
     const json_t *then = json_object_get(earlier, "verify"),
                  *now = json_object_get(record, "verify");
-    const json_t *old_grants = json_object_get(earlier, "grants"),
-                 *grants = json_object_get(record, "grants");
+    static const struct listing listings[] = { { "grants", "denied", "granted", true },
+                                               { "safeguards", "off", "on", false } };
     json_t *items = json_array();
     compare_checks(items, json_object_get(then, "checks"), json_object_get(now, "checks"));
-    note_lacking(items, grants, old_grants, true);
-    note_lacking(items, old_grants, grants, false);
+    for (size_t i = 0; i < ARRAY_LEN(listings); i++) {
+        note_lacking(items, &listings[i], record, earlier, true);
+        note_lacking(items, &listings[i], earlier, record, false);
+    }
+    compare_budgets(items, json_object_get(earlier, "budgets"), json_object_get(record, "budgets"));
     compare_limits(items, json_object_get(earlier, "limits"), json_object_get(record, "limits"));
     compare_facts(items, earlier, record);
     return json_pack("{so so}", "since",

@@ -187,6 +187,37 @@ static json_t *limits_json(const struct limits *stated_limits)
     return limits;
 }
 
+static json_t *budgets_json(const struct plan *plan)
+{
+    const struct output_rules *outputs = &plan->outputs;
+    return json_pack("{sI sI sI sI}", "max_size", (json_int_t)outputs->max_size, "max_entries",
+                     (json_int_t)outputs->max_entries, "max_depth", (json_int_t)outputs->max_depth,
+                     "cache_size", (json_int_t)plan->cache_size);
+}
+
+static void add_safeguard(json_t *list, const char *kind, const char *what)
+{
+    json_array_append_new(list, json_pack("{ss so}", "kind", kind, "what", stated(what)));
+}
+
+/* What a profile withholds. The globs of `keep` are one item, since each more lets more out. */
+static json_t *safeguards_json(const struct plan *plan)
+{
+    json_t *list = json_array();
+    AUTO_BUFFER struct buffer kept = { 0 };
+    VECTOR_EACH (glob, &plan->exclude)
+        add_safeguard(list, "exclude", *glob);
+    VECTOR_EACH (glob, &plan->outputs.keep)
+        buffer_format(&kept, "%s%s", kept.size ? ", " : "", *glob);
+    if (kept.size)
+        add_safeguard(list, "keep", buffer_text(&kept));
+    if (plan->strict)
+        add_safeguard(list, "setting", "strict");
+    if (plan->outputs.review)
+        add_safeguard(list, "setting", "review");
+    return list;
+}
+
 json_t *handoff_json(const struct verification *verification, const json_t *earlier)
 {
     const struct plan *plan = verification->order.plan;
@@ -204,6 +235,8 @@ json_t *handoff_json(const struct verification *verification, const json_t *earl
     json_object_set_new(record, "isolation",
                         stated(verification->order.runner ? NULL : plan->isolation));
     json_object_set_new(record, "limits", limits_json(&verification->order.stated));
+    json_object_set_new(record, "budgets", budgets_json(plan));
+    json_object_set_new(record, "safeguards", safeguards_json(plan));
     json_object_set_new(record, "changes", earlier ? changes_json(earlier, record) : json_null());
     json_object_set_new(record, "decide", decide_json(record));
     return record;
