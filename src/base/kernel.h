@@ -8,3 +8,7 @@
 #include <linux/mount.h>
 #define P_PIDFD ((idtype_t)3)
 #endif
+
+/* The header with these clashes with those of some C libraries. */
+#define PICK_ITSELF 0x9       /* FSPICK_CLOEXEC | FSPICK_EMPTY_PATH */
+#define RECONFIGURE_COMMAND 7 /* FSCONFIG_CMD_RECONFIGURE */

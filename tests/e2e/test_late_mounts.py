@@ -127,3 +127,46 @@ def test_a_file_stays_hidden_when_the_host_makes_its_bound_folder_anew(cordon):
               "(read ready; rm -r lib/a; mkdir lib/a; cp key lib/a/deploy; cat)")
     result = with_own_mounts(cordon, "mount -t tmpfs tmpfs lib/below", script)
     assert result.stdout == "gone\n" and weakened(cordon), result.stderr
+
+
+@pytest.mark.parametrize("files", [0, 4000], ids=["small", "too large to search each time"])
+def test_a_sessions_next_command_sees_what_the_host_changed(cordon, files):
+    cordon.write("lib/many/0.env", "password = none\n" * 100)
+    for number in range(1, files):
+        os.link(cordon.folder / "lib/many/0.env", cordon.folder / f"lib/many/{number}.env")
+    for name in "saved", "gone", "dist/app":
+        cordon.write(f"lib/{name}", "old\n")
+    show = "cd /opt/lib; for f in saved gone new dist/app; do cat $f || echo none; done"
+    with session_of(cordon, MOUNT) as session:
+        assert session.sh(show).stdout.split() == ["old", "old", "none", "old"]
+        host(cordon, "rm -r lib/gone lib/dist")
+        for name in "saved", "new", "dist/app":
+            put(cordon, f"lib/{name}", "newer\n")
+        assert session.sh(show).stdout.split() == ["newer", "none", "newer", "newer"]
+
+
+def test_a_running_job_comes_to_see_a_file_that_the_host_replaced(cordon):
+    cordon.write("lib/saved", "old\n")
+    script = f"cat /opt/lib/saved >&2; {WAIT}; until grep newer /opt/lib/saved; do sleep .1; done"
+    with running(cordon, script, MOUNT, "--timeout=20s") as process:
+        put(cordon, "lib/saved", "newer\n")
+        assert finish(process).stdout == "newer\n"
+
+
+def test_a_session_comes_to_find_a_program_that_the_host_added_to_a_toolchain(cordon):
+    script = write_home(cordon, "bin/deploy", "#!/bin/sh\necho deployed\n")
+    script.chmod(0o755)
+    cordon.env["PATH"] = f"{script.parent}:{PATH}"
+    with session_of(cordon, PROJECT) as session:
+        assert session.sh("publish").returncode == 127
+        os.link(script, script.with_name("publish"))
+        wait_for(lambda: session.sh("publish").stdout == "deployed\n")
+
+
+def test_a_sessions_next_command_cannot_read_a_credential_that_an_earlier_one_looked_for(cordon):
+    cordon.write("lib/notes")
+    with session_of(cordon, MOUNT) as session:
+        assert session.sh("cat /opt/lib/deploy").returncode == 1
+        put(cordon, "lib/deploy")
+        result = session.sh("cat /opt/lib/deploy")
+        assert result.stdout == "" and "it is hidden now" in result.stderr

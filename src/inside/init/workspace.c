@@ -7,13 +7,11 @@
 #include <sys/xattr.h>
 
 #include "base/fd.h"
+#include "base/kernel.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "base/tree.h"
 #include "inside/init/init.h"
-
-/* FSPICK_CLOEXEC and FSPICK_EMPTY_PATH, which older C libraries lack. */
-#define PICK_ITSELF 0x9
 
 static int make_in_scratch(const struct init *init, const char *name)
 {

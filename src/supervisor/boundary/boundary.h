@@ -199,8 +199,10 @@ struct boundary_kind {
     /* Opens one more door for a running job, and adds it to `doors` and its sockets to `gateway`.
      */
     int (*add_door)(struct boundary *boundary, const struct boundary_door *door, struct error *err);
-    /* Puts something empty over each of these, in a job that runs, and sets its cause. */
-    void (*cover)(struct boundary *boundary, struct cover *covers, size_t count);
+    /* In a job that runs, has the names in each mount with its MOUNT_BIT in `changed` looked up
+     * afresh. Then it puts something empty over each of `covers`, and sets its cause. */
+    void (*update_mounts)(struct boundary *boundary, uint64_t changed, struct cover *covers,
+                          size_t count);
     /* The network namespace that the job, or its engine, runs in. It stays the boundary's. */
     int (*network_fd)(const struct boundary *boundary);
     /* NULL if the job's ports are in that namespace. Otherwise it has the guest connect to `port`
@@ -248,6 +250,7 @@ void boundary_remove_disk(const struct state *state, const char *id, struct clea
 void boundary_close_overlays(struct boundary *boundary);
 /* An overlay remembers which of the host's files each name led to. This makes it forget all that
  * are not in use, so that the job sees a file that an editor has replaced. */
+void overlay_forget_names(int picked_fd);
 void boundary_refresh_overlays(const struct boundary *boundary);
 /* For a kind's free: all that struct boundary owns, but its feed and event_fd. */
 void boundary_free_common(struct boundary *boundary);

@@ -4,12 +4,11 @@
 #include <sys/syscall.h>
 
 #include "base/fd.h"
+#include "base/kernel.h"
 #include "base/path.h"
 #include "supervisor/boundary/boundary.h"
 
 #define MOST_KEPT_FOR_COMMANDS (32 * MIB)
-/* FSCONFIG_CMD_RECONFIGURE, whose header clashes with those of some C libraries. */
-#define RECONFIGURE_COMMAND 7
 
 const struct writable_folder writable_folders[] = {
     { JOB_WORKSPACE, "workspace", 0755 }, { "/tmp", "tmp", 01777 },
@@ -71,12 +70,18 @@ void boundary_close_overlays(struct boundary *boundary)
     }
 }
 
-/* The kernel drops the names on any remount, also one that changes nothing. */
+/* The kernel drops the names on any remount, also one that changes nothing. It does so before a
+ * read-only overlay turns this one down. */
+void overlay_forget_names(int picked_fd)
+{
+    syscall(SYS_fsconfig, picked_fd, RECONFIGURE_COMMAND, NULL, NULL, 0);
+}
+
 void boundary_refresh_overlays(const struct boundary *boundary)
 {
     for (size_t i = 0; i < ARRAY_LEN(boundary->refresh_fds); i++)
         if (boundary->refresh_fds[i])
-            syscall(SYS_fsconfig, boundary->refresh_fds[i], RECONFIGURE_COMMAND, NULL, NULL, 0);
+            overlay_forget_names(boundary->refresh_fds[i]);
 }
 
 void boundary_free_common(struct boundary *boundary)

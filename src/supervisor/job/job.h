@@ -30,6 +30,7 @@ struct mount_watch {
     struct error trouble;     /* of the latest search; or empty */
     uint64_t took_ms, due_ms; /* the CPU time of the latest search, and when the next is due */
     bool is_searching, has_told_trouble;
+    bool is_quick; /* as of the latest search that was taken in */
     pthread_t thread;
     int cancel_fd;
 };

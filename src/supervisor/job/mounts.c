@@ -1,5 +1,6 @@
 /* Keeps the credential files in a job's mounts from it. Those that are there at the start are left
- * out. A thread searches again while the job runs, and what it finds is covered. */
+ * out. A thread searches again while the job runs, and what it finds is covered. A mount's overlay
+ * remembers where each name led, so it is also made to forget when the host changes a folder. */
 #include <errno.h>
 #include <pthread.h>
 #include <string.h>
@@ -16,6 +17,8 @@
 
 /* Neither a job's end nor a request waits for a search that takes longer. */
 #define SLOWEST_AWAITED_MS 500
+/* A search that takes no longer is made before each command. */
+#define QUICK_SEARCH_MS 10
 /* A search waits until this many times its own cost has gone by. */
 #define SEARCH_FACTOR 50
 
@@ -55,6 +58,15 @@ static bool search_again(struct job *job, int cancel_fd)
     return was_cancelled;
 }
 
+/* After a search, once no thread runs. */
+static uint64_t take_changes(struct mount_watch *watch)
+{
+    uint64_t changed = watch->sources.changed;
+    watch->sources.changed = 0;
+    watch->is_quick = watch->took_ms <= QUICK_SEARCH_MS;
+    return changed;
+}
+
 int job_screen_mounts(struct job *job, struct error *err)
 {
     struct withheld_files withheld = { 0 };
@@ -63,6 +75,7 @@ int job_screen_mounts(struct job *job, struct error *err)
         job->mount_watch.trouble = (struct error){ 0 };
         return -1;
     }
+    take_changes(&job->mount_watch);
     VECTOR_EACH (file, &job->mount_watch.at_start) {
         AUTO_FREE char *in_job = path_join(mount_of(job, file)->target, file->path);
         if (is_channel(file))
@@ -132,6 +145,7 @@ static void tell_trouble(struct job *job)
 static void take_found(struct job *job, bool is_running)
 {
     struct mounted_files *found = &job->mount_watch.found;
+    uint64_t changed = take_changes(&job->mount_watch);
     VECTOR(const struct mounted_file *) late = { 0 };
     VECTOR(struct cover) covers = { 0 };
     VECTOR_EACH (file, found) {
@@ -144,8 +158,8 @@ static void take_found(struct job *job, bool is_running)
         *VECTOR_ADD(&late) = file;
         *VECTOR_ADD(&covers) = (struct cover){ { file->mount, file->path }, ENOENT };
     }
-    if (is_running && covers.count)
-        job->boundary->kind->cover(job->boundary, covers.items, covers.count);
+    if (is_running)
+        job->boundary->kind->update_mounts(job->boundary, changed, covers.items, covers.count);
     for (size_t i = 0; i < covers.count; i++)
         note(job, late.items[i], covers.items[i].cause);
     free(late.items);
@@ -161,6 +175,16 @@ static void *search_in_thread(void *context)
     return NULL;
 }
 
+static void cancel_thread(struct mount_watch *watch)
+{
+    if (!watch->is_searching)
+        return;
+    eventfd_write(watch->cancel_fd, 1);
+    pthread_join(watch->thread, NULL);
+    close_fd(&watch->cancel_fd);
+    watch->is_searching = false;
+}
+
 /* For somebody who waits. */
 static void search_briefly(struct job *job)
 {
@@ -173,14 +197,31 @@ static void search_briefly(struct job *job)
     job->mount_watch.due_ms = clock_steady_ms();
 }
 
-/* A server's idle sandboxes are not searched. */
+static uint64_t named_folders(const struct plan *plan)
+{
+    uint64_t bits = 0;
+    VECTOR_EACH (mount, &plan->mounts)
+        if (mount->is_folder && !mount->is_toolchain && !mount->cache)
+            bits |= MOUNT_BIT(mount - plan->mounts.items);
+    return bits;
+}
+
+/* A search can be overdue, since a server's idle sandboxes get none. The folders that the user
+ * named are looked up afresh in any case: one may be too large to search now. */
 void job_catch_up_on_mounts(struct job *job)
 {
-    const struct mount_watch *watch = &job->mount_watch;
-    if (!job->options.plan->mounts.count || watch->is_searching ||
-        clock_steady_ms() < watch->due_ms + REFRESH_EVERY_MS)
+    struct mount_watch *watch = &job->mount_watch;
+    const struct plan *plan = job->options.plan;
+    uint64_t named = named_folders(plan);
+    bool is_overdue = plan->mounts.count && !watch->is_searching &&
+                      clock_steady_ms() >= watch->due_ms + REFRESH_EVERY_MS;
+    if (!is_overdue && !(named && watch->is_quick)) {
+        job->boundary->kind->update_mounts(job->boundary, named, NULL, 0);
         return;
+    }
+    cancel_thread(watch);
     search_briefly(job);
+    watch->sources.changed |= named;
     take_found(job, true);
 }
 
@@ -205,10 +246,7 @@ void job_watch_mounts(struct job *job, uint64_t now)
 void job_end_mount_watch(struct job *job)
 {
     struct mount_watch *watch = &job->mount_watch;
-    if (watch->is_searching) {
-        eventfd_write(watch->cancel_fd, 1);
-        pthread_join(watch->thread, NULL);
-    }
+    cancel_thread(watch);
     if (job->ran && !job->options.is_prepared && job->options.plan->mounts.count &&
         job->wall_ms > SEARCH_FACTOR * (watch->took_ms + 1))
         search_briefly(job);

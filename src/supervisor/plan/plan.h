@@ -12,6 +12,9 @@
 #include "supervisor/plan/network.h"
 #include "supervisor/plan/project.h"
 
+/* A mount, by its index in the plan. A job with more than 64 does not start. */
+#define MOUNT_BIT(index) ((uint64_t)1 << (index) % 64)
+
 /* An input or a mount. */
 struct path_grant {
     char *given;  /* as the user wrote it */

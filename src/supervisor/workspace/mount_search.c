@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/clock.h"
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/secrets/secrets.h"
@@ -23,7 +24,7 @@ struct search {
     const struct plan *plan;
     const struct path_grant *mount;
     const struct state *state;
-    struct screening screening; /* of a toolchain */
+    struct screening screening; /* of a toolchain; other mounts have only its stamp */
     int cancel_fd;
     size_t entries;
     struct mounted_files *found;
@@ -136,6 +137,9 @@ static int search_folder(struct search *search, int fd, const char *path, int de
                          struct error *err)
 {
     AUTO_STRINGS struct strings folders = { 0 };
+    struct stat status;
+    if (!search->mount->is_toolchain && fstat(fd, &status) == 0)
+        search->screening.stamp += time_ns(status.st_ctim);
     if (read_folder(search, fd, path, &folders, err) < 0)
         return -1;
     VECTOR_EACH (name, &folders) {
@@ -222,7 +226,12 @@ static int search_one(struct mount_sources *sources, size_t index, int cancel_fd
     search->state = sources->state;
     search->cancel_fd = cancel_fd;
     search->found = found;
-    int result = search_mount(search, &sources->fds.items[index], err);
+    struct mount_source *source = &sources->each.items[index];
+    int result = search_mount(search, &source->fd, err);
+    if (result == 0) {
+        sources->changed |= source->stamp == search->screening.stamp ? 0 : MOUNT_BIT(index);
+        source->stamp = search->screening.stamp;
+    }
     buffer_free(&search->screening.notes);
     return result < 0 ? error_context(err, "the mount %s", mount->given) : 0;
 }
@@ -232,8 +241,8 @@ int mounts_search(struct mount_sources *sources, int cancel_fd, struct mounted_f
                   struct error *err)
 {
     int result = 0;
-    while (sources->fds.count < sources->plan->mounts.count)
-        *VECTOR_ADD(&sources->fds) = -1;
+    while (sources->each.count < sources->plan->mounts.count)
+        *VECTOR_ADD(&sources->each) = (struct mount_source){ .fd = -1 };
     for (size_t i = 0; i < sources->plan->mounts.count; i++)
         result |= search_one(sources, i, cancel_fd, found, result ? &(struct error){ 0 } : err);
     VECTOR_SORT(found, compare_found);
@@ -242,9 +251,9 @@ int mounts_search(struct mount_sources *sources, int cancel_fd, struct mounted_f
 
 void mount_sources_close(struct mount_sources *sources)
 {
-    VECTOR_EACH (fd, &sources->fds)
-        close_fd(fd);
-    free(sources->fds.items);
+    VECTOR_EACH (source, &sources->each)
+        close_fd(&source->fd);
+    free(sources->each.items);
     *sources = (struct mount_sources){ 0 };
 }
 

@@ -17,10 +17,16 @@ struct mounted_files {
     size_t count, capacity;
 };
 
+struct mount_source {
+    int fd;         /* kept from the first search on, since the host may rename a folder */
+    uint64_t stamp; /* differs once the host has added, replaced or removed a name */
+};
+
 struct mount_sources {
     const struct plan *plan;
     const struct state *state;
-    VECTOR(int) fds; /* kept from the first search on, since the host may rename a folder */
+    VECTOR(struct mount_source) each;
+    uint64_t changed; /* a search adds the MOUNT_BIT of each whose stamp differs */
 };
 
 /* After a failure, `found` has what could be searched. Any thread may call it. */

@@ -23,6 +23,7 @@ struct note {
 static void add_note(struct screening *screening, struct note note, const char *path,
                      const char *kind)
 {
+    screening->stamp += note.changed_ns;
     buffer_add(&screening->notes, &note, sizeof(note));
     buffer_add(&screening->notes, path, strlen(path) + 1);
     buffer_add(&screening->notes, kind, strlen(kind) + 1);
@@ -85,7 +86,11 @@ bool screening_recall(struct screening *screening, const struct state *state, st
     if (memcmp(&digest, end, sizeof(digest)) != 0)
         return false;
     struct comparison comparison = { folder_fd };
+    uint64_t stamp = 0;
     for (const char *at = notes.data; at < end; at += strlen(at) + 1) {
+        struct note note;
+        memcpy(&note, at, sizeof(note));
+        stamp += note.changed_ns;
         *VECTOR_ADD(&comparison.notes) = at;
         at += sizeof(struct note) + strlen(at + sizeof(struct note)) + 1;
     }
@@ -99,6 +104,7 @@ bool screening_recall(struct screening *screening, const struct state *state, st
     if (comparison.differs)
         return false;
     screening->notes = notes;
+    screening->stamp = stamp;
     notes = (struct buffer){ 0 };
     return true;
 }

@@ -12,6 +12,7 @@
 
 struct screening {
     struct buffer notes;
+    uint64_t stamp; /* the sum of the change times */
     bool is_unsure; /* something changed so lately that it could change again with the same time */
 };
 

@@ -285,11 +285,14 @@ static int guest_add_door(struct boundary *boundary, const struct boundary_door 
     return 0;
 }
 
-/* gVisor keeps a file open once the job has looked at it, and does not see a cover then. */
-static void guest_cover(struct boundary *boundary, struct cover *covers, size_t count)
+/* gVisor keeps a file open once the job has looked at it, and does not see a cover then. A guest
+ * also remembers each file's size, which would not fit a newer file under the same name. */
+static void guest_update_mounts(struct boundary *boundary, uint64_t changed, struct cover *covers,
+                                size_t count)
 {
+    (void)changed;
     struct guest_boundary *guest = guest_of(boundary);
-    native_cover(guest->outer, covers, count);
+    native_update_mounts(guest->outer, 0, covers, count);
     for (size_t i = 0; i < count && guest->engine->sees_outer; i++)
         covers[i].cause = covers[i].cause ? covers[i].cause : EALREADY;
 }
@@ -444,7 +447,7 @@ static struct boundary *open_vm(const struct boundary_order *order, struct error
     .thaw = guest_thaw, .stop = guest_stop, .open_workspace = guest_open_workspace,                \
     .destroy = guest_destroy, .free = guest_free, .reap = native_reap, .add_door = guest_add_door, \
     .network_fd = guest_network_fd, .call_back = guest_call_back, .prepare = guest_prepare,        \
-    .start_clock = guest_start_clock, .cover = guest_cover
+    .start_clock = guest_start_clock, .update_mounts = guest_update_mounts
 
 const struct boundary_kind gvisor_boundary = { "gvisor", open_gvisor, GUEST_BOUNDARY_CALLS };
 const struct boundary_kind vm_boundary = { "vm", open_vm, GUEST_BOUNDARY_CALLS,

@@ -75,8 +75,9 @@ struct boundary_event native_last_event(int lifeline_fd, struct boundary_usage *
 int native_add_door(struct boundary *boundary, const struct boundary_door *door, struct error *err);
 int native_network_fd(const struct boundary *boundary);
 
-/* cover.c */
-void native_cover(struct boundary *boundary, struct cover *covers, size_t count);
+/* live_mounts.c */
+void native_update_mounts(struct boundary *boundary, uint64_t changed, struct cover *covers,
+                          size_t count);
 
 /* spawn_init.c: starts init in new namespaces, and maps the job's user. */
 int native_spawn_init(struct native *native, struct error *err);

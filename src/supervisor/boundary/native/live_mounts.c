@@ -1,4 +1,4 @@
-/* Mounts over a file of a job that runs, from a child that enters its namespaces. */
+/* Changes what a running job sees of its mounts, from a child that enters its namespaces. */
 #include <errno.h>
 #include <grp.h>
 #include <sched.h>
@@ -38,10 +38,20 @@ static int cover(const struct plan *plan, const struct hidden_file *file)
     return empty < 0 || syscall(SYS_move_mount, empty, "", fd, "", by_descriptors) < 0 ? errno : 0;
 }
 
-/* It stays outside the job's PID namespace, so the job cannot name it. */
-static _Noreturn void cover_in_child(const struct native *native, const struct cover *covers,
-                                     size_t count, int report_fd)
+/* In the job's user namespace, the kernel refuses this for a bound folder of the host's, which
+ * needs none. */
+static void forget_names(const struct path_grant *mount)
 {
+    AUTO_CLOSE int top = open_canonical(mount->target, O_PATH);
+    AUTO_CLOSE int picked = (int)syscall(SYS_fspick, top, "", PICK_ITSELF);
+    overlay_forget_names(picked);
+}
+
+/* It stays outside the job's PID namespace, so the job cannot name it. */
+static _Noreturn void update_in_child(const struct native *native, uint64_t changed,
+                                      const struct cover *covers, size_t count, int report_fd)
+{
+    const struct plan *plan = native->boundary.order.plan;
     bool has_entered = prctl(PR_SET_DUMPABLE, 0UL, 0UL, 0UL, 0UL) == 0 &&
                        setns(native->init_pidfd, CLONE_NEWUSER | CLONE_NEWNS) == 0;
     int cause = errno == ESRCH ? ENOENT : errno;
@@ -49,26 +59,35 @@ static _Noreturn void cover_in_child(const struct native *native, const struct c
     setgroups(0, NULL);
     setfsgid(JOB_UID);
     setfsuid(JOB_UID);
+    for (size_t i = 0; has_entered && i < plan->mounts.count; i++)
+        if (changed & MOUNT_BIT(i))
+            forget_names(&plan->mounts.items[i]);
     for (size_t i = 0; i < count; i++) {
         if (has_entered)
-            cause = cover(native->boundary.order.plan, &covers[i].file);
+            cause = cover(plan, &covers[i].file);
         if (write_all(report_fd, &cause, sizeof(cause)) < 0)
             break;
     }
     _exit(0);
 }
 
-void native_cover(struct boundary *boundary, struct cover *covers, size_t count)
+void native_update_mounts(struct boundary *boundary, uint64_t changed, struct cover *covers,
+                          size_t count)
 {
+    if (!changed && !count)
+        return;
     int ends[2] = { -1, -1 };
     pid_t child = pipe2(ends, O_CLOEXEC) < 0 ? -1 : fork();
     int cause = child < 0 ? errno : EINTR;
     if (child == 0)
-        cover_in_child(native_of(boundary), covers, count, ends[1]);
+        update_in_child(native_of(boundary), changed, covers, count, ends[1]);
     close_fd(&ends[1]);
     for (size_t i = 0; i < count; i++)
         if (read_full(ends[0], &covers[i].cause, sizeof(cause)) != sizeof(cause))
             covers[i].cause = cause;
+    /* The pipe ends when the child has done. */
+    if (!count)
+        read_full(ends[0], &cause, sizeof(cause));
     close_fd(&ends[0]);
     if (child > 0 && kill(child, SIGKILL) == 0)
         TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
