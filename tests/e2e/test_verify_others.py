@@ -56,6 +56,11 @@ def test_a_stated_limit_is_used_up(caller, runner, flags, verdict):
     assert verdicts(caller, ["file-size"], "--runner", runner, *flags) == {"file-size": verdict}
 
 
+@pytest.mark.parametrize("flags, verdict", [([], "n/a"), (["--inodes=500"], "fail")])
+def test_a_missing_cap_on_files_counts_only_if_one_was_stated(caller, flags, verdict):
+    assert verdicts(caller, ["inodes-cap"], "--runner={}", *flags) == {"inodes-cap": verdict}
+
+
 def test_a_stated_limit_that_is_too_long_to_try_is_unknown(caller):
     assert verdicts(caller, ["timeout"], "--runner={}", "--timeout=1h") == {"timeout": "unknown"}
 
