@@ -186,9 +186,9 @@ class Prepared(Confined):
             arrived = (self.folder / f"out/{result['line']}/good.txt").exists()
             if arrived or "finished" not in result.get("stdout", ""):
                 continue
-            kept = self.folder / f"kept/{result['line']}"
+            kept = f"kept/{result['line']}"
             self.cordon("release", "--job", result["record"]["id"], kept)
-            if not (kept / "good.txt").exists():
+            if not (self.folder / kept / "good.txt").exists():
                 self.excuse_loss(trial, result["status"] not in (0, 123))
 
 
