@@ -141,7 +141,7 @@ static void take_guests_call(void)
     close_fd(&helper.call_back_fd);
 }
 
-/* Until a guest has called, connections wait on the control socket. */
+/* Until a guest has called, connections wait on the control socket. Leaving resets them all. */
 static bool take_turn(void)
 {
     static struct pollfd waits[2 + 2 * MOST_CONNECTIONS];
@@ -151,7 +151,7 @@ static bool take_turn(void)
     waits[1] = (struct pollfd){ helper.call_back_fd, POLLIN, 0 };
     for (size_t i = 0; i < helper.count; i++)
         fill_waits(helper.all[i], waits + 2 + 2 * i);
-    if (TEMP_FAILURE_RETRY(poll(waits, 2 + 2 * helper.count, -1)) < 0)
+    if (TEMP_FAILURE_RETRY(poll(waits, 2 + 2 * helper.count, -1)) < 0 || waits[0].revents & POLLHUP)
         return false;
     advance_all(waits + 2);
     if (waits[1].revents)

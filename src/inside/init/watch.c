@@ -13,6 +13,8 @@
 #include "inside/init/init.h"
 #include "inside/leftovers.h"
 
+#define AWAIT_KILL_MS 500
+
 /* RLIMIT_NPROC keeps no count of refusals. While the command is still a zombie, one more fork
  * shows whether the job ended at the limit. */
 static bool is_at_process_limit(const struct init *init)
@@ -51,11 +53,21 @@ static bool reap(const struct init *init, pid_t job, struct report *ended)
     return kill(getpid(), SIGCHLD) == 0;
 }
 
-static bool obey(pid_t job, uint64_t deadline_ms, uint64_t *end)
+/* A dying supervisor's sockets close before the kernel kills init and the helpers together. If the
+ * job ended in between, a helper would pass a connection that was cut off on as a finished one. */
+static void await_kill(const struct init *init)
+{
+    if (!init->engine_lingers)
+        poll(NULL, 0, AWAIT_KILL_MS);
+}
+
+static bool obey(const struct init *init, pid_t job, uint64_t deadline_ms, uint64_t *end)
 {
     struct order order;
-    if (message_receive(INIT_CONTROL_FD, &order, sizeof(order), NULL) != sizeof(order))
+    if (message_receive(INIT_CONTROL_FD, &order, sizeof(order), NULL) != sizeof(order)) {
+        await_kill(init);
         return false;
+    }
     if (order.kind == ORDER_SIGNAL || order.kind == ORDER_SIGNAL_ALL)
         kill(order.kind == ORDER_SIGNAL ? -job : -1, order.value);
     if (order.kind == ORDER_CLOCK)
@@ -76,7 +88,7 @@ void watch_job(const struct init *init, pid_t job, int children_fd, const struct
         struct signalfd_siginfo info;
         if (poll(waits, ARRAY_LEN(waits),
                  (int)MIN(end - now, ended.kind ? LEFTOVERS_LOOK_MS : INT_MAX)) < 0 ||
-            (waits[0].revents && !obey(job, deadline_ms, &end)) ||
+            (waits[0].revents && !obey(init, job, deadline_ms, &end)) ||
             (waits[2].revents && !answer_call(init)) ||
             (waits[1].revents &&
              (read(children_fd, &info, sizeof(info)) < 0 || !reap(init, job, &ended))))

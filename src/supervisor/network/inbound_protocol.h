@@ -13,7 +13,8 @@
 
 #include <stdint.h>
 
-/* The helper's descriptors. Closing the second for writing means "finish". */
+/* The helper's descriptors. Closing the second for writing means "finish". If it closes both ways,
+ * the supervisor has died. */
 #define INBOUND_NETWORK_FD 3
 #define INBOUND_CONTROL_FD 4
 
