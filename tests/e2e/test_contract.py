@@ -151,7 +151,7 @@ def test_variables_that_only_sound_secret_pass(caller):
     ("--in=a/f --in=b/f", "at /workspace/f already"),
     ("--in=a:../x", "outside"),
     ("--in=absent", "No such file"),
-    ("--allow-output=path", "never be allowed"),
+    ("--allow-output=bomb", "never be allowed"),
     ("--allow-output=exec", "did you mean executable?"),
     ("--memory=much", '--memory: "much" is not a size'),
     ("--keep=../x", "can match nothing"),

@@ -60,23 +60,51 @@ def test_the_gate_does_not_read_endless_holes(cordon, in_place):
 @pytest.mark.parametrize("script, kind", [
     ("ln -s /workspace/fine bad", "path"),
     ("ln -s ../canary bad", "path"),
-    (r"""echo text > "$(printf 'bad\033[2J')" """, "path"),
-    (r"""echo text > "$(printf 'bad\342\200\256txt.sh')" """, "path"),
+    (r"""ln -s / "$(printf 'bad\033[2J')" """, "path"),
     ("mkfifo bad", "special"),
     ("python3 -c 'import socket as s; s.socket(s.AF_UNIX).bind(\"bad\")'", "special"),
-    ("echo text > bad; chmod u+s bad", "special"),
-], ids=["absolute-link", "link-up", "control", "bidi", "fifo", "socket", "setuid"])
+], ids=["absolute-link", "link-up", "link-with-odd-name", "fifo", "socket"])
 @pytest.mark.everywhere
 def test_what_is_never_allowed_is_held_and_the_rest_released(cordon, out, script, kind):
     result = cordon.sh(f"echo text > fine; {script}", *OUT, "--allow-output", "symlink",
-                       "--allow-output", "executable")
+                       "--allow-output", "path", "--allow-output", "special")
     assert result.returncode == 123
-    assert list(held(cordon).values()) == [[kind]]
+    assert [set(kinds) for kinds in held(cordon).values()] == [{kind}]
     assert only_line(result).endswith("that is never released") and only_line(result).isprintable()
     assert files_in(out) == ["fine"]
 
 
-@pytest.mark.parametrize("kind", ["path", "special"])
+@pytest.mark.parametrize("script, name, kind", [
+    (r"""echo text > "$(printf 'odd\033[2J\nx')" """, "odd\033[2J\nx", "path"),
+    (r"""echo text > "$(printf 'odd\342\200\256txt.sh')" """, "odd\u202etxt.sh", "path"),
+    ("echo text > odd; chmod u+s odd", "odd", "special"),
+    ("echo text > odd; chmod g+s odd", "odd", "special"),
+    ("echo text > m; chmod g+s m; tar cf odd m; rm m", "odd", "special"),
+    ("echo text > m; tar cPf odd /workspace/m; rm m", "odd", "path"),
+], ids=["control", "bidi", "setuid", "setgid", "archive-setgid", "archive-absolute"])
+@pytest.mark.parametrize("in_place", [False, True], ids=["elsewhere", "in-place"])
+def test_an_odd_file_waits_and_its_flag_releases_its_bytes(caller, script, name, kind, in_place):
+    out = caller.write("out/mine").parent
+    first = caller.sh(script, *OUT, *(["--in", "out"] if in_place else []))
+    assert (first.returncode, held(caller), files_in(out)) == (123, {name: [kind]}, ["mine"])
+    assert only_line(first).isprintable()
+    flag = shlex.split(only_line(first)[only_line(first).index("--allow-output"):])[:2]
+    job = caller.record()["id"]
+    command = ["apply", job] if in_place else ["release", "--job", job, "out"]
+    assert caller(*command).returncode == 1
+    for again in [*command, *flag], command:
+        assert caller(*again).returncode == 0
+        assert b"text" in (out / name).read_bytes() and not (out / name).stat().st_mode & 0o7000
+        assert caller("undo").returncode == 0 and files_in(out) == ["mine"]
+
+
+def test_an_edit_to_your_file_with_an_odd_name_is_applied(caller):
+    mine = caller.write("out/Icon\r", "old\n")
+    assert caller.sh('echo new >> "$(ls)"', *OUT, "--in", "out").returncode == 0
+    assert mine.read_text() == "old\nnew\n"
+
+
+@pytest.mark.parametrize("kind", ["size", "bomb"])
 def test_no_flag_allows_those_kinds(caller, kind):
     result = caller.sh("true", *OUT, "--allow-output", kind)
     assert result.returncode == 125 and kind in only_line(result)

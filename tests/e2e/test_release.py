@@ -63,7 +63,7 @@ def test_a_destination_inside_the_source_is_left_out(caller):
 @pytest.mark.parametrize("words", [
     ["missing", "out"], ["src", "src"], ["src"], ["--unpack", "src", "out"], ["src", "src/a.txt"],
     ["--job", "20270105-100000-3fa9c2d17b", "out"], ["--job", "../x", "out"],
-    ["--memory", "1G", "src", "out"], ["--allow-output", "path", "src", "out"],
+    ["--memory", "1G", "src", "out"], ["--allow-output", "bomb", "src", "out"],
 ])
 def test_bad_usage_gets_one_line(caller, words):
     caller.write("src/a.txt", "a")

@@ -126,10 +126,9 @@ static const char *receive(struct inspector *inspector, uint64_t size, struct in
 
 /* Packages ship archives with absolute names or devices, for their own code to unpack. Where one
  * that cannot be read at all may leave, holding these would protect nothing. */
-static bool is_packages_archive(const struct inspector *inspector, const struct output *output,
-                                int kind)
+static bool is_packages_archive(const struct inspector *inspector, const struct output *output)
 {
-    return (kind == FINDING_PATH || kind == FINDING_SPECIAL) && is_in_packages(output->path) &&
+    return is_in_packages(output->path) &&
            output_allowed_kinds(output, inspector->rules) & 1U << FINDING_UNINSPECTED;
 }
 
@@ -143,13 +142,16 @@ static void take_findings(struct inspector *inspector, struct output *output,
         output->ancestry->old_in_content |= reply->old & KINDS_THAT_CAN_BE_OLD & ~found;
     }
     for (int kind = 0; kind < FINDING_KIND_COUNT; kind++) {
-        if (!(found & 1U << kind) || output_has(output, kind))
+        /* These say what an archive would do if it were unpacked. Its own file is harmless. */
+        bool is_of_members = kind == FINDING_PATH || kind == FINDING_SPECIAL;
+        if (!(found & 1U << kind) || (output_has(output, kind) && !is_of_members))
             continue;
-        if (is_packages_archive(inspector, output, kind))
+        if (is_of_members && is_packages_archive(inspector, output))
             output_find(output, inspector->rules, FINDING_UNINSPECTED, "not safe to unpack: %s",
                         reply->details[kind]);
         else
-            output_find(output, inspector->rules, kind, "%s", reply->details[kind]);
+            output_find(output, inspector->rules, kind, "%s", reply->details[kind])->final &=
+                !is_of_members;
     }
 }
 

@@ -35,7 +35,7 @@ struct finding *output_find(struct output *output, const struct output_rules *ru
     *finding = (struct finding){ kind,
                                  output->allowed_before & 1U << kind ||
                                      is_allowed(rules, kind, output->path),
-                                 !finding_kinds[kind].allowable, xstrdup(text) };
+                                 finding_kinds[kind].final, xstrdup(text) };
     return finding;
 }
 

@@ -15,7 +15,7 @@ static void take_passed(const struct change_set *set, const struct change *chang
     const struct file_state *before = &change->side[SIDE_BEFORE];
     /* Only work in place and a mirror swap a file and a folder. */
     bool swaps = output->mode && S_ISDIR(before->mode) != S_ISDIR(output->mode);
-    output->allowed_before = KINDS_THAT_CAN_BE_OLD;
+    output->allowed_before = KINDS_THAT_CAN_BE_OLD | 1U << FINDING_PATH | 1U << FINDING_SPECIAL;
     if (before->mode)
         output->ancestry = ancestry_copy(&(struct ancestry){ *before, set->in_place || swaps });
 }

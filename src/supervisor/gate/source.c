@@ -37,11 +37,9 @@ static int open_listed(const struct gate_order *order, struct output *output)
         hold_as_changed(order, output);
         return -1;
     }
-    if (fgetxattr(fd, "security.capability", NULL, 0) < 0)
-        return take_fd(&fd);
-    output_find(output, order->rules, FINDING_SPECIAL, "file capabilities");
-    output->refused = true;
-    return -1;
+    if (fgetxattr(fd, "security.capability", NULL, 0) >= 0 && !output_has(output, FINDING_SPECIAL))
+        output_find(output, order->rules, FINDING_SPECIAL, "file capabilities")->final = false;
+    return take_fd(&fd);
 }
 
 bool find_source(const struct gate_order *order, struct output *output, struct copy_source *source,

@@ -78,10 +78,13 @@ static void judge_link(struct output *output, const struct output_rules *rules)
 void judge_structure(struct output *output, const struct output_rules *rules)
 {
     const char *deceit = name_deceit(output->path), *special = special_type(output->mode);
-    if (deceit)
-        output_find(output, rules, FINDING_PATH, "%s", deceit);
+    bool had_this_name = output->ancestry && output->ancestry->origin &&
+                         strcmp(output->ancestry->origin, output->path) == 0;
+    if (deceit && !had_this_name)
+        output_find(output, rules, FINDING_PATH, "%s", deceit)->final = false;
+    /* The gate never sets a file's setuid or setgid bit, so a grant gives only its bytes. */
     if (special)
-        output_find(output, rules, FINDING_SPECIAL, "%s", special);
+        output_find(output, rules, FINDING_SPECIAL, "%s", special)->final = !S_ISREG(output->mode);
     /* The inspector judges a repository's settings by what the job changed. */
     bool is_exempt = S_ISDIR(output->mode) ||
                      (S_ISREG(output->mode) && git_file_kind(output->path) == GIT_CONFIG);

@@ -63,8 +63,8 @@ static void tell_held(const struct notifier *notifier, const char *what,
         event.detail = output->path;
     } else if (finding->final) {
         event.remedy = REMEDY_NONE;
-        dead_end = finding_kinds[finding->kind].allowable ? "; no flag releases it as it is"
-                                                          : "; that is never released";
+        dead_end = finding_kinds[finding->kind].final ? "; that is never released"
+                                                      : "; no flag releases it as it is";
     }
     notify_event(notifier, event, "held %s (%s: %s)%s", what, finding_kinds[finding->kind].name,
                  finding->detail, dead_end);

@@ -156,10 +156,10 @@ int allowable_kind(const char *name, struct error *err)
         if (is_it && finding_kinds[kind].allowable)
             return kind;
         if (is_it)
-            return error_refuse(err, "a \"%s\" finding can never be allowed; %s", name,
-                                kind == FINDING_SIZE || kind == FINDING_BOMB
-                                    ? "raise --max-size, --max-entries or --max-depth instead"
-                                    : "have the job write ordinary files with ordinary names");
+            return error_refuse(err,
+                                "a \"%s\" finding can never be allowed; raise --max-size, "
+                                "--max-entries or --max-depth instead",
+                                name);
         if (finding_kinds[kind].allowable)
             allowable[count++] = finding_kinds[kind].name;
     }

@@ -20,7 +20,8 @@ enum finding_kind {
 
 struct finding_kind_row {
     const char *name;
-    bool allowable;
+    bool allowable; /* a grant may name it */
+    bool final;     /* no grant lifts a finding of it, unless its file is safe to write */
 };
 
 extern const struct finding_kind_row finding_kinds[FINDING_KIND_COUNT];
