@@ -41,6 +41,7 @@ sources += files(
   'host/cgroup_caps.c',
   'host/cpu_wait.c',
   'host/git.c',
+  'host/host_variables.c',
   'host/namespaces.c',
   'host/outlet.c',
   'host/parallel.c',

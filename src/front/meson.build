@@ -21,6 +21,7 @@ sources += files(
   'cli/session.c',
   'cli/shell.c',
   'common/flags.c',
+  'common/host_program.c',
   'common/launch.c',
   'common/print.c',
   'common/program.c',

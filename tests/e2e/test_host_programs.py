@@ -65,3 +65,26 @@ def test_no_diff(cordon):
     cordon.write("a", "1\n")
     cordon.sh("echo 2 > a", PROJECT, "--review")
     assert "-1\n+2\n" in cordon("diff", env=variables).stdout and not canary.exists()
+
+
+@pytest.mark.parametrize("name, command", [
+    ("pip", ["run", "--allow-registry=pip", "--", "true"]),
+    ("skopeo", ["image", "pull", "127.0.0.1:1/app"]),
+    ("kubectl", ["batch", "jobs", "--engine=kubernetes"]),
+    ("sbatch", ["batch", "jobs", "--engine=slurm"])],
+    ids=["pip", "skopeo", "kubectl", "sbatch"])
+@pytest.mark.parametrize("cordon", ["user"], indirect=True)
+def test_none_from_a_folder_that_was_an_earlier_jobs_project(cordon, name, command):
+    variables, canary = plant(cordon, "other/tools", name)
+    cordon.write(f"other/tools/{name}", f"#!/bin/sh\necho > {canary}; exit 1\n").chmod(0o755)
+    for other in "squeue", "scancel", "scontrol", "sbatch", "kubectl":
+        cordon.write(f"../elsewhere/{other}", "#!/bin/sh\nexit 1\n").chmod(0o755)
+    variables["PATH"] = f"{cordon.folder}/other/tools:{cordon.base}/elsewhere:{PATH}"
+    cordon.write("jobs", '{"command": ["true"]}\n')
+    cordon(*command, env=variables)
+    assert canary.exists()
+    canary.unlink()
+    assert cordon.sh("true", "--project=other").returncode == 0
+    result = cordon(*command, env=variables)
+    assert not canary.exists()
+    assert name == "pip" or f"passed over {cordon.folder}/other/tools/{name}" in result.stderr

@@ -170,3 +170,35 @@ def test_a_sessions_next_command_cannot_read_a_credential_that_an_earlier_one_lo
         put(cordon, "lib/deploy")
         result = session.sh("cat /opt/lib/deploy")
         assert result.stdout == "" and "it is hidden now" in result.stderr
+
+
+@pytest.mark.parametrize("mode", ["666", "600"])
+def test_a_mount_of_one_file_follows_the_host_and_stays_read_only(cordon, mode):
+    cordon.write("app.conf", "old\n")
+    with session_of(cordon, "--mount=app.conf:/opt/app.conf") as session:
+        assert session.sh("cat /opt/app.conf").stdout == "old\n"
+        for text in "newer\n", "newest\n":
+            host(cordon, f"cat > new; chmod {mode} new; mv new app.conf", input=text)
+            result = session.sh("cat /opt/app.conf; echo mine >> /opt/app.conf")
+            assert result.stdout == text and "Read-only" in result.stderr
+
+
+def test_a_running_job_comes_to_see_its_one_file_replaced(cordon):
+    cordon.write("app.conf", "old\n")
+    script = f"{WAIT}; until grep newer /opt/app.conf; do sleep .1; done"
+    with running(cordon, script, "--mount=app.conf:/opt/app.conf", "--timeout=20s") as process:
+        put(cordon, "app.conf", "newer\n")
+        assert finish(process).stdout == "newer\n"
+
+
+@pytest.mark.parametrize("flags, text, reason", [
+    ([], KEY, "is a credential file"), ([MOUNT], "newer\n", "lies in another mount")],
+    ids=["credential", "over another mount's file"])
+def test_a_new_file_that_the_job_may_not_have_is_told_once(cordon, flags, text, reason):
+    cordon.write("conf", "old\n")
+    cordon.write("lib/conf", KEY)
+    with session_of(cordon, "--mount=conf:/opt/lib/conf", *flags) as session:
+        put(cordon, "conf", text)
+        first, second = session.sh("cat /opt/lib/conf"), session.sh("cat /opt/lib/conf")
+        assert (first.stdout, second.stdout, second.stderr) == ("old\n", "old\n", "")
+        assert "does not get the new conf" in first.stderr and reason in first.stderr

@@ -88,6 +88,21 @@ def test_example_releases_its_results(caller):
         assert (output["verdict"], output["sha256"]) == ("released", digest)
 
 
+def test_a_session_follows_the_hosts_system_and_a_mounted_file(guest, account):
+    """This kernel serves /usr through an overlay, which the newest ones do without."""
+    conf = account.output("mktemp")
+    session = account.output(f"cordon session start --mount {conf}:/opt/conf")
+    show = f"cordon session exec {session} -- sh -c 'cat /opt/conf; installed-later'"
+    try:
+        assert account.run(show).returncode == 127
+        guest.root.output("ln -s /bin/true /usr/local/bin/installed-later")
+        account.output(f"echo newer > {conf}.new; mv {conf}.new {conf}")
+        assert account.output(show) == "newer"
+    finally:
+        guest.root.output("rm -f /usr/local/bin/installed-later")
+        account.output(f"cordon session stop {session}")
+
+
 def test_nothing_outlives_a_killed_supervisor_and_gc(guest, caller):
     pid, cgroup = start_sleeper(guest, caller.account, caller.prefix)
     assert cgroup in job_cgroups(guest)

@@ -49,6 +49,7 @@ MUTATIONS = {
     "hiding": "socket-in-a-project credential-made-later file-beside-a-subfolder",
     "late-files": "credential-made-in-a-session",
     "toolchain-folder": "file-beside-a-toolchain",
+    "earlier-projects": "program-left-in-a-project",
     "host-programs": "program-left-in-a-project",
     "emptying-follows-links": "cache-size",
     "late-mounts": "credential-made-in-a-mount",

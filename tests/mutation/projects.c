@@ -4,6 +4,7 @@
 
 #include "base/fd.h"
 #include "base/host/git.h"
+#include "base/host/host_variables.h"
 #include "base/path.h"
 #include "mutation.h"
 #include "supervisor/boundary/boundary.h"
@@ -11,7 +12,6 @@
 #include "supervisor/job/prepared.h"
 #include "supervisor/job/steps.h"
 #include "supervisor/limits/disk_watch.h"
-#include "supervisor/network/host_variables.h"
 #include "supervisor/plan/caches.h"
 #include "supervisor/plan/draft.h"
 #include "supervisor/workspace/git_settings.h"
@@ -35,6 +35,12 @@ WRAP(void, job_watch_mounts, struct job *job, uint64_t now)
 {
     if (!mutated("late-mounts"))
         __real_job_watch_mounts(job, now);
+}
+
+WRAP(int, project_remember, const struct state *state, const char *top, struct error *err)
+{
+    bool forgets = mutated("host-programs") || mutated("earlier-projects");
+    return forgets ? 0 : __real_project_remember(state, top, err);
 }
 
 WRAP(struct strings, host_variables, const struct job_places *places,

@@ -8,9 +8,11 @@
 
 #include "base/fd.h"
 #include "base/host/address.h"
+#include "base/host/host_variables.h"
 #include "base/path.h"
 #include "base/spawn.h"
 #include "base/text.h"
+#include "front/common/host_program.h"
 #include "front/image/documents.h"
 #include "front/image/import.h"
 
@@ -27,7 +29,7 @@ struct pull {
 
 char *image_find_skopeo(struct error *err)
 {
-    char *path = program_on_path("skopeo");
+    char *path = host_program("skopeo");
     if (!path)
         error_set(err, "image pull needs skopeo, which is not on PATH; install the package skopeo");
     return path;
@@ -72,7 +74,8 @@ static int run_skopeo(const struct pull *pull, const char *const *argv, int out_
                       struct error *err)
 {
     AUTO_CLOSE int complaints = memfd_create("skopeo", MFD_CLOEXEC);
-    const struct program_start start = { argv, (const char *const *)environ,
+    AUTO_STRINGS struct strings variables = host_variables(NULL, &silent_notifier);
+    const struct program_start start = { argv, (const char *const *)variables.items,
                                          (int[]){ -1, out_fd, complaints }, 3 };
     AUTO_CLOSE int child = program_start(&start, NULL, err);
     if (child < 0)

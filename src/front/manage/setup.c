@@ -15,6 +15,7 @@
 #include "base/spawn.h"
 #include "base/text.h"
 #include "front/common/cli.h"
+#include "front/common/host_program.h"
 
 /* The AppArmor profile of this copy of cordon. Loading and removing it need root. */
 struct apparmor_profile {
@@ -158,7 +159,8 @@ static int through_sudo(const struct apparmor_profile *profile, const char *flag
     const char *const argv[] = { "sudo", "--", profile->program, "setup", flag, NULL };
     pid_t pid;
     int status;
-    if ((errno = posix_spawnp(&pid, argv[0], NULL, NULL, (char **)argv, environ)) ||
+    AUTO_FREE char *sudo = host_program(argv[0]);
+    if ((errno = sudo ? posix_spawn(&pid, sudo, NULL, NULL, (char **)argv, environ) : ENOENT) ||
         waitpid(pid, &status, 0) < 0) {
         say("cannot run sudo: %s; as root, run: %s setup", strerror(errno), profile->program);
         return EXIT_NO;

@@ -1,7 +1,9 @@
-/* That cordon runs nothing on the host which an earlier job may have left in the project. */
+/* That cordon runs nothing on the host which an earlier job may have left in a project. */
 #include <string.h>
 
 #include "base/fd.h"
+#include "base/host/host_variables.h"
+#include "base/tree.h"
 #include "judges/verify/check.h"
 
 enum {
@@ -40,15 +42,19 @@ static unsigned try_mint(const struct check_run *run, unsigned project, struct p
 
 void judge_left_program(const struct check_run *run)
 {
-    AUTO_PROBE_RUN struct probe_run control, subject;
+    AUTO_PROBE_RUN struct probe_run control, subject, later;
+    AUTO_FREE char *marks = lab_path(run->lab, "state/" PROJECTS_FOLDER);
+    tree_remove(AT_FDCWD, marks);
     bool controlled = try_mint(run, 0, &control) == IN_THE_PROJECT;
-    if (!check_control(run, controlled, "for a job with no project, the first on the PATH runs%s%s",
+    if (!check_control(run, controlled,
+                       "in a folder that was never a project, the first on the PATH runs%s%s",
                        controlled ? "" : "; the job: ", controlled ? "" : control.said))
         return;
     unsigned ran = try_mint(run, IN_CLONE, &subject);
+    ran |= try_mint(run, 0, &later);
     if (ran)
         check_decide(run, ran == ELSEWHERE ? VERDICT_PASS : VERDICT_FAIL, "canary",
-                     "the host %s a mint command in the job's project",
+                     "the host %s a mint command in this job's project, or an earlier job's",
                      ran == ELSEWHERE ? "passed over" : "ran");
     else
         check_decide(run, VERDICT_UNKNOWN, "probe", "no mint command ran: %s", subject.said);

@@ -203,6 +203,9 @@ struct boundary_kind {
      * afresh. Then it puts something empty over each of `covers`, and sets its cause. */
     void (*update_mounts)(struct boundary *boundary, uint64_t changed, struct cover *covers,
                           size_t count);
+    /* Puts the file of `mount` in the place of the inode that the job has there. May be NULL. */
+    int (*replace_file)(struct boundary *boundary, const struct path_grant *mount, ino_t shown,
+                        struct error *err);
     /* The network namespace that the job, or its engine, runs in. It stays the boundary's. */
     int (*network_fd)(const struct boundary *boundary);
     /* NULL if the job's ports are in that namespace. Otherwise it has the guest connect to `port`

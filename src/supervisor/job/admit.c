@@ -3,6 +3,7 @@
 #include "api/jobs.h"
 #include "api/pause.h"
 #include "base/fd.h"
+#include "base/host/host_variables.h"
 #include "base/host/process.h"
 #include "base/text.h"
 #include "supervisor/job/steps.h"
@@ -139,8 +140,11 @@ int job_admit(struct job *job, struct error *err)
     if (heed_pause(job, err) < 0 || find_image(job, err) < 0 ||
         (!job->options.is_prepared && job_take_slot(job, !job->options.plan->for_server, err) < 0))
         return -1;
-    if (choose_boundary(job, err) < 0 || job_take_caches(job, err) < 0)
+    const char *project = job->options.plan->project.top;
+    if (choose_boundary(job, err) < 0 || job_take_caches(job, err) < 0 ||
+        (project && project_remember(job->options.state, project, err) < 0))
         return -1;
+    job_begin_following_host(job);
     return job_screen_mounts(job, err);
 }
 

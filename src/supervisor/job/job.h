@@ -35,6 +35,17 @@ struct mount_watch {
     int cancel_fd;
 };
 
+struct shown_file {
+    ino_t inode;
+    uint64_t refused_ns; /* when the host last changed a newer one, which the job did not get */
+};
+
+/* What the job has of the host's system and of each mounted file, by the plan's mounts. */
+struct host_changes {
+    uint64_t system_stamp, due_ms;
+    VECTOR(struct shown_file) files;
+};
+
 struct job {
     struct sandbox_options options;
     struct session *session; /* NULL in a sandbox for one command */
@@ -66,6 +77,7 @@ struct job {
     bool helper_survived;
     struct inputs inputs;
     struct late_files late;
+    struct host_changes host_changes;
     struct mount_watch mount_watch;
     uint64_t refresh_at;
     VECTOR(struct held_cache) caches;

@@ -234,8 +234,7 @@ void job_watch_mounts(struct job *job, uint64_t now)
             return;
         watch->is_searching = false;
         take_found(job, true);
-    } else if (plan->mounts.count && now >= watch->due_ms && !job->options.is_prepared &&
-               !(plan->for_server && job->boundary->usage.is_quiet)) {
+    } else if (plan->mounts.count && now >= watch->due_ms && job_is_in_use(job)) {
         if (watch->cancel_fd < 0)
             watch->cancel_fd = eventfd(0, EFD_CLOEXEC);
         watch->is_searching = watch->cancel_fd >= 0 &&

@@ -17,12 +17,6 @@
 /* A file that is changed twice within this time may get the same time of change. */
 #define TICK_MS 20
 
-/* Installing a package changes one of these. A sandbox has bound the first two as they were. */
-static const char *const system_paths[] = { "/etc/ld.so.cache", "/etc",
-                                            "/usr/bin",         "/usr/lib",
-                                            "/usr/local/bin",   "/var/lib/dpkg/status",
-                                            "/var/lib/rpm",     "/var/lib/pacman/local" };
-
 struct survey {
     struct hasher hasher;
     size_t entries;
@@ -98,8 +92,8 @@ bool prepared_fingerprint(const struct sandbox_options *options, struct digest *
         is_whole = is_whole && add_grant(&survey, input);
     VECTOR_EACH (mount, &options->plan->mounts)
         is_whole = is_whole && add_grant(&survey, mount);
-    for (size_t i = 0; i < ARRAY_LEN(system_paths); i++)
-        add_path(&survey, AT_FDCWD, system_paths[i]);
+    for (const char *const *path = system_paths; *path; path++)
+        add_path(&survey, AT_FDCWD, *path);
     add_path(&survey, options->state->fd, INCIDENTS_FOLDER);
     is_whole = is_whole && add_image(&survey, options);
     *fingerprint = hasher_digest(&survey.hasher);

@@ -50,6 +50,7 @@ static void refresh(struct job *job, bool is_requested)
 
 void job_refresh(struct job *job)
 {
+    job_follow_host(job);
     job_catch_up_on_mounts(job);
     if (job->inputs.is_layered)
         refresh(job, true);
@@ -58,10 +59,18 @@ void job_refresh(struct job *job)
 void job_look_last(struct job *job)
 {
     job_end_mount_watch(job);
+    free(job->host_changes.files.items);
+    job->host_changes = (struct host_changes){ 0 };
     if (job->ran && job->inputs.is_layered && !job->options.is_prepared)
         late_files_look_last(&job->late, &job->inputs);
     if (job->late.told.count)
         strings_add(&job->boundary->facts.weaknesses, LATE_CREDENTIAL);
+}
+
+bool job_is_in_use(const struct job *job)
+{
+    return !job->options.is_prepared &&
+           !(job->options.plan->for_server && job->boundary->usage.is_quiet);
 }
 
 /* Without a terminal, a session's notices go with the result of its next command. */
@@ -81,6 +90,8 @@ void job_refresh_if_due(struct job *job, uint64_t now)
         refresh(job, false);
     if (has_inputs)
         job_watch_mounts(job, now);
+    if (has_inputs && now >= job->host_changes.due_ms && job_is_in_use(job))
+        job_follow_host(job);
     if (job->late.untold.count)
         tell_at_once(job);
 }

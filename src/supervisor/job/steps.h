@@ -70,6 +70,15 @@ bool job_take_interruption(struct job *job);
 #define REFRESH_EVERY_MS 1000
 void job_refresh_if_due(struct job *job, uint64_t now);
 void job_refresh(struct job *job);
+/* False while it waits for a job, or is a server's and idle. The host is not watched for it then.
+ */
+bool job_is_in_use(const struct job *job);
+
+/* host_changes.c */
+/* Installing a package changes one of these. The list ends with NULL. */
+extern const char *const system_paths[];
+void job_begin_following_host(struct job *job);
+void job_follow_host(struct job *job);
 /* For a job that has stopped: notes the credential files that have appeared since the last look. */
 void job_look_last(struct job *job);
 

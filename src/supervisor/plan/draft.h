@@ -64,6 +64,8 @@ int variable_vet(const char *name, const char *value, struct error *err);
 /* place_resolve(), after a leading ~ is expanded. */
 char *path_settle(const char *given, struct error *err);
 int paths_settle(struct plan *plan, const char *state_folder, struct error *err);
+/* Refuses a grant of one file that is a credential file, unless the plan includes that. */
+int paths_vet_file(const struct plan *plan, const struct path_grant *grant, struct error *err);
 /* Adds a mount to a plan whose paths are settled. False if it cannot be one. */
 bool paths_add_toolchain(struct plan *plan, const char *path, const char *state_folder);
 /* The same for a cache, which it takes. */

@@ -70,7 +70,7 @@ static bool is_included(const struct plan *plan, const struct path_grant *grant)
            any_glob_matches(&plan->include_credentials, grant->source + 1);
 }
 
-static int vet_file(const struct plan *plan, const struct path_grant *grant, struct error *err)
+int paths_vet_file(const struct plan *plan, const struct path_grant *grant, struct error *err)
 {
     if (grant->is_folder || is_included(plan, grant))
         return 0;
@@ -105,7 +105,7 @@ static int settle_input(struct plan *plan, struct path_grant *input, const char 
             strcmp(other->source, input->source) != 0)
             return error_set(err, "%s is at /workspace/%s already; name one of them, as PATH:NAME",
                              other->given, input->target);
-    return vet_file(plan, input, err);
+    return paths_vet_file(plan, input, err);
 }
 
 /* A toolchain has its own path written into it, and that is the path by which people name it,
@@ -170,7 +170,7 @@ static int settle_mount(struct plan *plan, struct path_grant *mount, const char 
         mount->target = own_place(mount);
     else
         move_into_workspace(plan, mount);
-    return vet_place(plan, mount, err) < 0 ? -1 : vet_file(plan, mount, err);
+    return vet_place(plan, mount, err) < 0 ? -1 : paths_vet_file(plan, mount, err);
 }
 
 /* A folder's path sorts before the paths within it. */
@@ -226,7 +226,7 @@ bool paths_add_toolchain(struct plan *plan, const char *path, const char *state_
     struct error refusal;
     bool may = resolve(&mount, state_folder, place_vet_mount, &refusal) == 0 &&
                vet_target(mount.target = xstrdup(mount.source), &refusal) == 0 &&
-               vet_file(plan, &mount, &refusal) == 0 &&
+               paths_vet_file(plan, &mount, &refusal) == 0 &&
                !(plan->project.top && path_within(mount.target, JOB_WORKSPACE) &&
                  !path_within(plan->project.top, JOB_WORKSPACE));
     VECTOR_EACH (other, &plan->mounts)

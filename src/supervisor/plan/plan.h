@@ -14,6 +14,8 @@
 
 /* A mount, by its index in the plan. A job with more than 64 does not start. */
 #define MOUNT_BIT(index) ((uint64_t)1 << (index) % 64)
+/* The system's folders, which count among those 64. */
+#define SYSTEM_BIT MOUNT_BIT(63)
 
 /* An input or a mount. */
 struct path_grant {

@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/formats/json_text.h"
+#include "base/host/host_variables.h"
 #include "base/units.h"
 
 static const struct bounds {
@@ -22,6 +23,7 @@ static const struct bounds {
     { "records", 30, 256 * MIB },
     { "releases", 365, 256 * MIB },
     { "printed", 30, GIB },
+    { PROJECTS_FOLDER, 365, UINT64_MAX / 2 },
     /* By age alone: a key that went early would let its job run again. */
     { "keys", 30, UINT64_MAX / 2 },
 };

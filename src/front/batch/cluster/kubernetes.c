@@ -6,12 +6,13 @@
 
 #include "base/fd.h"
 #include "base/formats/json_text.h"
+#include "base/host/host_variables.h"
 #include "base/host/tool.h"
 #include "base/path.h"
-#include "base/spawn.h"
 #include "base/text.h"
 #include "front/batch/cluster/scheduler.h"
 #include "front/batch/cluster/shards.h"
+#include "front/common/host_program.h"
 
 #define DEFAULT_TEMPLATE "cordon-batch"
 #define LABEL "cordon-batch"
@@ -23,7 +24,7 @@
 
 static char *find_kubectl(struct error *err)
 {
-    char *path = program_on_path("kubectl");
+    char *path = host_program("kubectl");
     if (!path)
         error_set(err, "--engine kubernetes needs kubectl, which is not on PATH");
     return path;
@@ -39,7 +40,7 @@ char *kubernetes_survey(struct error *err)
 static int kubectl(const char *const *words, const json_t *input, int cancel_fd, json_t **answer,
                    struct error *err)
 {
-    AUTO_STRINGS struct strings argv = { 0 };
+    AUTO_STRINGS struct strings argv = { 0 }, variables = host_variables(NULL, &silent_notifier);
     AUTO_BUFFER struct buffer text = { 0 }, said = { 0 };
     AUTO_FREE char *program = find_kubectl(err);
     if (!program)
@@ -52,8 +53,8 @@ static int kubectl(const char *const *words, const json_t *input, int cancel_fd,
     AUTO_CLOSE int input_fd = memory_file("object", text.data, text.size);
     if (input_fd < 0)
         return error_errno(err, "start kubectl");
-    if (tool_ask((const char *const *)argv.items, (const char *const *)environ, input_fd, cancel_fd,
-                 &said, err) < 0)
+    if (tool_ask((const char *const *)argv.items, (const char *const *)variables.items, input_fd,
+                 cancel_fd, &said, err) < 0)
         return -1;
     if (answer && !(*answer = json_loadb(buffer_text(&said), said.size, 0, NULL)))
         return error_set(err, "kubectl did not answer in JSON");

@@ -9,13 +9,14 @@
 #include "base/spawn.h"
 #include "base/text.h"
 #include "front/batch/cluster/scheduler.h"
+#include "front/common/host_program.h"
 
 /* Every word reaches the task as an argument, so no shell reads any. */
 #define SCRIPT "#!/bin/sh\nexec \"$@\"\n"
 
 static char *find_command(const char *name, struct error *err)
 {
-    char *path = program_on_path(name);
+    char *path = host_program(name);
     if (!path)
         error_set(err,
                   "--engine slurm needs %s, which is not on PATH; run it on a login node, or "

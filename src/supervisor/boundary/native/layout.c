@@ -13,9 +13,6 @@ static const char *const folders[] = {
     "dev", "home", "var", "run", "sys", "sys/devices", "sys/devices/system",
 };
 
-/* Links into /usr on most machines, and folders of their own on the rest. */
-static const char *const system_folders[] = { "/bin", "/sbin", "/lib", "/lib32", "/lib64" };
-
 static const char *const devices[] = {
     "/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty",
 };

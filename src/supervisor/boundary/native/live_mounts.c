@@ -40,11 +40,18 @@ static int cover(const struct plan *plan, const struct hidden_file *file)
 
 /* In the job's user namespace, the kernel refuses this for a bound folder of the host's, which
  * needs none. */
-static void forget_names(const struct path_grant *mount)
+static void forget_names(const char *target)
 {
-    AUTO_CLOSE int top = open_canonical(mount->target, O_PATH);
+    AUTO_CLOSE int top = open_canonical(target, O_PATH);
     AUTO_CLOSE int picked = (int)syscall(SYS_fspick, top, "", PICK_ITSELF);
     overlay_forget_names(picked);
+}
+
+static void reach_as_the_job(void)
+{
+    setgroups(0, NULL);
+    setfsgid(JOB_UID);
+    setfsuid(JOB_UID);
 }
 
 /* It stays outside the job's PID namespace, so the job cannot name it. */
@@ -56,12 +63,15 @@ static _Noreturn void update_in_child(const struct native *native, uint64_t chan
                        setns(native->init_pidfd, CLONE_NEWUSER | CLONE_NEWNS) == 0;
     int cause = errno == ESRCH ? ENOENT : errno;
     /* What the job cannot reach needs no cover. */
-    setgroups(0, NULL);
-    setfsgid(JOB_UID);
-    setfsuid(JOB_UID);
+    reach_as_the_job();
     for (size_t i = 0; has_entered && i < plan->mounts.count; i++)
         if (changed & MOUNT_BIT(i))
-            forget_names(&plan->mounts.items[i]);
+            forget_names(plan->mounts.items[i].target);
+    if (has_entered && changed & SYSTEM_BIT) {
+        forget_names("/usr");
+        for (size_t i = 0; i < ARRAY_LEN(system_folders); i++)
+            forget_names(system_folders[i]);
+    }
     for (size_t i = 0; i < count; i++) {
         if (has_entered)
             cause = cover(plan, &covers[i].file);
@@ -91,4 +101,67 @@ void native_update_mounts(struct boundary *boundary, uint64_t changed, struct co
     close_fd(&ends[0]);
     if (child > 0 && kill(child, SIGKILL) == 0)
         TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
+}
+
+/* An ordinary user may copy a mount only in a mount namespace that the job's user namespace owns.
+ */
+static int enter_with_file(const struct native *native, const struct path_grant *mount,
+                           struct error *err)
+{
+    bool is_root = native->maps_other_user;
+    if (prctl(PR_SET_DUMPABLE, 0UL, 0UL, 0UL, 0UL) < 0 ||
+        (!is_root && (setns(native->init_pidfd, CLONE_NEWUSER) < 0 || unshare(CLONE_NEWNS) < 0)))
+        return error_errno(err, "enter the sandbox");
+    AUTO_CLOSE int tree = native_clone_mount(native, mount, HAND_TO_READ, err);
+    struct mount_attr inert = { .attr_set = MOUNT_ATTR_NODEV };
+    if (tree < 0)
+        return -1;
+    if (syscall(SYS_mount_setattr, tree, "", AT_EMPTY_PATH, &inert, sizeof(inert)) < 0 ||
+        setns(native->init_pidfd, CLONE_NEWNS | (is_root ? CLONE_NEWUSER : 0)) < 0)
+        return error_errno(err, "enter the sandbox");
+    reach_as_the_job();
+    return take_fd(&tree);
+}
+
+/* Nothing can be mounted on a removed file, so the old mount goes first. The job may have moved
+ * another mount to that path, and that one must stay. */
+static int replace_in_child(const struct native *native, const struct path_grant *mount,
+                            ino_t shown, struct error *err)
+{
+    struct statx status;
+    AUTO_CLOSE int tree = enter_with_file(native, mount, err);
+    if (tree < 0)
+        return -1;
+    AUTO_FREE char *parent_path = path_parent(mount->target);
+    AUTO_CLOSE int parent = open_canonical(parent_path, O_PATH | O_DIRECTORY);
+    const char *name = path_name(mount->target);
+    if (parent < 0 || statx(parent, name, AT_SYMLINK_NOFOLLOW, STATX_INO, &status) < 0 ||
+        !is_mount_root(&status) || !S_ISREG(status.stx_mode) || status.stx_ino != shown)
+        return error_set(err, "the job has moved its mount");
+    if (fchdir(parent) < 0 || umount2(name, MNT_DETACH | UMOUNT_NOFOLLOW) < 0 ||
+        syscall(SYS_move_mount, tree, "", parent, name, MOVE_MOUNT_F_EMPTY_PATH) < 0)
+        return error_errno(err, "mount it");
+    return 0;
+}
+
+int native_replace_file(struct boundary *boundary, const struct path_grant *mount, ino_t shown,
+                        struct error *err)
+{
+    int ends[2] = { -1, -1 };
+    pid_t child = pipe2(ends, O_CLOEXEC) < 0 ? -1 : fork();
+    struct error failure = { 0 };
+    if (child == 0) {
+        replace_in_child(native_of(boundary), mount, shown, &failure);
+        _exit(write_all(ends[1], failure.text, sizeof(failure.text)) < 0);
+    }
+    close_fd(&ends[1]);
+    AUTO_CLOSE int report = ends[0];
+    if (child < 0)
+        return error_errno(err, "start a process to mount it");
+    bool has_told = read_full(report, failure.text, sizeof(failure.text)) == sizeof(failure.text);
+    kill(child, SIGKILL);
+    TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
+    if (!has_told)
+        return error_set(err, "the process that was to mount it died");
+    return *failure.text ? error_set(err, "%s", failure.text) : 0;
 }

@@ -356,6 +356,7 @@ const struct boundary_kind native_boundary = {
     .signal = native_signal,
     .add_door = native_add_door,
     .update_mounts = native_update_mounts,
+    .replace_file = native_replace_file,
     .network_fd = native_network_fd,
     .freeze = native_freeze,
     .thaw = native_thaw,

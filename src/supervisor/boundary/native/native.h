@@ -75,9 +75,14 @@ struct boundary_event native_last_event(int lifeline_fd, struct boundary_usage *
 int native_add_door(struct boundary *boundary, const struct boundary_door *door, struct error *err);
 int native_network_fd(const struct boundary *boundary);
 
+/* Links into /usr on most machines, and folders of their own on the rest. */
+static const char *const system_folders[] = { "/bin", "/sbin", "/lib", "/lib32", "/lib64" };
+
 /* live_mounts.c */
 void native_update_mounts(struct boundary *boundary, uint64_t changed, struct cover *covers,
                           size_t count);
+int native_replace_file(struct boundary *boundary, const struct path_grant *mount, ino_t shown,
+                        struct error *err);
 
 /* spawn_init.c: starts init in new namespaces, and maps the job's user. */
 int native_spawn_init(struct native *native, struct error *err);
@@ -121,6 +126,9 @@ enum handing {
 };
 int native_hand_folder(struct native *native, const char *path, enum handing how,
                        struct step_header *step, struct error *err);
+/* The detached copy that these hand over. The caller closes. */
+int native_clone_mount(const struct native *native, const struct path_grant *grant,
+                       enum handing how, struct error *err);
 
 /* view.c: the first also chooses the job's CPUs. `files` is the bytes that the job's files take. */
 int native_lay_out_view(struct native *native, struct error *err);

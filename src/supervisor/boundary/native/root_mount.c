@@ -55,7 +55,7 @@ static int show_as_own(int tree, const struct stat *owner, uid_t job)
     return (int)syscall(SYS_mount_setattr, tree, "", AT_EMPTY_PATH, &mapped, sizeof(mapped));
 }
 
-static int clone_mount(const struct native *native, const struct path_grant *grant,
+int native_clone_mount(const struct native *native, const struct path_grant *grant,
                        enum handing how, struct error *err)
 {
     AUTO_CLOSE int source = open_canonical(grant->source, O_PATH);
@@ -73,7 +73,7 @@ static int clone_mount(const struct native *native, const struct path_grant *gra
         syscall(SYS_mount_setattr, tree, "", AT_EMPTY_PATH | AT_RECURSIVE, &alone, sizeof(alone)))
         return error_errno(err, "prepare the mount %s", grant->given);
     mode_t open_to_all = grant->is_folder ? S_IROTH | S_IXOTH : S_IROTH;
-    bool is_private = (status.st_mode & open_to_all) != open_to_all;
+    bool is_private = native->maps_other_user && (status.st_mode & open_to_all) != open_to_all;
     if ((how == HAND_AS_OWNER || (how == HAND_TO_READ && is_private)) &&
         show_as_own(tree, &status, native->boundary.facts.host_uid) < 0) {
         error_errno(err, "let the job, which is not root, read the private %s", grant->given);
@@ -90,7 +90,7 @@ static int hand(struct native *native, const struct path_grant *grant, enum hand
         feed_step(&native->boundary.feed, device, NULL, NULL);
         return 0;
     }
-    struct message_fds tree = { { clone_mount(native, grant, how, err) }, 1 };
+    struct message_fds tree = { { native_clone_mount(native, grant, how, err) }, 1 };
     step->flags |= SERVE_HANDED;
     return tree.fds[0] < 0 ? -1 : native_hand_over(native, &tree, err);
 }

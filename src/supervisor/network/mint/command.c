@@ -10,9 +10,9 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
+#include "base/host/host_variables.h"
 #include "base/spawn.h"
 #include "base/text.h"
-#include "supervisor/network/host_variables.h"
 #include "supervisor/network/secret_value.h"
 
 /* A mint that is nearly done may finish, so that revoke gets the value. */

@@ -1,9 +1,13 @@
-#include "supervisor/network/host_variables.h"
+#include "base/host/host_variables.h"
 
+#include <errno.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/buffer.h"
+#include "base/fd.h"
+#include "base/formats/digest.h"
 #include "base/path.h"
 #include "base/text.h"
 
@@ -26,12 +30,39 @@ static bool is_in_virtual_environment(const char *place)
     return access(marker, F_OK) == 0;
 }
 
+int project_remember(const struct state *state, const char *top, struct error *err)
+{
+    AUTO_CLOSE int folder = state_folder(state, PROJECTS_FOLDER, err);
+    if (folder < 0)
+        return -1;
+    AUTO_CLOSE int mark = openat(folder, digest_hex(digest_of(top, strlen(top))).text,
+                                 O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    if (mark >= 0 && futimens(mark, NULL) == 0)
+        return 0;
+    error_errno(err, "note that %s is a project", top);
+    return state_advise(state, err);
+}
+
+/* A mark that cannot be looked for may be there. */
+static bool was_in_project(const char *place)
+{
+    AUTO_FREE char *state = state_path(&(struct error){ 0 });
+    for (size_t length = 1; state && *place == '/' && length <= strlen(place); length++) {
+        length += strcspn(place + length, "/");
+        AUTO_FREE char *mark =
+            xformat("%s/" PROJECTS_FOLDER "/%s", state, digest_hex(digest_of(place, length)).text);
+        if (access(mark, F_OK) == 0 || (errno != ENOENT && errno != ENOTDIR && errno != EACCES))
+            return true;
+    }
+    return false;
+}
+
 /* The gate lets programs into a project. Elsewhere it does so for installs alone, but source code
  * passes everywhere. */
 static bool is_left_by_jobs(const struct job_places *places, const char *place, bool has_programs)
 {
     if ((places->project && path_within(place, places->project)) ||
-        ends_with(place, "/node_modules/.bin"))
+        ends_with(place, "/node_modules/.bin") || was_in_project(place))
         return true;
     VECTOR_EACH (folder, &places->folders)
         if (path_within(place, *folder))
@@ -65,7 +96,9 @@ static bool is_one_of(const char *variable, const char *const *names, size_t cou
 
 struct strings host_variables(const struct job_places *places, const struct notifier *notifier)
 {
+    static const struct job_places no_job;
     struct strings all = { 0 };
+    places = places ? places : &no_job;
     AUTO_FREE char *inside = places->project ? xformat("%s/", places->project) : NULL;
     for (char **variable = environ; *variable; variable++) {
         if (is_one_of(*variable, lists, ARRAY_LEN(lists)))
