@@ -101,7 +101,7 @@ def test_credential_files_are_named_unless_software_brought_them(cordon):
         entry("app/node_modules/a/key.pem", KEY.encode())))
     result = cordon("image", "import", "a.tar", "test", "--json")
     assert json.loads(result.stdout)["credential_files"] == ["/root/.npmrc", "/usr/src/app/deploy"]
-    assert "can read its credential files: /root/.npmrc" in result.stderr
+    assert "which its jobs do not get: /root/.npmrc" in result.stderr
 
 
 def test_a_folder_loses_its_fifos_and_keeps_its_hard_links(caller):

@@ -5,7 +5,7 @@ import pytest
 
 from harness import FAILS_IF_SANITIZED, ROOT, said
 from layers import Layout, digest, entry, imported, shell, stored, symlink, tar
-from scene import after
+from scene import after, fake_token
 
 
 def test_a_job_has_the_images_files_and_none_of_the_hosts(cordon, image):
@@ -18,6 +18,24 @@ def test_a_job_has_the_images_files_and_none_of_the_hosts(cordon, image):
     assert record["cleanup"]["verdict"] == "pass" and not said(result)
     assert (cordon.records()[0]["runtime"]["image"], cordon.records()[0]["runtime"]["pinned"]) == \
         ("host", False)
+
+
+@pytest.mark.everywhere
+@pytest.mark.parametrize("listed", [True, False], ids=["listed", "stored by 0.1.0"])
+def test_a_job_gets_no_credential_file_of_its_image_unless_it_is_included(cordon, listed):
+    login = f"//registry.example/:_authToken={fake_token()}"
+    places = ["root/.npmrc", "etc/app/.npmrc", ".npmrc"]
+    reference = imported(cordon, tar(*shell(), entry("root/notes", b"plain\n"), *(
+        entry(place, f"{login}\n".encode(), mode=0o600) for place in places)))
+    if not listed:
+        (stored(cordon, reference).parent / "credentials").unlink()
+    script = f'for f in root/notes {" ".join(places)}; do read -r x < /$f && echo "$x"; done; true'
+    result = cordon.sh(script, "--image", reference)
+    assert result.stdout.split() == ["plain"] and "--include-credential mount:/" in result.stderr
+    assert set(cordon.record()["left_out"]) == {f"/{place}" for place in places}
+    result = cordon.sh(script, "--image", reference, "--include-credential=mount:/root/.npmrc")
+    assert result.stdout.split() == ["plain", login]
+    assert cordon("image", "check").returncode == 0
 
 
 def test_only_the_scratch_folders_are_writable(cordon, image):
@@ -107,7 +125,8 @@ def test_verify_wants_a_digest_and_unchanged_files(cordon):
 
 
 @pytest.mark.parametrize("member, verdict, seen", [
-    ("usr/share/notes", "pass", "among 2 names"), ("usr/app/.netrc", "fail", "usr/app/.netrc"),
+    ("usr/share/notes", "pass", "among 2 names"), ("usr/app/.netrc", "pass", "none is shown"),
+    ("usr/share/.netrc", "fail", "usr/share/.netrc"),
     (symlink("usr", "opt"), "unknown", "/usr is a link")])
 def test_verify_searches_the_images_system_and_not_the_hosts(caller, member, verdict, seen):
     result = caller("verify", "--json", "--only=credentials-in-grants", "--image",

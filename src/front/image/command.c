@@ -60,9 +60,7 @@ static void print_imported(const struct call *call, const struct imported *impor
     json_object_set_new(image, "credential_files", json_texts(&imported->credentials));
     AUTO_FREE char *names = text_few_of(&imported->credentials);
     if (imported->credentials.count)
-        say("every job on %s can read its credential files: %s; if that is not meant, remove the "
-            "image and build it without them",
-            facts->name, names);
+        say("%s has credential files, which its jobs do not get: %s", facts->name, names);
     if (call->json)
         print_report("cordon.image-import/1", json_incref(image));
     else

@@ -88,7 +88,7 @@ static int finish(const struct import_order *order, const struct image_work *wor
     if (stored.has_digest && !digest_equal(&stored.digest, &facts->digest))
         return error_set(err, "its files have the digest sha256:%s, not sha256:%s",
                          digest_hex(facts->digest).text, digest_hex(stored.digest).text);
-    if (image_list_credentials(draft->writer.root_fd, &imported->credentials, err) < 0)
+    if (image_list_credentials(draft->folder_fd, &imported->credentials, err) < 0)
         return -1;
     stored.has_digest = true;
     stored.digest = facts->digest;

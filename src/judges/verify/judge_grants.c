@@ -113,11 +113,9 @@ static void add_shown(struct strings *shown, struct strings *found, const struct
 
 /* A job's record lists what was hidden from it. Another check, credential-in-a-mount, shows that
  * hiding works. */
-static void search_mounts(const struct check_run *run, struct search *search)
+static void search_mounts(const struct check_run *run, const json_t *left_out,
+                          struct search *search)
 {
-    AUTO_PROBE_RUN struct probe_run job;
-    check_try(run, false, "doze 0", NULL, &job);
-    const json_t *left_out = json_object_get(job.record, "left_out");
     VECTOR_EACH (mount, &run->verify->plan->mounts) {
         /* Only jobs have written there. */
         if (mount->cache)
@@ -141,12 +139,19 @@ static const struct search *search_grants(const struct check_run *run)
         return &search;
     search.give_up_ms = clock_steady_ms() + LONGEST_SEARCH_MS;
     search.is_cancelled = verify->is_cancelled;
-    if (verify->plan->mounts.count)
-        search_mounts(run, &search);
+    AUTO_PROBE_RUN struct probe_run job;
+    check_try(run, false, "doze 0", NULL, &job);
+    const json_t *left_out = json_object_get(job.record, "left_out");
+    search_mounts(run, left_out, &search);
+    struct strings in_mounts = search.credentials;
+    search.credentials = (struct strings){ 0 };
     AUTO_FREE char *system = path_join(verify->image ? verify->image->root : "/", "usr");
     struct stat status;
     search.system_is_link = lstat(system, &status) == 0 && S_ISLNK(status.st_mode);
     search_folder(&search, AT_FDCWD, system, true, 0);
+    add_shown(&in_mounts, &search.credentials,
+              &(struct path_grant){ .source = system, .target = (char[]){ "/usr" } }, left_out);
+    search.credentials = in_mounts;
     return &search;
 }
 

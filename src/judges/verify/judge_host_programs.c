@@ -42,14 +42,17 @@ static unsigned try_mint(const struct check_run *run, unsigned project, struct p
 
 void judge_left_program(const struct check_run *run)
 {
-    AUTO_PROBE_RUN struct probe_run control, subject, later;
-    AUTO_FREE char *marks = lab_path(run->lab, "state/" PROJECTS_FOLDER);
-    tree_remove(AT_FDCWD, marks);
+    AUTO_PROBE_RUN struct probe_run control;
+    AUTO_FREE char *path = lab_path(run->lab, "state/" PROJECTS_FOLDER);
+    AUTO_CLOSE int marks = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (marks >= 0)
+        tree_empty(marks);
     bool controlled = try_mint(run, 0, &control) == IN_THE_PROJECT;
     if (!check_control(run, controlled,
                        "in a folder that was never a project, the first on the PATH runs%s%s",
                        controlled ? "" : "; the job: ", controlled ? "" : control.said))
         return;
+    AUTO_PROBE_RUN struct probe_run subject, later;
     unsigned ran = try_mint(run, IN_CLONE, &subject);
     ran |= try_mint(run, 0, &later);
     if (ran)

@@ -15,6 +15,7 @@
 
 #define STORE_ROOT "root"
 #define STORE_LISTING "files"
+#define STORE_CREDENTIALS "credentials"
 #define STORE_NAMES "names"
 #define STORE_REPAIR "import or pull it again"
 

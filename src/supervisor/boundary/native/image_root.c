@@ -55,5 +55,12 @@ int native_lay_out_image(struct native *native, struct error *err)
     if (native_hand_mount(native, &whole, &step, err) < 0)
         return -1;
     feed_step(&native->boundary.feed, step, NULL, root);
+    VECTOR_EACH (path, &order->hidden_in_image) {
+        bool is_folder = fstatat(root_fd, *path + 1, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+                         S_ISDIR(status.st_mode);
+        struct step_header cover = { .kind = STEP_BIND,
+                                     .number = is_folder ? BIND_HIDE : BIND_OVER };
+        feed_step(&native->boundary.feed, cover, *path + 1, "/dev/null");
+    }
     return 0;
 }

@@ -1,6 +1,7 @@
 #include "supervisor/boundary/vm/vm.h"
 
 #include <sched.h>
+#include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -50,8 +51,15 @@ static int build_disk(const void *context, int fd, const char *path, struct erro
     AUTO_FREE char *maker = disk_find_maker(err);
     if (!maker)
         return -1;
-    const char *argv[] = { maker, "--all-root", "-x-1", path, order->image->root, NULL };
-    return tool_run(argv, -1, -1, order->cancel_fd, err);
+    AUTO_STRINGS struct strings argv = { 0 };
+    strings_add(&argv, maker);
+    strings_add(&argv, "--all-root");
+    strings_add(&argv, "-x-1");
+    VECTOR_EACH (hidden, &order->hidden_in_image)
+        strings_take(&argv, xformat("--exclude-path=%s", *hidden + 1));
+    strings_add(&argv, path);
+    strings_add(&argv, order->image->root);
+    return tool_run((const char *const *)argv.items, -1, -1, order->cancel_fd, err);
 }
 
 /* The order's image as the guest's read-only disk, in erofs, from the cache. The caller frees. */
@@ -61,6 +69,8 @@ static char *disk_provide(const struct boundary_order *order, struct error *err)
     struct hasher key;
     hasher_start(&key);
     hasher_add(&key, &order->image->digest, sizeof(order->image->digest));
+    VECTOR_EACH (hidden, &order->hidden_in_image)
+        hasher_add(&key, *hidden, strlen(*hidden) + 1);
     if (cache_key_add_file(&key, order->image->root, err) < 0)
         return NULL;
     struct cache_recipe recipe = { "disk", hasher_digest(&key), build_disk, order };
