@@ -279,6 +279,15 @@ def test_a_session_that_is_left_alone_ends_and_still_releases(cordon, flag, ende
         assert session("stop").returncode == 0 and session("stop", "--out", "o").returncode == 125
 
 
+def test_work_in_the_background_is_not_idleness(cordon):
+    work = "import time\nwhile time.process_time() < 3: pass\nopen('result', 'w')"
+    with session_of(cordon, "--idle-timeout=1s", "--out=out") as session:
+        session.sh(f'python3 -c "{work}" &')
+        wait_for(lambda: is_gone(cordon, session))
+    assert cordon.record()["session"]["ended_by"] == "idle"
+    assert files_in(cordon.folder / "out") == ["result"]
+
+
 def test_a_running_command_is_not_idleness(caller):
     with session_of(caller, "--idle-timeout", "700ms") as session:
         assert session.sh("sleep 1.2; echo done").stdout == "done\n"

@@ -44,7 +44,9 @@ int tool_create(const struct tool_call *call, struct reply *reply, struct error 
     if (!reply_take_status(reply, sandbox_result(sandbox)))
         return 0;
     json_object_set_new(reply->facts, "sandbox_id", json_string(call->sandbox.text));
-    reply_headline(reply, "sandbox_id: %s\nIt lasts at most %s, and ends after %s with no call.",
+    reply_headline(reply,
+                   "sandbox_id: %s\nIt lasts at most %s, and ends after %s with no call and no "
+                   "work in the background.",
                    call->sandbox.text,
                    limit_format(LIMIT_TIMEOUT, plan.limits.of[LIMIT_TIMEOUT]).text,
                    limit_format(LIMIT_TIMEOUT, ceiling->idle_ms).text);

@@ -8,6 +8,9 @@
 #include "base/spawn.h"
 #include "supervisor/job/steps.h"
 
+/* A session is at work if it uses a CPU for more than one in this many parts of its idle time. */
+#define BUSY_SHARE 10
+
 /* More than the channel can hold when the job ends. */
 #define LAST_ROUNDS 64
 
@@ -123,6 +126,20 @@ static bool attend_callers(struct session *session, const struct pollfd *waits)
     return true;
 }
 
+/* Work in the background counts as use, and a server that only waits does not. */
+static bool is_idle(struct session *session)
+{
+    uint64_t now = clock_steady_ms(), cpu_ms = session->job.boundary->usage.cpu_ms;
+    uint64_t idle_ms = session->job.options.idle_ms;
+    if (session->measured_from != session->active_at) {
+        session->measured_from = session->active_at;
+        session->cpu_ms_then = cpu_ms;
+    }
+    if (cpu_ms > session->cpu_ms_then + idle_ms / BUSY_SHARE)
+        session->active_at = now;
+    return !session->callers.count && !session->has_offered && now - session->active_at >= idle_ms;
+}
+
 bool session_attend(struct session *session, const struct pollfd *waits, size_t count)
 {
     size_t own = WAIT_CALLERS + CALLER_WAITS * session->polled_callers;
@@ -148,8 +165,7 @@ bool session_attend(struct session *session, const struct pollfd *waits, size_t 
     if (waits[WAIT_LISTENER].revents)
         callers_accept(session);
     uint64_t idle_ms = session->job.options.idle_ms;
-    if (session->callers.count || session->has_offered ||
-        clock_steady_ms() - session->active_at < idle_ms)
+    if (!is_idle(session))
         return true;
     session_end(session, "idle", "stopped the session after %s with no request",
                 limit_format(LIMIT_TIMEOUT, idle_ms).text);

@@ -106,7 +106,8 @@ struct session {
     bool ready, has_offered; /* the second, to the starter of a prepared one */
     uint64_t mute_until;     /* 0 until the channel ends */
     uint64_t active_at, serial;
-    uint64_t paused_at; /* 0 unless a caller has frozen the job */
+    uint64_t measured_from, cpu_ms_then; /* an active_at, and the CPU time at it */
+    uint64_t paused_at;                  /* 0 unless a caller has frozen the job */
     VECTOR(struct caller *) callers;
     size_t polled_callers;
     struct fetch fetch;
