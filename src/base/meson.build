@@ -50,6 +50,7 @@ sources += files(
   'host/resolve.c',
   'host/staging.c',
   'host/state.c',
+  'host/system_settings.c',
   'host/terminal.c',
   'host/tool.c',
   'secrets/base64.c',

@@ -126,6 +126,7 @@ sources += files(
   'job/session/start.c',
   'job/session/terminal.c',
   'job/supervise.c',
+  'job/system_credentials.c',
   'job/toolchain.c',
   'job/weaknesses.c',
   'job/work_holder.c',

@@ -99,6 +99,20 @@ def test_a_mount_that_no_overlay_can_cover_hides_the_same(cordon):
         assert [m["served_by"] for m in mounts if m["path"] == "/opt/lib"] == ["scanned-bind"]
 
 
+@pytest.mark.everywhere
+def test_a_login_in_the_systems_own_settings_is_hidden(cordon):
+    login = f"//registry.example/:_authToken={fake_token()}\n"
+    cordon.write("etc/npmrc", login)
+    cordon.write("etc/gitconfig", "[core]\n")
+    read = f'"$0" run --isolation {cordon.isolation} %s -- sh -c "cat /usr/local/etc/*"'
+    result = with_own_mounts(cordon, "mount --bind etc /usr/local/etc", read % "")
+    assert result.stdout == "[core]\n"
+    flag = "--include-credential mount:/usr/local/etc/npmrc"
+    assert flag in result.stderr
+    result = with_own_mounts(cordon, "mount --bind etc /usr/local/etc", read % flag)
+    assert result.stdout == "[core]\n" + login
+
+
 def test_a_mount_of_one_credential_file_is_refused_until_it_is_included(cordon):
     cordon.write("lib/.env", "A=1\n")
     cordon.write("lib/prod/.env", "B=1\n")

@@ -3,6 +3,7 @@
 
 #include "base/fd.h"
 #include "base/formats/base64.h"
+#include "base/host/system_settings.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "helpers/registry/lookup.h"
@@ -11,6 +12,15 @@
 #define VARIABLE_PREFIX "npm_config_"
 #define JOBS_NPMRC "/etc/npmrc"
 
+static bool is_shown_to_jobs(const char *path)
+{
+    AUTO_STRINGS struct strings hidden = system_settings_files();
+    VECTOR_EACH (file, &hidden)
+        if (strcmp(*file, path) == 0)
+            return false;
+    return path_within(path, "/usr");
+}
+
 static void read_npmrc(const struct lookup *lookup, const char *path, json_t *settings)
 {
     AUTO_BUFFER struct buffer text = { 0 };
@@ -18,8 +28,8 @@ static void read_npmrc(const struct lookup *lookup, const char *path, json_t *se
         settings_file(path, &text);
     const char *content = buffer_text(&text);
     settings_read_npmrc(content, settings);
-    if (path && path_within(path, "/usr") &&
-        (strstr(content, ":_auth") || strstr(content, ":_password")))
+    if (path && (strstr(content, ":_auth") || strstr(content, ":_password")) &&
+        is_shown_to_jobs(path))
         notify(lookup->notifier, "every job can read the login in %s; move it to ~/.npmrc", path);
 }
 

@@ -43,9 +43,9 @@ struct hosting {
 struct boundary_order {
     const char *id;
     const struct plan *plan;
-    int cancel_fd;                  /* readable when the caller wants to stop */
-    const struct image *image;      /* NULL for the host's own system */
-    struct strings hidden_in_image; /* borrowed: absolute paths that the job is not to read */
+    int cancel_fd;                   /* readable when the caller wants to stop */
+    const struct image *image;       /* NULL for the host's own system */
+    struct strings hidden_in_system; /* borrowed: absolute paths that the job is not to read */
     const struct state *state;
     const struct notifier *notifier;
     mode_t umask;         /* the job's */

@@ -5,12 +5,9 @@
 #include "base/fd.h"
 #include "base/host/host_variables.h"
 #include "base/host/process.h"
-#include "base/path.h"
 #include "base/text.h"
-#include "supervisor/image/credentials.h"
 #include "supervisor/job/steps.h"
 #include "supervisor/limits/slots.h"
-#include "supervisor/plan/included.h"
 #include "supervisor/plan/reference.h"
 
 #define LEASE_SCHEMA "cordon.lease/1"
@@ -48,38 +45,16 @@ int job_take_slot(struct job *job, bool waits, struct error *err)
     return state_advise(options->state, err);
 }
 
-static bool is_in_own_folder(const char *path)
-{
-    for (const struct writable_folder *folder = writable_folders; folder->path; folder++)
-        if (path_within(path, folder->path))
-            return true;
-    return false;
-}
-
-static int screen_image(struct job *job, struct error *err)
-{
-    AUTO_STRINGS struct strings found = { 0 };
-    if (image_list_credentials(job->image->folder_fd, &found, err) < 0)
-        return error_context(err, "image %s", job->image->name);
-    VECTOR_EACH (path, &found)
-        if (!is_in_own_folder(*path) &&
-            !credential_file_included(job->options.plan, *path, *path + 1))
-            strings_add(&job->hidden_in_image, *path);
-    return 0;
-}
-
 static int find_image(struct job *job, struct error *err)
 {
     const struct sandbox_options *options = &job->options;
     job->image = options->image;
-    if (job->image)
-        return screen_image(job, err);
-    if (strcmp(options->plan->image, IMAGE_HOST) == 0)
-        return 0;
+    if (job->image || strcmp(options->plan->image, IMAGE_HOST) == 0)
+        return job_screen_system(job, err);
     if (image_open(options->state, options->plan->image, &job->own_image, err) < 0)
         return -1;
     job->image = &job->own_image;
-    return screen_image(job, err);
+    return job_screen_system(job, err);
 }
 
 /* A session's work is kept if cordon ends it, which can happen at any time. */
@@ -114,7 +89,7 @@ static int choose_boundary(struct job *job, struct error *err)
         .plan = options->plan,
         .cancel_fd = options->signal_fd,
         .image = job->image,
-        .hidden_in_image = job->hidden_in_image,
+        .hidden_in_system = job->hidden_in_system,
         .state = options->state,
         .notifier = options->notifier,
         .umask = choose_umask(job),
@@ -182,6 +157,6 @@ int sandbox_foresee(const struct sandbox_options *options, struct error *err)
     if (job.boundary)
         job.boundary->kind->free(job.boundary);
     image_close(&job.own_image);
-    strings_free(&job.hidden_in_image);
+    strings_free(&job.hidden_in_system);
     return refused ? -1 : 0;
 }

@@ -272,7 +272,7 @@ void job_free(struct job *job)
         job->boundary->kind->free(job->boundary);
     console_close(&job->console);
     image_close(&job->own_image);
-    strings_free(&job->hidden_in_image);
+    strings_free(&job->hidden_in_system);
     lease_close(&job->lease);
     close_fd(&job->destination_fd);
     egress_free(&job->egress);

@@ -77,7 +77,7 @@ struct job {
     bool helper_survived;
     struct inputs inputs;
     struct late_files late;
-    struct strings hidden_in_image; /* its credential files, by their paths in the job */
+    struct strings hidden_in_system; /* credential files, by their paths in the job */
     struct host_changes host_changes;
     struct mount_watch mount_watch;
     uint64_t refresh_at;

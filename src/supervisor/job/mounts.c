@@ -87,8 +87,8 @@ int job_screen_mounts(struct job *job, struct error *err)
             withheld_files_add(&withheld, in_job, file->kind);
         boundary_hide(job->boundary, file->mount, file->path);
     }
-    VECTOR_EACH (path, &job->hidden_in_image)
-        withheld_files_add(&withheld, *path, "a credential file of the image");
+    VECTOR_EACH (path, &job->hidden_in_system)
+        withheld_files_add(&withheld, *path, "a credential file of its system");
     withheld_files_tell(&withheld, &job->inputs);
     return 0;
 }

@@ -74,6 +74,9 @@ void job_refresh(struct job *job);
  */
 bool job_is_in_use(const struct job *job);
 
+/* system_credentials.c */
+int job_screen_system(struct job *job, struct error *err);
+
 /* host_changes.c */
 /* Installing a package changes one of these. The list ends with NULL. */
 extern const char *const system_paths[];

@@ -78,7 +78,10 @@ int guest_open_outer(struct guest_boundary *guest, struct error *err)
     guest->hosting.job_memory = order.plan->limits.of[LIMIT_MEMORY];
     order.plan = outer;
     order.hosting = &guest->hosting;
-    order.image = guest->engine->sees_outer ? order.image : NULL;
+    if (order.image && !guest->engine->sees_outer) {
+        order.image = NULL;
+        order.hidden_in_system = (struct strings){ 0 };
+    }
     return (guest->outer = native_boundary.open(&order, err)) ? 0 : -1;
 }
 

@@ -55,7 +55,7 @@ int native_lay_out_image(struct native *native, struct error *err)
     if (native_hand_mount(native, &whole, &step, err) < 0)
         return -1;
     feed_step(&native->boundary.feed, step, NULL, root);
-    VECTOR_EACH (path, &order->hidden_in_image) {
+    VECTOR_EACH (path, &order->hidden_in_system) {
         bool is_folder = fstatat(root_fd, *path + 1, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
                          S_ISDIR(status.st_mode);
         struct step_header cover = { .kind = STEP_BIND,

@@ -118,6 +118,9 @@ static void lay_out_skeleton(struct native *native)
 static void serve_system_folder(struct native *native, const char *path)
 {
     struct step_header step = { .kind = STEP_SERVE, .flags = SERVE_FOLDER | SERVE_TRUSTED };
+    VECTOR_EACH (hidden, &native->boundary.order.hidden_in_system)
+        if (path_within(*hidden, path))
+            feed_text(&native->boundary.feed, STEP_HIDE, path_below(*hidden, path), NULL);
     feed_step(&native->boundary.feed, step, path + 1, path);
     native_note_mount(native, path, false, "overlay");
 }

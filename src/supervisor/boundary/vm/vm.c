@@ -55,7 +55,7 @@ static int build_disk(const void *context, int fd, const char *path, struct erro
     strings_add(&argv, maker);
     strings_add(&argv, "--all-root");
     strings_add(&argv, "-x-1");
-    VECTOR_EACH (hidden, &order->hidden_in_image)
+    VECTOR_EACH (hidden, &order->hidden_in_system)
         strings_take(&argv, xformat("--exclude-path=%s", *hidden + 1));
     strings_add(&argv, path);
     strings_add(&argv, order->image->root);
@@ -69,7 +69,7 @@ static char *disk_provide(const struct boundary_order *order, struct error *err)
     struct hasher key;
     hasher_start(&key);
     hasher_add(&key, &order->image->digest, sizeof(order->image->digest));
-    VECTOR_EACH (hidden, &order->hidden_in_image)
+    VECTOR_EACH (hidden, &order->hidden_in_system)
         hasher_add(&key, *hidden, strlen(*hidden) + 1);
     if (cache_key_add_file(&key, order->image->root, err) < 0)
         return NULL;
