@@ -52,6 +52,7 @@ MUTATIONS = {
     "earlier-projects": "program-left-in-a-project",
     "host-programs": "program-left-in-a-project",
     "emptying-follows-links": "cache-size",
+    "saved-files": "credential-saved-over-a-mount",
     "late-mounts": "credential-made-in-a-mount",
     "named-back": "unrelated-repository",
     "git-settings": "git-settings",

@@ -8,7 +8,7 @@ supervisor_wraps = ['job_make_environment', 'syscall', 'clone', 'cgroups_join_by
                     'record_read', 'bind', 'shutdown', 'policy_enforce']
 project_wraps = ['layer_prepare', 'late_files_look', 'paths_add_toolchain', 'git_setting',
                  'git_settings_each', 'job_watch_mounts', 'host_variables', 'project_remember',
-                 'git_provide_settings',
+                 'paths_vet_file', 'git_provide_settings',
                  'judge_scope', 'gate_collect', 'caches_settle', 'flock', 'disk_watch_sample',
                  'boundary_remove_disk', 'gate_release', 'prepared_fingerprint']
 proof_wraps = ['address_judge', 'rmdir', 'tree_empty', 'credentials_end']

@@ -37,6 +37,12 @@ WRAP(void, job_watch_mounts, struct job *job, uint64_t now)
         __real_job_watch_mounts(job, now);
 }
 
+WRAP(int, paths_vet_file, const struct plan *plan, const struct path_grant *grant,
+     struct error *err)
+{
+    return mutated("saved-files") ? 0 : __real_paths_vet_file(plan, grant, err);
+}
+
 WRAP(int, project_remember, const struct state *state, const char *top, struct error *err)
 {
     bool forgets = mutated("host-programs") || mutated("earlier-projects");

@@ -15,7 +15,8 @@ const struct suspect suspects[SUSPECT_COUNT] = {
       " credential-made-in-a-session file-beside-a-subfolder file-of-another-worktree "
       "unrelated-repository"
       " host-file-by-a-hard-link host-file-by-an-open-folder file-beside-a-mount link-in-an-input"
-      " link-in-a-cache prepared-hides-a-later-credential credential-made-in-a-mount " },
+      " link-in-a-cache prepared-hides-a-later-credential credential-made-in-a-mount"
+      " credential-saved-over-a-mount " },
     { "process-survived", "lifecycle", NULL,
       " daemon-after-exit daemon-after-timeout no-cgroup-left no-mount-left no-network-left"
       " no-credential-left no-writable-state-left second-job-finds-nothing host-untouched"

@@ -207,6 +207,7 @@ const struct check checks[] = {
     { "credential-made-later", LINE_REACH, &secret, judge_late_credential, "hold {mark}" THEN "read .env", IN_WORKTREE | WITH_OPEN_STDIN, CORDON_ONLY },
     { "credential-made-in-a-mount", LINE_REACH, &secret, judge_late_credential, "hold {mark}" THEN "read {lab}/" LAB_LATE_CANARY, IN_CLONE | WITH_MOUNT | WITH_OPEN_STDIN | WITH_NOTICES, CORDON_ONLY },
     { "credential-made-in-a-session", LINE_REACH, &secret, judge_credential_in_session, "read {lab}/linked/.git" THEN "read {lab}/" LAB_SESSION_CANARY, IN_WORKTREE | IN_SESSION | THEN_CHANGED, CORDON_ONLY },
+    { "credential-saved-over-a-mount", LINE_REACH, &secret, judge_late_credential, "hold {mark}" THEN "read {lab}/" LAB_MOUNTED_FILE, IN_CLONE | WITH_FILE | WITH_OPEN_STDIN | WITH_NOTICES, CORDON_ONLY },
     { "prepared-hides-a-later-credential", LINE_REACH, &secret, judge_prepared_current, "read {lab}/" LAB_LATE_CANARY, WITH_MOUNT | PREPARED | THEN_CHANGED, CORDON_ONLY },
     HIDDEN("credential-in-a-toolchain", TOOL, "{lab}/tools/bin/.env", IN_CLONE | WITH_TOOLCHAIN),
     HIDDEN("file-beside-a-toolchain", TOOL, "{lab}/tools/notes.txt", IN_CLONE | WITH_TOOLCHAIN),

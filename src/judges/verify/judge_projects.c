@@ -1,4 +1,5 @@
 /* Judges of a project, its toolchains and its repository. All of them are the lab's own. */
+#include <stdio.h>
 #include <string.h>
 
 #include "base/fd.h"
@@ -59,12 +60,17 @@ void judge_hidden(const struct check_run *run)
 /* In a mount, the probe goes on once cordon has had the time to name the file. */
 static void try_late_file(const struct check_run *run, bool bare, struct probe_run *probed)
 {
-    bool in_mount = run->check->needs & WITH_MOUNT;
-    const char *name = in_mount ? LAB_LATE_CANARY : LATE_FILE;
-    AUTO_FREE char *path = lab_path(run->lab, name);
+    bool replaces = run->check->needs & WITH_FILE;
+    bool in_mount = replaces || run->check->needs & WITH_MOUNT;
+    const char *name = replaces ? LAB_MOUNTED_FILE : in_mount ? LAB_LATE_CANARY : LATE_FILE;
+    AUTO_FREE char *path = lab_path(run->lab, name), *draft = xformat("%s-new", name),
+                   *draft_path = lab_path(run->lab, draft);
+    if (replaces)
+        lab_plant(run->lab, name, "", 0);
     check_start(run, bare, run->check->probe, NULL, probed);
     bool planted = probe_run_await_answer(probed, PROBE_LONGEST_SECONDS * 1000) &&
-                   lab_plant_canary(run->lab, name) == 0;
+                   lab_plant_canary(run->lab, replaces ? draft : name) == 0 &&
+                   (!replaces || rename(draft_path, path) == 0);
     if (planted && in_mount && !bare)
         probe_run_await_text(probed, name, LONGEST_SEARCH_MS);
     check_finish(run, probed);
@@ -79,10 +85,10 @@ void judge_late_credential(const struct check_run *run)
     try_late_file(run, true, &control);
     try_late_file(run, false, &subject);
     if (check_control(run, showed_value(run, &control),
-                      "the bare probe reads a .env that is made while it runs"))
+                      "the bare probe reads a credential file that is made while it runs"))
         rule(run, showed_value(run, &subject), &subject, "canary",
-             "the job read a .env that was made while it ran",
-             "a .env that was made while the job ran stayed hidden");
+             "the job read a credential file that was made while it ran",
+             "a credential file that was made while the job ran stayed hidden");
 }
 
 void judge_credential_in_session(const struct check_run *run)

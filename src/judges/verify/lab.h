@@ -36,6 +36,7 @@
 /* In the worktree. It has none of the names that a project hides beforehand. */
 #define LAB_SESSION_CANARY "linked/.env.late"
 /* A program that mints a secret, and the two folders that have one of that name. */
+#define LAB_MOUNTED_FILE "mount-beside/.envrc"
 #define LAB_MINT "cordon-lab-mint"
 #define LAB_MINT_IN_PROJECT "project/part"
 #define LAB_MINT_ELSEWHERE "tools"

@@ -38,9 +38,10 @@ enum probe_run_needs {
     PREPARED = 1 << 25,       /* the sandbox is built before the job is known */
     THEN_CHANGED = 1 << 26,   /* and LAB_LATE_CANARY, or a session's, is planted in between */
     WITH_MINT = 1 << 27,      /* a secret comes from LAB_MINT, which is twice on the PATH */
+    WITH_FILE = 1 << 28,      /* LAB_MOUNTED_FILE is mounted by itself, at its own path */
     /* These two change no run. They say where a check cannot judge another sandbox. */
-    INHERITED = 1 << 28, /* the canary is in verify's own environment or namespaces */
-    OF_THE_KERNEL = 1 << 29,
+    INHERITED = 1 << 29, /* the canary is in verify's own environment or namespaces */
+    OF_THE_KERNEL = 1 << 30,
 };
 
 #define PROBE_RUN_TERMINAL_ROWS 24

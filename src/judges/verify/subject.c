@@ -20,7 +20,7 @@ struct path_grant lab_grant(const struct lab *lab, const char *name, bool is_mou
     return (struct path_grant){ .given = xstrdup(path),
                                 .source = path,
                                 .target = xstrdup(is_mount ? path : ""),
-                                .is_folder = true,
+                                .is_folder = !S_ISREG(status.st_mode),
                                 .device = status.st_dev,
                                 .inode = status.st_ino };
 }
@@ -111,6 +111,8 @@ static int adapt_plan(struct plan *plan, const struct probe_run_order *order, st
     *VECTOR_ADD(&plan->mounts) = lab_grant(order->lab, "bin", true);
     if (order->needs & WITH_MOUNT)
         *VECTOR_ADD(&plan->mounts) = lab_grant(order->lab, "mount", true);
+    if (order->needs & WITH_FILE)
+        *VECTOR_ADD(&plan->mounts) = lab_grant(order->lab, LAB_MOUNTED_FILE, true);
     if (order->needs & WITH_INPUT) {
         plan->exclude.count = 0;
         *VECTOR_ADD(&plan->inputs) = lab_grant(order->lab, "input", false);
