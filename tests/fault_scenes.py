@@ -23,9 +23,11 @@ class Confined(Scene):
         expected = dict(self.control.seen)
         expected["top"] = [name for name in expected["top"] if name in trial.seen["top"]]
         for record in records:
+            weaknesses = " ".join((record["runtime"] or {}).get("weaknesses", []))
             for name in CGROUP_FILES:
-                if (record["limits"] or {}).get(name, {}).get("enforced_by") in ("watchdog",
-                                                                                 "rlimit"):
+                by = (record["limits"] or {}).get(name, {}).get("enforced_by")
+                # A guest holds the job's own `pids`, so only a weakness tells of the engine's.
+                if by in ("watchdog", "rlimit") or f"{name} (rlimit)" in weaknesses:
                     expected[name] = trial.seen[name]
         assert trial.seen == expected
 

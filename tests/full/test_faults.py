@@ -39,8 +39,9 @@ def chosen_faults(control, wanted):
                                     control.calls))
 
     def ways(call):
-        """Once a job has files, ENOENT would not be a failure, but a false answer about them."""
-        last = errno.ENOENT if call in early else errno.ENOMEM
+        """Once a job has files, ENOENT would not be a failure, but a false answer about them.
+        From a listing it always says that the folder has been removed."""
+        last = errno.ENOENT if call in early and call.name != "getdents64" else errno.ENOMEM
         return chance.sample([*WAYS, last], len(WAYS) + 1)
 
     if wanted == "sites":
