@@ -80,6 +80,12 @@ def test_no_fault_weakens_a_job_loses_its_work_or_leaves_something(each_net, nam
     try_faults(getattr(fault_scenes, name)(each_net), SCENES[name])
 
 
+def test_a_minted_secret_that_cannot_be_handed_over_is_revoked_and_no_job_waits(net):
+    scene = fault_scenes.Secrets(net)
+    answer = next(call for call in scene.control.calls if call[:2] == ("cordon-mint", "sendmsg"))
+    assert scene.check((answer, errno.ENOMEM)).struck
+
+
 def test_an_input_that_the_gate_fails_to_read_is_not_taken_for_an_output(net):
     scene = fault_scenes.Run(net)
     calls = scene.control.calls

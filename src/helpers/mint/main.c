@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 
 #include "base/clock.h"
 #include "base/message.h"
@@ -21,7 +22,9 @@ static void answer(uint64_t minted_ms, const struct buffer *value, const char *t
     struct holder_answer message = { .minted_ms = minted_ms, .size = value->size };
     snprintf(message.trouble, sizeof(message.trouble), "%.127s", trouble);
     memcpy(message.value, buffer_text(value), value->size);
-    message_send(HOLDER_LIFELINE_FD, &message, sizeof(message), NULL);
+    /* This process stays to revoke, so without this the supervisor would wait for ever. */
+    if (message_send(HOLDER_LIFELINE_FD, &message, sizeof(message), NULL) < 0)
+        shutdown(HOLDER_LIFELINE_FD, SHUT_WR);
     explicit_bzero(&message, sizeof(message));
 }
 

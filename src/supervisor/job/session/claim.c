@@ -37,7 +37,9 @@ bool client_claim(struct client *client, const struct sandbox_options *options)
     struct error unused;
     struct message_fds lifeline = { { options->lifeline_fd }, options->lifeline_fd >= 0 };
     snprintf(claim.owner, sizeof(claim.owner), "%s", options->owner ? options->owner : "");
-    message_send(client->starter_fd, &claim, sizeof(claim), &lifeline);
+    /* With no claim, it is discarded and says so. */
+    if (message_send(client->starter_fd, &claim, sizeof(claim), &lifeline) < 0)
+        shutdown(client->starter_fd, SHUT_WR);
     return client_await_start(client, &unused) == 0 && !client->answer.result.status;
 }
 
