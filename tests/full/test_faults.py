@@ -86,6 +86,14 @@ def test_a_minted_secret_that_cannot_be_handed_over_is_revoked_and_no_job_waits(
     assert scene.check((answer, errno.ENOMEM)).struck
 
 
+def test_a_settings_file_of_the_system_that_cannot_be_judged_refuses_the_job(net):
+    scene = fault_scenes.Run(net)
+    early = itertools.takewhile(lambda call: call.program != "cordon-init", scene.control.calls)
+    trials = (scene.check((call, errno.EMFILE)) for call in early if call.name == "openat2")
+    refused = next(trial for trial in trials if "look for a login in /usr/" in trial.output)
+    assert refused.steps == {"run": 125} and not refused.seen
+
+
 def test_an_input_that_the_gate_fails_to_read_is_not_taken_for_an_output(net):
     scene = fault_scenes.Run(net)
     calls = scene.control.calls
